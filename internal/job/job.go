@@ -1,0 +1,178 @@
+// Package job reads and checks the job file.
+package job
+
+import (
+	"log/slog"
+	"time"
+
+	"tidemark/internal/function"
+	"tidemark/internal/value"
+)
+
+// Job is a checked job file: defaults applied, variables expanded, paths absolute and named files read.
+type Job struct {
+	Path      string
+	Name      string
+	Kafka     Kafka
+	Redis     Redis
+	Start     Start
+	Inputs    map[string]Input
+	Outputs   map[string]Output
+	Ordering  *Ordering // nil if the file has no event_ordering
+	Functions []function.Script
+
+	Query     string
+	QueryFile string // where the query stands, for messages
+	QueryLine int    // how many lines of that file precede it
+
+	WindowsIncludeStart bool
+	CheckpointInterval  time.Duration
+	Memory              int64 // bytes; 0 means the container's limit
+	Repartition         int
+}
+
+// Secret is text that never prints.
+type Secret string
+
+// String hides the secret from fmt.
+func (Secret) String() string { return "[secret]" }
+
+// GoString hides the secret from fmt's %#v.
+func (s Secret) GoString() string { return s.String() }
+
+// LogValue hides the secret from slog.
+func (s Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
+
+// MarshalText hides the secret from encoders.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Kafka says how to reach one cluster.
+type Kafka struct {
+	Brokers        []string
+	TLS            *TLS
+	SASL           *SASL
+	EventHubs      bool   // set by an Event Hubs connection string, which also fills the three above
+	MaxVersion     string // caps the protocol, as in "2.1"
+	SessionTimeout time.Duration
+}
+
+// TLS holds paths of PEM files; all are optional.
+type TLS struct{ CAFile, CertFile, KeyFile, ServerName string }
+
+// SASL holds Kafka credentials.
+type SASL struct {
+	Mechanism string // plain, scram-sha-256, scram-sha-512 or oauthbearer
+	Username  string
+	Password  Secret
+	// For oauthbearer: a file with the token, read at each login, or an endpoint for the client-credentials
+	// grant, where Username and Password are the client's id and secret.
+	TokenFile string
+	TokenURL  string
+	Scopes    []string
+}
+
+// Redis says how to reach the Redis that holds results and checkpoints.
+type Redis struct {
+	URL              Secret // redis:// or rediss://; for Sentinel or Cluster, the first address
+	Addresses        []string
+	SentinelMaster   string
+	SentinelPassword Secret
+	TLS              *TLS
+	AcceptEviction   bool
+}
+
+// Start is the first output time of a job's first run.
+type Start struct {
+	Now  bool
+	Time value.Time // value.Beginning for earliest
+}
+
+// Ordering holds the tolerances.
+type Ordering struct {
+	OutOfOrder  value.Time
+	LateArrival value.Time // value.Never for none
+	Drop        bool
+}
+
+// Input is a stream, or reference data if Reference is set.
+type Input struct {
+	Topic        string
+	Kafka        *Kafka // nil for the job's cluster
+	Format       Format
+	PartitionKey string
+	Deduplicate  *Deduplicate
+	Reference    *Reference
+}
+
+// Format says how bytes become events.
+type Format struct {
+	Name        string // json, csv, avro, protobuf or debezium; for reference files "" means by extension
+	Compression string // "", gzip or deflate
+	Delimiter   string // csv; "" means the one that the header uses
+	SchemaFile  string // avro (.avsc, for bare datums) or protobuf (.proto)
+	MessageType string // protobuf
+	Prefix      string // protobuf length prefix: none, base128, fixed32 or fixed32-big-endian
+	Registry    *Registry
+}
+
+// Registry is a Confluent Schema Registry; messages then carry its framing.
+type Registry struct {
+	URL      string
+	Username string
+	Password Secret
+	TLS      *TLS
+}
+
+// Deduplicate drops repeated events of an input.
+type Deduplicate struct {
+	By     []string
+	Within value.Time // value.Never to remember for ever
+}
+
+// Reference says where reference data lives: a file, whose path may hold {date} and {time}, or Redis hashes.
+type Reference struct {
+	Path        string
+	DateFormat  string // as ASA spells it; default yyyy-MM-dd
+	TimeFormat  string // default HH-mm
+	RedisPrefix string
+	Refresh     time.Duration // how often to look for a change
+}
+
+// Output is one destination: exactly one of Redis, Kafka and Stdout is set.
+type Output struct {
+	Redis       *RedisOutput
+	Kafka       *KafkaOutput
+	Stdout      bool
+	DropOnError bool
+	Provisional time.Duration
+}
+
+// RedisOutput writes to Redis.
+type RedisOutput struct {
+	Type   string   // hash, json, stream or sorted_set
+	Prefix string   // the key is the prefix and the ID values
+	ID     []string // optional for stream and sorted_set
+	TTL    time.Duration
+
+	Merge      bool     // hash
+	DeleteWhen string   // hash, json, sorted_set: a SQL condition over the output's columns
+	Changes    *Changes // hash, json
+
+	Member []string // sorted_set: the columns that name a member
+	Score  string   // sorted_set: a number or datetime column
+	MaxLen int64    // stream: its approximate cap; 0 for none
+}
+
+// Changes publishes an upsert output's changes to a capped stream.
+type Changes struct {
+	Stream string
+	Values bool // change data capture, not keys alone
+	MaxLen int64
+}
+
+// KafkaOutput writes JSON rows to a topic.
+type KafkaOutput struct {
+	Topic string
+	Key   string // the column that becomes the record's key; optional
+	Kafka *Kafka // nil for the job's cluster
+}

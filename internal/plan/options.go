@@ -1,0 +1,37 @@
+package plan
+
+import (
+	"tidemark/internal/function"
+	"tidemark/internal/value"
+)
+
+// Options is what the planner needs beyond the query's text. Names match in any letter case.
+type Options struct {
+	File string // for messages
+
+	// Inputs and References are the known sources. With Bare set, any name is accepted: a source joined with no
+	// time bound is reference data, and every udf. or uda. is known.
+	Inputs     []InputOptions
+	References []string
+	Bare       bool
+
+	Outputs []string // the known outputs; nil accepts any
+	Scripts []function.Script
+
+	// Broker says that events come from Kafka: metadata columns come from the record and * appends them.
+	// Otherwise those names are ordinary fields.
+	Broker bool
+
+	IncludesStart bool // windows cover [start, end)
+	Repartition   int  // N from the job file, or 0
+	OneTask       bool // plan the Whole shape whatever the query allows
+}
+
+// InputOptions describes one stream.
+type InputOptions struct {
+	Name         string
+	PartitionKey string // the field that the topic is declared to be keyed by
+	// DeduplicateBy lists dotted field names; DeduplicateWithin is value.Never to remember for ever.
+	DeduplicateBy     []string
+	DeduplicateWithin value.Time
+}

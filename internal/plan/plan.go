@@ -1,0 +1,56 @@
+// Package plan turns a syntax tree into a graph of steps with compiled expressions, and decides how the
+// graph is spread over tasks.
+package plan
+
+import "tidemark/internal/value"
+
+// Plan is a compiled query. Its expressions hold scratch space, so each task builds a Plan of its own.
+type Plan struct {
+	Inputs     []*Input     // sorted by name; value.Lane.Input indexes this
+	References []*Reference // sorted by name
+	Outputs    []*Output    // sorted by name, one for each name
+	Steps      []Step       // every step, the three above aside from References included, each after its sources
+
+	Shape       Shape
+	ShapeReason string // why, in a sentence for `check`
+	Receivers   int    // the N of the Repartitioned shape
+	KeyTrusted  bool   // the Partitioned shape rests on a declared partition_key
+	Stateful    bool   // some step keeps state
+
+	// Lookback and Lookahead say how far before and after a result's time the events behind it can lie.
+	// Lookback is value.Never when nothing bounds it.
+	Lookback, Lookahead value.Time
+}
+
+// Shape is how a plan is split into tasks.
+type Shape uint8
+
+// The shapes.
+const (
+	Whole         Shape = iota // one task reads every partition
+	Partitioned                // one task for each partition number
+	Repartitioned              // one task for each input partition, feeding Receivers more
+)
+
+// Row is what an expression reads.
+type Row struct {
+	Values []value.Value
+	Time   value.Time // System.Timestamp()
+}
+
+// Expr is a compiled expression.
+type Expr struct {
+	// Eval computes it. An error names the failing expression, its line and column, and the offending type.
+	// The result may share memory with the row, but never with the expression's scratch space.
+	Eval func(*Row) (value.Value, error)
+	// Column is the column that the expression merely reads, or -1.
+	Column int
+	// Text is the expression, normalised: the same whatever the query's formatting and letter case.
+	Text string
+}
+
+// Condition is a compiled predicate.
+type Condition struct {
+	Holds func(*Row) (bool, error)
+	Text  string
+}

@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"tidemark/internal/function"
+	"tidemark/internal/value"
+)
+
+// Step is one node of the graph. Rows are lists of columns of a fixed width; where the columns vary
+// (SELECT *), a column holds a record. A step that several others read appears once.
+type Step interface{ Base() *Node }
+
+// Node is what every step has.
+type Node struct {
+	Name    string // for messages and metrics, unique in the plan: "stats: window"
+	Sources []Step
+	Width   int // the columns in each row that the step gives
+}
+
+// Base gives the common part of a step.
+func (n *Node) Base() *Node { return n }
+
+// Input reads a stream. Its rows are the decoded Paths, followed by the Metadata columns.
+type Input struct {
+	Node
+	Alias       string     // as Options spells it
+	Paths       [][]string // the fields to decode; an empty path is the whole event as a record
+	Metadata    []Metadata
+	Declared    []Declared // from CREATE TABLE
+	TimestampBy *Expr      // nil: events take their arrival time
+	Over        []Expr     // the substream keys
+}
+
+// Declared types one column of an input row. Every declared column is among the Paths.
+type Declared struct {
+	Column int
+	Name   string
+	Kind   value.Kind
+}
+
+// Metadata is a column that comes from the message, not from its payload.
+type Metadata uint8
+
+// The metadata columns.
+const (
+	EnqueuedTime  Metadata = iota // datetime; NULL if the message has no stamp
+	ProcessedTime                 // datetime
+	PartitionID                   // bigint
+	Offset                        // bigint
+	MessageKey                    // text
+	Headers                       // record
+	EventID                       // text, a GUID
+)
+
+// Filter keeps the rows for which Where holds.
+type Filter struct {
+	Node
+	Where Condition
+}
+
+// Project computes new columns.
+type Project struct {
+	Node
+	Columns []Expr
+}
+
+// Apply gives a row for each element or field of Of, with two more columns: its index or name, and its value.
+type Apply struct {
+	Node
+	Of     Expr
+	Record bool // GetRecordProperties, not GetArrayElements
+	Outer  bool
+}
+
+// Union gives the rows of all its sources, which have one width.
+type Union struct{ Node }
+
+// Deduplicate drops a row if a row with the same keys was kept at most Within earlier.
+// SELECT DISTINCT is the case of all columns and Within 0.
+type Deduplicate struct {
+	Node
+	Keys         []Expr
+	Within       value.Time // value.Never: remember for ever
+	KeepNullKeys bool       // rows with a NULL key all pass: a missing id says nothing about being a copy
+}
+
+// WindowKind is the kind of a Window.
+type WindowKind uint8
+
+// The window kinds. A tumbling window is a hopping one whose Hop equals its Size.
+const (
+	Hopping WindowKind = iota
+	Sliding
+	Session
+	Snapshot
+)
+
+// Window groups rows. Its rows are the Keys followed by the Aggregates. Windows(...) is a Union of these.
+type Window struct {
+	Node
+	Kind              WindowKind
+	Size, Hop, Offset value.Time // Size is also a session's timeout
+	MaxDuration       value.Time // of a session
+	IncludesStart     bool       // a hopping window covers [start, end), not (start, end]
+	SessionKeys       []Expr     // a session's OVER (PARTITION BY ...)
+	Keys              []Expr
+	Aggregates        []AggregateCall
+}
+
+// AggregateCall is an aggregate with the expressions for its arguments, ORDER BY keys last.
+type AggregateCall struct {
+	Function function.Aggregate // its errors carry the call's position
+	Args     []Expr
+	Text     string
+}
+
+// Analytic adds one column to each row for each of its Calls. No call reads another's column.
+type Analytic struct {
+	Node
+	Calls []AnalyticCall
+}
+
+// AnalyticKind is the kind of an AnalyticCall.
+type AnalyticKind uint8
+
+// The analytic kinds.
+const (
+	Lag AnalyticKind = iota // LAST is Lag with Offset 0
+	IsFirst
+	AggregateOver
+	Anomaly
+)
+
+// AnalyticCall is one function with an OVER clause.
+type AnalyticCall struct {
+	Kind          AnalyticKind
+	Keys          []Expr
+	Duration      value.Time // LIMIT DURATION, or ISFIRST's interval
+	When          *Condition
+	Value         Expr  // Lag; Anomaly, where it gives a float or NULL
+	Offset        int   // Lag
+	Default       *Expr // Lag
+	IncludesStart bool  // IsFirst
+	Aggregate     AggregateCall
+	NewDetector   func() function.Detector
+	Text          string
+}
+
+// JoinKind says what a join gives for a left row.
+type JoinKind uint8
+
+// The join kinds.
+const (
+	Inner     JoinKind = iota // a row for each match: the left columns, then the right
+	LeftOuter                 // the same, or one row with NULLs on the right
+	LeftSemi                  // the left columns alone, once, at the first match
+)
+
+// Matching is the ON clause of a join. Rows match when their keys are equal and not NULL, and Residual holds.
+type Matching struct {
+	Kind                JoinKind
+	LeftKeys, RightKeys []Expr     // each over its own side's row
+	Residual            *Condition // over the left columns followed by the right
+}
+
+// Join matches two streams whose rows satisfy Lower <= t(right) - t(left) <= Upper.
+type Join struct {
+	Node
+	Matching
+	Lower, Upper value.Time
+}
+
+// Reference is a set of reference data.
+type Reference struct {
+	Alias    string
+	Declared []Declared // from CREATE TABLE; Column is unused
+}
+
+// ReferenceJoin matches a stream with reference data. A right row is one column for each of Paths.
+type ReferenceJoin struct {
+	Node
+	Matching
+	Reference *Reference
+	Paths     [][]string // an empty path is the whole record
+	// LeftShape and RightShape are set when Residual can hold only if these two shapes touch.
+	LeftShape, RightShape *Expr
+}
+
+// Shuffle marks where a Repartitioned plan crosses the internal topic: rows with equal Keys reach one
+// receiver. Exactly one step reads it. Steps before it keep no state.
+type Shuffle struct {
+	Node
+	Keys []Expr
+}
+
+// Output hands rows to a sink.
+type Output struct {
+	Node
+	Alias   string
+	Columns []string // nil when they vary: each row is then one record
+	Grouped bool     // every row comes from a window
+	// NeverNull and TimeColumns name the columns known to be non-null, and those that hold the row's timestamp.
+	NeverNull, TimeColumns []string
+}

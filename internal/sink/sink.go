@@ -1,0 +1,45 @@
+// Package sink writes results to Redis, Kafka and files.
+package sink
+
+import (
+	"context"
+	"errors"
+
+	"tidemark/internal/value"
+)
+
+// Writer says who writes. It is fixed while a task owns its state.
+type Writer struct {
+	Job        string // the job's name, the same for its live and bounded runs
+	Run        string // the namespace of this run's state: the job's name for the live run
+	Task       string
+	Owner      string     // random, and new each time that the task is restored
+	Generation value.Time // Redis's clock when the run first started
+	// SoleWriter says that the job's declared partition_key promises each document to one task.
+	SoleWriter bool
+}
+
+// Sink writes one output's rows for one task. One goroutine uses it.
+//
+// A sink does not retry: the caller repeats the call, with backoff, after any error that is not marked
+// otherwise. Writing rows again, now or in a replay cut into other batches, must change nothing.
+type Sink interface {
+	// Write writes rows and returns once they are acknowledged. Rows that can never be written are returned,
+	// in order, and spare their neighbours; but if stopAtRejected is set, an appending sink writes
+	// nothing past the first one, so that it can be tried again in its turn.
+	Write(ctx context.Context, results *value.Results, stopAtRejected bool) ([]Rejection, error)
+	// Settle confirms that everything written so far is still there and will survive a failover,
+	// before a checkpoint covers it.
+	Settle(ctx context.Context) error
+	Close()
+}
+
+// Rejection is a row that does not fit its sink.
+type Rejection struct {
+	Row    int
+	Reason string
+}
+
+// ErrRolledBack means that acknowledged writes are gone, or that a newer owner has fenced this one.
+// The task must restore from its checkpoint.
+var ErrRolledBack = errors.New("acknowledged writes were lost or taken over")

@@ -1,0 +1,59 @@
+// Package source reads events from Kafka and files, and reference data.
+package source
+
+import (
+	"context"
+	"time"
+
+	"tidemark/internal/value"
+)
+
+// Log is one task's view of its input partitions. One goroutine uses it.
+//
+// Errors that time may cure are retried inside, so any error but the context's stops the job.
+type Log interface {
+	// Lanes lists every partition of the job's inputs as they stand at this moment, never from a cache.
+	Lanes(ctx context.Context) ([]value.Lane, error)
+	// Locate describes a lane. From is the arrival time wanted first, or value.Beginning.
+	Locate(ctx context.Context, lane value.Lane, from value.Time) (Extent, error)
+	// Open starts reading a lane at an offset. Identity is what Locate gave when the offset was first
+	// stored. A recreated topic, or an offset outside the log, makes Next fail with the cause and the way out.
+	Open(lane value.Lane, offset int64, identity string)
+	// Next gives the next chunk of the earliest lane in wanted that has one, or nil after waiting that long.
+	// Lanes left out are read ahead by a bounded amount only. A file has a single order, and ignores wanted.
+	Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*Chunk, error)
+	// Close stops all reading.
+	Close()
+}
+
+// Extent describes a lane at one moment.
+type Extent struct {
+	Identity string // tells a topic from a recreated one; "" if the broker cannot
+	Start    int64  // the first offset to read
+	End      int64  // the offset past the last committed record
+	Trimmed  bool   // records that were wanted may have been deleted before Start
+}
+
+// Chunk is what one read of a lane gave. A chunk with no messages reports progress past a gap or that
+// the lane is quiet; a quiet lane gives one about twice a second.
+type Chunk struct {
+	Lane   value.Lane
+	Events value.Events
+	Next   int64 // the offset to read next, past aborted records, markers and compaction gaps
+	End    int64 // the offset past the last committed record, so Next >= End means caught up
+
+	// QuietAt is our clock just before the broker confirmed that nothing, committed or not, lies at or
+	// past Next. It is set only on a chunk with no messages, and is otherwise 0.
+	QuietAt value.Time
+	// Last marks the final chunk of a file's lane.
+	Last bool
+
+	// Release, if set, lets the chunk's memory be reused. Nothing that points into it may be read afterwards.
+	Release func()
+}
+
+// Snapshot is one version of a set of reference data.
+type Snapshot struct {
+	From value.Time    // when it takes effect; value.Beginning unless its name carries a date
+	Rows []value.Value // records
+}

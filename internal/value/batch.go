@@ -1,0 +1,82 @@
+package value
+
+import "cmp"
+
+// Place is a row's timestamp and its rank among the rows that share it. It depends only on the log,
+// never on batching, and no two rows of one stream have the same.
+type Place struct {
+	Time    Time   // System.Timestamp()
+	Arrival Time   // the highest arrival time so far in the event's partition; 0 for a window's row
+	Offset  int64  // the message's offset; for a window's row, a non-negative hash of its group
+	Branch  uint64 // tells apart the rows that one event gave rise to
+	Lane    uint32 // the partition and input, as made by Lane.Code; for a window's row, the task's partition
+	Index   uint32 // the event's position in its message
+}
+
+// Compare orders places by time, arrival, partition, offset, position in the message and branch.
+func (p *Place) Compare(q *Place) int {
+	switch {
+	case p.Time != q.Time:
+		return cmp.Compare(p.Time, q.Time)
+	case p.Arrival != q.Arrival:
+		return cmp.Compare(p.Arrival, q.Arrival)
+	case p.Lane != q.Lane:
+		return cmp.Compare(p.Lane, q.Lane)
+	case p.Offset != q.Offset:
+		return cmp.Compare(p.Offset, q.Offset)
+	case p.Index != q.Index:
+		return cmp.Compare(p.Index, q.Index)
+	default:
+		return cmp.Compare(p.Branch, q.Branch)
+	}
+}
+
+// Child is the place of the nth row derived from the row at p. Children keep their order for three
+// generations, and stay distinct and repeatable beyond that.
+func (p Place) Child(n int) Place {
+	const fanOut = 2_000_003
+	p.Branch = p.Branch*fanOut + uint64(n) + 1
+	return p
+}
+
+// Lane is one partition of one input. Input indexes the plan's inputs.
+type Lane struct {
+	Input     int
+	Partition int32
+}
+
+// MaxInputs is how many inputs Lane.Code has room for.
+const MaxInputs = 256
+
+// Code packs the lane so that codes sort by partition, then input.
+func (l Lane) Code() uint32 { return uint32(l.Partition)*MaxInputs + uint32(l.Input) }
+
+// LaneOf is the inverse of Lane.Code.
+func LaneOf(code uint32) Lane {
+	return Lane{Input: int(code % MaxInputs), Partition: int32(code / MaxInputs)}
+}
+
+// Batch is a run of rows of one width, stored one after another.
+type Batch struct {
+	Width  int
+	Values []Value
+	Places []Place
+}
+
+// Len is the number of rows.
+func (b *Batch) Len() int { return len(b.Places) }
+
+// Row is the values of row i.
+func (b *Batch) Row(i int) []Value { return b.Values[i*b.Width : (i+1)*b.Width : (i+1)*b.Width] }
+
+// Append adds a row, sharing what its values point to.
+func (b *Batch) Append(row []Value, place Place) {
+	b.Values = append(b.Values, row...)
+	b.Places = append(b.Places, place)
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	clear(b.Values)
+	b.Values, b.Places = b.Values[:0], b.Places[:0]
+}

@@ -1,0 +1,66 @@
+package value
+
+// Finality says how far a result can be relied on.
+type Finality uint8
+
+// The finalities, from weakest to strongest.
+const (
+	Retracted   Finality = iota // withdraws the provisional row with the same document id
+	Provisional                 // the running value of an open window
+	Incomplete                  // forced out by the end of input, or reaching back past a trimmed log
+	Complete
+)
+
+// Standing ranks a result among the results for the same document.
+type Standing struct {
+	AsOf     Time // the row's time if it is complete; otherwise the watermark that it had reached, which may be Beginning
+	Finality Finality
+	Revision uint64 // rises with each round of provisional rows; otherwise 0
+}
+
+// Results is a run of rows for one output. It is valid only during the call that it is passed to.
+type Results struct {
+	Names     []string // the columns; nil when they vary, and each row is one record
+	Rows      Batch
+	Standings []Standing
+	First     uint64 // how many rows the task gave this output before these; the same on replay
+}
+
+// AppendFields adds the columns of row i to dst.
+func (r *Results) AppendFields(dst []Field, i int) []Field {
+	row := r.Rows.Row(i)
+	if r.Names == nil {
+		return append(dst, row[0].Fields()...)
+	}
+	for column, name := range r.Names {
+		dst = append(dst, Field{Name: name, Value: row[column]})
+	}
+	return dst
+}
+
+// Reason says why a record or row was set aside. It labels counters and dead letters.
+type Reason string
+
+// The reasons.
+const (
+	Undecodable Reason = "undecodable"
+	NoTimestamp Reason = "no_timestamp"
+	Early       Reason = "early"
+	Late        Reason = "late"
+	OutOfOrder  Reason = "out_of_order"
+	RunTime     Reason = "run_time_error"
+	Conversion  Reason = "conversion_error"
+)
+
+// Reasons lists every Reason.
+var Reasons = [...]Reason{Undecodable, NoTimestamp, Early, Late, OutOfOrder, RunTime, Conversion}
+
+// DeadLetter is a record or row that could not be used. It owns its bytes.
+type DeadLetter struct {
+	Reason    Reason
+	Detail    string // the cause, in words
+	Origin    string // the input, step or output
+	Partition int32  // -1 for a row that comes from no single record
+	Offset    int64
+	Payload   []byte // the record's bytes, or the row as JSON
+}
