@@ -3,6 +3,8 @@ package format
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"tidemark/internal/value"
 )
@@ -16,4 +18,71 @@ type Decoder interface {
 	// A bad message is reported in its Err. Decode itself fails only when the context ends, or when the schema
 	// registry refuses our credentials: an unreachable registry is waited for, so an outage drops nothing.
 	Decode(ctx context.Context, events *value.Events) error
+}
+
+// New prepares a format for reading the given paths, and gives a function that makes decoders for it.
+// Paths match in any letter case and may overlap or repeat; an empty path is the whole event, as a record.
+func New(options Options, paths [][]string) (func() Decoder, error) {
+	newParser, err := compile(options, paths)
+	if err != nil {
+		return nil, err
+	}
+	return func() Decoder { return &decoder{parser: newParser()} }, nil
+}
+
+// parser reads the messages of one format.
+type parser interface {
+	// parse adds a row for each good event of a message, and says what was wrong with the others.
+	parse(ctx context.Context, payload []byte, out *rows) error
+}
+
+// halt is a parser's error that is no fault of the message.
+type halt struct{ error }
+
+func compile(options Options, paths [][]string) (func() parser, error) {
+	wanted := newSelection(paths)
+	switch options.Name {
+	case "", "json":
+		return func() parser { return &jsonParser{scanner: newScanner(wanted)} }, nil
+	default:
+		return nil, fmt.Errorf("unknown format %q: use json, csv, avro, protobuf or debezium", options.Name)
+	}
+}
+
+type decoder struct {
+	parser parser
+	out    rows
+}
+
+func (d *decoder) Decode(ctx context.Context, events *value.Events) error {
+	memory, ok := events.Scratch.(*Memory)
+	if !ok {
+		memory = new(Memory)
+		events.Scratch = memory
+	}
+	memory.Reset()
+	d.out = rows{values: events.Values[:0], width: events.Width, memory: memory}
+	for i := range events.Messages {
+		message, before := &events.Messages[i], d.out.count
+		err := d.parse(ctx, message)
+		if err != nil {
+			if stop, halted := errors.AsType[halt](err); halted {
+				return stop.error
+			}
+		}
+		message.Events, message.Err = int32(d.out.count-before), err
+	}
+	events.Values = d.out.values
+	return nil
+}
+
+func (d *decoder) parse(ctx context.Context, message *value.Message) error {
+	switch {
+	case message.Tombstone:
+		return nil
+	case len(message.Payload) > MaxMessageBytes:
+		return fmt.Errorf("the message is %w", errTooLarge)
+	default:
+		return d.parser.parse(ctx, message.Payload, &d.out)
+	}
 }

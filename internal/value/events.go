@@ -24,6 +24,7 @@ type Events struct {
 	Messages []Message
 	Width    int
 	Values   []Value
+	Scratch  any // the decoder's memory behind Values, reused when these Events are decoded into again
 }
 
 // Split cuts the events in two, before the first message at or past offset.

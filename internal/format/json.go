@@ -1,0 +1,101 @@
+package format
+
+import (
+	"context"
+	"sync"
+
+	"tidemark/internal/value"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// valueParser is a scanner with memory of its own, for ParseJSON.
+type valueParser struct {
+	*scanner
+	scratch Memory
+}
+
+var valueParsers = sync.Pool{New: func() any { return &valueParser{scanner: newScanner(nil)} }}
+
+// ParseJSON reads one JSON value of any type. The result shares nothing with data.
+func ParseJSON(data []byte) (value.Value, error) {
+	if len(data) > MaxMessageBytes {
+		return value.Null, errTooLarge
+	}
+	p := valueParsers.Get().(*valueParser)
+	defer valueParsers.Put(p)
+	p.scratch.Reset()
+	p.start(data, &p.scratch)
+	p.flaw = nil
+	_, i := p.firstToken()
+	v, end := p.build(i, p.keys.root, 0)
+	if end != failed {
+		if _, end = p.token(end); end < p.size {
+			end = p.expected(end, "the end of the text")
+		}
+	}
+	switch {
+	case end == failed:
+		return value.Null, p.syntax
+	case p.flaw != nil:
+		return value.Null, p.flaw
+	}
+	return v.Clone(), nil
+}
+
+func (w window) firstToken() (byte, int) {
+	if w.at(0) == byteOrderMark[0] && w.size >= len(byteOrderMark) && w.text(0, len(byteOrderMark)) == byteOrderMark {
+		return w.token(len(byteOrderMark))
+	}
+	return w.token(0)
+}
+
+// jsonParser reads messages of objects and arrays of objects. An event with a flaw is left out,
+// and a syntax error ends the message.
+type jsonParser struct {
+	*scanner
+	firstFlaw error
+}
+
+func (p *jsonParser) parse(_ context.Context, payload []byte, out *rows) error {
+	p.start(payload, out.memory)
+	p.firstFlaw = nil
+	for c, i := p.firstToken(); i < p.size; c, i = p.token(i) {
+		if c == '[' {
+			i = p.addEvents(i, out)
+		} else {
+			i = p.addEvent(i, out)
+		}
+		if i == failed {
+			return p.syntax
+		}
+	}
+	return p.firstFlaw
+}
+
+func (p *jsonParser) addEvent(i int, out *rows) int {
+	end := p.event(i, out.add())
+	if end == failed || p.flaw != nil {
+		out.truncate(out.count - 1)
+	}
+	if p.flaw != nil && p.firstFlaw == nil {
+		p.firstFlaw = p.flaw
+	}
+	return end
+}
+
+// addEvents reads a top-level array, which may end with a comma.
+func (p *jsonParser) addEvents(i int, out *rows) int {
+	for {
+		var c byte
+		if c, i = p.token(i + 1); c == ']' {
+			return i + 1
+		}
+		if i = p.addEvent(i, out); i == failed {
+			return failed
+		}
+		if c, i = p.token(i); c != ',' {
+			return p.closeArray(c, i)
+		}
+	}
+}

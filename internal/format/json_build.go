@@ -1,0 +1,104 @@
+package format
+
+import "tidemark/internal/value"
+
+// build makes the value at i, which belongs to the key k.
+func (s *scanner) build(i int, k *key, depth int) (value.Value, int) {
+	switch s.at(i) {
+	case '"':
+		return s.string(i + 1)
+	case '{':
+		return s.record(i, k, depth+1)
+	case '[':
+		return s.array(i, k, depth+1)
+	case 't', 'f', 'n':
+		return s.literal(i)
+	default:
+		return s.number(i)
+	}
+}
+
+func (s *scanner) record(start int, parent *key, depth int) (value.Value, int) {
+	if depth > MaxDepth {
+		return value.Null, s.fail(start, errTooDeep)
+	}
+	c, i := s.token(start + 1)
+	if c == '}' {
+		return value.Record(nil), i + 1
+	}
+	s.records++
+	record, base, mayRepeat := s.records, len(s.fields), false
+	for prediction := &parent.first; ; {
+		var k *key
+		if k, i = s.member(i, parent, prediction); i == failed {
+			return value.Null, failed
+		}
+		// Keys can be shared with a record inside this one, which has a higher number.
+		mayRepeat = mayRepeat || k.doubtful || k.record >= record
+		k.record, prediction = record, &k.next
+		field := value.Field{Name: k.name}
+		if field.Value, i = s.build(i, k, depth); i == failed {
+			return value.Null, failed
+		}
+		s.fields = append(s.fields, field)
+		if c, i = s.token(i); c != ',' {
+			return s.popRecord(start, base, mayRepeat), s.closeObject(c, i)
+		}
+		_, i = s.token(i + 1)
+	}
+}
+
+// member reads a key and its colon, and gives the position of the value.
+func (s *scanner) member(i int, parent *key, prediction **key) (*key, int) {
+	w, k := s.window, *prediction
+	if k.startsWith(w.word(i), w.word(i+8)) && k.endsAt(w, i) {
+		i += len(k.spelling)
+	} else {
+		if k, i = s.lookUp(i, parent); i == failed {
+			return nil, failed
+		}
+		*prediction = k
+	}
+	c, i := w.token(i)
+	if c != ':' {
+		return nil, s.expected(i, `":"`)
+	}
+	_, i = w.token(i + 1)
+	return k, i
+}
+
+// popRecord moves the fields from base on into the batch's memory.
+func (s *scanner) popRecord(start, base int, mayRepeat bool) value.Value {
+	fields := s.fields[base:]
+	s.fields = s.fields[:base]
+	if mayRepeat {
+		var err error
+		if fields, err = s.names.merge(fields); err != nil {
+			s.reject(start, err)
+		}
+	}
+	return value.Record(s.memory.fields.copyOf(fields))
+}
+
+func (s *scanner) array(i int, k *key, depth int) (value.Value, int) {
+	if depth > MaxDepth {
+		return value.Null, s.fail(i, errTooDeep)
+	}
+	c, i := s.token(i + 1)
+	if c == ']' {
+		return value.Array(nil), i + 1
+	}
+	for base := len(s.elements); ; {
+		var element value.Value
+		if element, i = s.build(i, k, depth); i == failed {
+			return value.Null, failed
+		}
+		s.elements = append(s.elements, element)
+		if c, i = s.token(i); c != ',' {
+			elements := s.memory.values.copyOf(s.elements[base:])
+			s.elements = s.elements[:base]
+			return value.Array(elements), s.closeArray(c, i)
+		}
+		_, i = s.token(i + 1)
+	}
+}

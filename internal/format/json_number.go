@@ -1,0 +1,154 @@
+package format
+
+import (
+	"errors"
+	"strconv"
+
+	"tidemark/internal/value"
+)
+
+var (
+	errLeadingZero  = errors.New("a number with a leading zero")
+	errIntegerRange = errors.New("an integer beyond the signed 64-bit range")
+	errFloatRange   = errors.New("a number too large for a float")
+)
+
+// safeDigits is how many decimal digits always fit in an int64.
+const safeDigits = 18
+
+var powersOfTen = [safeDigits + 1]uint64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
+
+// skipDigits gives the position of the first byte at or after i that is not a digit.
+func (w window) skipDigits(i int) int {
+	for {
+		n := leadingDigits(w.word(i))
+		if i += n; n < 8 {
+			return i
+		}
+	}
+}
+
+// skipNumber passes over a number. It leaves all but short, plain ones to anyNumber.
+func (s *scanner) skipNumber(start int) int {
+	w, i := s.window, start
+	word := w.word(i)
+	if byte(word) == '-' {
+		i++
+		word = w.word(i)
+	}
+	n := leadingDigits(word)
+	if n == 8 {
+		n += leadingDigits(w.word(i + 8))
+	}
+	plain := n > 0 && n < 16 && (byte(word) != '0' || n == 1)
+	if i += n; w.at(i) == '.' {
+		n = leadingDigits(w.word(i + 1))
+		if i += n + 1; n == 8 {
+			i = w.skipDigits(i)
+		}
+		plain = plain && n > 0
+	}
+	if !plain || w.at(i)|0x20 == 'e' {
+		_, i = s.anyNumber(start)
+	}
+	return i
+}
+
+// appendDigits extends a number by the digits at i. Past safeDigits in all, the number is meaningless.
+func (w window) appendDigits(number uint64, i int) (uint64, int) {
+	for {
+		word := w.word(i)
+		n := leadingDigits(word)
+		// Shifting pads with leading zeros; each multiplication then joins neighbouring groups of digits.
+		word = word << (uint(8-n) * 8) & (0x0F * eachByte)
+		word = word * (10<<8 + 1) >> 8 & 0x00FF00FF00FF00FF
+		word = word * (100<<16 + 1) >> 16 & 0x0000FFFF0000FFFF
+		number = number*powersOfTen[n] + word*(10000<<32+1)>>32
+		if i += n; n < 8 {
+			return number, i
+		}
+	}
+}
+
+// number reads a number. Digits below 2^53 and a power of ten are both exact floats, so their quotient is
+// correctly rounded. It leaves other numbers to anyNumber.
+func (s *scanner) number(start int) (value.Value, int) {
+	w, first, negative := s.window, start, s.at(start) == '-'
+	if negative {
+		first++
+	}
+	digits, point := w.appendDigits(0, first)
+	if point == first || point-first > safeDigits || w.at(first) == '0' && point-first > 1 {
+		return s.anyNumber(start)
+	}
+	if c := w.at(point); c != '.' && c|0x20 != 'e' {
+		if negative {
+			digits = -digits
+		}
+		return value.Bigint(int64(digits)), point
+	} else if c != '.' {
+		return s.anyNumber(start)
+	}
+	digits, end := w.appendDigits(digits, point+1)
+	if end == point+1 || end-first-1 > safeDigits || digits >= 1<<53 || w.at(end)|0x20 == 'e' {
+		return s.anyNumber(start)
+	}
+	f := float64(int64(digits)) / float64(int64(powersOfTen[end-point-1]))
+	if negative {
+		f = -f
+	}
+	return value.Float(f), end
+}
+
+// anyNumber reads a number of any form, or says what is wrong with it.
+func (s *scanner) anyNumber(start int) (value.Value, int) {
+	end, integer := s.numberEnd(start)
+	switch {
+	case end == failed:
+		return value.Null, failed
+	case integer:
+		n, err := strconv.ParseInt(s.text(start, end), 10, 64)
+		if err != nil {
+			s.reject(start, errIntegerRange)
+		}
+		return value.Bigint(n), end
+	}
+	f, err := strconv.ParseFloat(s.text(start, end), 64)
+	if err != nil {
+		s.reject(start, errFloatRange)
+		return value.Null, end
+	}
+	return value.Float(f), end
+}
+
+func (s *scanner) numberEnd(start int) (end int, integer bool) {
+	first := start
+	if s.at(first) == '-' {
+		first++
+	} else if s.at(first)-'0' > 9 {
+		return s.expected(first, "a value"), false
+	}
+	point := s.someDigits(first)
+	if point > first+1 && s.at(first) == '0' {
+		return s.fail(start, errLeadingZero), false
+	}
+	if end = point; end != failed && s.at(end) == '.' {
+		end = s.someDigits(end + 1)
+	}
+	if end != failed && s.at(end)|0x20 == 'e' {
+		if end++; s.at(end) == '+' || s.at(end) == '-' {
+			end++
+		}
+		end = s.someDigits(end)
+	}
+	return end, end == point
+}
+
+func (s *scanner) someDigits(i int) int {
+	if end := s.skipDigits(i); end > i {
+		return end
+	}
+	return s.expected(i, "a digit")
+}

@@ -1,0 +1,226 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+
+	"tidemark/internal/value"
+)
+
+// failed is the position that a scanner's methods give after a syntax error.
+const failed = -1
+
+var errNotUTF8 = errors.New("text that is not valid UTF-8")
+
+// jsonError is what is wrong with some JSON, and where.
+type jsonError struct {
+	at    int // counted from 0
+	cause error
+}
+
+func (e *jsonError) Error() string { return fmt.Sprintf("JSON: %v, at byte %d", e.cause, e.at+1) }
+
+// scanner reads JSON events. It checks all of the text and builds only the values that are wanted.
+// Its methods take the position of a value's first byte, and give the position past its last.
+type scanner struct {
+	window
+	keys   keyTree
+	row    []value.Value
+	memory *Memory
+
+	syntax *jsonError // why a method gave failed
+	flaw   *jsonError // the first reason to refuse the event although its syntax is right
+	doubt  bool       // the event holds a doubtful key
+
+	namesOnly bool // values are being built only to compare their names
+	records   uint64
+	fields    []value.Field // of the records being built
+	elements  []value.Value // of the arrays being built
+	names     nameChecker
+}
+
+func newScanner(wanted *selection) *scanner { return &scanner{keys: newKeyTree(wanted)} }
+
+func (s *scanner) start(data []byte, memory *Memory) {
+	s.window, s.memory = newWindow(data, memory), memory
+	if s.keys.forgotten > relearnAfter {
+		s.keys = newKeyTree(s.keys.root.wanted)
+	}
+}
+
+func (s *scanner) fail(at int, cause error) int {
+	s.syntax = &jsonError{at, cause}
+	s.fields, s.elements = s.fields[:0], s.elements[:0]
+	return failed
+}
+
+func (s *scanner) expected(at int, what string) int {
+	if at >= s.size {
+		return s.fail(s.size, fmt.Errorf("expected %s but the text ends", what))
+	}
+	return s.fail(at, fmt.Errorf("expected %s but found %q", what, s.text(at, at+1)))
+}
+
+func (s *scanner) reject(at int, cause error) {
+	if s.flaw == nil {
+		s.flaw = &jsonError{at, cause}
+	}
+}
+
+var errNotObject = errors.New("an event must be an object")
+
+// event reads the value at i into row. The row is good if the result is not failed and s.flaw is nil.
+func (s *scanner) event(i int, row []value.Value) int {
+	s.row, s.flaw, s.doubt = row, nil, false
+	root := s.keys.root
+	switch {
+	case s.at(i) != '{':
+		s.reject(i, errNotObject)
+		return s.skip(i, s.keys.unread, 0)
+	case root.wanted.whole():
+		return s.read(i, root, 0)
+	}
+	end := s.object(i, root, 1)
+	if s.doubt && end != failed {
+		s.namesOnly = true
+		s.record(i, root, 1)
+		s.namesOnly = false
+	}
+	return end
+}
+
+// object passes over an object and fills the columns that lie in it. Most of a job's time is spent here,
+// so the usual keys, strings and numbers are handled without a call.
+func (s *scanner) object(i int, parent *key, depth int) int {
+	if depth > MaxDepth {
+		return s.fail(i, errTooDeep)
+	}
+	w := s.window
+	c, i := w.token(i + 1)
+	if c == '}' {
+		return i + 1
+	}
+	for prediction := &parent.first; ; {
+		k := *prediction
+		if k.startsWith(w.word(i), w.word(i+8)) && k.endsAt(w, i) {
+			i += len(k.spelling)
+		} else {
+			if k, i = s.lookUp(i, parent); i == failed {
+				return failed
+			}
+			*prediction = k
+		}
+		prediction = &k.next
+		if k.doubtful {
+			s.doubt = true
+		}
+		if c, i = w.token(i); c != ':' {
+			return s.expected(i, `":"`)
+		}
+		switch c, i = w.token(i + 1); {
+		case k.wanted != nil:
+			i = s.read(i, k, depth)
+		case c == '"':
+			stops := stringStops(w.word(i + 1))
+			for stops == 0 {
+				i += 8
+				stops = stringStops(w.word(i + 1))
+			}
+			if i += firstMark(stops) + 2; w.at(i-1) != '"' {
+				i = s.skipString(i - 1)
+			}
+		case c <= '9':
+			i = s.skipNumber(i)
+		default:
+			i = s.skip(i, k, depth)
+		}
+		if i == failed {
+			return failed
+		}
+		if c, i = w.token(i); c != ',' {
+			return s.closeObject(c, i)
+		}
+		_, i = w.token(i + 1)
+	}
+}
+
+func (s *scanner) closeObject(c byte, i int) int {
+	if c == '}' {
+		return i + 1
+	}
+	return s.expected(i, `"," or "}"`)
+}
+
+// read fills the columns that come from the value of a wanted key.
+func (s *scanner) read(i int, k *key, depth int) int {
+	if !k.wanted.whole() {
+		k.wanted.clear(s.row) // if the name is repeated, its last value counts
+		return s.skip(i, k, depth)
+	}
+	v, end := s.build(i, k, depth)
+	if targets := k.wanted.targets; len(targets) == 1 {
+		s.row[targets[0].column] = v
+	} else {
+		k.wanted.fill(s.row, v)
+	}
+	return end
+}
+
+// skip passes over any value of the key k.
+func (s *scanner) skip(i int, k *key, depth int) int {
+	switch s.at(i) {
+	case '"':
+		return s.skipString(i + 1)
+	case '{':
+		return s.object(i, k, depth+1)
+	case '[':
+		return s.skipArray(i, k, depth+1)
+	case 't', 'f', 'n':
+		_, end := s.literal(i)
+		return end
+	default:
+		return s.skipNumber(i)
+	}
+}
+
+func (s *scanner) skipArray(i int, k *key, depth int) int {
+	if depth > MaxDepth {
+		return s.fail(i, errTooDeep)
+	}
+	if k.wanted != nil {
+		k = s.keys.unread // no path leads through an array
+	}
+	c, i := s.token(i + 1)
+	if c == ']' {
+		return i + 1
+	}
+	for {
+		if i = s.skip(i, k, depth); i == failed {
+			return failed
+		}
+		if c, i = s.token(i); c != ',' {
+			return s.closeArray(c, i)
+		}
+		_, i = s.token(i + 1)
+	}
+}
+
+func (s *scanner) closeArray(c byte, i int) int {
+	if c == ']' {
+		return i + 1
+	}
+	return s.expected(i, `"," or "]"`)
+}
+
+func (s *scanner) literal(i int) (value.Value, int) {
+	switch word := s.word(i); {
+	case uint32(word) == 't'|'r'<<8|'u'<<16|'e'<<24:
+		return value.Bit(true), i + len("true")
+	case word&lowBytes(5) == 'f'|'a'<<8|'l'<<16|'s'<<24|'e'<<32:
+		return value.Bit(false), i + len("false")
+	case uint32(word) == 'n'|'u'<<8|'l'<<16|'l'<<24:
+		return value.Null, i + len("null")
+	default:
+		return value.Null, s.expected(i, "a value")
+	}
+}

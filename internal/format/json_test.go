@@ -1,0 +1,221 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"tidemark/internal/value"
+)
+
+// pathsOf splits "a b.c *" into paths, where * is the whole event.
+func pathsOf(list string) [][]string {
+	var paths [][]string
+	for path := range strings.FieldsSeq(list) {
+		if path == "*" {
+			paths = append(paths, nil)
+		} else {
+			paths = append(paths, strings.Split(path, "."))
+		}
+	}
+	return paths
+}
+
+// testDecoder decodes one message at a time, and prints its rows.
+type testDecoder struct {
+	t testing.TB
+	Decoder
+	events value.Events
+}
+
+func newTestDecoder(t testing.TB, options Options, paths string) *testDecoder {
+	t.Helper()
+	newDecoder, err := New(options, pathsOf(paths))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &testDecoder{t, newDecoder(), value.Events{Width: len(pathsOf(paths))}}
+}
+
+func (d *testDecoder) rows(t testing.TB, payload string) (string, error) {
+	t.Helper()
+	d.events.Messages = []value.Message{{Payload: []byte(payload)}}
+	if err := d.Decode(t.Context(), &d.events); err != nil {
+		t.Fatal(err)
+	}
+	message := d.events.Messages[0]
+	if len(d.events.Values) != int(message.Events)*d.events.Width {
+		t.Fatalf("%d values for %d events", len(d.events.Values), message.Events)
+	}
+	var printed strings.Builder
+	for i := range int(message.Events) {
+		printed.WriteString(value.Array(d.events.Values[i*d.events.Width:][:d.events.Width]).String())
+	}
+	return printed.String(), message.Err
+}
+
+// check decodes twice, since the second pass takes the paths that the first one taught the decoder.
+func (d *testDecoder) check(payload, want, wantError string) {
+	d.t.Helper()
+	for range 2 {
+		got, err := d.rows(d.t, payload)
+		if got != want || (err == nil) != (wantError == "") || err != nil && !strings.Contains(err.Error(), wantError) {
+			d.t.Fatalf("%.200q\n got %.300s, %v\nwant %.300s, %s", payload, got, err, want, wantError)
+		}
+	}
+}
+
+var jsonCases = []struct{ paths, payload, want, err string }{
+	{"a b", `{"A":1,"b":"x"}`, `[1,"x"]`, ""},
+	{"a", "\uFEFF [ {\"a\" : 1} ,\r\n{\"a\":2}, ] {\"a\":3}{}\n", `[1][2][3][null]`, ""},
+	{"a", " \n", ``, ""},
+	{"a.b a a.B.c a *", `{"a":{"b":{"c":[]}}}`, `[{"c":[]},{"b":{"c":[]}},[],{"b":{"c":[]}},{"a":{"b":{"c":[]}}}]`, ""},
+	{"a.b", `{"a":[{"b":1}]}{"a":{"b":2}}{"a":3}`, `[null][2][null]`, ""},
+	{"a.b c", `{"a":{"b":1},"c":1,"a":{},"c":2}`, `[null,2]`, ""},
+	{"*", `{"a":1,"b":2,"\u0061":3}`, `[{"a":3,"b":2}]`, ""},
+	{"a", `{"a":[1.0,1e3,-0.25,-9223372036854775808,0.1234567890123456789,true,null]}`,
+		`[[1.0,1000.0,-0.25,-9223372036854775808,0.12345678901234568,true,null]]`, ""},
+	{"é", `{"É":"\ud83d\ude00\ud83d \"\u00e9\n"}`, "[\"😀\uFFFD \\\"é\\n\"]", ""},
+	{"a", `{"a":1}{"a":2,}{"a":3}`, `[1]`, `expected a field name in double quotes but found "}", at byte 15`},
+	{"a", `[{"a":1},7,{"a":2}]`, `[1][2]`, "must be an object, at byte 10"},
+	{"a", `[{"a":1}`, `[1]`, "the text ends"},
+	{"a", `{"b":01}`, ``, "leading zero"},
+	{"a", `{"b":9223372036854775808}{"a":1}`, `[1]`, "64-bit"},
+	{"a", `{"b":1e999}`, ``, "too large for a float"},
+	{"a", `{"x":{"id":1,"ID":2}}{"x":{"ID":2},"a":1}`, `[1]`, `"id" and "ID" differ only in case`},
+	{"a", "{\"a\":\"\xff\"}{\"a\":1,\"b\":\"\xff\"}", `[1]`, "not valid UTF-8, at byte 6"},
+	{"a", `{"b":"\x"}`, ``, "invalid escape"},
+	{"a", "{\"b\":\"\n\"}", ``, "control character"},
+	{"a", `{"b":` + strings.Repeat("[", MaxDepth-1) + strings.Repeat("]", MaxDepth-1) + `}`, `[null]`, ""},
+	{"a", `{"b":` + strings.Repeat("[", MaxDepth), ``, "deeper than the limit"},
+	{"b", strings.Repeat(`{"b":`, MaxDepth+1), ``, "deeper than the limit"},
+}
+
+func TestJSON(t *testing.T) {
+	for _, c := range jsonCases {
+		newTestDecoder(t, Options{}, c.paths).check(c.payload, c.want, c.err)
+	}
+	newTestDecoder(t, Options{}, "a").check(strings.Repeat(" ", MaxMessageBytes+1), "", "larger than the limit")
+}
+
+func TestJSONWithMoreKeysThanAreRemembered(t *testing.T) {
+	var keys strings.Builder
+	for i := range 2 * maxKeysInObject {
+		fmt.Fprintf(&keys, `"k%d":%d,`, i, i)
+	}
+	d := newTestDecoder(t, Options{}, "k2000 last.x")
+	d.check(`{`+keys.String()+`"last":{"x":1}}`, `[2000,1]`, "")
+	d.check(`{`+keys.String()+`"K2001":0}`, ``, "differ only in case")
+}
+
+func TestValuesOutliveOtherBatches(t *testing.T) {
+	d := newTestDecoder(t, Options{}, "a")
+	d.check(`{"a":["x\n",{"b":1}]}`, `[["x\n",{"b":1}]]`, "")
+	kept := d.events.Values[0]
+	d.events = value.Events{Width: 1}
+	d.check(`{"a":["y\t",{"c":2}]}`, `[["y\u0009",{"c":2}]]`, "")
+	if got := kept.String(); got != `["x\n",{"b":1}]` {
+		t.Fatal(got)
+	}
+}
+
+var errRefused = errors.New("valid JSON that we refuse")
+
+// referenceValue is the naive twin of the scanner, on the standard library's tokens.
+func referenceValue(d *json.Decoder, depth int) (value.Value, error) {
+	token, err := d.Token()
+	switch token := token.(type) {
+	case string:
+		return value.Text(token), nil
+	case bool:
+		return value.Bit(token), nil
+	case json.Number:
+		if strings.ContainsAny(string(token), ".eE") {
+			f, err := strconv.ParseFloat(string(token), 64)
+			return value.Float(f), err
+		}
+		n, err := token.Int64()
+		return value.Bigint(n), err
+	case json.Delim:
+		return referenceContainer(d, token == '{', depth+1)
+	}
+	return value.Null, err
+}
+
+func referenceContainer(d *json.Decoder, object bool, depth int) (value.Value, error) {
+	var items []value.Value
+	for d.More() {
+		item, err := referenceValue(d, depth)
+		if err != nil {
+			return value.Null, err
+		}
+		items = append(items, item)
+	}
+	if _, err := d.Token(); err != nil || depth > MaxDepth {
+		return value.Null, errRefused
+	}
+	if !object {
+		return value.Array(items), nil
+	}
+	var fields []value.Field
+members:
+	for ; len(items) > 0; items = items[2:] {
+		for i, field := range fields {
+			if field.Name == items[0].Text() {
+				fields[i].Value = items[1]
+				continue members
+			} else if strings.EqualFold(field.Name, items[0].Text()) {
+				return value.Null, errRefused
+			}
+		}
+		fields = append(fields, value.Field{Name: items[0].Text(), Value: items[1]})
+	}
+	return value.Record(fields), nil
+}
+
+func reference(data []byte) (value.Value, error) {
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	if !json.Valid(data) || !utf8.Valid(data) {
+		return value.Null, errRefused
+	}
+	d := json.NewDecoder(bytes.NewReader(data))
+	d.UseNumber()
+	return referenceValue(d, 0)
+}
+
+func FuzzJSON(f *testing.F) {
+	for _, c := range jsonCases {
+		f.Add([]byte(c.payload))
+	}
+	f.Add([]byte(`{"a":-12.5,"a rather long name":12345678.12345678,"b":{"c":"d","e":[1,{"c":2}]},"x":123456789012345678}`))
+	const paths = "a b.c b.e.c é"
+	d := newTestDecoder(f, Options{}, paths)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		want, wantErr := reference(data)
+		got, err := ParseJSON(data)
+		if (err == nil) != (wantErr == nil) || err == nil && got.String() != want.String() {
+			t.Fatalf("ParseJSON gave %v, %v; want %v, %v", got, err, want, wantErr)
+		}
+		// As a member, anything is read by the skipping code, and no framing applies.
+		for _, event := range []string{string(data), `{"unread":` + string(data) + `,"a":1}`} {
+			want, wantErr := reference([]byte(event))
+			rows, err := d.rows(t, event)
+			var row []value.Value
+			for _, path := range pathsOf(paths) {
+				row = append(row, want.At(path...))
+			}
+			if wantErr == nil && want.Kind() == value.KindRecord && (err != nil || rows != value.Array(row).String()) {
+				t.Fatalf("%q gave %s, %v; want %v", event, rows, err, row)
+			}
+			single := d.events.Messages[0].Events == 1 && strings.HasPrefix(event, "{") && strings.HasSuffix(event, "}")
+			if wantErr != nil && err == nil && single && utf8.ValidString(event) {
+				t.Fatalf("%q was accepted", event)
+			}
+		}
+	})
+}

@@ -1,0 +1,68 @@
+package format
+
+import "tidemark/internal/value"
+
+// Memory holds the unescaped text, records and arrays of one batch. The zero Memory is ready to use.
+type Memory struct {
+	bytes  slab[byte]
+	values slab[value.Value]
+	fields slab[value.Field]
+}
+
+// Reset lets the memory be used again. Values made from it may no longer be read.
+func (m *Memory) Reset() {
+	m.bytes.reset()
+	m.values.reset()
+	m.fields.reset()
+}
+
+// slab hands out zeroed pieces of an array. An outgrown array lives on for as long as values point into it,
+// so after a few batches one array serves a whole batch and nothing is allocated.
+type slab[T any] struct{ used []T }
+
+// keptSlabItems is the size up to which a slab is kept, however little of it a batch used.
+const keptSlabItems = 1 << 16
+
+func (s *slab[T]) take(n int) []T {
+	start := len(s.used)
+	if start+n > cap(s.used) {
+		start, s.used = 0, make([]T, 0, max(n, 2*cap(s.used)))
+	}
+	s.used = s.used[:start+n]
+	return s.used[start : start+n : start+n]
+}
+
+func (s *slab[T]) copyOf(items []T) []T {
+	copied := s.take(len(items))
+	copy(copied, items)
+	return copied
+}
+
+func (s *slab[T]) reset() {
+	if cap(s.used) > max(keptSlabItems, 16*len(s.used)) {
+		s.used = nil
+	}
+	clear(s.used)
+	s.used = s.used[:0]
+}
+
+// rows collects the rows of a batch.
+type rows struct {
+	values []value.Value
+	width  int
+	count  int
+	memory *Memory
+}
+
+// add appends a row of NULLs.
+func (r *rows) add() []value.Value {
+	start := len(r.values)
+	r.values = append(r.values, make([]value.Value, r.width)...)
+	r.count++
+	return r.values[start:]
+}
+
+// truncate keeps the first count rows.
+func (r *rows) truncate(count int) { r.values, r.count = r.values[:count*r.width], count }
+
+func (r *rows) row(i int) []value.Value { return r.values[i*r.width : (i+1)*r.width] }

@@ -1,0 +1,36 @@
+package format
+
+import (
+	"crypto/tls"
+	"fmt"
+)
+
+// Limits on one message, or one event of a file. Anything past them is a data error.
+const (
+	MaxMessageBytes = 32 << 20 // before and after decompression
+	MaxDepth        = 128      // records and arrays inside one another, the event included
+)
+
+var (
+	errTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxMessageBytes>>20)
+	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+)
+
+// Options says how bytes become events.
+type Options struct {
+	Name        string // json (or ""), csv, avro, protobuf or debezium
+	Compression string // "", gzip or deflate
+	Delimiter   string // csv; "" means the one that the header uses
+	SchemaFile  string // avro (.avsc, for bare datums) or protobuf (.proto)
+	MessageType string // protobuf
+	Prefix      string // protobuf length prefix: none (or ""), base128, fixed32 or fixed32-big-endian
+	Registry    *Registry
+}
+
+// Registry is a Confluent Schema Registry; messages then carry its framing.
+type Registry struct {
+	URL      string
+	Username string
+	Password func() string               // a function, so that no way of printing the options shows it
+	TLS      func() (*tls.Config, error) // nil for the system's roots
+}

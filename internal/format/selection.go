@@ -1,0 +1,87 @@
+package format
+
+import (
+	"slices"
+	"strings"
+
+	"tidemark/internal/value"
+)
+
+// selection is the tree of the paths that a query reads. A node either has targets, and its value is
+// built whole, or has children, and only those are looked at. Decoders share it and never change it.
+type selection struct {
+	name     string
+	targets  []target
+	children []*selection
+	columns  []int // every column filled from this node or below
+}
+
+// target is a column, and the way to its value from a value that was built whole.
+type target struct {
+	column int
+	rest   []string
+}
+
+func newSelection(paths [][]string) *selection {
+	targets := make([]target, len(paths))
+	for column, path := range paths {
+		targets[column] = target{column, path}
+	}
+	// With short paths first, a node is known to be built whole before a longer path passes through it.
+	slices.SortStableFunc(targets, func(a, b target) int { return len(a.rest) - len(b.rest) })
+	root := &selection{}
+	for _, t := range targets {
+		root.insert(t)
+	}
+	return root
+}
+
+func (s *selection) insert(t target) {
+	s.columns = append(s.columns, t.column)
+	if len(t.rest) == 0 || s.whole() {
+		s.targets = append(s.targets, t)
+		return
+	}
+	child := s.child(t.rest[0])
+	if child == nil {
+		child = &selection{name: t.rest[0]}
+		s.children = append(s.children, child)
+	}
+	child.insert(target{t.column, t.rest[1:]})
+}
+
+func (s *selection) whole() bool { return len(s.targets) > 0 }
+
+// child is the node for a field, or nil if the query does not read it. A nil selection has no children.
+func (s *selection) child(name string) *selection {
+	if s == nil {
+		return nil
+	}
+	for _, child := range s.children {
+		if strings.EqualFold(child.name, name) {
+			return child
+		}
+	}
+	return nil
+}
+
+// fill sets the node's columns from its value.
+func (s *selection) fill(row []value.Value, v value.Value) {
+	for i := range s.targets {
+		if t := &s.targets[i]; len(t.rest) == 0 {
+			row[t.column] = v
+		} else {
+			row[t.column] = v.At(t.rest...)
+		}
+	}
+	for _, child := range s.children {
+		child.fill(row, v.At(child.name))
+	}
+}
+
+// clear sets the node's columns to NULL.
+func (s *selection) clear(row []value.Value) {
+	for _, column := range s.columns {
+		row[column] = value.Null
+	}
+}
