@@ -1,0 +1,125 @@
+package job
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"tidemark/internal/value"
+)
+
+func readInputs(n node) map[string]Input {
+	inputs, streams := map[string]Input{}, 0
+	for _, e := range n.entries() {
+		input := readInput(e.node)
+		if inputs[e.name] = input; input.Reference == nil {
+			streams++
+		}
+	}
+	if streams == 0 && n.isBlock() {
+		n.fail("needs at least one input with a topic")
+	}
+	return inputs
+}
+
+func readInput(n node) Input {
+	s := n.sectionOr("topic")
+	defer s.close()
+	if !s.get("reference").absent() {
+		s.refuse("does not apply to reference data", "topic", "kafka", "partition_key", "deduplicate")
+		return Input{Reference: readReference(s), Format: readFormat(s, s.get("format").choice("json", "csv"))}
+	}
+	s.refuse("applies only to reference data", "refresh", "date_format", "time_format")
+	return Input{
+		Topic:        s.need("topic").checked(checkTopic),
+		Kafka:        readKafka(s.get("kafka")),
+		Format:       readFormat(s, s.get("format").or("json").choice("json", "csv", "avro", "protobuf", "debezium")),
+		PartitionKey: s.get("partition_key").essentially().text(),
+		Deduplicate:  readDeduplicate(s.get("deduplicate")),
+	}
+}
+
+var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+
+func checkTopic(topic string) error {
+	if !topicName.MatchString(topic) || topic == "." || topic == ".." {
+		return errors.New("expected one Kafka topic: at most 249 letters, digits, dots, _ and -")
+	}
+	return nil
+}
+
+func readFormat(s *section, name string) Format {
+	format := Format{
+		Name:        name,
+		Compression: strings.TrimPrefix(s.get("compression").choice("none", "gzip", "deflate"), "none"),
+		Delimiter:   readDelimiter(s.get("delimiter")),
+		SchemaFile:  s.get("schema_file").file(),
+		MessageType: s.get("message_type").text(),
+		Prefix:      s.get("length_prefix").choice("none", "base128", "fixed32", "fixed32-big-endian"),
+		Registry:    readRegistry(s.get("schema_registry")),
+	}
+	if name != "csv" && name != "" {
+		s.refuse("needs format: csv", "delimiter")
+	}
+	if name != "avro" && name != "protobuf" {
+		s.refuse("needs format: avro or protobuf", "schema_file")
+	}
+	if name != "protobuf" {
+		s.refuse("needs format: protobuf", "message_type", "length_prefix")
+	} else if format.SchemaFile == "" && format.Registry == nil {
+		s.fail("protobuf needs schema_file or schema_registry")
+	}
+	if name == "csv" || name == "" {
+		s.refuse("does not apply to this format", "schema_registry")
+	}
+	return format
+}
+
+var delimiterNames = map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", `\t`: "\t", "space": " ", "pipe": "|"}
+
+func readDelimiter(n node) string {
+	text, known := n.expanded()
+	if named, ok := delimiterNames[strings.ToLower(text)]; ok {
+		return named
+	}
+	if known && (utf8.RuneCountInString(text) != 1 || strings.ContainsAny(text, "\"\r\n")) {
+		n.fail("expected one character, or comma, semicolon, tab, space or pipe")
+	}
+	return text
+}
+
+func readDeduplicate(n node) *Deduplicate {
+	if n.absent() {
+		return nil
+	}
+	s := n.section()
+	defer s.close()
+	deduplicate := &Deduplicate{By: s.need("by").essentially().list(), Within: value.Never}
+	if within := s.get("within"); !within.absent() {
+		deduplicate.Within = within.essentially().span(value.Millisecond, maxSpan)
+	}
+	return deduplicate
+}
+
+// readReference reads `reference: PATH` or `reference: {redis: PREFIX}`, and the settings beside it.
+func readReference(input *section) *Reference {
+	s := input.get("reference").sectionOr("path")
+	defer s.close()
+	reference := &Reference{
+		RedisPrefix: s.get("redis").text(),
+		DateFormat:  input.get("date_format").or("yyyy-MM-dd").text(),
+		TimeFormat:  input.get("time_format").or("HH-mm").text(),
+		Refresh:     input.get("refresh").or("1m").duration(10*value.Millisecond, maxSpan),
+	}
+	if reference.RedisPrefix != "" {
+		s.refuse("cannot stand beside redis", "path")
+		input.refuse("applies only to files", "format", "compression", "delimiter", "date_format", "time_format")
+		return reference
+	}
+	reference.Path = s.need("path").file()
+	if strings.Contains(reference.Path, "{time}") && !strings.Contains(reference.Path, "{date}") {
+		s.fail("a path with {time} needs {date} too")
+	}
+	return reference
+}

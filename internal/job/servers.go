@@ -1,0 +1,197 @@
+package job
+
+import (
+	"errors"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tidemark/internal/value"
+)
+
+var (
+	address      = regexp.MustCompile(`^(?:[\w.-]+|\[[\w:.%]+\])(?::\d{1,5})?$`)
+	kafkaVersion = regexp.MustCompile(`^\d+(\.\d+){1,2}$`)
+)
+
+func readKafka(n node) *Kafka {
+	if n.absent() {
+		return nil
+	}
+	s := n.sectionOr("brokers")
+	defer s.close()
+	return readCluster(s)
+}
+
+// clusterKeys are the keys that readCluster reads.
+var clusterKeys = []string{"brokers", "event_hubs", "tls", "sasl", "max_version", "session_timeout"}
+
+func readCluster(s *section) *Kafka {
+	cluster := &Kafka{TLS: readTLS(s.get("tls")), MaxVersion: s.get("max_version").checked(checkKafkaVersion)}
+	sessionTimeout := "10s"
+	if hubs := s.get("event_hubs"); hubs.absent() {
+		cluster.Brokers, cluster.SASL = readAddresses(s.need("brokers")), readSASL(s.get("sasl"))
+	} else {
+		s.refuse("comes from the event_hubs connection string, so leave it out", "brokers", "sasl")
+		cluster.useEventHubs(hubs)
+		sessionTimeout = "30s" // the least that Microsoft advises
+	}
+	cluster.SessionTimeout = s.get("session_timeout").or(sessionTimeout).duration(100*value.Millisecond, value.Hour)
+	return cluster
+}
+
+func checkKafkaVersion(version string) error {
+	if !kafkaVersion.MatchString(version) {
+		return errors.New("expected a Kafka version such as 2.1")
+	}
+	return nil
+}
+
+func readAddresses(n node) []string {
+	addresses := n.list()
+	if slices.ContainsFunc(addresses, func(a string) bool { return !address.MatchString(a) && !strings.Contains(a, "${") }) {
+		n.fail("expected addresses of the form host:port, with no scheme or password")
+	}
+	return addresses
+}
+
+func (k *Kafka) useEventHubs(n node) {
+	connection := n.checked(func(text string) error {
+		broker, err := eventHubsBroker(text)
+		k.Brokers = []string{broker}
+		return err
+	})
+	k.EventHubs = true
+	k.SASL = &SASL{Mechanism: "plain", Username: "$ConnectionString", Password: Secret(connection)}
+	if k.TLS == nil {
+		k.TLS = &TLS{}
+	}
+}
+
+func eventHubsBroker(connection string) (string, error) {
+	fields := map[string]string{}
+	for field := range strings.SplitSeq(connection, ";") {
+		key, content, _ := strings.Cut(field, "=")
+		fields[strings.ToLower(strings.TrimSpace(key))] = strings.TrimSpace(content)
+	}
+	if fields["sharedaccesssignature"] != "" {
+		return "", errors.New("the Kafka endpoint of Event Hubs takes no SharedAccessSignature; use a connection string with a SharedAccessKey")
+	}
+	endpoint, err := url.Parse(fields["endpoint"])
+	if err != nil || endpoint.Hostname() == "" || fields["sharedaccesskeyname"] == "" || fields["sharedaccesskey"] == "" {
+		return "", errors.New("expected a connection string: Endpoint=sb://NAMESPACE.servicebus.windows.net/;SharedAccessKeyName=NAME;SharedAccessKey=KEY")
+	}
+	if endpoint.Port() != "" {
+		return endpoint.Host, nil
+	}
+	return net.JoinHostPort(endpoint.Hostname(), "9093"), nil
+}
+
+// readTLS takes true, false or a block.
+func readTLS(n node) *TLS {
+	if n.yaml != nil && isNull(n.yaml) {
+		n.fail("is empty; write true, false or a block")
+	}
+	if !n.isBlock() {
+		if n.boolean() {
+			return &TLS{}
+		}
+		return nil
+	}
+	s := n.section()
+	defer s.close()
+	tls := &TLS{
+		CAFile:     s.get("ca_file").file(),
+		CertFile:   s.get("cert_file").file(),
+		KeyFile:    s.get("key_file").file(),
+		ServerName: s.get("server_name").text(),
+	}
+	if (tls.CertFile == "") != (tls.KeyFile == "") {
+		n.fail("a client certificate needs both cert_file and key_file")
+	}
+	return tls
+}
+
+func readSASL(n node) *SASL {
+	if n.absent() {
+		return nil
+	}
+	s := n.section()
+	defer s.close()
+	// No default: plain would send the password, as it is, to a broker that wanted SCRAM.
+	sasl := &SASL{Mechanism: s.need("mechanism").choice("plain", "scram-sha-256", "scram-sha-512", "oauthbearer")}
+	if sasl.Mechanism != "oauthbearer" {
+		s.refuse("needs mechanism: oauthbearer", "token_file", "token_url", "client_id", "client_secret", "scopes")
+		sasl.Username, sasl.Password = s.need("username").text(), s.need("password").secret()
+		return sasl
+	}
+	s.refuse("does not apply to oauthbearer, which takes token_file, or token_url with client_id and client_secret", "username", "password")
+	if sasl.TokenFile = s.get("token_file").file(); sasl.TokenFile != "" {
+		s.refuse("cannot stand beside token_file", "token_url", "client_id", "client_secret", "scopes")
+		return sasl
+	}
+	sasl.TokenURL = s.need("token_url").checked(checkWebURL)
+	sasl.Username, sasl.Password = s.need("client_id").text(), s.need("client_secret").secret()
+	sasl.Scopes = s.get("scopes").list()
+	return sasl
+}
+
+// checkWebURL keeps passwords out of URLs, which HTTP errors quote.
+func checkWebURL(text string) error {
+	parsed, err := url.Parse(text)
+	switch {
+	case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
+		return errors.New("expected a URL that starts with https:// or http://")
+	case parsed.User != nil:
+		return errors.New("credentials go in their own settings, not in the URL")
+	}
+	return nil
+}
+
+func readRegistry(n node) *Registry {
+	if n.absent() {
+		return nil
+	}
+	s := n.sectionOr("url")
+	defer s.close()
+	return &Registry{
+		URL:      s.need("url").checked(checkWebURL),
+		Username: s.get("username").text(),
+		Password: s.get("password").secret(),
+		TLS:      readTLS(s.get("tls")),
+	}
+}
+
+func readRedis(n node) Redis {
+	if n.absent() {
+		return Redis{}
+	}
+	s := n.sectionOr("url")
+	defer s.close()
+	redis := Redis{
+		URL:              Secret(s.need("url").checked(checkRedisURL)),
+		Addresses:        readAddresses(s.get("addresses")),
+		SentinelMaster:   s.get("sentinel_master").text(),
+		SentinelPassword: s.get("sentinel_password").secret(),
+		TLS:              readTLS(s.get("tls")),
+		AcceptEviction:   s.get("accept_eviction").boolean(),
+	}
+	if redis.SentinelMaster == "" {
+		s.refuse("needs sentinel_master", "sentinel_password")
+	}
+	return redis
+}
+
+func checkRedisURL(text string) error {
+	parsed, err := url.Parse(text)
+	switch {
+	// An unescaped /, ? or # ends the authority early, and the password would then be dialled, and logged, as a host.
+	case strings.Contains(text, "@") && (err != nil || parsed.User == nil || strings.Contains(parsed.Path+parsed.Fragment, "@")):
+		return errors.New("expected redis://USER:PASSWORD@HOST:PORT, with any of / ? # % or a space in the password percent-encoded")
+	case err != nil || parsed.Host == "" || parsed.Scheme != "redis" && parsed.Scheme != "rediss":
+		return errors.New("expected redis://HOST:PORT, or rediss:// for TLS")
+	}
+	return nil
+}
