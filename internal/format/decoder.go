@@ -27,7 +27,14 @@ func New(options Options, paths [][]string) (func() Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() Decoder { return &decoder{parser: newParser()} }, nil
+	if options.Compression == "" {
+		return func() Decoder { return &decoder{parser: newParser()} }, nil
+	}
+	return func() Decoder {
+		return &decoder{parser: &compressedParser{
+			inflater: inflater{gzipped: options.Compression == "gzip"}, compression: options.Compression, inner: newParser(),
+		}}
+	}, checkCompression(options.Compression)
 }
 
 // parser reads the messages of one format.
@@ -44,6 +51,9 @@ func compile(options Options, paths [][]string) (func() parser, error) {
 	switch options.Name {
 	case "", "json":
 		return func() parser { return &jsonParser{scanner: newScanner(wanted)} }, nil
+	case "csv":
+		delimiter, err := parseDelimiter(options.Delimiter)
+		return func() parser { return newCSVParser(wanted, delimiter) }, err
 	default:
 		return nil, fmt.Errorf("unknown format %q: use json, csv, avro, protobuf or debezium", options.Name)
 	}

@@ -7,7 +7,10 @@ import (
 	"tidemark/internal/value"
 )
 
-const byteOrderMark = "\uFEFF"
+const (
+	byteOrderMark = "\uFEFF"
+	whiteSpace    = " \t\r\n"
+)
 
 // valueParser is a scanner with memory of its own, for ParseJSON.
 type valueParser struct {
@@ -43,8 +46,11 @@ func ParseJSON(data []byte) (value.Value, error) {
 	return v.Clone(), nil
 }
 
+// marked reports whether a byte order mark stands at i.
+func (w window) marked(i int) bool { return w.word(i)&0xFFFFFF == 0xBFBBEF }
+
 func (w window) firstToken() (byte, int) {
-	if w.at(0) == byteOrderMark[0] && w.size >= len(byteOrderMark) && w.text(0, len(byteOrderMark)) == byteOrderMark {
+	if w.marked(0) {
 		return w.token(len(byteOrderMark))
 	}
 	return w.token(0)

@@ -46,8 +46,6 @@ func (w window) text(start, end int) string {
 	return unsafe.String((*byte)(unsafe.Add(w.base, start)), end-start)
 }
 
-func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
-
 // token gives the first byte at or after i that is not white space, and its position.
 func (w window) token(i int) (byte, int) {
 	for ; i < w.size; i++ {

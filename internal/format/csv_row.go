@@ -1,0 +1,102 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+
+	"tidemark/internal/value"
+)
+
+var (
+	errOpenQuote  = errors.New("CSV: a quoted cell has no closing quote")
+	errAfterQuote = errors.New(`CSV: text follows a closing quote (a quote inside a quoted cell is written "")`)
+)
+
+// splitter cuts CSV rows into cells, as RFC 4180 has them. A line may end with LF, CRLF or CR.
+// The standard library's reader would allocate for every row, and cannot stop at a block's end.
+type splitter struct {
+	delimiter byte
+	cells     []string
+}
+
+// split reads the row at i, and gives the position of the line break, or the end of data, that ends it.
+func (s *splitter) split(data []byte, i int, memory *Memory) (end int, err error) {
+	for s.cells = s.cells[:0]; ; i++ {
+		var cell []byte
+		if start := i; i < len(data) && data[i] == '"' {
+			if cell, i = quotedCell(data, i+1, memory); i == failed {
+				return len(data), errOpenQuote
+			}
+			if !s.endsCell(data, i) {
+				return lineEnd(data, i), errAfterQuote
+			}
+		} else {
+			for !s.endsCell(data, i) {
+				i++
+			}
+			cell = data[start:i]
+		}
+		s.cells = append(s.cells, value.TextOver(cell).Text())
+		if i == len(data) || data[i] != s.delimiter {
+			return i, nil
+		}
+	}
+}
+
+func (s *splitter) endsCell(data []byte, i int) bool {
+	return i >= len(data) || data[i] == s.delimiter || data[i] == '\n' || data[i] == '\r'
+}
+
+func lineEnd(data []byte, i int) int {
+	if n := bytes.IndexAny(data[i:], "\r\n"); n >= 0 {
+		return i + n
+	}
+	return len(data)
+}
+
+func skipLineBreaks(data []byte, i int) int {
+	for i < len(data) && (data[i] == '\n' || data[i] == '\r') {
+		i++
+	}
+	return i
+}
+
+// quotedCell reads the cell whose contents begin at start, and gives the position past its closing quote.
+func quotedCell(data []byte, start int, memory *Memory) (cell []byte, end int) {
+	doubled := 0
+	for end = start; ; end, doubled = end+1, doubled+1 {
+		n := bytes.IndexByte(data[end:], '"')
+		if n < 0 {
+			return nil, failed
+		}
+		if end += n + 1; end == len(data) || data[end] != '"' {
+			break
+		}
+	}
+	if doubled == 0 {
+		return data[start : end-1], end
+	}
+	cell = memory.bytes.take(end - 1 - start - doubled)
+	for to, from := 0, start; to < len(cell); to, from = to+1, from+1 {
+		if cell[to] = data[from]; data[from] == '"' {
+			from++
+		}
+	}
+	return cell, end
+}
+
+// filled counts the cells that hold more than spaces, up to limit.
+func filled(cells []string, limit int) (count int) {
+	for _, cell := range cells {
+		for i := range len(cell) {
+			if cell[i] != ' ' && cell[i] != '\t' {
+				count++
+				break
+			}
+		}
+		if count == limit {
+			break
+		}
+	}
+	return count
+}
