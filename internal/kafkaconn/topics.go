@@ -1,0 +1,141 @@
+package kafkaconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/suggest"
+)
+
+// A broker that has just started, or has not heard of a new topic yet, says that it does not exist.
+// We believe it after this many answers, which take about two seconds.
+const missingAnswers = 8
+
+// metadataRequest asks about the named topics only, and never creates one.
+func metadataRequest(topics []string) *kmsg.MetadataRequest {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{} // nil would mean every topic
+	for _, topic := range slices.Compact(slices.Sorted(slices.Values(topics))) {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	return request
+}
+
+// Metadata asks a broker about topics, never a cache. Errors of single topics stay in the response.
+func (c *Cluster) Metadata(ctx context.Context, topics ...string) (*kmsg.MetadataResponse, error) {
+	response, err := metadataRequest(topics).RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, c.Classify(fmt.Errorf("asking %s about %s: %w", c, strings.Join(topics, ", "), err))
+	}
+	return response, nil
+}
+
+// Topics describes topics as they stand, in one round trip. A missing one is a permanent error.
+func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]kmsg.MetadataResponseTopic, error) {
+	for n := 0; ; n++ {
+		topics, failed, err := c.askTopics(ctx, names)
+		if !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return topics, err
+		}
+		if n == missingAnswers-1 {
+			return nil, c.missingTopic(ctx, failed)
+		}
+		if err := fault.Sleep(ctx, fault.Backoff(n)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Cluster) askTopics(ctx context.Context, names []string) (_ map[string]kmsg.MetadataResponseTopic, failed string, _ error) {
+	response, err := c.Metadata(ctx, names...)
+	if err != nil {
+		return nil, "", err
+	}
+	topics := make(map[string]kmsg.MetadataResponseTopic, len(names))
+	for _, name := range names {
+		topic, err := TopicIn(response, name)
+		if err != nil {
+			return nil, name, c.Classify(fmt.Errorf("topic %q: %w", name, err))
+		}
+		topics[name] = topic
+	}
+	return topics, "", nil
+}
+
+// TopicIn finds a topic in a response, or gives the broker's error for it.
+func TopicIn(response *kmsg.MetadataResponse, name string) (kmsg.MetadataResponseTopic, error) {
+	for _, topic := range response.Topics {
+		if topic.Topic != nil && *topic.Topic == name {
+			return topic, kerr.ErrorForCode(topic.ErrorCode)
+		}
+	}
+	return kmsg.MetadataResponseTopic{}, kerr.UnknownTopicOrPartition
+}
+
+// Partitions counts the partitions of topics as they stand. A missing topic is a permanent error.
+func (c *Cluster) Partitions(ctx context.Context, names ...string) (map[string]int32, error) {
+	topics, err := c.Topics(ctx, names...)
+	if err != nil {
+		return nil, err
+	}
+	counts := make(map[string]int32, len(topics))
+	for name, topic := range topics {
+		counts[name] = int32(len(topic.Partitions))
+	}
+	return counts, nil
+}
+
+func (c *Cluster) missingTopic(ctx context.Context, name string) error {
+	var known []string
+	if all, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.client); err == nil {
+		for _, topic := range all.Topics {
+			if topic.Topic != nil && !topic.IsInternal {
+				known = append(known, *topic.Topic)
+			}
+		}
+	}
+	slices.Sort(known)
+	return c.refuse("has no topic %q: create it, or correct the name%s", name, suggest.Hint(name, known))
+}
+
+// EnsureTopic creates the job's internal topic unless it exists, and checks its number of partitions.
+func (c *Cluster) EnsureTopic(ctx context.Context, name string, partitions int32) error {
+	// Look first: a user who may not create topics is refused even for one that exists.
+	_, _, err := c.askTopics(ctx, []string{name})
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed) {
+		err = c.createTopic(ctx, name, partitions)
+	}
+	if err != nil {
+		return err
+	}
+	counts, err := c.Partitions(ctx, name)
+	if err == nil && counts[name] != partitions {
+		return c.refuse("has the job's internal topic %q with %d partitions, and the job needs %d; "+
+			"set repartition back, or stop the job, delete that topic and run `processor reset`", name, counts[name], partitions)
+	}
+	return err
+}
+
+func (c *Cluster) createTopic(ctx context.Context, name string, partitions int32) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	const brokersDefault = -1
+	configs := map[string]*string{"cleanup.policy": new("delete")} // the broker's default may be to compact
+	_, err := c.Admin().CreateTopic(ctx, partitions, brokersDefault, configs, name)
+	if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
+	}
+	if answer, ok := errors.AsType[*kerr.Error](err); ok && !answer.Retriable {
+		return c.refuse("would not create the job's internal topic (%s); create topic %q with %d partitions "+
+			"and cleanup.policy=delete, and let this user read and write it", answer.Message, name, partitions)
+	}
+	return c.Classify(fmt.Errorf("creating topic %q: %w", name, err))
+}

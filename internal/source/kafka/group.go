@@ -1,0 +1,217 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/kafkaconn"
+)
+
+const (
+	defaultSession   = 10 * time.Second
+	eventHubsSession = 30 * time.Second       // the least that Event Hubs advises
+	heartbeatEvery   = 500 * time.Millisecond // members learn of a rebalance only from a heartbeat
+	partitionsEvery  = 3 * time.Second        // how often the group's leader looks for added partitions
+	coordinatorWait  = 3 * time.Second
+)
+
+// ErrNotHeld means that the group does not, or not certainly, give a task to this member.
+var ErrNotHeld = errors.New("the consumer group does not confirm that this instance holds the task")
+
+// GroupConfig describes a membership. The callbacks may run before Join returns.
+type GroupConfig struct {
+	Name           string
+	Topics         []string
+	SessionTimeout time.Duration
+	// TaskOf names the task that a partition belongs to. Tasks whose names share a first letter are spread evenly.
+	TaskOf func(topic string, partition int32) string
+	// Assigned is called once when the member gains a task, and must not block.
+	Assigned func(task string)
+	// Revoked returns once the task has stopped. If lost, another member may be running it already.
+	// Calls for different tasks run at the same time. It may call Commit, but not Leave.
+	Revoked func(task string, lost bool)
+	Log     *slog.Logger
+}
+
+// Group is a membership of the consumer group that places tasks on instances. It never fetches.
+type Group struct {
+	cfg      GroupConfig
+	cluster  *kafkaconn.Cluster
+	client   *kgo.Client
+	joined   atomic.Bool
+	failed   chan error
+	warnings warner
+
+	mu   sync.Mutex
+	held map[string]string // task to the member id that it was given to
+}
+
+// Join starts joining the group and returns at once. The member rejoins by itself after an outage.
+func Join(ctx context.Context, cluster *kafkaconn.Cluster, cfg GroupConfig) (*Group, error) {
+	if _, err := cluster.Partitions(ctx, cfg.Topics...); err != nil {
+		return nil, err
+	}
+	session := cmp.Or(cfg.SessionTimeout, defaultSession)
+	if cluster.EventHubs() {
+		session = max(session, eventHubsSession)
+	}
+	g := &Group{cfg: cfg, cluster: cluster, failed: make(chan error, 1), held: map[string]string{}}
+	g.warnings.log = cfg.Log
+	client, err := cluster.NewClient(
+		kgo.ConsumerGroup(cfg.Name),
+		kgo.Balancers(balancer{kgo.CooperativeStickyBalancer(), cfg.TaskOf}),
+		kgo.SessionTimeout(session),
+		kgo.HeartbeatInterval(min(heartbeatEvery, session/4)),
+		kgo.MetadataMaxAge(partitionsEvery),
+		kgo.DisableAutoCommit(),
+		kgo.OnPartitionsAssigned(g.assigned),
+		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, gone map[string][]int32) { g.revoke(gone, false) }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, gone map[string][]int32) { g.revoke(gone, true) }),
+		// With no offsets to start from, the client neither looks any up nor fetches.
+		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			return nil, nil
+		}),
+		kgo.WithHooks(sessionHook(g.sessionFailed)),
+	)
+	if err != nil {
+		return nil, fault.Permanent(fmt.Errorf("consumer group %q: %w", cfg.Name, err))
+	}
+	g.client = client
+	client.AddConsumeTopics(cfg.Topics...) // only now, so that no callback finds g.client unset
+	return g, nil
+}
+
+type sessionHook func(error)
+
+// OnGroupManageError implements kgo.HookGroupManageError.
+func (h sessionHook) OnGroupManageError(err error) { h(err) }
+
+func (g *Group) sessionFailed(err error) {
+	g.joined.Store(false)
+	err = g.cluster.Classify(fmt.Errorf("consumer group %q: %w", g.cfg.Name, err))
+	if !fault.IsPermanent(err) {
+		g.warnings.warn("out of the consumer group; joining again", err)
+		return
+	}
+	select {
+	case g.failed <- err:
+	default:
+	}
+}
+
+func (g *Group) assigned(_ context.Context, client *kgo.Client, gained map[string][]int32) {
+	member, _ := client.GroupMetadata()
+	g.joined.Store(true)
+	for task := range tasksOf(gained, g.cfg.TaskOf) {
+		g.mu.Lock()
+		_, had := g.held[task]
+		g.held[task] = member
+		g.mu.Unlock()
+		if !had {
+			g.cfg.Assigned(task)
+		}
+	}
+}
+
+func (g *Group) revoke(gone map[string][]int32, lost bool) {
+	if lost {
+		g.joined.Store(false)
+	}
+	var stopping sync.WaitGroup
+	for task := range tasksOf(gone, g.cfg.TaskOf) {
+		g.mu.Lock()
+		_, had := g.held[task]
+		delete(g.held, task)
+		g.mu.Unlock()
+		if had {
+			stopping.Go(func() { g.cfg.Revoked(task, lost) })
+		}
+	}
+	stopping.Wait()
+}
+
+// Confirm asks the coordinator whether this member still holds a task. Any error may pass with time.
+//
+// A task moves only after its member has revoked it or has been expelled, and an expelled member's id is never
+// valid again. So it is enough that the coordinator knows the id that the task was given to, even during a rebalance.
+func (g *Group) Confirm(ctx context.Context, task string) error {
+	ctx, cancel := context.WithTimeout(ctx, coordinatorWait)
+	defer cancel()
+	request := kmsg.NewPtrHeartbeatRequest()
+	request.Group = g.cfg.Name
+	request.MemberID, request.Generation = g.client.GroupMetadata()
+	if !g.holds(task, request.MemberID) {
+		return ErrNotHeld
+	}
+	response, err := request.RequestWith(ctx, g.client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil && !errors.Is(err, kerr.RebalanceInProgress) {
+		return fmt.Errorf("%w: %v", ErrNotHeld, err) //nolint:errorlint // our own deadline must not pass for the caller's
+	}
+	if !g.holds(task, request.MemberID) {
+		return ErrNotHeld
+	}
+	return nil
+}
+
+func (g *Group) holds(task, member string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	holder, held := g.held[task]
+	return held && holder == member
+}
+
+// Commit stores offsets for lag tools. It may fail during a rebalance; the next commit makes up for that.
+func (g *Group) Commit(ctx context.Context, offsets map[string]map[int32]int64) error {
+	ctx, cancel := context.WithTimeout(ctx, coordinatorWait)
+	defer cancel()
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group = g.cfg.Name
+	request.MemberID, request.Generation = g.client.GroupMetadata()
+	for name, partitions := range offsets {
+		topic := kmsg.OffsetCommitRequestTopic{Topic: name}
+		for number, offset := range partitions {
+			partition := kmsg.NewOffsetCommitRequestTopicPartition()
+			partition.Partition, partition.Offset = number, offset
+			topic.Partitions = append(topic.Partitions, partition)
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+	response, err := request.RequestWith(ctx, g.client)
+	if err == nil {
+		for _, topic := range response.Topics {
+			for _, partition := range topic.Partitions {
+				err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
+			}
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("committing the offsets of consumer group %q: %w", g.cfg.Name, err)
+	}
+	return nil
+}
+
+// Joined reports whether the instance is a member, with or without tasks.
+func (g *Group) Joined() bool { return g.joined.Load() }
+
+// Failed gives an error that joining again cannot cure.
+func (g *Group) Failed() <-chan error { return g.failed }
+
+// Leave revokes every task, waits for them to stop, and leaves the group, so that others take over at once.
+func (g *Group) Leave() {
+	g.client.Close()
+	g.joined.Store(false)
+}
