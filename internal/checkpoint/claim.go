@@ -1,0 +1,149 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/redisconn"
+)
+
+// journalPage is how many entries one command reads.
+const journalPage = 1000
+
+var enrol = redisconn.NewScript(`return redis.call('HSETNX', KEYS[1], ARGV[1], '')`, redisconn.EvenWhenFull)
+
+// claim gives the head's fields and the journal's length, or nothing if the head is lost.
+var claim = redisconn.NewScript(`
+local head, journal, chunks = KEYS[1], KEYS[2], KEYS[3]
+if redis.call('EXISTS', head) == 0 and redis.call('EXISTS', journal, chunks) > 0 then return {} end
+redis.call('HSET', head, 'owner', ARGV[1])
+local fields = redis.call('HGETALL', head)
+table.insert(fields, 'entries')
+table.insert(fields, tostring(redis.call('LLEN', journal)))
+return fields`, redisconn.EvenWhenFull)
+
+// head is a task's head hash.
+type head struct {
+	Owner    string `redis:"owner"`
+	Last     uint64 `redis:"last"`    // the last entry appended
+	Covered  uint64 `redis:"covered"` // the last entry that the state covers
+	Save     string `redis:"save"`    // names the state's chunks
+	Manifest string `redis:"manifest"`
+	Size     int64  `redis:"size"`
+	SavedAt  int64  `redis:"saved_at"` // Unix milliseconds
+	Entries  uint64 `redis:"entries"`  // not stored: added by claim
+}
+
+// Claim implements Store. It also deletes the chunks of any save that an earlier owner left unfinished.
+func (r *Redis) Claim(ctx context.Context, task, owner string) (Lease, Stored, error) {
+	if err := r.conn.Eval(ctx, enrol, []string{r.tasksKey()}, task).Err(); err != nil {
+		return nil, Stored{}, err
+	}
+	l := &lease{store: r, keys: r.keysOf(task), owner: owner, name: fmt.Sprintf("task %s of %s", task, r.run)}
+	h, err := l.claim(ctx)
+	if err != nil {
+		return nil, Stored{}, err
+	}
+	stored, err := l.load(ctx, h)
+	if fault.IsPermanent(err) {
+		// What looks like damage may be the work of a later owner.
+		if lost := l.confirmOwner(ctx); lost != nil {
+			err = lost
+		}
+	}
+	if err == nil {
+		err = l.sweep(ctx)
+	}
+	if err != nil {
+		return nil, Stored{}, err
+	}
+	return l, stored, nil
+}
+
+func (l *lease) claim(ctx context.Context) (head, error) {
+	var h head
+	pairs, err := l.store.conn.Eval(ctx, claim, []string{l.keys.head(), l.keys.journal(), l.keys.chunks()}, l.owner).StringSlice()
+	if err != nil {
+		return h, err
+	}
+	if len(pairs) == 0 {
+		return h, damaged(l.stateName(), "its manifest is missing")
+	}
+	fields := map[string]string{}
+	for i := 0; i < len(pairs); i += 2 {
+		fields[pairs[i]] = pairs[i+1]
+	}
+	if err := redis.NewMapStringStringResult(fields, nil).Scan(&h); err != nil {
+		return h, damaged(l.stateName(), err.Error())
+	}
+	return h, nil
+}
+
+func (l *lease) stateName() string { return "the checkpoint of " + l.name }
+
+func (l *lease) confirmOwner(ctx context.Context) error {
+	owner, err := l.store.conn.Client.HGet(ctx, l.keys.head(), "owner").Result()
+	if err != nil && !errors.Is(err, redis.Nil) {
+		return redisconn.Classify(err)
+	}
+	if owner != l.owner {
+		return ErrFenced
+	}
+	return nil
+}
+
+func (l *lease) load(ctx context.Context, h head) (Stored, error) {
+	state, err := l.loadState(ctx, h)
+	if err != nil {
+		return Stored{}, err
+	}
+	l.held.Store(int64(len(state)))
+	journal, err := l.loadJournal(ctx, h)
+	return Stored{State: state, Journal: journal, Head: h.Last}, err
+}
+
+func (l *lease) loadState(ctx context.Context, h head) ([]byte, error) {
+	if h.Save == "" && h.Manifest == "" && h.Covered == 0 {
+		return nil, nil
+	}
+	m, err := unsealManifest(l.stateName(), h.Covered, h.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	return l.store.readChunks(ctx, l.stateName(), m, func(pipe redis.Pipeliner, i int) *redis.StringCmd {
+		return pipe.Get(ctx, l.keys.chunk(h.Save, i))
+	})
+}
+
+func (l *lease) loadJournal(ctx context.Context, h head) ([][]byte, error) {
+	gap := damaged("the journal of "+l.name,
+		fmt.Sprintf("it should run from entry %d to %d, but has a gap or a surplus", h.Covered+1, h.Last))
+	if h.Covered+h.Entries != h.Last {
+		return nil, gap
+	}
+	var journal [][]byte
+	for first := uint64(0); first < h.Entries; first += journalPage {
+		end := min(first+journalPage, h.Entries)
+		page, err := l.store.conn.Client.LRange(ctx, l.keys.journal(), int64(first), int64(end-1)).Result()
+		if err != nil {
+			return nil, redisconn.Classify(err)
+		}
+		if uint64(len(page)) != end-first {
+			return nil, gap
+		}
+		for _, sealed := range page {
+			seq := h.Covered + uint64(len(journal)) + 1
+			entry, err := unseal(fmt.Sprintf("journal entry %d of %s", seq, l.name), seq, sealed)
+			if err != nil {
+				return nil, err
+			}
+			l.held.Add(int64(len(sealed)))
+			journal = append(journal, entry)
+		}
+	}
+	return journal, nil
+}

@@ -1,0 +1,154 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+
+	"tidemark/internal/redisconn"
+)
+
+// fenced opens each script of a lease, whose first key is the head and first argument the owner.
+const fenced = `
+local head = KEYS[1]
+local function refuse() return redis.error_reply('FENCED by another owner or a rollback') end
+if redis.call('HGET', head, 'owner') ~= ARGV[1] then return refuse() end
+local function number(field) return tonumber(redis.call('HGET', head, field) or '0') end
+`
+
+// appendEntry knows a repeat by the seal of the last entry, which outlives the entry itself.
+var appendEntry = redisconn.NewScript(fenced + `
+local journal, seq, seal, entry = KEYS[2], ARGV[2], ARGV[3], ARGV[4]
+local last = number('last')
+if last == tonumber(seq) and redis.call('HGET', head, 'last_seal') == seal then return 1 end
+if last + 1 ~= tonumber(seq) then return refuse() end
+redis.call('RPUSH', journal, entry)
+redis.call('HSET', head, 'last', seq, 'last_seal', seal)
+return 1`)
+
+const stageSource = fenced + `
+local chunks, chunk = KEYS[2], KEYS[3]
+redis.call('SADD', chunks, chunk)
+redis.call('SET', chunk, ARGV[2])
+return 1`
+
+// Chunks need no replica of their own: the switch checks that they are there, and waits for everything before it.
+var (
+	stageIfRoom = redisconn.NewScript(stageSource, redisconn.Expendable)
+	stageAlways = redisconn.NewScript(stageSource, redisconn.Expendable, redisconn.EvenWhenFull)
+)
+
+var switchManifest = redisconn.NewScript(fenced+`
+local journal, seq, save, manifest, size = KEYS[2], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+local covered = number('covered')
+if tonumber(seq) < covered or tonumber(seq) > number('last') then return refuse() end
+for i = 3, #KEYS do
+  if redis.call('EXISTS', KEYS[i]) == 0 then return redis.error_reply('ERR Redis lost a chunk of the new checkpoint') end
+end
+local now = redis.call('TIME')
+redis.call('HSET', head, 'covered', seq, 'save', save, 'manifest', manifest, 'size', size,
+  'saved_at', now[1] .. string.format('%03d', math.floor(tonumber(now[2]) / 1000)))
+redis.call('LTRIM', journal, tonumber(seq) - covered, -1)
+return 1`, redisconn.EvenWhenFull)
+
+// sweepChunks reads the manifest itself, since a failover may have brought back the one before.
+var sweepChunks = redisconn.NewScript(fenced+`
+local chunks, inUse = KEYS[2], ARGV[2] .. (redis.call('HGET', head, 'save') or '') .. ':'
+for i = 3, #KEYS do
+  if string.sub(KEYS[i], 1, #inUse) ~= inUse then
+    redis.call('UNLINK', KEYS[i])
+    redis.call('SREM', chunks, KEYS[i])
+  end
+end
+return 1`, redisconn.Expendable, redisconn.EvenWhenFull)
+
+type lease struct {
+	store *Redis
+	keys  taskKeys
+	owner string
+	name  string       // for messages
+	held  atomic.Int64 // roughly the bytes of state and journal in Redis
+}
+
+// call prepares a fenced script.
+func (l *lease) call(script *redisconn.Script, keys []string, args ...string) *redisconn.Call {
+	return &redisconn.Call{
+		Script: script,
+		Keys:   append([]string{l.keys.head()}, keys...),
+		Args:   append([]string{l.owner}, args...),
+	}
+}
+
+func (l *lease) run(ctx context.Context, calls ...*redisconn.Call) error {
+	err := l.store.conn.Run(ctx, calls...)
+	if redis.HasErrorPrefix(err, "FENCED") {
+		return ErrFenced
+	}
+	return err
+}
+
+func (l *lease) Append(ctx context.Context, seq uint64, entry []byte) error {
+	sealed := seal(seq, entry)
+	if err := l.run(ctx, l.call(appendEntry, []string{l.keys.journal()}, decimal(seq), sealed[:sealSize], sealed)); err != nil {
+		return err
+	}
+	l.held.Add(int64(len(sealed)))
+	return nil
+}
+
+func (l *lease) Save(ctx context.Context, seq uint64, state []byte) error {
+	m := manifestOf(state)
+	// A repeat has the same name, and so overwrites chunks only with the same bytes.
+	save := fmt.Sprintf("%d-%016x", seq, m.sum)
+	chunks := make([]string, m.chunks())
+	for i := range chunks {
+		chunks[i] = l.keys.chunk(save, i)
+	}
+	if err := l.sweep(ctx); err != nil {
+		return err
+	}
+	if err := l.stage(ctx, chunks, state); err != nil {
+		return err
+	}
+	keys := append([]string{l.keys.journal()}, chunks...)
+	if err := l.run(ctx, l.call(switchManifest, keys, decimal(seq), save, m.seal(seq), strconv.Itoa(m.size))); err != nil {
+		return err
+	}
+	l.held.Store(int64(len(state)))
+	return l.sweep(ctx)
+}
+
+// stage writes the chunks of a new state. Only finishing frees the old state and the journal, so maxmemory
+// can refuse a save only at its first chunk, and only if it would leave Redis fuller than before.
+func (l *lease) stage(ctx context.Context, chunks []string, state []byte) error {
+	calls := make([]*redisconn.Call, len(chunks))
+	for i, chunk := range chunks {
+		calls[i] = l.call(stageAlways, []string{l.keys.chunks(), chunk}, chunkOf(state, i))
+	}
+	if int64(len(state)) > l.held.Load() {
+		calls[0].Script = stageIfRoom
+		if err := l.run(ctx, calls[0]); err != nil {
+			return err
+		}
+		calls = calls[1:]
+	}
+	for group := range slices.Chunk(calls, chunksInFlight) {
+		if err := l.run(ctx, group...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep deletes the chunks that the manifest does not name.
+func (l *lease) sweep(ctx context.Context) error {
+	chunks, err := l.store.conn.Client.SMembers(ctx, l.keys.chunks()).Result()
+	if err != nil || len(chunks) == 0 {
+		return redisconn.Classify(err)
+	}
+	return l.run(ctx, l.call(sweepChunks, append([]string{l.keys.chunks()}, chunks...), l.keys.saves()))
+}

@@ -1,0 +1,112 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+
+	"tidemark/internal/redisconn"
+)
+
+// Redis is the Store of one run. Its keys all start with tidemark:RUN:, followed by
+//
+//	charter                   sealed
+//	tasks                     hash: task to its latest report
+//	progress                  hash: task to its progress
+//	{RUN/TASK}:head           hash: the owner, the journal's last sequence number and the state's manifest
+//	{RUN/TASK}:journal        list: the sealed entries after the state
+//	{RUN/TASK}:chunks         set: the keys of all chunks, in use or not
+//	{RUN/TASK}:chunk:SAVE:N   a piece of a state
+//	{RUN}:blobs               sorted set: digests by when they were last in use
+//	{RUN}:blob:DIGEST         hash: a manifest and chunks
+//
+// Every key can be found from tasks and blobs, so nothing scans a database that may hold millions of results.
+type Redis struct {
+	conn   *redisconn.Conn
+	run    string
+	prefix string
+}
+
+// NewRedis gives the store of the named run.
+func NewRedis(conn *redisconn.Conn, run string) *Redis {
+	return &Redis{conn: conn, run: run, prefix: redisconn.Namespace + run + ":"}
+}
+
+func (r *Redis) charterKey() string  { return r.prefix + "charter" }
+func (r *Redis) tasksKey() string    { return r.prefix + "tasks" }
+func (r *Redis) progressKey() string { return r.prefix + "progress" }
+
+// taskKeys is the start that all of a task's keys share.
+type taskKeys string
+
+func (r *Redis) keysOf(task string) taskKeys {
+	return taskKeys(r.prefix + "{" + r.run + "/" + task + "}:")
+}
+
+func (k taskKeys) head() string    { return string(k) + "head" }
+func (k taskKeys) journal() string { return string(k) + "journal" }
+func (k taskKeys) chunks() string  { return string(k) + "chunks" }
+func (k taskKeys) saves() string   { return string(k) + "chunk:" }
+
+func (k taskKeys) chunk(save string, i int) string { return k.saves() + save + ":" + strconv.Itoa(i) }
+
+var establish = redisconn.NewScript(`
+redis.call('SETNX', KEYS[1], ARGV[1])
+return redis.call('GET', KEYS[1])`, redisconn.EvenWhenFull)
+
+// Establish implements Store.
+func (r *Redis) Establish(ctx context.Context, proposed []byte) ([]byte, error) {
+	sealed, err := r.conn.Eval(ctx, establish, []string{r.charterKey()}, seal(0, proposed)).Text()
+	if err != nil {
+		return nil, err
+	}
+	return r.unsealCharter(sealed)
+}
+
+// Charter implements Store.
+func (r *Redis) Charter(ctx context.Context) ([]byte, error) {
+	sealed, err := r.conn.Client.Get(ctx, r.charterKey()).Result()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	} else if err != nil {
+		return nil, redisconn.Classify(err)
+	}
+	return r.unsealCharter(sealed)
+}
+
+func (r *Redis) unsealCharter(sealed string) ([]byte, error) {
+	return unseal("the stored description of "+r.run, 0, sealed)
+}
+
+// Forget removes all that the store holds for its run, and so fences every owner. The charter goes last,
+// so that what an interrupted call leaves is never taken for the state of a new run.
+func (r *Redis) Forget(ctx context.Context) error {
+	client := r.conn.Client
+	tasks, err := client.HKeys(ctx, r.tasksKey()).Result()
+	if err != nil {
+		return redisconn.Classify(err)
+	}
+	for _, task := range tasks {
+		keys := r.keysOf(task)
+		chunks, err := client.SMembers(ctx, keys.chunks()).Result()
+		if err != nil {
+			return redisconn.Classify(err)
+		}
+		if err := client.Unlink(ctx, append(chunks, keys.head(), keys.journal(), keys.chunks())...).Err(); err != nil {
+			return redisconn.Classify(err)
+		}
+	}
+	if err := r.dropBlobs(ctx, "+inf"); err != nil {
+		return err
+	}
+	for _, key := range []string{r.progressKey(), r.tasksKey(), r.charterKey()} {
+		if err := client.Unlink(ctx, key).Err(); err != nil {
+			return redisconn.Classify(err)
+		}
+	}
+	return nil
+}
+
+func decimal(n uint64) string { return strconv.FormatUint(n, 10) }

@@ -1,0 +1,81 @@
+package redisconn
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+
+	"tidemark/internal/value"
+)
+
+const (
+	keyField = "_key"
+	scanPage = 1000
+)
+
+var (
+	globCharacter = regexp.MustCompile(`[\\*?\[\]]`)
+	endsInWord    = regexp.MustCompile(`[\pL\pN]$`)
+)
+
+// ReadHashes gives the hashes under a prefix as records of text, sorted by key and field name, with the rest of
+// the key in _key. A prefix that ends in a letter or digit is followed by a colon, as an output's is.
+func (c *Conn) ReadHashes(ctx context.Context, prefix string) ([]value.Value, error) {
+	if endsInWord.MatchString(prefix) {
+		prefix += ":"
+	}
+	keys, err := c.hashKeys(ctx, prefix)
+	if err != nil {
+		return nil, Classify(err)
+	}
+	records := make([]value.Value, 0, len(keys))
+	for page := range slices.Chunk(keys, scanPage) {
+		pipe := c.Client.Pipeline()
+		hashes := make([]*redis.MapStringStringCmd, len(page))
+		for i, key := range page {
+			hashes[i] = pipe.HGetAll(ctx, key)
+		}
+		if _, err := pipe.Exec(ctx); redis.HasErrorPrefix(err, "WRONGTYPE") {
+			return nil, fmt.Errorf("a key under %q changed its type while it was read", prefix)
+		} else if err != nil {
+			return nil, Classify(err)
+		}
+		for i, hash := range hashes {
+			if fields := hash.Val(); len(fields) > 0 { // or it was deleted since the scan
+				fields[keyField] = page[i][len(prefix):]
+				records = append(records, recordOf(fields))
+			}
+		}
+	}
+	return records, nil
+}
+
+func (c *Conn) hashKeys(ctx context.Context, prefix string) ([]string, error) {
+	pattern := globCharacter.ReplaceAllString(prefix, `\$0`) + "*"
+	var mu sync.Mutex
+	var keys []string
+	err := c.eachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
+		scan := master.ScanType(ctx, 0, pattern, scanPage, "hash").Iterator()
+		for scan.Next(ctx) {
+			mu.Lock()
+			keys = append(keys, scan.Val())
+			mu.Unlock()
+		}
+		return scan.Err()
+	})
+	slices.Sort(keys)
+	return slices.Compact(keys), err // SCAN may give a key twice
+}
+
+func recordOf(texts map[string]string) value.Value {
+	fields := make([]value.Field, 0, len(texts))
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		fields = append(fields, value.Field{Name: name, Value: value.Text(texts[name])})
+	}
+	return value.Record(fields)
+}
