@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tidemark/internal/fault"
 )
@@ -109,7 +108,7 @@ func (c *Cluster) greets(ctx context.Context, address string, config *tls.Config
 		return false
 	}
 	defer client.Close()
-	_, err = kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, client.SeedBrokers()[0])
+	_, err = askVersions(ctx, client.SeedBrokers()[0])
 	return err == nil
 }
 

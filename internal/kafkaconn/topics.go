@@ -38,12 +38,12 @@ func (c *Cluster) Metadata(ctx context.Context, topics ...string) (*kmsg.Metadat
 	return response, nil
 }
 
-// Topics describes topics as they stand, in one round trip. A missing one is a permanent error.
-func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]kmsg.MetadataResponseTopic, error) {
+// Describe is Metadata for topics that must exist: a missing one is a permanent error.
+func (c *Cluster) Describe(ctx context.Context, topics ...string) (*kmsg.MetadataResponse, error) {
 	for n := 0; ; n++ {
-		topics, failed, err := c.askTopics(ctx, names)
+		response, failed, err := c.askTopics(ctx, topics)
 		if !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			return topics, err
+			return response, err
 		}
 		if n == missingAnswers-1 {
 			return nil, c.missingTopic(ctx, failed)
@@ -54,20 +54,16 @@ func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]kmsg.
 	}
 }
 
-func (c *Cluster) askTopics(ctx context.Context, names []string) (_ map[string]kmsg.MetadataResponseTopic, failed string, _ error) {
-	response, err := c.Metadata(ctx, names...)
-	if err != nil {
+func (c *Cluster) askTopics(ctx context.Context, names []string) (response *kmsg.MetadataResponse, failed string, err error) {
+	if response, err = c.Metadata(ctx, names...); err != nil {
 		return nil, "", err
 	}
-	topics := make(map[string]kmsg.MetadataResponseTopic, len(names))
 	for _, name := range names {
-		topic, err := TopicIn(response, name)
-		if err != nil {
+		if _, err := TopicIn(response, name); err != nil {
 			return nil, name, c.Classify(fmt.Errorf("topic %q: %w", name, err))
 		}
-		topics[name] = topic
 	}
-	return topics, "", nil
+	return response, "", nil
 }
 
 // TopicIn finds a topic in a response, or gives the broker's error for it.
@@ -82,12 +78,13 @@ func TopicIn(response *kmsg.MetadataResponse, name string) (kmsg.MetadataRespons
 
 // Partitions counts the partitions of topics as they stand. A missing topic is a permanent error.
 func (c *Cluster) Partitions(ctx context.Context, names ...string) (map[string]int32, error) {
-	topics, err := c.Topics(ctx, names...)
+	response, err := c.Describe(ctx, names...)
 	if err != nil {
 		return nil, err
 	}
-	counts := make(map[string]int32, len(topics))
-	for name, topic := range topics {
+	counts := make(map[string]int32, len(names))
+	for _, name := range names {
+		topic, _ := TopicIn(response, name) // Describe has checked each
 		counts[name] = int32(len(topic.Partitions))
 	}
 	return counts, nil

@@ -1,0 +1,53 @@
+package kafka
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+)
+
+// buffer is pooled memory for fetched or decompressed records, shared by the chunks that point into it.
+type buffer struct {
+	bytes []byte
+	class int
+	users atomic.Int32
+}
+
+const (
+	smallestBuffer = 1 << 10
+	classBits      = 3 // eight sizes to each doubling, so at most an eighth of a buffer is wasted
+)
+
+var (
+	bufferPools [32 << classBits]sync.Pool
+	// bytesInUse is the size of all buffers outside the pools, in the whole process.
+	bytesInUse atomic.Int64
+)
+
+// newBuffer gives at least size bytes, not zeroed, with one user.
+func newBuffer(size int) *buffer {
+	below := max(size, smallestBuffer) - 1
+	shift := bits.Len(uint(below)) - classBits - 1
+	steps := below>>shift + 1
+	class := shift<<classBits + steps - 1<<classBits
+	b, _ := bufferPools[class].Get().(*buffer)
+	if b == nil {
+		b = &buffer{bytes: make([]byte, steps<<shift), class: class}
+	}
+	b.users.Store(1)
+	bytesInUse.Add(int64(len(b.bytes)))
+	return b
+}
+
+func (b *buffer) share() *buffer {
+	b.users.Add(1)
+	return b
+}
+
+// release drops one user. It accepts nil.
+func (b *buffer) release() {
+	if b != nil && b.users.Add(-1) == 0 {
+		bytesInUse.Add(-int64(len(b.bytes)))
+		bufferPools[b.class].Put(b)
+	}
+}

@@ -1,0 +1,92 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/value"
+)
+
+const (
+	quietGap      = 100 * time.Millisecond
+	routineErrors = 3 // a leader change costs a lane about this many tries, which are not worth a warning
+)
+
+var noTopicID [16]byte
+
+// cursor is where a lane's fetching stands.
+type cursor struct {
+	next      int64
+	end       int64 // the last stable offset as last heard; -1 before that
+	batchSize int   // of the largest batch in the last fetch that had one
+	quietAt   time.Time
+
+	identity    string
+	topicID     [16]byte
+	leaderEpoch int32 // of the leader that we fetch from
+	readEpoch   int32 // of the last batch read
+
+	failures   int  // in a row
+	outOfRange bool // the leader said so, and it is not explained yet
+	doubt      doubt
+}
+
+func (c *cursor) atEnd() bool { return c.end >= 0 && c.next >= c.end }
+
+// accept takes the lane's part of the reply to a request that was sent at that time.
+func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
+	if p == nil {
+		return nil
+	}
+	if err := kerr.ErrorForCode(p.code); err != nil {
+		return err
+	}
+	found := surveyBatches(p.batches, ln.next, p.aborted)
+	if found.err != nil && found.next == ln.next {
+		return ln.suspect(damaged, "%s cannot be read at offset %d: %w each time that it is fetched; "+
+			"repair the partition from another replica", ln, ln.next, found.err)
+	}
+	ln.failures, ln.doubt = 0, doubt{}
+	if found.largest > 0 {
+		ln.batchSize = found.largest
+	}
+	heard := ln.end
+	if ln.end = p.stable; p.stable < 0 { // a broker without transactions
+		ln.end = p.high
+	}
+	switch {
+	case found.next > ln.next:
+		ln.next, ln.readEpoch = found.next, found.epoch
+		ln.deliver(segment{batches: p.batches[:found.whole], buffer: p.buffer.share(), next: ln.next, end: ln.end})
+	case p.high == ln.next && !throttled:
+		if sent.Sub(ln.quietAt) >= quietGap {
+			ln.quietAt = sent
+			ln.deliverQuiet(ln.next, value.TimeOf(sent))
+		}
+	case ln.end == ln.next && heard != ln.end: // caught up, but behind an open transaction
+		ln.deliver(segment{next: ln.next, end: ln.end})
+	}
+	return nil
+}
+
+// stumble records a failure, and reports whether the lane is worth another try.
+func (ln *lane) stumble(err error) bool {
+	if ln.closed.Load() {
+		return false
+	}
+	if !fault.IsPermanent(err) && !errors.As(err, new(unconfirmed)) {
+		err = ln.fetcher.cluster.Classify(fmt.Errorf("%s: %w", ln, err))
+	}
+	if fault.IsPermanent(err) {
+		ln.fail(err)
+		return false
+	}
+	if ln.failures++; ln.failures > routineErrors {
+		ln.log.warnings.warn("cannot read from Kafka; trying again", err)
+	}
+	return true
+}

@@ -1,0 +1,130 @@
+package kafka
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/kafkaconn"
+)
+
+// askTimeout bounds a question to a broker, which is then asked anew.
+const askTimeout = 10 * time.Second
+
+// fetchers lists the running fetchers. Tasks share them, so that an idle process has one request waiting at each
+// broker however many tasks it runs. A request can name a partition only once, so reading one twice takes two fetchers.
+var fetchers struct {
+	sync.Mutex
+	all []*fetcher
+}
+
+type topicPartition struct {
+	topic     string
+	partition int32
+}
+
+// fetcher keeps lanes of one cluster supplied. At any moment a lane is in the hands of one goroutine or list:
+// a search for its leader, its broker's waiting list, or a fetch.
+type fetcher struct {
+	cluster *kafkaconn.Cluster
+	ctx     context.Context // ends with the last lane
+	cancel  context.CancelFunc
+	reading map[topicPartition]bool // guarded by fetchers
+
+	mu      sync.Mutex
+	brokers map[string]*broker // by address
+}
+
+func startFetching(ln *lane) {
+	cluster, key := ln.log.inputs[ln.id.Input].Cluster, topicPartition{ln.topic, ln.id.Partition}
+	fetchers.Lock()
+	defer fetchers.Unlock()
+	i := slices.IndexFunc(fetchers.all, func(f *fetcher) bool { return f.cluster == cluster && !f.reading[key] })
+	if i < 0 {
+		f := &fetcher{cluster: cluster, reading: map[topicPartition]bool{}, brokers: map[string]*broker{}}
+		f.ctx, f.cancel = context.WithCancel(context.Background())
+		i, fetchers.all = len(fetchers.all), append(fetchers.all, f)
+	}
+	ln.fetcher = fetchers.all[i]
+	ln.fetcher.reading[key] = true
+	go ln.fetcher.findLeaders([]*lane{ln})
+}
+
+func stopFetching(ln *lane) {
+	f := ln.fetcher
+	fetchers.Lock()
+	defer fetchers.Unlock()
+	delete(f.reading, topicPartition{ln.topic, ln.id.Partition})
+	if len(f.reading) == 0 {
+		f.cancel()
+		fetchers.all = slices.DeleteFunc(fetchers.all, func(other *fetcher) bool { return other == f })
+	}
+}
+
+// findLeaders keeps at lanes until each is with its leader, closed or failed for good.
+func (f *fetcher) findLeaders(lanes []*lane) {
+	for {
+		if lanes = slices.DeleteFunc(lanes, isClosed); len(lanes) == 0 {
+			return
+		}
+		failures, topics := lanes[0].failures, make([]string, len(lanes))
+		for i, ln := range lanes {
+			failures, topics[i] = min(failures, ln.failures), ln.topic
+		}
+		if failures > 0 && fault.Sleep(f.ctx, fault.Backoff(failures-1)) != nil {
+			return
+		}
+		lanes = f.placeAll(lanes, topics)
+	}
+}
+
+func isClosed(ln *lane) bool { return ln.closed.Load() }
+
+// placeAll gives back the lanes that need another try.
+func (f *fetcher) placeAll(lanes []*lane, topics []string) (again []*lane) {
+	ctx, cancel := context.WithTimeout(f.ctx, askTimeout)
+	defer cancel()
+	metadata, err := f.cluster.Metadata(ctx, topics...)
+	errs := slices.Repeat([]error{err}, len(lanes))
+	if err == nil {
+		var placing sync.WaitGroup
+		for i, ln := range lanes {
+			placing.Go(func() { errs[i] = f.place(ctx, ln, metadata) })
+		}
+		placing.Wait()
+	}
+	for i, ln := range lanes {
+		if errs[i] != nil && ln.stumble(errs[i]) {
+			again = append(again, ln)
+		}
+	}
+	return again
+}
+
+func (f *fetcher) place(ctx context.Context, ln *lane, metadata *kmsg.MetadataResponse) error {
+	leader, err := ln.verify(ctx, metadata)
+	if err != nil {
+		return err
+	}
+	address := net.JoinHostPort(leader.Host, strconv.Itoa(int(leader.Port)))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	b := f.brokers[address]
+	if b == nil {
+		if b, err = newBroker(f, address); err != nil {
+			return err
+		}
+		f.brokers[address] = b
+		go b.run()
+	}
+	ln.leader.Store(b)
+	b.waiting = append(b.waiting, ln)
+	signal(b.wake)
+	return nil
+}

@@ -1,0 +1,183 @@
+package kafka
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"tidemark/internal/source"
+	"tidemark/internal/value"
+)
+
+// Read-ahead is shared out among the open lanes of the whole process, however many tasks hold them.
+const (
+	readAhead        = 32 << 20 // past this, a lane is fetched only when it has run out
+	smallestFetch    = 32 << 10
+	largestFetch     = 1 << 20
+	allChunksAhead   = 48
+	mostChunksInLane = 8
+)
+
+var openLanes atomic.Int64
+
+// fetchShare is how many bytes one lane asks for at a time.
+func fetchShare() int {
+	return min(max(readAhead/2/int(max(openLanes.Load(), 1)), smallestFetch), largestFetch)
+}
+
+// chunksAhead is how many chunks one lane keeps decoded.
+func chunksAhead() int {
+	return min(max(allChunksAhead/int(max(openLanes.Load(), 1)), 1), mostChunksInLane)
+}
+
+// lane is an open partition, and the queue between its fetcher and its task.
+type lane struct {
+	log     *Log
+	id      value.Lane
+	topic   string
+	fetcher *fetcher
+	closed  atomic.Bool
+	queued  atomic.Int64           // fetched bytes that the cutter has not reached
+	leader  atomic.Pointer[broker] // whom to wake when there is room
+
+	cursor // belongs to whichever of the fetcher's goroutines holds the lane
+
+	// Guarded by log.mu, except that the cutter belongs to a worker while cutting is set.
+	arrived []segment
+	cutter  cutter
+	cutting bool
+	chunks  []*chunk      // in order; any of them may still be in a decoder
+	quiet   *source.Chunk // follows everything above
+}
+
+func newLane(l *Log, id value.Lane, offset int64, identity string) *lane {
+	input := l.inputs[id.Input]
+	openLanes.Add(1)
+	return &lane{
+		log: l, id: id, topic: input.Topic,
+		cursor: cursor{next: offset, identity: identity, end: -1, leaderEpoch: -1, readEpoch: -1},
+		cutter: cutter{headers: input.Headers, next: offset},
+	}
+}
+
+// String names the lane in messages.
+func (ln *lane) String() string {
+	return fmt.Sprintf("topic %q partition %d", ln.topic, ln.id.Partition)
+}
+
+// hasRoom never refuses a lane that has run out, so lanes that are held back cannot starve the one that is awaited.
+func (ln *lane) hasRoom() bool {
+	queued := ln.queued.Load()
+	return queued == 0 || queued < int64(fetchShare()) && bytesInUse.Load() < readAhead
+}
+
+// deliver queues what a fetch gave.
+func (ln *lane) deliver(s segment) {
+	ln.log.mu.Lock()
+	defer ln.log.mu.Unlock()
+	if ln.closed.Load() {
+		s.buffer.release()
+		return
+	}
+	ln.queued.Add(int64(len(s.batches)))
+	ln.arrived, ln.quiet = append(ln.arrived, s), nil
+	ln.log.schedule(ln)
+}
+
+// deliverQuiet replaces any earlier word that the lane is quiet.
+func (ln *lane) deliverQuiet(next int64, at value.Time) {
+	ln.log.mu.Lock()
+	defer ln.log.mu.Unlock()
+	ln.quiet = &source.Chunk{Lane: ln.id, Events: value.Events{Width: ln.log.inputs[ln.id.Input].Width}, Next: next, End: next, QuietAt: at}
+	signal(ln.log.news)
+}
+
+func (ln *lane) fail(err error) {
+	if !ln.closed.Load() {
+		ln.log.fail(err)
+	}
+}
+
+func (ln *lane) close() {
+	ln.log.mu.Lock()
+	ln.closed.Store(true)
+	ln.discard()
+	ln.log.mu.Unlock()
+	openLanes.Add(-1)
+	stopFetching(ln)
+}
+
+// The methods below are called with log.mu held.
+
+func (ln *lane) hasBacklog() bool { return ln.cutting || len(ln.arrived) > 0 || !ln.cutter.empty() }
+
+// cut queues the lane's next chunk, not yet decoded, or gives nil if it is closed. It unlocks log.mu meanwhile.
+func (ln *lane) cut() *chunk {
+	var c *chunk
+	if !ln.closed.Load() {
+		ln.cutter.segments = append(ln.cutter.segments, ln.arrived...)
+		ln.arrived = slices.Delete(ln.arrived, 0, len(ln.arrived))
+		ln.log.mu.Unlock()
+		var reached int
+		c, reached = ln.cutter.cut()
+		c.Lane = ln.id
+		ln.queued.Add(-int64(reached))
+		if leader := ln.leader.Load(); reached > 0 && ln.hasRoom() {
+			signal(leader.wake)
+		}
+		ln.log.mu.Lock()
+		ln.chunks = append(ln.chunks, c)
+	}
+	ln.cutting = false
+	if ln.closed.Load() {
+		ln.discard()
+	}
+	ln.log.schedule(ln)
+	return c
+}
+
+// finish makes a decoded chunk available.
+func (ln *lane) finish(c *chunk) {
+	c.decoded = true
+	if ln.closed.Load() {
+		ln.discard()
+	} else if ln.chunks[0] == c {
+		signal(ln.log.news)
+	}
+}
+
+func (ln *lane) take() *source.Chunk {
+	if len(ln.chunks) == 0 {
+		quiet := ln.quiet
+		if quiet == nil || ln.hasBacklog() {
+			return nil
+		}
+		ln.quiet = nil
+		return quiet
+	}
+	c := ln.chunks[0]
+	if !c.decoded {
+		return nil
+	}
+	ln.chunks = slices.Delete(ln.chunks, 0, 1)
+	ln.log.schedule(ln)
+	return &c.Chunk
+}
+
+// discard frees whatever of a closed lane no worker is using.
+func (ln *lane) discard() {
+	for _, s := range ln.arrived {
+		s.buffer.release()
+	}
+	ln.arrived = nil
+	if !ln.cutting {
+		ln.cutter.discard()
+	}
+	ln.chunks = slices.DeleteFunc(ln.chunks, func(c *chunk) bool {
+		done := c.decoded
+		if done {
+			c.release()
+		}
+		return done
+	})
+}

@@ -1,0 +1,194 @@
+// Package kafka reads a job's topics, and places its tasks through a consumer group.
+//
+// Records pass three stages, each bounded and each in a lane's order:
+//
+//	fetcher  one for a cluster, shared by all tasks: asks each leader for the lanes that have room
+//	workers  a Log's, up to one a core: decompress, cut into chunks and decode
+//	Next     hands over the chunks of the lanes that the task wants
+//
+// A lane that is not asked for fills up and drops out of the fetches, with nothing thrown away.
+package kafka
+
+import (
+	"context"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"tidemark/internal/format"
+	"tidemark/internal/kafkaconn"
+	"tidemark/internal/source"
+	"tidemark/internal/value"
+)
+
+// Input is one of a job's streams. Two may name the same topic.
+type Input struct {
+	Cluster    *kafkaconn.Cluster
+	Topic      string
+	NewDecoder func() format.Decoder // nil leaves messages undecoded
+	Width      int
+	Headers    bool // fill Message.Headers
+}
+
+// Log is one task's view of its inputs. It implements source.Log.
+type Log struct {
+	inputs     []Input
+	warnings   warner
+	ctx        context.Context // ends at Close
+	cancel     context.CancelFunc
+	news       chan struct{} // wakes Next
+	maxWorkers int
+	working    sync.WaitGroup
+
+	mu       sync.Mutex
+	lanes    map[value.Lane]*lane
+	runnable []*lane // lanes with something to cut and room for the chunk
+	workers  int
+	decoders [][]format.Decoder // the idle ones, by input
+	err      error
+}
+
+var _ source.Log = (*Log)(nil)
+
+// NewLog makes a Log with no lane open. A lane's Input indexes inputs.
+func NewLog(inputs []Input, log *slog.Logger) *Log {
+	l := &Log{
+		inputs: inputs, warnings: warner{log: log}, news: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
+		lanes: map[value.Lane]*lane{}, decoders: make([][]format.Decoder, len(inputs)),
+	}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	return l
+}
+
+// Open implements source.Log. Opening a lane again starts it afresh.
+func (l *Log) Open(id value.Lane, offset int64, identity string) {
+	opened := newLane(l, id, offset, identity)
+	l.mu.Lock()
+	old := l.lanes[id]
+	l.lanes[id] = opened
+	l.mu.Unlock()
+	if old != nil {
+		old.close()
+	}
+	startFetching(opened)
+}
+
+// Next implements source.Log.
+func (l *Log) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*source.Chunk, error) {
+	var timeout <-chan time.Time
+	for {
+		if c, err := l.take(wanted); c != nil || err != nil {
+			return c, err
+		}
+		if wait <= 0 {
+			return nil, ctx.Err()
+		}
+		if timeout == nil {
+			timeout = time.After(wait)
+		}
+		select {
+		case <-l.news:
+		case <-timeout:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (l *Log) take(wanted []value.Lane) (*source.Chunk, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return nil, l.err
+	}
+	for _, id := range wanted {
+		if ln := l.lanes[id]; ln != nil {
+			if c := ln.take(); c != nil {
+				return c, nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Close implements source.Log. Chunks already handed over stay valid until they are released.
+func (l *Log) Close() {
+	l.cancel()
+	l.mu.Lock()
+	lanes := l.lanes
+	l.lanes = map[value.Lane]*lane{}
+	l.mu.Unlock()
+	for _, ln := range lanes {
+		ln.close()
+	}
+	l.working.Wait()
+}
+
+// fail makes Next return err from now on.
+func (l *Log) fail(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err == nil {
+		l.err = err
+	}
+	signal(l.news)
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// schedule gives the lane to a worker if it has work and room. The caller holds l.mu.
+func (l *Log) schedule(ln *lane) {
+	if ln.cutting || ln.closed.Load() || !ln.hasBacklog() || len(ln.chunks) >= chunksAhead() {
+		return
+	}
+	ln.cutting = true
+	l.runnable = append(l.runnable, ln)
+	if l.workers < l.maxWorkers {
+		l.workers++
+		l.working.Go(l.work)
+	}
+}
+
+// work cuts and decodes until no lane is runnable. A lane is free for the next worker as soon as its chunk is cut, so
+// even one lane decodes on all cores, and each chunk is decoded on the core that has it in cache.
+func (l *Log) work() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.runnable) > 0 {
+		ln := l.runnable[0]
+		l.runnable = append(l.runnable[:0], l.runnable[1:]...)
+		if c := ln.cut(); c != nil {
+			l.decode(c)
+			ln.finish(c)
+		}
+	}
+	l.workers--
+}
+
+// decode is called with l.mu held, and unlocks it meanwhile.
+func (l *Log) decode(c *chunk) {
+	input, idle := &l.inputs[c.Lane.Input], &l.decoders[c.Lane.Input]
+	c.Events.Width = input.Width
+	if input.NewDecoder == nil || c.broken || len(c.Events.Messages) == 0 {
+		return
+	}
+	var decoder format.Decoder
+	if n := len(*idle); n > 0 {
+		decoder, *idle = (*idle)[n-1], (*idle)[:n-1]
+	} else {
+		decoder = input.NewDecoder()
+	}
+	l.mu.Unlock()
+	if err := decoder.Decode(l.ctx, &c.Events); err != nil {
+		l.fail(err)
+	}
+	l.mu.Lock()
+	*idle = append(*idle, decoder)
+}
