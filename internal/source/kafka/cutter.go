@@ -52,7 +52,7 @@ func (c *chunk) release() {
 	}
 	clear(c.buffers)
 	*c = chunk{
-		Chunk:   source.Chunk{Events: value.Events{Messages: c.Events.Messages[:0], Values: c.Events.Values[:0]}, Release: c.Release},
+		Chunk:   source.Chunk{Events: value.Events{Messages: c.Events.Messages[:0], Values: c.Events.Values[:0], Scratch: c.Events.Scratch}, Release: c.Release},
 		buffers: c.buffers[:0], fields: c.fields[:0],
 	}
 	chunkPool.Put(c)
