@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
@@ -129,32 +128,6 @@ func dialer(config *tls.Config) func(ctx context.Context, network, address strin
 		return plain.DialContext
 	}
 	return (&tls.Dialer{NetDialer: plain, Config: config}).DialContext
-}
-
-// Supports reports whether a broker and max_version both allow a kind of request, in that version or a later one.
-func (c *Cluster) Supports(ctx context.Context, broker kmsg.Requestor, key kmsg.Key, version int16) (bool, error) {
-	response, err := askVersions(ctx, broker)
-	if err != nil {
-		return false, c.Classify(err)
-	}
-	ours, allowed := c.versions.LookupMaxKeyVersion(key.Int16())
-	theirs, offered := kversion.FromApiVersionsResponse(response).LookupMaxKeyVersion(key.Int16())
-	return allowed && offered && min(ours, theirs) >= version, nil
-}
-
-// firstVersions is the handshake in its first version: Event Hubs resets the connection on one that it does not know.
-type firstVersions struct{ *kmsg.ApiVersionsRequest }
-
-// MaxVersion implements kmsg.Request.
-func (firstVersions) MaxVersion() int16 { return 0 }
-
-func askVersions(ctx context.Context, broker kmsg.Requestor) (*kmsg.ApiVersionsResponse, error) {
-	answer, err := broker.Request(ctx, firstVersions{kmsg.NewPtrApiVersionsRequest()})
-	if err != nil {
-		return nil, err
-	}
-	response := answer.(*kmsg.ApiVersionsResponse)
-	return response, kerr.ErrorForCode(response.ErrorCode)
 }
 
 // Client is the shared client, for requests that do not wait on the broker. Only the Cluster closes it.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -101,6 +102,25 @@ func (c *Cluster) missingTopic(ctx context.Context, name string) error {
 	}
 	slices.Sort(known)
 	return c.refuse("has no topic %q: create it, or correct the name%s", name, suggest.Hint(name, known))
+}
+
+// TopicSetting gives one of a topic's settings, or "" if the broker cannot tell or will not tell us.
+func (c *Cluster) TopicSetting(ctx context.Context, topic, name string) (string, error) {
+	if can, err := c.Supports(ctx, c.client, kmsg.DescribeConfigs, 0); err != nil || !can || c.cfg.EventHubs {
+		return "", err
+	}
+	described, err := c.Admin().DescribeTopicConfigs(ctx, topic)
+	if errors.As(err, new(*kadm.AuthError)) {
+		return "", nil
+	}
+	for _, resource := range described {
+		for _, setting := range resource.Configs {
+			if setting.Key == name {
+				return setting.MaybeValue(), nil
+			}
+		}
+	}
+	return "", c.Classify(err)
 }
 
 // EnsureTopic creates the job's internal topic unless it exists, and checks its number of partitions.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tidemark/internal/fault"
+	"tidemark/internal/kafkaconn"
 )
 
 const (
@@ -143,14 +144,14 @@ func (b *broker) putBack(unfed, fed []*lane, polled bool) {
 	signal(b.wake)
 }
 
-func fetchRequest(lanes []*lane, wait time.Duration) cappedFetch {
-	request := cappedFetch{kmsg.NewPtrFetchRequest(), fetchByID}
+func fetchRequest(lanes []*lane, wait time.Duration) kmsg.Request {
+	request, newest := kmsg.NewPtrFetchRequest(), int16(fetchByID)
 	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
 	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // no session: the set of lanes keeps changing
 	share := fetchShare()
 	for _, ln := range lanes {
 		if ln.topicID == noTopicID {
-			request.newest = fetchByName
+			newest = fetchByName
 		}
 		// Keep the lanes' order, even if a topic then appears twice; Kafka's own client does the same.
 		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != ln.topic || request.Topics[n-1].TopicID != ln.topicID {
@@ -164,7 +165,7 @@ func fetchRequest(lanes []*lane, wait time.Duration) cappedFetch {
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, partition)
 	}
-	return request
+	return kafkaconn.UpTo(newest, request)
 }
 
 func partsOf(got *reply) map[topicPartition]*part {

@@ -50,17 +50,8 @@ func newWire(cluster *kafkaconn.Cluster, address string) (*wire, error) {
 	return w, err
 }
 
-// cappedFetch is a fetch request that franz-go may not raise past a version.
-type cappedFetch struct {
-	*kmsg.FetchRequest
-	newest int16
-}
-
-// MaxVersion implements kmsg.Request.
-func (f cappedFetch) MaxVersion() int16 { return f.newest }
-
 // fetch gives a reply whose buffers the caller releases.
-func (w *wire) fetch(ctx context.Context, request cappedFetch) (*reply, error) {
+func (w *wire) fetch(ctx context.Context, request kmsg.Request) (*reply, error) {
 	_, err := w.client.SeedBrokers()[0].Request(ctx, request)
 	got := w.taken.Swap(nil)
 	if err != nil {

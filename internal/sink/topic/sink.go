@@ -1,0 +1,205 @@
+// Package topic writes to Kafka: an output's rows as JSON, and the job's internal topic.
+//
+// A task gives an output its rows in a repeatable order, so one number says what the topic already holds. Each write
+// is a transaction that stores that position with the rows, as the committed offset of a group that nobody joins.
+// Whenever the outcome of a write is in doubt, the sink takes a new producer epoch, which settles the old transaction
+// one way or the other, and reads the position back.
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/job"
+	"tidemark/internal/kafkaconn"
+	"tidemark/internal/sink"
+	"tidemark/internal/value"
+)
+
+// IDHeader names the header that is the same in every copy of a row, and differs between rows.
+const IDHeader = "tidemark-id"
+
+// refreshEvery keeps the position alive: a broker forgets offsets a week after their commit, by default.
+const refreshEvery = time.Hour
+
+// warned holds the topics that have been reported to lack transactions, so that each task does not say it again.
+var warned sync.Map
+
+type topicSink struct {
+	cluster  *kafkaconn.Cluster
+	cfg      job.KafkaOutput
+	writer   sink.Writer
+	name     string // of the transactional id and of the position's group
+	idPrefix string
+
+	session  *session // nil until needed, and after a failure
+	position uint64   // how many rows the topic is known to hold, or to have rejected
+	storedAt time.Time
+	fenced   bool
+	tooLarge bool // the last write met a row over the topic's limit, which may have been raised since
+
+	fields  []value.Field
+	bytes   []byte
+	records []kgo.Record
+	headers []kgo.RecordHeader
+}
+
+// New makes the sink of one output of one task. It connects at its first use.
+func New(cluster *kafkaconn.Cluster, output string, cfg job.KafkaOutput, writer sink.Writer) (sink.Sink, error) {
+	name := writer.Run + "/" + writer.Task + "/" + output
+	return &topicSink{cluster: cluster, cfg: cfg, writer: writer, name: name, idPrefix: fmt.Sprintf("%s/%d/", name, writer.Generation)}, nil
+}
+
+// Write implements sink.Sink.
+func (s *topicSink) Write(ctx context.Context, results *value.Results, stopAtRejected bool) ([]sink.Rejection, error) {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	if err := s.open(ctx); err != nil {
+		return nil, s.failed(err)
+	}
+	rejections, position := s.encode(results, stopAtRejected)
+	if len(s.records) == 0 {
+		return rejections, nil
+	}
+	if err := s.session.write(ctx, s.records, position); err != nil {
+		s.bytes, s.records, s.headers = nil, nil, nil // the client may look at them until it has shut down
+		return nil, s.failed(err)
+	}
+	s.position, s.storedAt = position, time.Now()
+	return rejections, nil
+}
+
+// Settle implements sink.Sink. Every write has waited for the replicas already; this only renews the position.
+func (s *topicSink) Settle(ctx context.Context) error {
+	if s.fenced {
+		return sink.ErrRolledBack
+	}
+	if time.Since(s.storedAt) < refreshEvery {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	if err := s.open(ctx); err != nil {
+		return s.failed(err)
+	}
+	if s.session.ledger != nil && s.position > 0 {
+		if err := s.session.ledger.renew(ctx, s.position); err != nil {
+			return s.failed(err)
+		}
+	}
+	s.storedAt = time.Now()
+	return nil
+}
+
+// Close implements sink.Sink.
+func (s *topicSink) Close() {
+	if s.session != nil {
+		s.session.client.Close()
+		s.session = nil
+	}
+}
+
+func (s *topicSink) open(ctx context.Context) error {
+	if s.fenced {
+		return sink.ErrRolledBack
+	}
+	if s.session != nil && s.tooLarge {
+		if limit, _, err := batchLimit(ctx, s.cluster, s.cfg.Topic); err != nil || limit != s.session.limit {
+			s.Close()
+		}
+	}
+	if s.session != nil {
+		return nil
+	}
+	var err error
+	if s.session, err = openSession(ctx, s.cluster, s.cfg.Topic, s.name, s.writer.Generation); err != nil {
+		return err
+	}
+	if s.session.ledger == nil {
+		if _, said := warned.LoadOrStore(s.cluster.String()+"/"+s.cfg.Topic, true); !said {
+			s.cluster.Log().Warn("this broker has no transactions, so a row may be written again after a failure; "+
+				"readers can drop repeats by the "+IDHeader+" header", "topic", s.cfg.Topic)
+		}
+		return nil
+	}
+	stored, err := s.session.ledger.read(ctx)
+	if err != nil {
+		return err
+	}
+	s.position = max(s.position, stored)
+	return nil
+}
+
+// failed ends the session, so that the next call finds out what became of the write.
+func (s *topicSink) failed(err error) error {
+	limitKnown := s.session != nil && s.session.limitKnown
+	s.Close()
+	switch {
+	case errors.Is(err, sink.ErrRolledBack), errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch):
+		s.fenced = true
+		return fmt.Errorf("writing to topic %q: %w", s.cfg.Topic, sink.ErrRolledBack)
+	case errors.Is(err, kerr.MessageTooLarge) && !limitKnown:
+		err = fault.Permanent(fmt.Errorf("%w (raise its max.message.bytes to %d, or grant DescribeConfigs so that we can see it)", err, defaultBatch))
+	case errors.Is(err, kerr.InvalidRecord) && s.cfg.Key == "":
+		err = fault.Permanent(fmt.Errorf("%w (a compacted topic needs the output's key setting)", err))
+	}
+	return writeError(s.cluster, s.cfg.Topic, err)
+}
+
+// encode fills s.records with the rows that the topic lacks, and gives the position after them.
+func (s *topicSink) encode(results *value.Results, stopAtRejected bool) (rejections []sink.Rejection, position uint64) {
+	s.bytes, s.records, s.headers, s.tooLarge = s.bytes[:0], s.records[:0], s.headers[:0], false
+	for row := range results.Rows.Len() {
+		position = results.First + uint64(row)
+		held := position < s.position
+		if held && stopAtRejected {
+			continue // if it was dropped under another policy, it must not block now
+		}
+		record, reason := s.record(results, row, position)
+		switch {
+		case reason != "":
+			rejections = append(rejections, sink.Rejection{Row: row, Reason: reason})
+			if stopAtRejected {
+				return rejections, position
+			}
+		case !held:
+			s.records = append(s.records, record)
+		}
+	}
+	return rejections, results.First + uint64(results.Rows.Len())
+}
+
+// record makes a row's record, or says why it cannot.
+func (s *topicSink) record(results *value.Results, row int, position uint64) (record kgo.Record, reason string) {
+	s.fields = results.AppendFields(s.fields[:0], row)
+	document, start := value.Record(s.fields), len(s.bytes)
+	s.bytes = value.AppendJSON(s.bytes, document)
+	record.Value = s.bytes[start:]
+	if s.cfg.Key != "" {
+		key, _ := document.Lookup(s.cfg.Key)
+		if kind := key.Kind(); kind == value.KindNull || kind == value.KindRecord || kind == value.KindArray {
+			s.bytes = s.bytes[:start]
+			return record, fmt.Sprintf("the key column %q is %s, and must be text, a number or a datetime", s.cfg.Key, kind)
+		}
+		at := len(s.bytes)
+		s.bytes = value.AppendPlain(s.bytes, key)
+		record.Key = s.bytes[at:]
+	}
+	at := len(s.bytes)
+	s.bytes = strconv.AppendUint(append(s.bytes, s.idPrefix...), position, 10)
+	if size, most := len(s.bytes)-start, s.session.limit-batchOverhead; size > most {
+		s.bytes, s.tooLarge = s.bytes[:start], true
+		return record, fmt.Sprintf("the row has %d bytes, and topic %q takes at most %d (max.message.bytes)", size, s.cfg.Topic, most)
+	}
+	s.headers = append(s.headers, kgo.RecordHeader{Key: IDHeader, Value: s.bytes[at:]})
+	record.Headers = s.headers[len(s.headers)-1 : len(s.headers) : len(s.headers)]
+	return record, ""
+}
