@@ -1,0 +1,125 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/redisconn"
+	"tidemark/internal/value"
+)
+
+// The limits that keep a flood of bad records from filling Redis.
+const (
+	MaxDeadLetters  = 10_000 // Redis trims by whole nodes, so it may keep a few more
+	MaxPayloadBytes = 16 << 10
+	maxDetailBytes  = 1 << 10
+)
+
+// DeadLetters is a job's capped stream of the records that it could not use. It is safe for concurrent use.
+type DeadLetters struct {
+	conn *redisconn.Conn
+	key  string
+}
+
+// StoredLetter is a dead letter as read back.
+type StoredLetter struct {
+	value.DeadLetter
+	ID       string     // its id in the stream
+	StoredAt value.Time // by Redis's clock
+	Run      string
+	Task     string
+	CutFrom  int // the payload's size before it was cut to MaxPayloadBytes; 0 if it is whole
+}
+
+// NewDeadLetters gives the dead letters that all runs of a job share.
+func NewDeadLetters(conn *redisconn.Conn, job string) *DeadLetters {
+	return &DeadLetters{conn: conn, key: redisconn.Namespace + job + ":dead-letters"}
+}
+
+// Append stores letters, of which the ith has position first+i among those of the writer's task and the channel.
+// It skips positions up to the last one stored, so a replay adds no copies.
+func (d *DeadLetters) Append(ctx context.Context, writer Writer, channel string, first uint64, letters []value.DeadLetter) error {
+	a := newAppender(newPipeline(d.conn), writer, "dead-letters:"+channel, 0, MaxDeadLetters)
+	blocked := false
+	for i := max(len(letters)-MaxDeadLetters, 0); i < len(letters) && !blocked; i++ {
+		a.start()
+		addLetter(a, writer, &letters[i])
+		a.queue(d.key, i, first+uint64(i), true)
+		if a.mustSend() || i == len(letters)-1 {
+			if err := a.send(ctx, func(int, problem) { blocked = true }); err != nil {
+				return err
+			}
+		}
+	}
+	if blocked {
+		return fault.Permanent(fmt.Errorf("the key %s holds another type than a stream; delete it", d.key))
+	}
+	return nil
+}
+
+func addLetter(a *appender, writer Writer, letter *value.DeadLetter) {
+	a.field("reason", string(letter.Reason))
+	a.field("detail", strings.ToValidUTF8(letter.Detail[:min(len(letter.Detail), maxDetailBytes)], ""))
+	a.field("origin", letter.Origin)
+	a.field("partition", a.texts.plain(value.Bigint(int64(letter.Partition))))
+	a.field("offset", a.texts.plain(value.Bigint(letter.Offset)))
+	a.field("run", writer.Run)
+	a.field("task", writer.Task)
+	a.field("payload", value.TextOver(letter.Payload[:min(len(letter.Payload), MaxPayloadBytes)]).Text())
+	if len(letter.Payload) > MaxPayloadBytes {
+		a.field("cut_from", strconv.Itoa(len(letter.Payload)))
+	}
+}
+
+// Read gives up to count letters, oldest first, that follow the one with the given id; "" reads from the start.
+func (d *DeadLetters) Read(ctx context.Context, after string, count int) ([]StoredLetter, error) {
+	start := "-"
+	if after != "" {
+		start = "(" + after
+	}
+	return storedLetters(d.conn.Client.XRangeN(ctx, d.key, start, "+", int64(count)))
+}
+
+// Latest gives up to count letters, newest first.
+func (d *DeadLetters) Latest(ctx context.Context, count int) ([]StoredLetter, error) {
+	return storedLetters(d.conn.Client.XRevRangeN(ctx, d.key, "+", "-", int64(count)))
+}
+
+func storedLetters(reply *redis.XMessageSliceCmd) ([]StoredLetter, error) {
+	entries, err := reply.Result()
+	if err != nil {
+		return nil, redisconn.Classify(err)
+	}
+	letters := slices.Grow([]StoredLetter(nil), len(entries))
+	for _, entry := range entries {
+		letters = append(letters, storedLetter(entry))
+	}
+	return letters, nil
+}
+
+// storedLetter reads a field that is missing as empty or 0: the stream is only ever shown.
+func storedLetter(entry redis.XMessage) StoredLetter {
+	text := func(name string) string {
+		field, _ := entry.Values[name].(string)
+		return field
+	}
+	number := func(digits string) int64 {
+		n, _ := strconv.ParseInt(digits, 10, 64)
+		return n
+	}
+	storedAt, _, _ := strings.Cut(entry.ID, "-")
+	return StoredLetter{
+		DeadLetter: value.DeadLetter{
+			Reason: value.Reason(text("reason")), Detail: text("detail"), Origin: text("origin"),
+			Partition: int32(number(text("partition"))), Offset: number(text("offset")), Payload: []byte(text("payload")),
+		},
+		ID: entry.ID, StoredAt: value.UnixMilli(number(storedAt)),
+		Run: text("run"), Task: text("task"), CutFrom: int(number(text("cut_from"))),
+	}
+}

@@ -1,0 +1,20 @@
+local function read(k) return try('HGET', KEYS[k], stampField) end
+
+-- A deletion names its own columns as absent, and the id columns, which other outputs may share, as its fields.
+local function remove(k)
+  local key, ids = KEYS[k], {}
+  for i = 1, width do ids[i] = fields[2 * i + 1] end
+  call('HDEL', key, stampField, unpack(absent))
+  if width > 0 and call('HLEN', key) <= width then call('HDEL', key, unpack(ids)) end
+end
+
+local function put(k, at, old)
+  local key = KEYS[k]
+  if old and finality(old) == PROVISIONAL then call('HDEL', key, '_final') end
+  if not fresh and #absent > 0 then call('HDEL', key, unpack(absent)) end
+  call('HSET', key, fill(at))
+  if ttl ~= '' then call('PEXPIRE', key, ttl) end
+end
+
+local function demandWrites(k) demand('HSET', KEYS[k], stampField, '') end
+

@@ -1,0 +1,37 @@
+-- Opens every script that writes rows. ARGV[1] is the call's number among its sink's calls, or '' if it takes no
+-- receipt, and ARGV[2] the number of the call before it. Redis rolls back to a point in time, so a receipt that
+-- has reached a number vouches for all the calls before. The script's own keys start at KEYS[firstKey].
+local call, try, KEYS, ARGV = redis.call, redis.pcall, KEYS, ARGV
+local firstKey = 1
+if ARGV[1] ~= '' then
+  local reached = tonumber(call('GET', KEYS[1]) or '0')
+  if reached < tonumber(ARGV[2]) then return redis.error_reply('ROLLEDBACK past an acknowledged call') end
+  if reached < tonumber(ARGV[1]) then call('SET', KEYS[1], ARGV[1], 'EX', RECEIPT_SECONDS) end
+  firstKey = 2
+end
+
+-- A script that fails keeps its earlier writes, so a command that would finish a write is cleared beforehand.
+local function demand(...)
+  if redis.acl_check_cmd and not redis.acl_check_cmd(...) then
+    local command, key = ...
+    error({err = 'NOPERM this user may not run ' .. command .. ' on ' .. key})
+  end
+end
+
+-- Tells a reply of try that says the key holds another type, and raises any other error.
+local function isWrongType(reply)
+  if type(reply) ~= 'table' then return false end
+  if not string.find(reply.err, 'WRONGTYPE', 1, true) then error(reply) end
+  return true
+end
+
+local function holdsOtherThan(wanted, key)
+  local kind = call('TYPE', key).ok
+  return kind ~= wanted and kind ~= 'none'
+end
+
+local function append(stream, cap, ...)
+  if cap == '' then return call('XADD', stream, '*', ...) end
+  return call('XADD', stream, 'MAXLEN', '~', cap, '*', ...)
+end
+

@@ -1,0 +1,22 @@
+-- The settings of an upsert call. A file for the output's type follows, and defines
+--   read(k, at)         the stamp of the document at KEYS[k]; anything else if it has none, or an error reply
+--   put(k, at, old)     writes the row whose stamp is ARGV[at] and whose values follow it
+--   remove(k, at)       deletes the document
+-- and may widen keysPerRow.
+local ttl, stampField, changeCap = ARGV[3], ARGV[4], ARGV[5]
+local function has(flag) return string.find(ARGV[6], flag, 1, true) ~= nil end
+local distinct, soleWriter, tombstones = has('d'), has('s'), has('t')
+local changes, changeValues = has('c'), has('v')
+local keysPerRow = 1
+
+-- The shape of the rows at hand: how many values each has, their names with gaps for them, and the null columns.
+local width, fields, absent
+-- Set when none of the call's keys exists, as with most windows' results.
+local fresh = false
+
+local function fill(at)
+  fields[2] = ARGV[at]
+  for i = 1, width do fields[2 * i + 2] = ARGV[at + i] end
+  return unpack(fields)
+end
+

@@ -1,0 +1,152 @@
+package sink
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"tidemark/internal/redisconn"
+)
+
+// A call is long enough to spread a script's fixed cost, and short enough to keep Redis's other clients waiting
+// for a millisecond at most. A pipeline bounds our buffers and what one timeout must cover.
+const (
+	callRows      = 256
+	pipelineRows  = 16 * callRows
+	pipelineBytes = 4 << 20
+)
+
+// call is a script call that is being filled with rows.
+type call struct {
+	redisconn.Call
+	rows  []int // what the caller knows each row by
+	shape int   // the shape of its last row, for upserts
+}
+
+// pipeline gathers rows into calls, slot by slot, and sends them together. It reuses all its memory.
+type pipeline struct {
+	conn  *redisconn.Conn
+	texts texts // reset by each send
+
+	calls   []*call
+	used    int
+	filling map[int]*call // by slot
+	sending []*redisconn.Call
+	rows    int
+	bytes   int
+
+	// The receipt tells whether Redis still holds the acknowledged calls. Cluster has none: there each call
+	// reaches the replicas before it is acknowledged.
+	receiptKey   string
+	numbered     uint64
+	acknowledged uint64
+}
+
+func newPipeline(conn *redisconn.Conn) *pipeline {
+	return &pipeline{conn: conn, filling: map[int]*call{}}
+}
+
+// newSinkPipeline gives a pipeline that detects rollbacks.
+func newSinkPipeline(conn *redisconn.Conn, output string, writer Writer) *pipeline {
+	p := newPipeline(conn)
+	if !conn.IsCluster() {
+		p.receiptKey = redisconn.Namespace + writer.Run + ":receipt:" + writer.Task + ":" + writer.Owner + ":" + output
+	}
+	return p
+}
+
+// callFor gives a call with room for a row in key's slot. If it is new, the caller must add the script's settings.
+func (p *pipeline) callFor(script *redisconn.Script, key string) (c *call, isNew bool) {
+	slot := p.conn.Slot(key)
+	if c = p.filling[slot]; c != nil && len(c.rows) < callRows {
+		return c, false
+	}
+	if p.used == len(p.calls) {
+		p.calls = append(p.calls, new(call))
+	}
+	c = p.calls[p.used]
+	p.used++
+	p.filling[slot] = c
+	c.Script, c.Keys, c.Args, c.rows, c.shape = script, c.Keys[:0], append(c.Args[:0], "", ""), c.rows[:0], -1
+	if p.receiptKey != "" {
+		c.Keys = append(c.Keys, p.receiptKey)
+	}
+	return c, true
+}
+
+// add puts a row's arguments in a call.
+func (p *pipeline) add(c *call, row int, args []string) {
+	c.rows, c.Args = append(c.rows, row), append(c.Args, args...)
+	p.rows++
+	p.bytes += sizeOf(args)
+}
+
+func (p *pipeline) isFull() bool { return p.rows >= pipelineRows || p.bytes >= pipelineBytes }
+
+// send runs the calls and empties the pipeline. Found hears of each row that a script did not write.
+func (p *pipeline) send(ctx context.Context, found func(row int, what problem)) error {
+	defer p.reset()
+	if p.used == 0 {
+		return nil
+	}
+	p.number()
+	if err := p.conn.Run(ctx, p.sending...); redis.HasErrorPrefix(err, "ROLLEDBACK") {
+		return ErrRolledBack
+	} else if err != nil {
+		return err
+	}
+	p.acknowledged = p.numbered
+	for _, c := range p.calls[:p.used] {
+		pairs, err := c.Reply.Int64Slice()
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(pairs); i += 2 {
+			found(c.rows[pairs[i]], problem(pairs[i+1]))
+		}
+	}
+	return nil
+}
+
+// number chains each call to the one before, so that none runs after another has failed. A number is never
+// used twice: the receipt of a failed attempt must not vouch for a later one.
+func (p *pipeline) number() {
+	previous := p.acknowledged
+	for _, c := range p.calls[:p.used] {
+		p.sending = append(p.sending, &c.Call)
+		if p.receiptKey != "" {
+			p.numbered++
+			c.Args[0], c.Args[1] = strconv.FormatUint(p.numbered, 10), strconv.FormatUint(previous, 10)
+			previous = p.numbered
+		}
+	}
+}
+
+func (p *pipeline) reset() {
+	for _, c := range p.calls[:p.used] {
+		clear(c.Args) // they may point into a fetch buffer
+	}
+	clear(p.filling)
+	p.texts.reset()
+	p.sending, p.used, p.rows, p.bytes = p.sending[:0], 0, 0, 0
+}
+
+// Settle implements Sink.
+func (p *pipeline) Settle(ctx context.Context) error {
+	if p.acknowledged == 0 {
+		return nil
+	}
+	p.callFor(settleScript, p.receiptKey)
+	return p.send(ctx, nil)
+}
+
+// Close implements Sink.
+func (p *pipeline) Close() {
+	if p.numbered > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+		defer cancel()
+		p.conn.Client.Unlink(ctx, p.receiptKey) // failing that, it expires
+	}
+}

@@ -1,0 +1,66 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/job"
+	"tidemark/internal/redisconn"
+	"tidemark/internal/value"
+)
+
+// NewRedis gives the sink of a Redis output. DeleteWhen, if not nil, picks the rows that delete their document;
+// it must not keep the record. If CheckRedis refuses the output, so does every Write.
+func NewRedis(conn *redisconn.Conn, output string, cfg job.RedisOutput, writer Writer,
+	deleteWhen func(record value.Value) (bool, error),
+) Sink {
+	pipe := newSinkPipeline(conn, output, writer)
+	if err := CheckRedis(conn, output, cfg); err != nil {
+		return refusal{pipe, err}
+	}
+	if cfg.Type == "stream" {
+		return newStream(pipe, output, cfg, writer)
+	}
+	return newUpsert(pipe, output, cfg, writer, deleteWhen)
+}
+
+// CheckRedis gives a permanent error for an output that cannot be kept right on this Redis.
+func CheckRedis(conn *redisconn.Conn, output string, cfg job.RedisOutput) error {
+	var why string
+	switch changes := cfg.Changes; {
+	case isOurs(cfg.Prefix) || changes != nil && isOurs(changes.Stream):
+		why = "keys under " + redisconn.Namespace + " are Tidemark's own; choose another name"
+	case changes != nil && conn.IsCluster() && !shareTag(cfg.Prefix, changes.Stream):
+		why = "on Redis Cluster a document and its change stream can be written together only within one slot; " +
+			"give both the same hash tag, as in prefix \"{orders}\" and stream \"{orders}-changes\", which puts them on one node"
+	default:
+		return nil
+	}
+	return fault.Permanent(fmt.Errorf("output %s: %s", output, why))
+}
+
+func isOurs(prefix string) bool { return strings.HasPrefix(prefix+":", redisconn.Namespace) }
+
+func shareTag(a, b string) bool {
+	return redisconn.HashTag(a) != "" && redisconn.HashTag(a) == redisconn.HashTag(b)
+}
+
+type refusal struct {
+	*pipeline
+	err error
+}
+
+func (r refusal) Write(context.Context, *value.Results, bool) ([]Rejection, error) { return nil, r.err }
+
+func wrongTypeReason(key, wanted string) string {
+	return fmt.Sprintf("the key %q holds another type than %s; delete it or change the prefix", key, wanted)
+}
+
+func inRowOrder(rejections []Rejection) []Rejection {
+	slices.SortFunc(rejections, func(a, b Rejection) int { return cmp.Compare(a.Row, b.Row) })
+	return rejections
+}
