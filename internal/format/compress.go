@@ -10,6 +10,8 @@ import (
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
+
+	"tidemark/internal/value"
 )
 
 // Decompress expands a gzip or deflate stream.
@@ -38,6 +40,7 @@ type inflater struct {
 	zlib, bare io.Reader
 	source     bytes.Reader
 	buffered   bufio.Reader
+	limited    io.LimitedReader
 	expanded   bytes.Buffer
 }
 
@@ -60,8 +63,8 @@ func (f *inflater) open(compressed *bufio.Reader) (_ io.Reader, err error) {
 	return f.bare, f.bare.(flate.Resetter).Reset(compressed, nil)
 }
 
-// expand gives the contents of a whole stream, in the batch's memory.
-func (f *inflater) expand(compressed []byte, memory *Memory) ([]byte, error) {
+// expand gives the contents of a whole stream, which last until the next call.
+func (f *inflater) expand(compressed []byte) ([]byte, error) {
 	f.source.Reset(compressed)
 	f.buffered.Reset(&f.source)
 	stream, err := f.open(&f.buffered)
@@ -69,40 +72,41 @@ func (f *inflater) expand(compressed []byte, memory *Memory) ([]byte, error) {
 		return nil, err
 	}
 	f.expanded.Reset()
-	if _, err := f.expanded.ReadFrom(io.LimitReader(stream, MaxMessageBytes+1)); err != nil {
-		return nil, err
+	f.limited = io.LimitedReader{R: stream, N: MaxMessageBytes + 1}
+	if _, err = f.expanded.ReadFrom(&f.limited); err == nil && f.limited.N == 0 {
+		err = fmt.Errorf("its contents are %w", errTooLarge)
 	}
-	return memory.keepExpanded(f.expanded.Bytes())
+	return f.expanded.Bytes(), err
 }
 
-// maxBatchExpansion bounds what the messages of one batch may keep expanded. Past it, each message is
-// expanded into memory that only its own values keep alive.
-const maxBatchExpansion = 4 * MaxMessageBytes
-
-func (m *Memory) keepExpanded(expanded []byte) ([]byte, error) {
-	if len(expanded) > MaxMessageBytes {
-		return nil, fmt.Errorf("its contents are %w", errTooLarge)
-	}
-	if len(m.bytes.used) > maxBatchExpansion {
-		return bytes.Clone(expanded), nil
-	}
-	return m.bytes.copyOf(expanded), nil
-}
-
-// compressedParser expands each message for another parser.
+// compressedParser expands each message for another parser. It copies out the values that are read,
+// so that a batch does not hold all of its messages expanded.
 type compressedParser struct {
 	inflater
 	compression string
 	inner       parser
+	scratch     Memory
+	kept        value.Arena
+}
+
+func newCompressedParser(compression string, inner parser) *compressedParser {
+	return &compressedParser{inflater: inflater{gzipped: compression == "gzip"}, compression: compression, inner: inner}
 }
 
 func (p *compressedParser) parse(ctx context.Context, payload []byte, out *rows) error {
 	if len(payload) == 0 {
 		return nil
 	}
-	expanded, err := p.expand(payload, out.memory)
+	expanded, err := p.expand(payload)
 	if err != nil {
 		return fmt.Errorf("the message cannot be read as %s: %w", p.compression, err)
 	}
-	return p.inner.parse(ctx, expanded, out)
+	p.scratch.Reset()
+	first := len(out.values)
+	out.memory = &p.scratch
+	err = p.inner.parse(ctx, expanded, out)
+	for i := first; i < len(out.values); i++ {
+		out.values[i] = p.kept.Clone(out.values[i])
+	}
+	return err
 }

@@ -113,26 +113,3 @@ func (p *csvParser) parse(_ context.Context, payload []byte, out *rows) (err err
 	r.readRows(p.blockOf(payload, out), len(r.header.text))
 	return p.firstErr
 }
-
-// collector lets a FileReader's code read a message.
-type collector struct {
-	block    Block
-	out      *rows
-	firstErr error
-}
-
-func (c *collector) blockOf(payload []byte, out *rows) *Block {
-	if c.block.Emit == nil {
-		c.block = Block{Last: true, Emit: c.collect}
-	}
-	c.block.Data, c.block.Memory, c.out, c.firstErr = payload, out.memory, out, nil
-	return &c.block
-}
-
-func (c *collector) collect(offset int64, _ []byte, row []value.Value, err error) {
-	if err == nil {
-		copy(c.out.add(), row)
-	} else if c.firstErr == nil {
-		c.firstErr = fmt.Errorf("%w, in the event at byte %d", err, offset+1)
-	}
-}

@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,16 +17,15 @@ const usualDelimiters = "\t;|,"
 
 var errNotUTF8CSV = fmt.Errorf("CSV: %w: save the file as UTF-8", errNotUTF8)
 
-// parseDelimiter gives the delimiter that a setting names, or 0 for the one that the header uses.
+// parseDelimiter gives the delimiter that is set, or 0 for the one that the header uses.
 func parseDelimiter(setting string) (byte, error) {
-	named := map[string]string{"comma": ",", "semicolon": ";", "space": " ", "tab": "\t", `\t`: "\t", "bar": "|"}
-	switch delimiter := cmp.Or(named[setting], setting); {
-	case delimiter == "":
+	switch {
+	case setting == "":
 		return 0, nil
-	case len(delimiter) == 1 && delimiter[0] < utf8.RuneSelf && !strings.Contains("\"\r\n", delimiter):
-		return delimiter[0], nil
+	case len(setting) == 1 && setting[0] < utf8.RuneSelf && !strings.Contains("\"\r\n", setting):
+		return setting[0], nil
 	default:
-		return 0, fmt.Errorf("the CSV delimiter %q is not comma, semicolon, space, tab, bar or one other character", setting)
+		return 0, fmt.Errorf("the CSV delimiter %q is not one ASCII character, other than a quote or line break", setting)
 	}
 }
 

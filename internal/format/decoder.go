@@ -30,11 +30,8 @@ func New(options Options, paths [][]string) (func() Decoder, error) {
 	if options.Compression == "" {
 		return func() Decoder { return &decoder{parser: newParser()} }, nil
 	}
-	return func() Decoder {
-		return &decoder{parser: &compressedParser{
-			inflater: inflater{gzipped: options.Compression == "gzip"}, compression: options.Compression, inner: newParser(),
-		}}
-	}, checkCompression(options.Compression)
+	return func() Decoder { return &decoder{parser: newCompressedParser(options.Compression, newParser())} },
+		checkCompression(options.Compression)
 }
 
 // parser reads the messages of one format.
@@ -48,15 +45,32 @@ type halt struct{ error }
 
 func compile(options Options, paths [][]string) (func() parser, error) {
 	wanted := newSelection(paths)
+	switch {
+	case options.Name == "debezium":
+		layout := newChangeLayout(paths)
+		newParser, err := compile(Options{Registry: options.Registry}, layout.paths)
+		return func() parser { return &changeParser{changeLayout: layout, inner: newParser()} }, err
+	case options.Registry != nil:
+		return compileConfluent(options, wanted)
+	}
 	switch options.Name {
 	case "", "json":
-		return func() parser { return &jsonParser{scanner: newScanner(wanted)} }, nil
+		return func() parser { return newJSONParser(wanted) }, nil
 	case "csv":
 		delimiter, err := parseDelimiter(options.Delimiter)
 		return func() parser { return newCSVParser(wanted, delimiter) }, err
+	case "avro":
+		return compileAvro(options.SchemaFile, wanted)
+	case "protobuf":
+		newEvents, err := compileProtobuf(options, wanted)
+		return func() parser { return newEvents() }, err
 	default:
-		return nil, fmt.Errorf("unknown format %q: use json, csv, avro, protobuf or debezium", options.Name)
+		return nil, unknownFormat(options.Name)
 	}
+}
+
+func unknownFormat(name string) error {
+	return fmt.Errorf("unknown format %q: use json, csv, avro, protobuf or debezium", name)
 }
 
 type decoder struct {

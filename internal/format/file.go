@@ -52,7 +52,39 @@ func NewFileReaders(options Options, paths [][]string) (func() FileReader, error
 	case "csv":
 		delimiter, err := parseDelimiter(options.Delimiter)
 		return func() FileReader { return newCSVReader(wanted, delimiter) }, err
+	case "avro":
+		reader, err := readAvroSchema(options.SchemaFile)
+		return func() FileReader { return newAvroContainer(wanted, reader) }, err
+	case "protobuf":
+		newEvents, err := compileProtobuf(options, wanted)
+		return func() FileReader { return newEvents() }, err
+	case "debezium":
+		layout := newChangeLayout(paths)
+		return func() FileReader { return changeFile{newJSONFile(newSelection(layout.paths)), layout} }, nil
 	default:
-		return nil, fmt.Errorf("unknown format %q: use json, csv, avro, protobuf or debezium", options.Name)
+		return nil, unknownFormat(options.Name)
+	}
+}
+
+// collector lets a FileReader's code read a message.
+type collector struct {
+	block    Block
+	out      *rows
+	firstErr error
+}
+
+func (c *collector) blockOf(payload []byte, out *rows) *Block {
+	if c.block.Emit == nil {
+		c.block = Block{Last: true, Emit: c.collect}
+	}
+	c.block.Data, c.block.Memory, c.out, c.firstErr = payload, out.memory, out, nil
+	return &c.block
+}
+
+func (c *collector) collect(offset int64, _ []byte, row []value.Value, err error) {
+	if err == nil {
+		copy(c.out.add(), row)
+	} else if c.firstErr == nil {
+		c.firstErr = fmt.Errorf("%w, in the event at byte %d", err, offset+1)
 	}
 }

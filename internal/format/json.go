@@ -63,6 +63,8 @@ type jsonParser struct {
 	firstFlaw error
 }
 
+func newJSONParser(wanted *selection) *jsonParser { return &jsonParser{scanner: newScanner(wanted)} }
+
 func (p *jsonParser) parse(_ context.Context, payload []byte, out *rows) error {
 	p.start(payload, out.memory)
 	p.firstFlaw = nil

@@ -58,3 +58,13 @@ func (c *nameChecker) merge(fields []value.Field) ([]value.Field, error) {
 	}
 	return kept, nil
 }
+
+// checkNames refuses a schema's field names if two differ only in case.
+func checkNames(names []string) error {
+	fields := make([]value.Field, len(names))
+	for i, name := range names {
+		fields[i].Name = name
+	}
+	_, err := new(nameChecker).merge(fields)
+	return err
+}

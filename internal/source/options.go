@@ -16,6 +16,9 @@ func FormatOptions(settings job.Format) format.Options {
 			URL: registry.URL, Username: registry.Username,
 			Password: func() string { return string(registry.Password) },
 		}
+		if registry.TLS != nil {
+			options.Registry.TLS = registry.TLS.Config
+		}
 	}
 	return options
 }

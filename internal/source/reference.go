@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -22,6 +23,9 @@ func ReadReference(path string, settings job.Format) ([]value.Value, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", in.name, err)
+	case len(bytes.TrimSpace(data)) == 0:
+		// A file that is being rewritten is empty at first.
+		return nil, fmt.Errorf("%s is empty: for no rows, write [] or a header row alone", in.name)
 	case bad != nil && in.isText():
 		return nil, fmt.Errorf("%s:%d: %w", in.name, lineBreaks(data[:bad.Offset])+1, bad.Err)
 	case bad != nil:

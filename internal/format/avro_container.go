@@ -1,0 +1,175 @@
+package format
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/twmb/avro/ocf"
+
+	"tidemark/internal/value"
+)
+
+const (
+	avroMagic     = "Obj\x01"
+	avroSyncBytes = 16
+	// maxSchemas bounds each cache of compiled schemas.
+	maxSchemas = 1024
+)
+
+var (
+	errNotContainer = errors.New("not an Avro object container (for bare datums in Kafka, set schema_file or schema_registry)")
+	errAvroSync     = errors.New("a block of the Avro container is damaged: its sync marker is wrong")
+)
+
+// avroContainer reads object containers. The library's reader would decode whole datums into Go values,
+// so only its codecs are used.
+type avroContainer struct {
+	avroReader
+	wanted   *selection
+	reader   *avroType // optional
+	programs map[string]*avroStep
+	codecs   map[string]ocf.Codec
+	row      []value.Value
+
+	program  *avroStep // nil until the header is read
+	codec    ocf.Codec // nil for no compression
+	sync     [avroSyncBytes]byte
+	next     int64 // the lowest offset that the next event may have
+	expanded int   // bytes, since the header
+	limit    int   // on expanded, or 0
+}
+
+func newAvroContainer(wanted *selection, reader *avroType) *avroContainer {
+	return &avroContainer{
+		wanted: wanted, reader: reader, programs: map[string]*avroStep{}, codecs: map[string]ocf.Codec{},
+		row: make([]value.Value, len(wanted.columns)),
+	}
+}
+
+func (c *avroContainer) Read(_ context.Context, b *Block) (used int, err error) {
+	for w := (wire{data: b.Data}); w.left() > 0; used = w.at {
+		if c.program == nil {
+			err = c.readHeader(&w)
+		} else {
+			err = c.readBlock(&w, b)
+		}
+		switch {
+		case err != nil:
+			return used, err
+		case errors.Is(w.err, errCutShort) && !b.Last:
+			return used, nil
+		case w.err != nil:
+			return used, fmt.Errorf("the Avro container is cut short or damaged: %w", errors.Unwrap(w.err))
+		}
+	}
+	return used, nil
+}
+
+func (c *avroContainer) readHeader(w *wire) (err error) {
+	if !bytes.HasPrefix([]byte(avroMagic), w.data[:min(len(w.data), len(avroMagic))]) {
+		return errNotContainer
+	}
+	var schema, codec []byte
+	c.start(w.data, 0, nil)
+	c.take(uint64(len(avroMagic)))
+	for left := int64(0); c.more(&left); {
+		switch name, setting := c.bytes(), c.bytes(); string(name) {
+		case "avro.schema":
+			schema = setting
+		case "avro.codec":
+			codec = setting
+		}
+	}
+	copy(c.sync[:], c.take(avroSyncBytes))
+	if *w = c.wire; w.err != nil {
+		return nil
+	}
+	if c.codec, err = c.codecNamed(codec); err == nil {
+		c.program, err = c.programFor(schema)
+	}
+	return err
+}
+
+func (c *avroContainer) programFor(schema []byte) (*avroStep, error) {
+	if program := c.programs[string(schema)]; program != nil {
+		return program, nil
+	}
+	writer, err := parseAvro(string(schema))
+	if err != nil {
+		return nil, err
+	}
+	if len(c.programs) >= maxSchemas {
+		clear(c.programs)
+	}
+	program, err := newAvroProgram(writer, c.reader, c.wanted)
+	c.programs[string(schema)] = program
+	return program, err
+}
+
+func (c *avroContainer) codecNamed(name []byte) (codec ocf.Codec, err error) {
+	if codec = c.codecs[string(name)]; codec != nil {
+		return codec, nil
+	}
+	switch string(name) {
+	case "", "null":
+		return nil, nil
+	case "deflate":
+		codec = ocf.DeflateCodec(flate.DefaultCompression)
+	case "snappy":
+		codec = ocf.SnappyCodec()
+	case "zstandard":
+		codec, err = ocf.ZstdCodec(nil, nil)
+	default:
+		return nil, fmt.Errorf("the Avro codec %.40q is not one of null, deflate, snappy and zstandard", name)
+	}
+	c.codecs[string(name)] = codec
+	return codec, err
+}
+
+func (c *avroContainer) readBlock(w *wire, b *Block) (err error) {
+	count, data := w.long(), w.take(uint64(w.long()))
+	offset, sync := b.Offset+int64(w.at-len(data)), w.take(avroSyncBytes)
+	if w.err != nil {
+		return nil
+	}
+	if count < 0 || !bytes.Equal(sync, c.sync[:]) {
+		return errAvroSync
+	}
+	if c.codec != nil {
+		if data, err = c.codec.(ocf.BoundedDecompressor).DecompressBounded(data, MaxMessageBytes); err != nil {
+			return fmt.Errorf("a block of the Avro container cannot be expanded: %w", err)
+		}
+	}
+	// Counting events too keeps a message of events that take no bytes within the limit.
+	if c.expanded += len(data) + int(min(count, MaxMessageBytes)); c.limit > 0 && c.expanded > c.limit {
+		return fmt.Errorf("the contents of the Avro container are %w", errTooLarge)
+	}
+	c.readDatums(b, data, count, offset)
+	return nil
+}
+
+// readDatums emits the events of a block. Where a bad one ends is not known, so it takes the rest with it.
+func (c *avroContainer) readDatums(b *Block, data []byte, count, offset int64) {
+	emit := func(start int, err error) {
+		if c.codec == nil {
+			c.next = max(c.next, offset+int64(start))
+		}
+		c.next = max(c.next, offset) + 1
+		b.Emit(c.next-1, data[start:c.at], c.row, err)
+	}
+	for c.start(data, 0, b.Memory); count > 0; count-- {
+		start := c.at
+		clear(c.row)
+		if c.run(c.program, c.row, 0); c.err != nil {
+			emit(start, fmt.Errorf("%w of its Avro block, which is skipped from here (%d events)", c.err, count))
+			return
+		}
+		emit(start, nil)
+	}
+	if start := c.at; len(c.take(uint64(c.left()))) > 0 {
+		emit(start, errors.New("an Avro block holds more bytes than its events use"))
+	}
+}

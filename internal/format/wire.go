@@ -1,0 +1,112 @@
+package format
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"unicode/utf8"
+
+	"tidemark/internal/value"
+)
+
+var (
+	errCutShort  = errors.New("the data ends inside a value")
+	errVarint    = errors.New("an integer of more than 64 bits")
+	errLeftOver  = errors.New("bytes are left over")
+	errTimeRange = errors.New("a timestamp outside the years 1 to 9999")
+)
+
+// wire reads the parts that Avro and Protobuf have in common. After a failure every read gives zero,
+// so callers check err once.
+type wire struct {
+	data []byte
+	at   int
+	err  error
+}
+
+func (w *wire) left() int { return len(w.data) - w.at }
+
+func (w *wire) fail(cause error) {
+	if w.err == nil {
+		w.err = fmt.Errorf("%w, at byte %d", cause, w.at+1)
+	}
+	w.at = len(w.data)
+}
+
+func (w *wire) varint() uint64 {
+	var n uint64
+	for shift, i := uint(0), w.at; i < len(w.data); shift, i = shift+7, i+1 {
+		b := w.data[i]
+		if shift == 63 && b > 1 {
+			w.fail(errVarint)
+			return 0
+		}
+		if n |= uint64(b&0x7F) << (shift & 63); b < 0x80 {
+			w.at = i + 1
+			return n
+		}
+	}
+	w.fail(errCutShort)
+	return 0
+}
+
+func unzigzag(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
+
+func (w *wire) long() int64 { return unzigzag(w.varint()) }
+
+// take gives the next n bytes, or nil.
+func (w *wire) take(n uint64) []byte {
+	if n > uint64(w.left()) {
+		w.fail(errCutShort)
+		return nil
+	}
+	w.at += int(n)
+	return w.data[w.at-int(n) : w.at]
+}
+
+func (w *wire) fixed32() uint64 {
+	if b := w.take(4); b != nil {
+		return uint64(binary.LittleEndian.Uint32(b))
+	}
+	return 0
+}
+
+func (w *wire) fixed64() uint64 {
+	if b := w.take(8); b != nil {
+		return binary.LittleEndian.Uint64(b)
+	}
+	return 0
+}
+
+func (w *wire) text(b []byte) value.Value {
+	if !utf8.Valid(b) {
+		w.fail(errNotUTF8)
+	}
+	return value.TextOver(b)
+}
+
+// datetime converts a count of units, each of the given span, since 1970.
+func (w *wire) datetime(count int64, unit value.Time) value.Value {
+	// The product is taken as a float first, where it cannot overflow.
+	t := value.UnixEpoch + value.Time(count)*unit
+	if math.Abs(float64(count)*float64(unit)) > float64(value.MaxTime) || !t.Valid() {
+		w.fail(errTimeRange)
+	}
+	return value.Datetime(t)
+}
+
+// finite gives NULL for NaN and the infinities, which the query language lacks.
+func finite(f float64) value.Value {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return value.Null
+	}
+	return value.Float(f)
+}
+
+func (m *Memory) base64(b []byte) value.Value {
+	text := m.bytes.take(base64.StdEncoding.EncodedLen(len(b)))
+	base64.StdEncoding.Encode(text, b)
+	return value.TextOver(text)
+}
