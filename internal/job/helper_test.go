@@ -17,13 +17,13 @@ query: SELECT k INTO out FROM in
 
 // jobWith is smallJob with the top-level keys of change replaced, which then start on its first line.
 func jobWith(change string) string {
-	text := change + "\n"
+	lines := []string{change, "\n"}
 	for line := range strings.Lines(smallJob) {
 		if key, _, _ := strings.Cut(line, ":"); !strings.Contains("\n"+change, "\n"+key) {
-			text += line
+			lines = append(lines, line)
 		}
 	}
-	return text
+	return strings.Join(lines, "")
 }
 
 func writeJob(t testing.TB, text string) string {

@@ -24,7 +24,7 @@ event_ordering:
 
 // MissingOrdering refuses a query with TIMESTAMP BY in a job that has no tolerances. ASA's defaults quietly
 // re-stamp ordinary data, so there are none here.
-var MissingOrdering = errors.New( //nolint:revive,staticcheck // reads as a phrase where it is returned
+var MissingOrdering = errors.New( //nolint:staticcheck // reads as a phrase where it is returned
 	"the query has TIMESTAMP BY, so the job must say how long to wait for stragglers. Add this to the job file:" + orderingAdvice)
 
 // ParseOrdering reads the ordering settings from flags or a case file. It returns nil if all are empty.

@@ -1,10 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"tidemark/internal/value"
@@ -63,10 +65,8 @@ func ParseSpan(text string) (value.Time, error) {
 
 func unitSize(name string) value.Time {
 	for _, unit := range spanUnits {
-		for _, known := range unit.names {
-			if name == known {
-				return unit.size
-			}
+		if slices.Contains(unit.names, name) {
+			return unit.size
 		}
 	}
 	return 0
@@ -74,17 +74,14 @@ func unitSize(name string) value.Time {
 
 // FormatSpan writes a span, to the microsecond, in the form that ParseSpan reads: 1m30s.
 func FormatSpan(span value.Time) string {
-	text := ""
+	var text strings.Builder
 	for _, unit := range spanUnits {
 		if span >= unit.size {
-			text += fmt.Sprintf("%d%s", span/unit.size, unit.names[0])
+			fmt.Fprintf(&text, "%d%s", span/unit.size, unit.names[0])
 			span %= unit.size
 		}
 	}
-	if text == "" {
-		return "0s"
-	}
-	return text
+	return cmp.Or(text.String(), "0s")
 }
 
 func parseSpanIn(text string, least, most value.Time) (value.Time, error) {

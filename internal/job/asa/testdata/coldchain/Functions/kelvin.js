@@ -1,0 +1,3 @@
+function main(celsius) {
+    return Number(`${celsius}`) + 273.15;
+}

@@ -1,0 +1,47 @@
+# Imported from Tolls.asaproj. Paths are relative to this file. Check it with: processor check FILE
+# ASA ran this job at compatibility level 1.0 (the default), which puts field names in lower case. Here, as at
+# 1.2, they keep their case: check the JavaScript, and whatever reads the results.
+# TODO: Fee.json is of the kind CSharpFunction, which does not run here. A function can be rewritten in
+# JavaScript, under functions.
+name: Tolls
+
+kafka:
+  brokers: "${KAFKA_BROKERS:-localhost:9092}"
+  # For a secured cluster, add:
+  #   tls: true
+  #   sasl: {mechanism: scram-sha-512, username: "${KAFKA_USERNAME}", password: "${KAFKA_PASSWORD}"}
+  # To go on reading from Event Hubs, replace brokers with:
+  #   event_hubs: "${EVENT_HUBS_CONNECTION_STRING}"
+redis:
+  url: "${REDIS_URL:-redis://localhost:6379}"
+
+# The first run reads all that the topics hold. ASA starts from the present unless told otherwise: for that,
+# write now.
+start: earliest
+
+inputs:
+  cars:
+    # TODO: Was the IoT hub booths. Route its messages to this topic. If the query reads IoTHub.ConnectionDeviceId
+    # or the like, the events must carry that record.
+    topic: cars
+    # TODO: The format CustomClr cannot be read here. Supply this input as JSON.
+    # Not carried over: SharedAccessPolicyKey.
+  owners:
+    # TODO: Export this data, from wherever it is, to the file below. It is read again when it changes.
+    reference: owners.json
+
+event_ordering:
+  # As in ASA. An event that reaches Kafka more than 5s after its own time is late; to load history, write none.
+  out_of_order: 0s
+  late_arrival: 5s
+  action: adjust
+
+outputs:
+  output:
+    kafka:
+      # TODO: The definition does not say where this is in the cloud. Name its topic.
+      topic: output
+    on_error: retry
+
+query: |2
+  	SELECT c.plate, o.owner FROM cars c JOIN owners o ON c.plate = o.plate
