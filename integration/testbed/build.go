@@ -18,22 +18,25 @@ func ModuleRoot() (string, error) {
 // BuildProcessor builds cmd/processor into the folder and returns the binary's path.
 func BuildProcessor(ctx context.Context, dir string) (string, error) {
 	binary := filepath.Join(dir, "processor")
-	return binary, runQuietly(exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "tidemark/cmd/processor"))
+	_, err := runToEnd(exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "tidemark/cmd/processor"))
+	return binary, err
 }
 
-// Docker runs the docker command with further environment variables, and reports its output if it fails.
-func Docker(ctx context.Context, env []string, args ...string) error {
+// Docker runs the docker command with further environment variables, and returns its output.
+func Docker(ctx context.Context, env []string, args ...string) (string, error) {
 	if err := CheckDocker(); err != nil {
-		return err
+		return "", err
 	}
 	docker := exec.CommandContext(ctx, "docker", args...)
 	docker.Env = append(os.Environ(), env...)
-	return runQuietly(docker)
+	return runToEnd(docker)
 }
 
-func runQuietly(command *exec.Cmd) error {
-	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", command, err, lastLines(string(output)))
+// runToEnd returns the command's output, and quotes its end in any error.
+func runToEnd(command *exec.Cmd) (string, error) {
+	output, err := command.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", command, err, lastLines(string(output)))
 	}
-	return nil
+	return string(output), nil
 }

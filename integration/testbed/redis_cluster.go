@@ -58,7 +58,7 @@ func (c *Cluster) awaitHealthy(ctx context.Context) error {
 		err := await(ctx, func() error {
 			// CLUSTER SLOTS omits a replica until something has been replicated to it.
 			_ = node.Publish(ctx, "testbed", "")
-			reply := node.ClusterSlots(ctx)
+			reply := c.slotsSeenBy(ctx, addr)
 			if slices.ContainsFunc(reply.Val(), func(slots redis.ClusterSlot) bool { return len(slots.Nodes) < 2 }) {
 				return fmt.Errorf("slots lack a replica: %s", reply)
 			}
@@ -70,6 +70,10 @@ func (c *Cluster) awaitHealthy(ctx context.Context) error {
 	}
 	c.Client.ReloadState(ctx)
 	return nil
+}
+
+func (c *Cluster) slotsSeenBy(ctx context.Context, addr string) *redis.ClusterSlotsCmd {
+	return c.Node(addr).ClusterSlots(ctx) //nolint:staticcheck // unlike CLUSTER SHARDS, it omits replicas that are not ready
 }
 
 // placement says where a key lives.
@@ -84,7 +88,7 @@ func (c *Cluster) locate(ctx context.Context, key string) (placement, error) {
 		return placement{}, err
 	}
 	slot, slotErr := c.Node(c.Addrs[0]).ClusterKeySlot(ctx, key).Result()
-	ranges, rangesErr := c.Node(c.Addrs[0]).ClusterSlots(ctx).Result()
+	ranges, rangesErr := c.slotsSeenBy(ctx, c.Addrs[0]).Result()
 	at := placement{slot: int(slot)}
 	for _, slots := range ranges {
 		if slots.Start <= at.slot && at.slot <= slots.End {

@@ -41,5 +41,6 @@ func (k *Kafka) Kcat(ctx context.Context, topic string, partition int, lines []b
 	kcat := exec.CommandContext(ctx, "kcat", "-P", "-b", k.Addr, "-t", topic, "-p", strconv.Itoa(partition),
 		"-X", "enable.idempotence=true") // keeps the order through retries
 	kcat.Stdin = bytes.NewReader(lines)
-	return runQuietly(kcat)
+	_, err := runToEnd(kcat)
+	return err
 }
