@@ -1,15 +1,16 @@
 package function
 
 import (
-	"strings"
-
 	"tidemark/internal/function/pattern"
 	"tidemark/internal/value"
 )
 
+// patternCacheBytes has room for a few thousand patterns from reference data.
+const patternCacheBytes = 256 << 10
+
 // NewLike prepares one use of s LIKE pattern, for one goroutine. It is false if either side is NULL.
 func NewLike() func(s, pattern value.Value) (bool, error) {
-	patterns := textCache[*pattern.Like]{compile: pattern.CompileLike}
+	patterns := textCache[*pattern.Like]{compile: pattern.CompileLike, limit: patternCacheBytes}
 	return func(s, source value.Value) (bool, error) {
 		if s.IsNull() || source.IsNull() {
 			return false, nil
@@ -19,37 +20,19 @@ func NewLike() func(s, pattern value.Value) (bool, error) {
 	}
 }
 
-// maxCachedBytes bounds the sources in a textCache. Each counts for cacheEntryBytes more than its length.
-const (
-	maxCachedBytes  = 256 << 10
-	cacheEntryBytes = 64
-)
-
-// textCache compiles a constant pattern once, and patterns from reference data once each.
-type textCache[T any] struct {
-	compile    func(string) T
-	entries    map[string]*cached[T]
-	latest     *cached[T]
-	totalBytes int
+func bindPatIndex(Call) (Scalar, error) {
+	patterns := textCache[*pattern.Like]{compile: pattern.CompileLike, limit: patternCacheBytes}
+	return strict(func(args []value.Value) (value.Value, error) {
+		s := args[1].Text()
+		return position(s, patterns.get(args[0].Text()).Index(s)), nil
+	}, asText), nil
 }
 
-type cached[T any] struct {
-	source   string
-	compiled T
-}
-
-func (c *textCache[T]) get(source string) T {
-	if c.latest != nil && c.latest.source == source {
-		return c.latest.compiled
-	}
-	if c.latest = c.entries[source]; c.latest == nil {
-		if c.entries == nil || c.totalBytes > maxCachedBytes {
-			c.entries, c.totalBytes = map[string]*cached[T]{}, 0
-		}
-		source = strings.Clone(source)
-		c.latest = &cached[T]{source: source, compiled: c.compile(source)}
-		c.entries[source] = c.latest
-		c.totalBytes += len(source) + cacheEntryBytes
-	}
-	return c.latest.compiled
+func bindRegexMatch(Call) (Scalar, error) {
+	patterns := textCache[pattern.Regex]{compile: pattern.CompileRegex, limit: patternCacheBytes}
+	return strict(func(args []value.Value) (value.Value, error) {
+		s := args[0].Text()
+		offset, err := patterns.get(args[1].Text())(s)
+		return position(s, offset), blame(args[0], err)
+	}, asText), nil
 }

@@ -71,7 +71,7 @@ type family struct {
 }
 
 var families = []family{
-	syntaxFamily, dateFamily, mathFamily,
+	aggregateFamily, syntaxFamily, nestedFamily, dateFamily, mathFamily, textFamily, geoFamily, anomalyFamily,
 }
 
 // Lookup finds a built-in function by name, in any letter case.

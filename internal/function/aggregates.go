@@ -1,0 +1,50 @@
+package function
+
+import "tidemark/internal/value"
+
+var aggregateFamily = family{
+	title: "Aggregates",
+	preface: "NULLs are skipped, and with no values left the result is NULL (0 for COUNT). A result depends on which events " +
+		"there were, never on the order in which they were read, to the last bit. A float sum keeps at least 64 bits below " +
+		"the leading bit of its largest value and is rounded once.\n\n" +
+		"MIN, MAX and ORDER BY read a text as a float, or else as a datetime, unless it is explicitly cast to `nvarchar(max)`. " +
+		"Where kinds are mixed, NULL sorts below numbers and numbers below datetimes.",
+	functions: []*Function{
+		{Name: "COUNT", Parameters: "(* | [ALL | DISTINCT] x)", MinArgs: 0, MaxArgs: 1, Returns: value.KindBigint,
+			Help: "The number of events, of values, or of different values. It is exact.", aggregate: bindCount},
+		{Name: "SUM", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, KeepsKind: true,
+			Help:      "The total: a bigint if every value is one, otherwise a float. A total that overflows is a run-time error.",
+			aggregate: always(overNumbers(func() Cells { return &sumCells{} }))},
+		{Name: "AVG", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
+			Help: "The mean.", aggregate: always(overNumbers(func() Cells { return &meanCells{} }))},
+		{Name: "MIN", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, KeepsKind: true,
+			Help: "The lowest value. Between 1 and 1.0, the float wins.", aggregate: bindExtreme(-1)},
+		{Name: "MAX", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, KeepsKind: true,
+			Help: "The highest value. Between 1 and 1.0, the float wins.", aggregate: bindExtreme(1)},
+		{Name: "STDEV", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
+			Help: "The sample standard deviation; NULL for one value.", aggregate: bindSpread(spreadForm{sample: true, root: true})},
+		{Name: "STDEVP", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
+			Help: "The population standard deviation.", aggregate: bindSpread(spreadForm{root: true})},
+		{Name: "VAR", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
+			Help: "The sample variance; NULL for one value.", aggregate: bindSpread(spreadForm{sample: true})},
+		{Name: "VARP", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
+			Help: "The population variance.", aggregate: bindSpread(spreadForm{})},
+		{Name: "Collect", Parameters: "([x])", MinArgs: 0, MaxArgs: 1, TakesEvent: true, Returns: value.KindArray,
+			Help:      "The values of x, or the whole events, in time order.",
+			aggregate: always(overAnything(func() Cells { return &collectCells{} }))},
+		{Name: "TopOne", Parameters: "([x]) OVER (ORDER BY key [ASC | DESC], ...)", MinArgs: 0, MaxArgs: 1, TakesEvent: true, Ordered: true,
+			Help: "x, even if NULL, or the whole event, for the event that sorts first. The earliest event wins a tie.", aggregate: bindTopOne},
+		{Name: "CollectTop", Parameters: "(n [, x]) OVER (ORDER BY key [ASC | DESC], ...)", MinArgs: 1, MaxArgs: 2, TakesEvent: true, Ordered: true,
+			Returns: value.KindArray,
+			Help:    "The first n, a constant, in TopOne's order, as records `{rank, value}` ranked from 1.", aggregate: bindCollectTop},
+		{Name: "PERCENTILE_CONT", Parameters: "(p) OVER (ORDER BY x [ASC | DESC])", MinArgs: 1, MaxArgs: 1, Ordered: true, WindowOnly: true,
+			Returns: value.KindFloat,
+			Help:    "The value at the fraction p, a constant from 0 to 1, of the way through, interpolated. It is exact.", aggregate: bindPercentile(true)},
+		{Name: "PERCENTILE_DISC", Parameters: "(p) OVER (ORDER BY x [ASC | DESC])", MinArgs: 1, MaxArgs: 1, Ordered: true, WindowOnly: true,
+			Help: "The first value whose cumulative share is at least p.", aggregate: bindPercentile(false)},
+	},
+}
+
+func always(a Aggregate) func(Call) (Aggregate, error) {
+	return func(Call) (Aggregate, error) { return a, nil }
+}

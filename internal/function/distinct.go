@@ -1,0 +1,120 @@
+package function
+
+import "tidemark/internal/value"
+
+const (
+	maxUnindexed    = 8  // up to here, searching the entries beats a map
+	tallyEntryBytes = 64 // an entry and its share of the map, beyond its key
+)
+
+// tally counts how often each value occurs, so that rows can be taken out again.
+type tally struct {
+	entries []tallyEntry
+	index   map[string]int
+}
+
+type tallyEntry struct {
+	key   string // as value.Encoder.Key writes it
+	count int64
+}
+
+func (t *tally) find(key string) (int, bool) {
+	if t.index != nil {
+		i, found := t.index[key]
+		return i, found
+	}
+	for i := range t.entries {
+		if t.entries[i].key == key {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+func (t *tally) insert(entry tallyEntry) {
+	t.entries = append(t.entries, entry)
+	if t.index != nil {
+		t.index[entry.key] = len(t.entries) - 1
+	} else if len(t.entries) > maxUnindexed {
+		t.index = make(map[string]int, 2*maxUnindexed)
+		for i := range t.entries {
+			t.index[t.entries[i].key] = i
+		}
+	}
+}
+
+func (t *tally) delete(i int) {
+	last := len(t.entries) - 1
+	if t.index != nil {
+		t.index[t.entries[last].key] = i
+		delete(t.index, t.entries[i].key)
+	}
+	t.entries[i], t.entries[last] = t.entries[last], tallyEntry{}
+	t.entries = t.entries[:last]
+}
+
+type distinctCells struct {
+	holdingPool[tally]
+	key value.Encoder
+}
+
+func (p *distinctCells) Add(c Cell, args []value.Value, _ *value.Place) {
+	if args[0].IsNull() {
+		return
+	}
+	p.key.Bytes = p.key.Bytes[:0]
+	p.key.Key(args[0])
+	if !p.adjust(c, value.TextOver(p.key.Bytes).Text(), 1) {
+		p.insert(c, tallyEntry{key: string(p.key.Bytes), count: 1})
+	}
+}
+
+// adjust changes the count of a key, and reports whether the cell had it.
+func (p *distinctCells) adjust(c Cell, key string, change int64) bool {
+	t := p.at(c)
+	i, found := t.find(key)
+	if found {
+		if t.entries[i].count += change; t.entries[i].count <= 0 {
+			t.delete(i)
+			p.account(c, -len(key)-tallyEntryBytes)
+		}
+	}
+	return found
+}
+
+func (p *distinctCells) insert(c Cell, entry tallyEntry) {
+	p.at(c).insert(entry)
+	p.account(c, len(entry.key)+tallyEntryBytes)
+}
+
+func (p *distinctCells) Merge(c, from Cell) {
+	for _, entry := range p.at(from).entries {
+		if !p.adjust(c, entry.key, entry.count) {
+			p.insert(c, entry)
+		}
+	}
+}
+
+func (p *distinctCells) Remove(c, part Cell) {
+	for _, entry := range p.at(part).entries {
+		p.adjust(c, entry.key, -entry.count)
+	}
+}
+
+func (p *distinctCells) Result(c Cell) (value.Value, error) {
+	return value.Bigint(int64(len(p.at(c).entries))), nil
+}
+
+func (p *distinctCells) Save(c Cell, e *value.Encoder) {
+	e.Len(len(p.at(c).entries))
+	for _, entry := range p.at(c).entries {
+		e.Text(entry.key)
+		e.Uint(uint64(entry.count))
+	}
+}
+
+func (p *distinctCells) Load(c Cell, d *value.Decoder) {
+	for range d.Len() {
+		p.insert(c, tallyEntry{key: string(d.Blob()), count: int64(d.Uint())})
+	}
+}

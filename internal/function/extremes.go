@@ -1,0 +1,101 @@
+package function
+
+import (
+	"cmp"
+	"math"
+	"strings"
+
+	"tidemark/internal/value"
+)
+
+// flat is a number, bit, datetime or NULL without Value's pointer, so the collector need not scan arrays of it.
+type flat struct {
+	bits int64
+	kind value.Kind
+}
+
+func flatten(v value.Value) flat { return flat{bits: v.Bigint(), kind: v.Kind()} }
+
+func (f flat) float() float64 { return math.Float64frombits(uint64(f.bits)) }
+
+func (f flat) value() value.Value {
+	switch f.kind {
+	case value.KindBigint:
+		return value.Bigint(f.bits)
+	case value.KindFloat:
+		return value.Float(f.float())
+	case value.KindDatetime:
+		return value.Datetime(value.Time(f.bits))
+	case value.KindBit:
+		return value.Bit(f.bits != 0)
+	default:
+		return value.Null
+	}
+}
+
+// sortable orders values of f's own kind as integers, with -0.0 below 0.0.
+func (f flat) sortable() int64 {
+	if f.kind == value.KindFloat {
+		return f.bits ^ int64(uint64(f.bits>>63)>>1)
+	}
+	return f.bits
+}
+
+// precedence ranks the kinds that can hold equal values.
+var precedence = [value.KindArray + 1]int{value.KindBit: 1, value.KindBigint: 2, value.KindFloat: 3}
+
+// outranks reports whether f lies beyond g: above it for direction 1, below it for -1. Of two equal values
+// the one of higher precedence does, so only identical values tie.
+func (f flat) outranks(g flat, direction int) bool {
+	if f.kind == g.kind {
+		return cmp.Compare(f.sortable(), g.sortable()) == direction
+	}
+	if order := sortOrder(f.value(), g.value()); order != 0 {
+		return order == direction
+	}
+	return precedence[f.kind] > precedence[g.kind]
+}
+
+func bindExtreme(direction int) func(Call) (Aggregate, error) {
+	return func(call Call) (Aggregate, error) {
+		if call.Args[0].CastToText {
+			return overAnything(func() Cells { return &textExtremeCells{direction: direction} }), nil
+		}
+		return overRankable(func() Cells { return &extremeCells{direction: direction} }), nil
+	}
+}
+
+type extremeCells struct {
+	pool[flat]
+	direction int
+}
+
+func (p *extremeCells) Add(c Cell, args []value.Value, _ *value.Place) { p.offer(c, flatten(args[0])) }
+func (p *extremeCells) Merge(c, from Cell)                             { p.offer(c, p.cells[from]) }
+func (p *extremeCells) Result(c Cell) (value.Value, error)             { return p.cells[c].value(), nil }
+func (p *extremeCells) Save(c Cell, e *value.Encoder)                  { e.Value(p.cells[c].value()) }
+func (p *extremeCells) Load(c Cell, d *value.Decoder)                  { p.cells[c] = flatten(d.Value()) }
+
+func (p *extremeCells) offer(c Cell, f flat) {
+	if best := &p.cells[c]; f.kind != value.KindNull && (best.kind == value.KindNull || f.outranks(*best, p.direction)) {
+		*best = f
+	}
+}
+
+type textExtremeCells struct {
+	holdingPool[value.Value]
+	direction int
+}
+
+func (p *textExtremeCells) Add(c Cell, args []value.Value, _ *value.Place) { p.offer(c, args[0]) }
+func (p *textExtremeCells) Merge(c, from Cell)                             { p.offer(c, *p.at(from)) }
+func (p *textExtremeCells) Result(c Cell) (value.Value, error)             { return *p.at(c), nil }
+func (p *textExtremeCells) Save(c Cell, e *value.Encoder)                  { e.Value(*p.at(c)) }
+func (p *textExtremeCells) Load(c Cell, d *value.Decoder)                  { p.offer(c, d.Value()) }
+
+func (p *textExtremeCells) offer(c Cell, v value.Value) {
+	if best := p.at(c); !v.IsNull() && (best.IsNull() || strings.Compare(v.Text(), best.Text()) == p.direction) {
+		p.account(c, len(v.Text())-len(best.Text()))
+		*best = v.Clone()
+	}
+}

@@ -1,0 +1,191 @@
+package function
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"tidemark/internal/value"
+)
+
+func bindPercentile(continuous bool) func(Call) (Aggregate, error) {
+	return func(call Call) (Aggregate, error) {
+		p, err := constant(call.Args[0], "the percentile", AsFloat)
+		switch {
+		case err != nil:
+			return nil, err
+		case p.Float() < 0 || p.Float() > 1:
+			return nil, fmt.Errorf("the percentile must lie from 0 to 1, not %s", call.Args[0].Value)
+		case len(call.OrderBy) != 1:
+			return nil, errors.New("ORDER BY takes one expression here")
+		}
+		newCells := func() Cells {
+			return &percentileCells{fraction: p.Float(), continuous: continuous, descending: call.OrderBy[0].Descending}
+		}
+		if continuous {
+			return overNumbers(newCells), nil
+		}
+		return overRankable(newCells), nil
+	}
+}
+
+// ranking holds values for reading by rank. Most cells are filled and read once, for which a list and
+// one sort is cheapest. A cell that is read again, or loses rows, is a running total and becomes a tree.
+type ranking struct {
+	list    []flat
+	wasRead bool
+	tree    *btree.BTreeG[rankedValue]
+}
+
+// rankedValue has a serial number, from 1, because the tree holds no two equal items.
+type rankedValue struct {
+	flat
+	serial uint64
+}
+
+const rankedValueBytes = 32 // with the spare room of a list or tree
+
+func compareFlat(a, b flat) int {
+	switch {
+	case a == b:
+		return 0
+	case a.outranks(b, 1):
+		return 1
+	default:
+		return -1
+	}
+}
+
+func rankedBefore(a, b rankedValue) bool {
+	if a.flat == b.flat {
+		return a.serial < b.serial
+	}
+	return b.outranks(a.flat, 1)
+}
+
+func (r *ranking) len() int {
+	if r.tree != nil {
+		return r.tree.Len()
+	}
+	return len(r.list)
+}
+
+func (r *ranking) each(visit func(flat)) {
+	for _, f := range r.list {
+		visit(f)
+	}
+	if r.tree != nil {
+		r.tree.Scan(func(item rankedValue) bool {
+			visit(item.flat)
+			return true
+		})
+	}
+}
+
+type percentileCells struct {
+	holdingPool[ranking]
+	fraction               float64
+	continuous, descending bool
+	serial                 uint64
+}
+
+func (p *percentileCells) Add(c Cell, args []value.Value, _ *value.Place) {
+	if x := args[len(args)-1]; !x.IsNull() {
+		p.insert(c, flatten(x))
+	}
+}
+
+func (p *percentileCells) insert(c Cell, f flat) {
+	if r := p.at(c); r.tree != nil {
+		r.tree.Set(p.numbered(f))
+	} else {
+		r.list = append(r.list, f)
+	}
+	p.account(c, rankedValueBytes)
+}
+
+func (p *percentileCells) numbered(f flat) rankedValue {
+	p.serial++
+	return rankedValue{flat: f, serial: p.serial}
+}
+
+func (p *percentileCells) makeTree(r *ranking) {
+	if r.tree == nil {
+		r.tree = btree.NewBTreeGOptions(rankedBefore, btree.Options{NoLocks: true})
+		for _, f := range r.list {
+			r.tree.Load(p.numbered(f))
+		}
+		r.list = nil
+	}
+}
+
+func (p *percentileCells) Merge(c, from Cell) { p.at(from).each(func(f flat) { p.insert(c, f) }) }
+
+func (p *percentileCells) Remove(c, part Cell) {
+	r := p.at(c)
+	p.makeTree(r)
+	p.at(part).each(func(f flat) {
+		var first rankedValue
+		r.tree.Ascend(rankedValue{flat: f}, func(item rankedValue) bool {
+			first = item
+			return false
+		})
+		r.tree.Delete(first)
+		p.account(c, -rankedValueBytes)
+	})
+}
+
+func (p *percentileCells) Result(c Cell) (value.Value, error) {
+	r := p.at(c)
+	if r.len() == 0 {
+		return value.Null, nil
+	}
+	if r.wasRead {
+		p.makeTree(r)
+	}
+	r.wasRead = true
+	slices.SortFunc(r.list, compareFlat)
+	n := float64(r.len())
+	if !p.continuous {
+		// p·n may round up past a whole number (0.07·100), so start below it and test the share itself.
+		count := max(math.Floor(p.fraction*n), 1)
+		if count/n < p.fraction {
+			count++
+		}
+		return p.ranked(r, int(count)-1), nil
+	}
+	position := float64(p.fraction * (n - 1))
+	whole, between := math.Modf(position)
+	before, after := floatOf(p.ranked(r, int(whole))), floatOf(p.ranked(r, int(math.Ceil(position))))
+	// Halving keeps the gap finite. The conversions forbid a fused multiply-add, which only some processors have.
+	step := float64((after/2 - before/2) * between)
+	if math.IsInf(2*step, 0) {
+		return finite(before + step + step)
+	}
+	return finite(before + float64(2*step))
+}
+
+func (p *percentileCells) ranked(r *ranking, rank int) value.Value {
+	if p.descending {
+		rank = r.len() - 1 - rank
+	}
+	if r.tree == nil {
+		return r.list[rank].value()
+	}
+	item, _ := r.tree.GetAt(rank)
+	return item.value()
+}
+
+func (p *percentileCells) Save(c Cell, e *value.Encoder) {
+	e.Len(p.at(c).len())
+	p.at(c).each(func(f flat) { e.Value(f.value()) })
+}
+
+func (p *percentileCells) Load(c Cell, d *value.Decoder) {
+	for range d.Len() {
+		p.insert(c, flatten(d.Value()))
+	}
+}

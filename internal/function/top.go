@@ -1,0 +1,166 @@
+package function
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"unsafe"
+
+	"tidemark/internal/value"
+)
+
+// top is TopOne or CollectTop. The last of its arguments are the value and then the keys.
+type top struct {
+	keys   []Arg
+	limit  int64
+	ranked bool // gives an array of {rank, value}, not the one value
+}
+
+func bindTopOne(call Call) (Aggregate, error) { return &top{keys: call.OrderBy, limit: 1}, nil }
+
+func bindCollectTop(call Call) (Aggregate, error) {
+	n, err := constant(call.Args[0], "the number of events", asNumber)
+	if err != nil {
+		return nil, err
+	}
+	if n.Kind() != value.KindBigint || n.Bigint() < 1 {
+		return nil, fmt.Errorf("the number of events must be a whole number from 1, not %s", n)
+	}
+	return &top{keys: call.OrderBy, limit: n.Bigint(), ranked: true}, nil
+}
+
+func (t *top) NewCells() Cells { return &topCells{top: t} }
+
+func (t *top) Prepare(args []value.Value) (err error) {
+	keys := args[len(args)-len(t.keys):]
+	for i := 0; i < len(keys) && err == nil; i++ {
+		if !t.keys[i].CastToText {
+			keys[i], err = asRankable(keys[i])
+		}
+	}
+	return err
+}
+
+func (t *top) sortsBefore(keys []value.Value, place *value.Place, rival *contender) bool {
+	for i, key := range keys {
+		if order := sortOrder(key, rival.keys[i]); order != 0 {
+			return (order > 0) == t.keys[i].Descending
+		}
+	}
+	return place.Compare(&rival.place) < 0
+}
+
+// contender is one of the best rows so far. Its value is kept encoded so that the row which displaces it
+// can reuse the memory: under ORDER BY time DESC, every event does.
+type contender struct {
+	place   value.Place
+	keys    []value.Value
+	encoded []byte
+}
+
+func (c *contender) size() int {
+	return int(unsafe.Sizeof(*c)) + value.Array(c.keys).Size() + cap(c.encoded)
+}
+
+type topCells struct {
+	holdingPool[[]*contender] // best first
+	*top
+	encoder value.Encoder
+	decoder value.Decoder
+	arena   value.Arena
+}
+
+func (p *topCells) Add(c Cell, args []value.Value, place *value.Place) {
+	keys := args[len(args)-len(p.keys):]
+	if rank, ok := p.rankOf(c, keys, place); ok {
+		p.encoder.Bytes = p.encoder.Bytes[:0]
+		p.encoder.Value(args[len(args)-len(keys)-1])
+		p.insert(c, rank, &contender{place: *place, keys: keys, encoded: p.encoder.Bytes})
+	}
+}
+
+// rankOf is where a row would stand in the cell, and whether that is within the limit.
+func (p *topCells) rankOf(c Cell, keys []value.Value, place *value.Place) (int, bool) {
+	best := *p.at(c)
+	if int64(len(best)) == p.limit && !p.sortsBefore(keys, place, best[len(best)-1]) {
+		return 0, false
+	}
+	return sort.Search(len(best), func(i int) bool { return p.sortsBefore(keys, place, best[i]) }), true
+}
+
+// insert puts a copy of row at the given rank.
+func (p *topCells) insert(c Cell, rank int, row *contender) {
+	best := *p.at(c)
+	var slot *contender
+	if last := len(best) - 1; int64(len(best)) == p.limit {
+		best, slot = best[:last], best[last]
+		p.account(c, -slot.size())
+	} else {
+		slot = &contender{keys: make([]value.Value, len(p.keys))}
+	}
+	slot.place, slot.encoded = row.place, append(slot.encoded[:0], row.encoded...)
+	for i, key := range row.keys {
+		slot.keys[i] = key.Clone()
+	}
+	p.account(c, slot.size())
+	*p.at(c) = slices.Insert(best, rank, slot)
+}
+
+func (p *topCells) offer(c Cell, row *contender) bool {
+	rank, ok := p.rankOf(c, row.keys, &row.place)
+	if ok {
+		p.insert(c, rank, row)
+	}
+	return ok
+}
+
+func (p *topCells) Merge(c, from Cell) {
+	for _, row := range *p.at(from) {
+		if !p.offer(c, row) {
+			return
+		}
+	}
+}
+
+func (p *topCells) Result(c Cell) (value.Value, error) {
+	best := *p.at(c)
+	if len(best) == 0 {
+		return value.Null, nil
+	}
+	if !p.ranked {
+		return p.valueOf(best[0]), p.decoder.Err()
+	}
+	elements := p.arena.Values(len(best))
+	for i, row := range best {
+		fields := p.arena.Fields(2)
+		fields[0] = value.Field{Name: "rank", Value: value.Bigint(int64(i) + 1)}
+		fields[1] = value.Field{Name: "value", Value: p.valueOf(row)}
+		elements[i] = value.Record(fields)
+	}
+	return value.Array(elements), p.decoder.Err()
+}
+
+func (p *topCells) valueOf(row *contender) value.Value {
+	p.decoder.Bytes = row.encoded
+	return p.decoder.Value()
+}
+
+func (p *topCells) Save(c Cell, e *value.Encoder) {
+	e.Len(len(*p.at(c)))
+	for _, row := range *p.at(c) {
+		e.Place(&row.place)
+		e.Row(row.keys)
+		e.Blob(row.encoded)
+	}
+}
+
+func (p *topCells) Load(c Cell, d *value.Decoder) {
+	for range d.Len() {
+		row := contender{place: d.Place(), keys: d.Row(), encoded: d.Blob()}
+		if len(row.keys) != len(p.keys) {
+			d.Fail()
+			return
+		}
+		p.offer(c, &row)
+	}
+}
