@@ -56,14 +56,14 @@ func open(ctx context.Context, options *redis.UniversalOptions, acceptEviction b
 	conn := &Conn{scriptFlags: !server.embedded && server.major >= 7}
 	switch {
 	case server.mode == "sentinel":
-		return nil, fault.Permanent(errors.New("it is a Sentinel; name the master that it watches in the job's redis settings"))
+		return nil, fault.Permanent(errors.New("it is a Sentinel; set redis.sentinel_master to the name of the master that it watches"))
 	case server.mode == "cluster" && options.DB != 0:
 		return nil, fault.Permanent(errors.New("a Cluster has only database 0; take the number out of the URL"))
 	case server.mode == "cluster":
 		conn.cluster = newCluster(options)
 		conn.Client = conn.cluster.client
 	case options.MasterName == "" && len(options.Addrs) > 1:
-		return nil, fault.Permanent(errors.New("it is no Cluster; give one address, or the name of the Sentinel master"))
+		return nil, fault.Permanent(errors.New("it is no Cluster; give one address, or set redis.sentinel_master"))
 	case server.replica:
 		return nil, errors.New("it is a read-only replica; give the address of its master")
 	default:
@@ -134,7 +134,7 @@ func greet(ctx context.Context, client *redis.Client) (greeting, error) {
 
 // refuseEviction reads INFO, as managed services block CONFIG.
 func refuseEviction(ctx context.Context, master *redis.Client) error {
-	const override = "set accept_eviction: true in the job's redis settings"
+	const override = "set redis.accept_eviction to true"
 	info := master.InfoMap(ctx, "memory")
 	if err := info.Err(); err != nil {
 		return fmt.Errorf("reading its eviction policy (to skip that, %s): %w", override, err)

@@ -108,7 +108,7 @@ func (u *upsert) addJSON(e *edit) {
 }
 
 func (u *upsert) addMember(e *edit) {
-	u.addValue("member", e.member())
+	u.addValue("member", e.member)
 	if !e.deletes {
 		score, _ := u.scoreOf(e.row) // checked when the edit was chosen
 		u.addValue("score", u.texts.plain(score))

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 
 	"tidemark/internal/fault"
@@ -40,15 +41,12 @@ type upsert struct {
 
 // edit is the row that will be sent for a document.
 type edit struct {
-	name    string // the key; for a sorted set, followed by the member
-	keyEnd  int
+	key     string
+	member  string // of a sorted set
 	row     int
 	deletes bool
 	problem problem
 }
-
-func (e *edit) key() string    { return e.name[:e.keyEnd] }
-func (e *edit) member() string { return e.name[e.keyEnd:] }
 
 func newUpsert(pipe *pipeline, output string, cfg job.RedisOutput, writer Writer,
 	deleteWhen func(record value.Value) (bool, error),
@@ -122,9 +120,12 @@ func (u *upsert) chooseEdits() {
 func (u *upsert) offer(row int) (int, error) {
 	start := len(u.names.bytes)
 	extended, err := u.keys.appendKey(u.names.bytes, u.results, row)
-	keyEnd := len(extended) - start
+	keyEnd, memberEnd := len(extended)-start, len(extended)-start
 	if err == nil && len(u.member.names) > 0 {
 		extended, err = u.member.appendJoined(extended, u.results, row)
+		memberEnd = len(extended) - start
+		// The key's length keeps member 23 of key a:1 apart from member 3 of key a:12.
+		extended = binary.BigEndian.AppendUint32(extended, uint32(keyEnd))
 	}
 	if err != nil {
 		return -1, err
@@ -134,21 +135,16 @@ func (u *upsert) offer(row int) (int, error) {
 		return -1, err
 	}
 	if index, seen := u.editByName[string(extended[start:])]; seen {
-		e := &u.edits[index]
-		if e.keyEnd == keyEnd {
-			if supersedes(u.results, row, e.row) {
-				e.row, e.deletes = row, deletes
-			}
-			return index, nil
+		if e := &u.edits[index]; supersedes(u.results, row, e.row) {
+			e.row, e.deletes = row, deletes
 		}
-		// Another key and member run together into the same name. This row may now be sent beside its rivals.
-		u.distinct = false
+		return index, nil
 	}
 	name := u.names.keep(extended)
 	if u.distinct {
 		u.editByName[name] = len(u.edits)
 	}
-	u.edits = append(u.edits, edit{name: name, keyEnd: keyEnd, row: row, deletes: deletes})
+	u.edits = append(u.edits, edit{key: name[:keyEnd], member: name[keyEnd:memberEnd], row: row, deletes: deletes})
 	return len(u.edits) - 1, nil
 }
 
@@ -206,7 +202,7 @@ func (u *upsert) queue(index int) {
 		u.editOfRow[e.row] = -1
 		return
 	}
-	c, isNew := u.callFor(u.form.script, e.key())
+	c, isNew := u.callFor(u.form.script, e.key)
 	if isNew {
 		c.Args = append(c.Args, u.settings...)
 		if u.cfg.Changes != nil {
@@ -222,7 +218,7 @@ func (u *upsert) queue(index int) {
 
 // appendKeys adds a document's key and our keys beside it. Those start with ~, which no job's name does.
 func (u *upsert) appendKeys(keys []string, e *edit) []string {
-	key := e.key()
+	key := e.key
 	keys = append(keys, key)
 	if len(u.member.names) > 0 {
 		keys = append(keys, u.texts.join(redisconn.Namespace, "~stamps", u.conn.TagBeside(key), ":", key))
@@ -235,7 +231,7 @@ func (u *upsert) appendKeys(keys []string, e *edit) []string {
 
 // scopeOf names what a deletion takes from its key: a member, one output's fields, or everything.
 func (u *upsert) scopeOf(e *edit) string {
-	scope := e.member()
+	scope := e.member
 	if u.cfg.Merge {
 		scope = u.form.stampField
 	}
@@ -250,7 +246,7 @@ func (u *upsert) explainProblems() error {
 		}
 		switch e := &u.edits[index]; e.problem {
 		case wrongType:
-			u.reject(row, wrongTypeReason(e.key(), u.form.redisType))
+			u.reject(row, wrongTypeReason(e.key, u.form.redisType))
 		case wrongStreamType:
 			u.reject(row, wrongTypeReason(u.cfg.Changes.Stream, "a stream"))
 		case collision:
@@ -258,7 +254,7 @@ func (u *upsert) explainProblems() error {
 				"the result: either the declared partition_key is wrong, as the producer does not partition by it, or the "+
 				"output's id leaves out a grouping column. Remove partition_key (repartition: N scales without it) or "+
 				"complete the id, then run `processor reset` and start the job again",
-				u.output, e.key(), u.results.Rows.Places[e.row].Time))
+				u.output, e.key, u.results.Rows.Places[e.row].Time))
 		}
 	}
 	return nil

@@ -1,16 +1,21 @@
 local function read(k) return try('HGET', KEYS[k], stampField) end
 
+local function unmark(key, old)
+  if old and finality(old) == PROVISIONAL then call('HDEL', key, '_final') end
+end
+
 -- A deletion names its own columns as absent, and the id columns, which other outputs may share, as its fields.
-local function remove(k)
+local function remove(k, _, old)
   local key, ids = KEYS[k], {}
   for i = 1, width do ids[i] = fields[2 * i + 1] end
+  unmark(key, old)
   call('HDEL', key, stampField, unpack(absent))
   if width > 0 and call('HLEN', key) <= width then call('HDEL', key, unpack(ids)) end
 end
 
 local function put(k, at, old)
   local key = KEYS[k]
-  if old and finality(old) == PROVISIONAL then call('HDEL', key, '_final') end
+  unmark(key, old)
   if not fresh and #absent > 0 then call('HDEL', key, unpack(absent)) end
   call('HSET', key, fill(at))
   if ttl ~= '' then call('PEXPIRE', key, ttl) end

@@ -45,7 +45,7 @@ local function delete(k, at, old, exists)
     return
   end
   if exists then
-    remove(k, at)
+    remove(k, at, old)
     publish(k, at, 'delete')
   end
 end

@@ -1,7 +1,8 @@
 -- The settings of an upsert call. A file for the output's type follows, and defines
 --   read(k, at)         the stamp of the document at KEYS[k]; anything else if it has none, or an error reply
 --   put(k, at, old)     writes the row whose stamp is ARGV[at] and whose values follow it
---   remove(k, at)       deletes the document
+--   remove(k, at, old)  deletes the document
+--   demandWrites(k)     fails unless the user may run put
 -- and may widen keysPerRow.
 local ttl, stampField, changeCap = ARGV[3], ARGV[4], ARGV[5]
 local function has(flag) return string.find(ARGV[6], flag, 1, true) ~= nil end

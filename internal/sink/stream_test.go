@@ -1,0 +1,127 @@
+package sink
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/job"
+	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/value"
+)
+
+func TestStreamHoldsEachRowOnceInOrder(t *testing.T) {
+	r := redistest.Start(t)
+	r.Resend = true
+	random := rand.New(rand.NewPCG(1, 0))
+	var rows []row
+	var want []string
+	for i := range 1500 {
+		rows, want = append(rows, at(0, i)), append(want, fmt.Sprint(i))
+	}
+	writer := live
+	for next := 0; next < len(rows); {
+		// Each batch comes from a new owner, who replays from some way back.
+		writer.Owner += "'"
+		first := max(next-random.IntN(100), 0)
+		end := min(first+random.IntN(600), len(rows))
+		results := resultsOf("n", rows[first:end]...)
+		results.First = 1<<60 + uint64(first)
+		r.LoseReply(random.IntN(5))
+		_, err := NewRedis(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil).Write(t.Context(), results, true)
+		if err == nil {
+			next = max(next, end)
+		} else {
+			expect(t, err, redistest.ErrLostReply)
+		}
+	}
+	expect(t, columnOf(t, r.Conn, "log", "n"), want)
+}
+
+func TestStreamPositionsAreScoped(t *testing.T) {
+	r := redistest.Start(t)
+	cfg := job.RedisOutput{Type: "stream", Prefix: "log", TTL: time.Hour, MaxLen: 1000}
+	task, run, generation := live, live, live
+	task.Task, run.Run, generation.Generation = "1", "fleet.x", epoch+1
+	for _, writer := range []Writer{live, live, task, run, generation} {
+		write(t, NewRedis(r.Conn, "out", cfg, writer, nil), "n", at(0, 1))
+	}
+	write(t, NewRedis(r.Conn, "other", cfg, live, nil), "n", at(0, nil))
+	expect(t, columnOf(t, r.Conn, "log", "n"), []string{"1", "1", "1", "1", ""})
+	expect(t, r.Conn.Client.TTL(t.Context(), "log").Val(), time.Hour)
+
+	expect(t, ForgetPositions(t.Context(), r.Conn, "fleet"), nil)
+	expect(t, r.Conn.Client.Keys(t.Context(), "*positions*").Val(), []string{"tidemark:fleet.x:positions"})
+}
+
+func TestStreamStopsAtARejectedRow(t *testing.T) {
+	r := redistest.Start(t)
+	s := NewRedis(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log", ID: []string{"id"}}, live, nil)
+	r.Conn.Client.Set(t.Context(), "log:b", "in the way", 0)
+	results := resultsOf("id n", at(0, "a", 0), at(0, "b", 1), at(0, "a", 2), at(0, nil, 3), at(0, "a", 4))
+
+	rejected, reason := rejectedRows(t, s, results, true)
+	expect(t, rejected, []int{1})
+	expectMention(t, reason, `"log:b"`)
+	expect(t, columnOf(t, r.Conn, "log:a", "n"), []string{"0"})
+
+	r.Conn.Client.Del(t.Context(), "log:b")
+	rejected, _ = rejectedRows(t, s, results, true)
+	expect(t, rejected, []int{3})
+	expect(t, columnOf(t, r.Conn, "log:a", "n"), []string{"0", "2"})
+	expect(t, columnOf(t, r.Conn, "log:b", "n"), []string{"1"})
+
+	rejected, _ = rejectedRows(t, s, results, false)
+	expect(t, rejected, []int{3})
+	expect(t, columnOf(t, r.Conn, "log:a", "n"), []string{"0", "2", "4"})
+}
+
+func TestDeadLetters(t *testing.T) {
+	r := redistest.Start(t)
+	letters := NewDeadLetters(r.Conn, "fleet")
+	junk := value.DeadLetter{Reason: value.Undecodable, Detail: "bad", Origin: "in", Partition: -1, Offset: 1 << 60, Payload: []byte{0xff, 0}}
+	huge := value.DeadLetter{Reason: value.Late, Payload: make([]byte, MaxPayloadBytes+1)}
+	add := func(channel string, first uint64, batch ...value.DeadLetter) {
+		expect(t, letters.Append(t.Context(), live, channel, first, batch), nil)
+	}
+	add("in", 0, junk)
+	add("in", 0, junk, junk)
+	add("out", 0, junk)
+	add("in", 1<<63, huge)
+	add("in", 5, junk)
+
+	all, err := letters.Read(t.Context(), "", 10)
+	expect(t, err, nil)
+	expect(t, len(all), 4)
+	expect(t, all[0].DeadLetter, junk)
+	expect(t, []any{all[0].CutFrom, all[3].CutFrom, len(all[3].Payload)}, []any{0, MaxPayloadBytes + 1, MaxPayloadBytes})
+	rest, _ := letters.Read(t.Context(), all[1].ID, 1)
+	expect(t, rest, all[2:3])
+	latest, _ := letters.Latest(t.Context(), 2)
+	expect(t, latest, []StoredLetter{all[3], all[2]})
+
+	r.Conn.Client.Set(t.Context(), "tidemark:fleet:dead-letters", "in the way", 0)
+	expect(t, fault.IsPermanent(letters.Append(t.Context(), live, "out", 1, []value.DeadLetter{junk})), true)
+}
+
+func TestLinesStayWholeOnASharedWriter(t *testing.T) {
+	var out bytes.Buffer
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			s := NewLines(&out)
+			for range 200 {
+				if _, err := s.Write(t.Context(), resultsOf("id n", at(0, "a\n", 6.0), at(0, nil, 1)), false); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	group.Wait()
+	expect(t, out.String(), strings.Repeat(`{"id":"a\n","n":6.0}`+"\n"+`{"id":null,"n":1}`+"\n", 800))
+}
