@@ -17,6 +17,9 @@ type Writer struct {
 	Generation value.Time // Redis's clock when the run first started
 	// SoleWriter says that the job's declared partition_key promises each document to one task.
 	SoleWriter bool
+	// Journaled gives the number of the last journal entry, which the rows being written rest on.
+	// It is nil for a run that keeps no state.
+	Journaled func() uint64
 }
 
 // Sink writes one output's rows for one task. One goroutine uses it.
