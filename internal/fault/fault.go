@@ -4,7 +4,6 @@ package fault
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 )
 
@@ -24,11 +23,8 @@ func Permanent(err error) error {
 // IsPermanent reports whether err was marked by Permanent.
 func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
 
-// Backoff is the pause before the nth retry, from 0: it doubles from 20 ms to 2 s, with jitter.
-func Backoff(n int) time.Duration {
-	pause := min(20*time.Millisecond<<min(n, 7), 2*time.Second)
-	return pause/2 + rand.N(pause/2)
-}
+// Backoff is the pause before the nth retry, from 0: it doubles from 20 ms to 2 s.
+func Backoff(n int) time.Duration { return min(20*time.Millisecond<<min(n, 7), 2*time.Second) }
 
 // Sleep waits for d, or until the context ends.
 func Sleep(ctx context.Context, d time.Duration) error {

@@ -51,9 +51,3 @@ type Chunk struct {
 	// Release, if set, lets the chunk's memory be reused. Nothing that points into it may be read afterwards.
 	Release func()
 }
-
-// Snapshot is one version of a set of reference data.
-type Snapshot struct {
-	From value.Time    // when it takes effect; value.Beginning unless its name carries a date
-	Rows []value.Value // records
-}

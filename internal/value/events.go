@@ -37,3 +37,9 @@ func (e Events) Split(offset int64) (before, rest Events) {
 	rest = Events{Messages: e.Messages[messages:], Width: e.Width, Values: e.Values[rows*e.Width:]}
 	return before, rest
 }
+
+// Snapshot is one version of a set of reference data.
+type Snapshot struct {
+	From Time    // when it takes effect; Beginning unless its name carries a date
+	Rows []Value // records
+}

@@ -74,6 +74,9 @@ func TextOver(b []byte) Value {
 	return Value{data: unsafe.Pointer(unsafe.SliceData(b)), bits: uint64(len(b)), kind: KindText}
 }
 
+// BytesOver views s as bytes, which must not be changed.
+func BytesOver(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
 // Record makes a record that shares fields.
 func Record(fields []Field) Value {
 	return Value{data: unsafe.Pointer(unsafe.SliceData(fields)), bits: uint64(len(fields)), kind: KindRecord}
