@@ -1,0 +1,79 @@
+package stream
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// deduplicate keeps the first row of each key, and forgets the key once its time is up.
+type deduplicate struct {
+	*outlet
+	step     *plan.Deduplicate
+	seen     map[string]struct{}
+	kept     queue[timer[string]] // in order; keys are forgotten in the order that their arena filled
+	arena    value.Arena
+	key      rowKey
+	keyBytes int
+}
+
+const seenKeyBytes = 56
+
+func newDeduplicate(step *plan.Deduplicate, out *outlet) *deduplicate {
+	return &deduplicate{outlet: out, step: step, seen: map[string]struct{}{}}
+}
+
+func (u *deduplicate) take(_ int, row []value.Value, place *value.Place) {
+	if err := u.key.read(u.step.Keys, u.reading(row, place)); err != nil {
+		u.fail(row, place, err)
+		return
+	}
+	if !u.key.hasNull || !u.step.KeepNullKeys {
+		if _, repeated := u.seen[string(u.key.Bytes)]; repeated {
+			return
+		}
+		u.remember(place.Time, u.arena.String(u.key.text()))
+	}
+	u.put(row...)
+	u.finish(*place)
+}
+
+func (u *deduplicate) remember(at value.Time, key string) {
+	u.seen[key] = struct{}{}
+	u.kept.push(timer[string]{at, key})
+	u.keyBytes += len(key)
+}
+
+func (u *deduplicate) expire(now value.Time) {
+	for u.due() < now {
+		key := u.kept.pop().item
+		delete(u.seen, key)
+		u.keyBytes -= len(key)
+	}
+}
+
+func (u *deduplicate) due() value.Time {
+	if u.kept.len() == 0 || u.step.Within == value.Never {
+		return value.Never
+	}
+	return u.kept.at(0).at + u.step.Within
+}
+
+func (u *deduplicate) size() int { return u.keyBytes + len(u.seen)*seenKeyBytes }
+
+func (u *deduplicate) save(e *value.Encoder) {
+	e.Len(u.kept.len())
+	previous := value.Time(0)
+	for _, entry := range u.kept.all() {
+		e.Int(int64(entry.at - previous))
+		e.Text(entry.item)
+		previous = entry.at
+	}
+}
+
+func (u *deduplicate) load(d *value.Decoder) {
+	at := value.Time(0)
+	for range d.Len() {
+		at += value.Time(d.Int())
+		u.remember(at, d.Text())
+	}
+}

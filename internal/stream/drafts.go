@@ -1,0 +1,112 @@
+package stream
+
+import (
+	"bytes"
+	"slices"
+
+	"tidemark/internal/value"
+)
+
+// draftKey names a window's row: its end, and the hash of its group.
+type draftKey struct {
+	end   value.Time
+	group int64
+}
+
+// drafts remembers an output's provisional documents, to retract each that no final row confirms.
+type drafts struct {
+	output    *output
+	idColumns []int
+	shown     map[draftKey]*shownDraft
+	ending    timers[draftKey]
+	ids       [2]value.Encoder
+}
+
+type shownDraft struct {
+	names    []string
+	row      []value.Value
+	place    value.Place
+	revision uint64
+}
+
+func newDrafts(o *output) *drafts {
+	d := &drafts{output: o, shown: map[draftKey]*shownDraft{}}
+	for _, name := range o.options.DraftID {
+		d.idColumns = append(d.idColumns, columnIndex(o.step.Columns, name))
+	}
+	return d
+}
+
+// supersede notes a provisional or final row, which takes the place of the last provisional one.
+func (d *drafts) supersede(row []value.Value, place *value.Place) {
+	key, round := draftKey{place.Time, place.Offset}, &d.output.engine.draft
+	old := d.shown[key]
+	if old != nil && !d.sameDocument(old, row) {
+		d.retract(key)
+	}
+	if !round.active {
+		delete(d.shown, key)
+		return
+	}
+	if old == nil {
+		d.ending.add(key.end, key)
+	}
+	d.shown[key] = &shownDraft{d.output.step.Columns, value.Array(row).Clone().Elements(), *place, round.revision}
+}
+
+func (d *drafts) sameDocument(old *shownDraft, row []value.Value) bool {
+	if !slices.Equal(old.names, d.output.step.Columns) {
+		return false
+	}
+	for i, values := range [2][]value.Value{old.row, row} {
+		d.ids[i].Bytes = d.ids[i].Bytes[:0]
+		for _, column := range d.idColumns {
+			d.ids[i].Value(values[column])
+		}
+	}
+	return bytes.Equal(d.ids[0].Bytes, d.ids[1].Bytes)
+}
+
+func (d *drafts) retract(key draftKey) {
+	if old := d.shown[key]; old != nil {
+		e := d.output.engine
+		d.output.add(old.names, old.row, &old.place, e.draft.standing(e, value.Retracted))
+		delete(d.shown, key)
+	}
+}
+
+// retractStale retracts the rows that the window looked at in this round but that did not come through.
+func (d *drafts) retractStale(revisited []draftKey) {
+	for _, key := range revisited {
+		if old := d.shown[key]; old != nil && old.revision != d.output.engine.draft.revision {
+			d.retract(key)
+		}
+	}
+}
+
+func (d *drafts) retractBefore(watermark value.Time) {
+	for d.ending.next() < watermark {
+		d.retract(d.ending.pop())
+	}
+}
+
+func (d *drafts) save(e *value.Encoder) {
+	e.Len(len(d.shown))
+	for _, shown := range d.shown {
+		saveNames(shown.names, e)
+		e.Row(shown.row)
+		e.Place(&shown.place)
+	}
+}
+
+func (d *drafts) load(from *value.Decoder) {
+	for range from.Len() {
+		shown := &shownDraft{names: loadNames(from), row: from.Row(), place: from.Place()}
+		if slices.Equal(shown.names, d.output.step.Columns) {
+			shown.names = d.output.step.Columns
+		}
+		key := draftKey{shown.place.Time, shown.place.Offset}
+		d.shown[key] = shown
+		d.ending.add(key.end, key)
+	}
+}

@@ -1,0 +1,206 @@
+// Package stream runs a plan: time rules, windows, joins and analytics.
+//
+// An Engine is a plain state machine with no I/O, goroutines or clock. The caller feeds it the events
+// of one partition at a time and then calls Advance; rows come out through Config.Emit. The rows depend
+// only on each partition's events and on the clock readings that were passed in, never on how events
+// were cut into batches or how partitions took turns.
+//
+// Rows are pushed from step to step in batches, in no particular order, followed by a watermark w: a
+// promise that no later row has a time below w. Windows fold rows as they come. Only the steps that need
+// order hold rows in a sorter until the watermark has passed them.
+package stream
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// Role says which part of a plan an engine runs.
+type Role uint8
+
+// The roles. Sender and Receiver are the two sides of a Repartitioned plan.
+const (
+	Entire Role = iota
+	Sender
+	Receiver
+)
+
+// Rules are the ordering settings.
+type Rules struct {
+	OutOfOrder  value.Time
+	LateArrival value.Time // value.Never for no limit
+	Drop        bool
+	// Off applies no rule and holds everything until the input ends, as ASA's local runs do.
+	Off bool
+}
+
+// OutputOptions says how one output wants its rows.
+type OutputOptions struct {
+	// Ordered rows come in order of their places, so that a position means the same row on replay.
+	// Otherwise they come as soon as they are known.
+	Ordered bool
+	// DraftID, if set, asks for provisional rows, and names the columns that identify a document.
+	DraftID []string
+}
+
+// Config describes an engine.
+type Config struct {
+	Plan      *plan.Plan
+	Role      Role
+	Rules     Rules
+	Broker    bool  // events come from Kafka, not from files
+	Partition int32 // the task's number, which windows stamp on their rows
+
+	Outputs  []OutputOptions // one for each output of the plan
+	From, To value.Time      // only rows with From <= time <= To are emitted
+
+	// Emit receives rows during Flush, and earlier when EmitRows() of them are waiting.
+	Emit     func(output int, results *value.Results)
+	EmitRows func() int
+
+	Link Link // for a Sender or Receiver
+
+	// Counted, if set, is an earlier engine's counters to go on from.
+	Counted Stats
+}
+
+// Engine holds the state of one task.
+type Engine struct {
+	config     Config
+	inputs     []*input
+	lanes      []*clock
+	graph      *graph      // nil under TIMESTAMP BY ... OVER
+	substreams *substreams // nil otherwise
+	outputs    []*output
+	references map[*plan.ReferenceJoin][]*referenceTable
+	outbox     *outbox
+	inbox      *inbox
+	letters    letterbox
+	stats      Stats
+
+	// Results at or after frontier were forced out by the end of input; those before completeFrom
+	// reach back past the start of a trimmed log.
+	frontier, completeFrom value.Time
+
+	draft draftRound
+}
+
+// New makes an engine with no lanes and no state.
+func New(config Config) *Engine {
+	e := &Engine{
+		config: config, frontier: value.Never, completeFrom: value.Beginning,
+		references: map[*plan.ReferenceJoin][]*referenceTable{}, stats: newStats(config.Plan, config.Counted),
+	}
+	for i, step := range config.Plan.Inputs {
+		e.inputs = append(e.inputs, &input{engine: e, step: step, index: i, stats: &e.stats.Inputs[i], watermark: value.Beginning})
+	}
+	for i, step := range config.Plan.Outputs {
+		e.outputs = append(e.outputs, newOutput(e, i, step))
+	}
+	switch config.Role {
+	case Sender:
+		e.outbox = newOutbox(e)
+	case Receiver:
+		e.inbox = newInbox(e)
+	}
+	if len(config.Plan.Inputs[0].Over) > 0 {
+		e.substreams = newSubstreams(e)
+	} else {
+		e.graph = newGraph(e)
+	}
+	return e
+}
+
+// Open adds a lane, which holds time back until it is heard from. Trimmed says that its first records are gone.
+func (e *Engine) Open(lane value.Lane, trimmed bool) {
+	if e.clockOf(lane) == nil {
+		e.lanes = append(e.lanes, newClock(lane, e.inputs[lane.Input].watermark, trimmed))
+	}
+}
+
+// Feed takes the next events of an open lane, and may overwrite their values. Now is the clock
+// reading for them: their processing time, and the measure of a stamp from the future.
+func (e *Engine) Feed(lane value.Lane, events value.Events, now value.Time) {
+	e.letters.feeding(lane, events.Messages)
+	e.inputs[lane.Input].feed(e.clockOf(lane), events, now)
+	e.letters.feeding(lane, nil)
+}
+
+// Quiet reports that the lane was confirmed to have nothing more to read at that moment.
+func (e *Engine) Quiet(lane value.Lane, at value.Time) {
+	e.inputs[lane.Input].quiet(e.clockOf(lane), at)
+}
+
+// Finish ends a lane. When all have ended, Advance closes every window.
+func (e *Engine) Finish(lane value.Lane) {
+	c := e.clockOf(lane)
+	e.frontier = min(e.frontier, c.watermark)
+	c.watermark = value.Never
+}
+
+// Advance passes the lanes' watermarks through the plan.
+func (e *Engine) Advance() {
+	lowest := e.Watermark()
+	for _, in := range e.inputs {
+		in.watermark = max(in.watermark, in.lowestWatermark(lowest))
+	}
+	switch {
+	case e.substreams != nil:
+		e.substreams.advance(lowest)
+	case e.inbox != nil:
+		e.inbox.advance(lowest)
+	default:
+		for i, entry := range e.graph.entries {
+			entry.advance(e.inputs[i].watermark)
+		}
+	}
+	e.letters.endStep()
+}
+
+// Flush emits every waiting row.
+func (e *Engine) Flush() {
+	for _, out := range e.outputs {
+		out.flush()
+	}
+}
+
+// Waiting reports whether Flush or TakeDeadLetters has anything to give.
+func (e *Engine) Waiting() bool {
+	for _, out := range e.outputs {
+		if out.pending.Rows.Len() > 0 {
+			return true
+		}
+	}
+	return len(e.letters.waiting) > 0
+}
+
+// Watermark is the lowest of the lanes' watermarks.
+func (e *Engine) Watermark() value.Time {
+	if len(e.lanes) == 0 {
+		return value.Beginning
+	}
+	lowest := value.Never
+	for _, c := range e.lanes {
+		lowest = min(lowest, c.watermark)
+	}
+	return lowest
+}
+
+// Frontier is the time from which results are incomplete because a lane ended, or value.Never.
+func (e *Engine) Frontier() value.Time { return e.frontier }
+
+// LaneTimes gives a lane's watermark, and how far in time its reading has come. The two differ when
+// no rule ties the watermark to the events.
+func (e *Engine) LaneTimes(lane value.Lane) (watermark, progress value.Time) {
+	c := e.clockOf(lane)
+	return c.watermark, max(c.watermark, c.newest-e.config.Rules.OutOfOrder)
+}
+
+func (e *Engine) clockOf(lane value.Lane) *clock {
+	for _, c := range e.lanes {
+		if c.lane == lane {
+			return c
+		}
+	}
+	return nil
+}

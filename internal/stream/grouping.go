@@ -1,0 +1,108 @@
+package stream
+
+import (
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// grouping is what all windows share: reading a row's group and arguments, and giving a group's row.
+type grouping struct {
+	*outlet
+	step    *plan.Window
+	pool    *pool
+	key     rowKey
+	keys    value.Decoder
+	scratch cell
+	// salt tells apart the rows of sessions that share their group keys and their end.
+	salt string
+}
+
+// group is one key's state within a slice or session.
+type group struct {
+	cell   cell
+	floats uint32 // the keys that were floats in every row, and so print as floats
+}
+
+func newGrouping(step *plan.Window, out *outlet) grouping {
+	p := newPool(step.Aggregates)
+	return grouping{outlet: out, step: step, pool: p, scratch: p.acquire()}
+}
+
+// read sets key and prepares the pool for a row, or sets the row aside and reports false.
+func (g *grouping) read(values []value.Value, place *value.Place) bool {
+	row := g.reading(values, place)
+	err := g.key.read(g.step.Keys, row)
+	if err == nil {
+		err = g.pool.prepare(row)
+	}
+	if err != nil {
+		g.fail(values, place, err)
+	}
+	return err == nil
+}
+
+func (g *grouping) newGroup() group { return group{cell: g.pool.acquire(), floats: ^uint32(0)} }
+
+// fold adds the row that was read to a group.
+func (g *grouping) fold(into *group, place *value.Place) {
+	into.floats &= g.key.floats
+	g.pool.add(into.cell, place)
+}
+
+func (g *grouping) mergeGroup(into *group, from group) {
+	into.floats &= from.floats
+	g.pool.merge(into.cell, from.cell)
+}
+
+func (g *grouping) saveGroup(state group, e *value.Encoder) {
+	e.Uint(uint64(state.floats))
+	g.pool.save(state.cell, e)
+}
+
+func (g *grouping) loadGroup(d *value.Decoder) group {
+	return group{floats: uint32(d.Uint()), cell: g.pool.load(d)}
+}
+
+func (g *grouping) giveGroup(key string, state group, end value.Time) {
+	g.give(key, state.floats, end, func(a *pooled) (value.Value, error) { return a.Result(state.cell) })
+}
+
+func (g *grouping) giveSpan(key string, floats uint32, s *span, end value.Time) {
+	g.give(key, floats, end, func(a *pooled) (value.Value, error) { return s.result(a, g.scratch) })
+}
+
+func (g *grouping) give(key string, floats uint32, end value.Time, result func(*pooled) (value.Value, error)) {
+	place := g.placeOf(key, end)
+	if g.engine.draft.active {
+		g.engine.draft.revisit(g.step, &place)
+	}
+	g.keys.Bytes = value.BytesOver(key)
+	for i := range g.step.Keys {
+		v := g.keys.Value()
+		if floats>>i&1 == 1 && v.Kind() == value.KindBigint {
+			v = value.Float(float64(v.Bigint()))
+		}
+		g.put(v)
+	}
+	for i := range g.pool.aggregates {
+		v, err := result(&g.pool.aggregates[i])
+		if err != nil {
+			g.fail(g.rows.Values[g.rows.Len()*g.rows.Width:], &place, err)
+			g.abandon()
+			return
+		}
+		g.put(v)
+	}
+	g.finish(place)
+}
+
+func (g *grouping) placeOf(key string, end value.Time) value.Place {
+	lane := value.Lane{Partition: g.engine.config.Partition}
+	hash := xxh3.HashString(key)
+	if g.salt != "" {
+		hash += 31 * xxh3.HashString(g.salt)
+	}
+	return value.Place{Time: end, Offset: int64(hash >> 1), Lane: lane.Code()}
+}

@@ -1,0 +1,128 @@
+package stream
+
+import (
+	"strings"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// hopping is the tumbling, hopping and snapshot windows. Where windows do not overlap, a slice is a window.
+// Otherwise each closed slice joins its key's span, which every window that covers it then shares.
+type hopping struct {
+	slicer
+	spans   map[string]*keySpan
+	active  []*keySpan
+	nextEnd value.Time // while any key is active
+}
+
+// keySpan is one group of an overlapping window.
+type keySpan struct {
+	span
+	key     string
+	floats  uint32 // of the newest part
+	changed bool
+	givenAt value.Time // the last instant at which a sliding window gave a row for it
+}
+
+const keySpanBytes = 160
+
+func newHopping(step *plan.Window, out *outlet) *hopping {
+	return &hopping{slicer: newSlicer(step, out), spans: map[string]*keySpan{}}
+}
+
+func (h *hopping) overlaps() bool { return h.step.Kind == plan.Hopping && h.step.Size > h.step.Hop }
+
+// due is the end of the next window that has a row.
+func (h *hopping) due() value.Time {
+	switch {
+	case len(h.active) > 0:
+		return h.nextEnd
+	case h.overlaps() && len(h.slices) > 0:
+		return h.ends.next().CeilTo(h.step.Hop, h.step.Offset)
+	default:
+		return h.ends.next()
+	}
+}
+
+func (h *hopping) advance(watermark value.Time) {
+	for end := h.due(); end < watermark; end = h.due() {
+		// Later steps drain after each window, so that a long advance is never held whole.
+		h.outlet.advance(end)
+		if h.overlaps() {
+			h.closeOverlapping(end)
+			continue
+		}
+		h.closeFirst(func(_ *slice, key string, entry *tableEntry) {
+			h.giveGroup(key, entry.group, end)
+			h.pool.release(entry.cell)
+		})
+	}
+	h.outlet.advance(watermark)
+}
+
+func (h *hopping) closeOverlapping(end value.Time) {
+	for h.ends.next() <= end {
+		h.closeFirst(h.absorb)
+	}
+	kept := h.active[:0]
+	for _, k := range h.active {
+		if k.evict(h.pool, end-h.step.Size); k.empty() {
+			k.release(h.pool)
+			delete(h.spans, k.key)
+			continue
+		}
+		h.giveSpan(k.key, k.floats, &k.span, end)
+		kept = append(kept, k)
+	}
+	clear(h.active[len(kept):])
+	h.active, h.nextEnd = kept, end+h.step.Hop
+}
+
+func (h *hopping) absorb(from *slice, key string, entry *tableEntry) {
+	k := h.spans[key]
+	if k == nil {
+		k = &keySpan{span: newSpan(h.pool), key: strings.Clone(key)}
+		h.activate(k)
+	}
+	k.absorb(h.pool, from.end, entry.cell)
+	k.floats, k.changed = entry.floats, k.changed || entry.changed
+}
+
+func (h *hopping) activate(k *keySpan) {
+	h.spans[k.key] = k
+	h.active = append(h.active, k)
+}
+
+func (h *hopping) size() int {
+	return h.slicer.size() + len(h.active)*keySpanBytes + int(h.pool.cells)*partBytes*min(len(h.active), 1)
+}
+
+func (h *hopping) save(e *value.Encoder) {
+	h.slicer.save(e)
+	e.Time(h.nextEnd)
+	e.Len(len(h.active))
+	for _, k := range h.active {
+		k.save(h.pool, e)
+	}
+}
+
+func (h *hopping) load(d *value.Decoder) {
+	h.slicer.load(d)
+	h.nextEnd = d.Time()
+	for range d.Len() {
+		k := loadKeySpan(h.pool, d)
+		k.changed = true
+		h.activate(k)
+	}
+}
+
+func (k *keySpan) save(p *pool, e *value.Encoder) {
+	e.Text(k.key)
+	e.Uint(uint64(k.floats))
+	k.span.save(p, e)
+}
+
+func loadKeySpan(p *pool, d *value.Decoder) *keySpan {
+	return &keySpan{key: string(d.Blob()), floats: uint32(d.Uint()), span: loadSpan(p, d), givenAt: value.Beginning}
+}

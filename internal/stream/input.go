@@ -1,0 +1,207 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+
+	"tidemark/internal/function"
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// input turns decoded events into timestamped rows.
+type input struct {
+	engine    *Engine
+	step      *plan.Input
+	index     int
+	stats     *InputStats
+	watermark value.Time // the last one passed on
+	row       plan.Row
+	places    []value.Place
+}
+
+// feed stamps the events and passes on those that are kept, moving them up over the others in place.
+func (in *input) feed(c *clock, events value.Events, now value.Time) {
+	width, unread := events.Width, events.Values
+	kept := value.Batch{Width: width, Values: unread[:0], Places: in.places[:0]}
+	for i := range events.Messages {
+		message := &events.Messages[i]
+		rows := unread[:int(message.Events)*width]
+		unread = unread[len(rows):]
+		arrival, ok := in.admit(c, message, now)
+		if !ok {
+			continue
+		}
+		place := value.Place{Arrival: c.arrival, Offset: message.Offset, Lane: c.lane.Code()}
+		if c.arrival == value.NoStamp {
+			// With nothing to say when they came, events keep their order in the file.
+			place.Arrival = 1 + value.Time(message.Offset)
+		}
+		for ; place.Index < uint32(message.Events); place.Index++ {
+			row := rows[int(place.Index)*width:][:width]
+			if len(in.step.Metadata) > 0 {
+				in.fillMetadata(row, message, &place, arrival, now)
+			}
+			if !in.stamp(c, row, message, &place, arrival, now) {
+				continue
+			}
+			if next := len(kept.Values); width > 0 && &kept.Values[:next+1][next] != &row[0] {
+				copy(kept.Values[next:next+width], row)
+			}
+			kept.Values, kept.Places = kept.Values[:len(kept.Values)+width], append(kept.Places, place)
+		}
+		if kept.Len() >= batchRows || in.engine.substreams != nil {
+			in.pass(&kept)
+			kept.Values, kept.Places = unread[:0], kept.Places[:0]
+		}
+	}
+	in.pass(&kept)
+	in.places = kept.Places
+}
+
+func (in *input) pass(rows *value.Batch) {
+	if in.engine.substreams != nil {
+		in.engine.substreams.push(in.index, rows)
+	} else {
+		in.engine.graph.entries[in.index].push(rows)
+	}
+}
+
+// admit counts a message and gives its arrival time, or sets the whole of it aside.
+func (in *input) admit(c *clock, message *value.Message, now value.Time) (arrival value.Time, ok bool) {
+	in.stats.Messages++
+	in.stats.Events += uint64(message.Events)
+	in.stats.Bytes += uint64(len(message.Payload))
+	arrival, ok = in.arrive(c, message, now)
+	switch {
+	case message.Tombstone:
+		in.stats.Tombstones++
+	case !ok:
+		in.setAside(c, message, value.Early, fmt.Sprintf("the record is stamped %s, over 5 minutes ahead of our clock", arrival))
+	case message.Err != nil:
+		in.setAside(c, message, value.Undecodable, message.Err.Error())
+	}
+	return arrival, ok
+}
+
+// stamp gives an event its time, or sets it aside and reports false.
+func (in *input) stamp(c *clock, row []value.Value, message *value.Message, place *value.Place, arrival, now value.Time) bool {
+	if err := castDeclared(row, in.step.Declared); err != nil {
+		return in.setAside(c, message, value.Undecodable, err.Error())
+	}
+	if in.step.TimestampBy == nil {
+		place.Time = in.arrivalTimestamp(c, arrival)
+		return in.accept(c, place.Time)
+	}
+	in.row.Values = row
+	own, err := in.ownTime()
+	if err != nil {
+		return in.setAside(c, message, value.NoTimestamp, err.Error())
+	}
+	newest := &c.newest
+	if in.engine.substreams != nil {
+		if newest, err = in.engine.substreams.find(c, in.step.Over, &in.row); err != nil {
+			return in.setAside(c, message, value.NoTimestamp, err.Error())
+		}
+	}
+	place.Time = own
+	if rules := &in.engine.config.Rules; !rules.Off {
+		var reason value.Reason
+		if place.Time, reason = in.applyRules(c, *newest, own, arrival, now); reason != "" {
+			return in.setAside(c, message, reason, explainDrop(reason, own, arrival, max(*newest-rules.OutOfOrder, c.watermark)))
+		}
+		*newest = max(*newest, place.Time)
+		if in.engine.substreams == nil {
+			c.watermark = max(c.watermark, place.Time-rules.OutOfOrder)
+		}
+	}
+	return in.accept(c, place.Time)
+}
+
+func (in *input) accept(c *clock, t value.Time) bool {
+	c.newest = max(c.newest, t)
+	if c.trimmed {
+		in.engine.firstHeard(c, t)
+	}
+	if in.engine.substreams != nil {
+		in.engine.substreams.accept()
+	}
+	return true
+}
+
+// ownTime evaluates TIMESTAMP BY. A field that it names directly becomes a datetime.
+func (in *input) ownTime() (value.Time, error) {
+	by := in.step.TimestampBy
+	v, err := evaluate(by, &in.row)
+	if err != nil {
+		return 0, err
+	}
+	t, ok := v.Datetime(), v.Kind() == value.KindDatetime
+	if !ok {
+		t, ok = value.ParseTime(v.Text())
+	}
+	if !ok {
+		return 0, explainTimestamp(v)
+	}
+	if by.Column >= 0 {
+		in.row.Values[by.Column] = value.Datetime(t)
+	}
+	return t, nil
+}
+
+func explainTimestamp(v value.Value) error {
+	switch v.Kind() {
+	case value.KindNull:
+		return errors.New("TIMESTAMP BY is missing or null")
+	case value.KindBigint, value.KindFloat:
+		return fmt.Errorf("TIMESTAMP BY is the number %s; for epoch times write DATEADD(millisecond, field, '1970-01-01T00:00:00Z')", v)
+	default:
+		return fmt.Errorf("TIMESTAMP BY is %.60s, not an ISO 8601 datetime such as 2026-01-31T08:00:00Z", v)
+	}
+}
+
+func explainDrop(reason value.Reason, own, arrival, oldest value.Time) string {
+	switch {
+	case reason == value.OutOfOrder:
+		return fmt.Sprintf("its time %s is before the watermark %s (out_of_order)", own, oldest)
+	case reason == value.Late:
+		return fmt.Sprintf("its time %s is too long before its arrival at %s (late_arrival)", own, arrival)
+	case arrival == value.NoStamp:
+		return fmt.Sprintf("its time %s is over 5 minutes ahead of our clock", own)
+	default:
+		return fmt.Sprintf("its time %s is over 5 minutes after its arrival at %s", own, arrival)
+	}
+}
+
+func castDeclared(row []value.Value, declared []plan.Declared) error {
+	for i := range declared {
+		column := &declared[i]
+		cast, err := castColumn(row[column.Column], column)
+		if err != nil {
+			return err
+		}
+		row[column.Column] = cast
+	}
+	return nil
+}
+
+func castColumn(v value.Value, column *plan.Declared) (value.Value, error) {
+	if v.Kind() == value.KindText && v.Text() == "" && column.Kind != value.KindText {
+		return value.Null, nil // an empty CSV cell
+	}
+	cast, err := function.Cast(v, column.Kind)
+	if err != nil {
+		return value.Null, fmt.Errorf("column %s does not fit CREATE TABLE: %w", column.Name, err)
+	}
+	return cast, nil
+}
+
+// setAside makes a dead letter of a message. It returns false, for "not kept".
+func (in *input) setAside(c *clock, message *value.Message, reason value.Reason, detail string) bool {
+	in.stats.SetAside[reasonIndex(reason)]++
+	in.engine.letters.add(value.DeadLetter{
+		Reason: reason, Detail: detail, Origin: in.step.Alias,
+		Partition: c.lane.Partition, Offset: message.Offset, Payload: message.Payload,
+	})
+	return false
+}

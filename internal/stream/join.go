@@ -1,0 +1,196 @@
+package stream
+
+import (
+	"strings"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+const (
+	leftSide  = 0
+	rightSide = 1
+	endOfList = -1
+)
+
+// join matches each row with the earlier rows of the other side, and keeps it for as long as a later
+// one could match. Rows come in time order, so they leave in the order that they came.
+type join struct {
+	matcher
+	step    *plan.Join
+	sides   [2]joinSide
+	buckets map[string]*bucket
+}
+
+type joinSide struct {
+	waiting queue[waitingRow]
+	gone    int        // how many rows have left the queue; a row's number less this is its index
+	keep    value.Time // how long after its own time a row can be matched
+}
+
+type waitingRow struct {
+	values  []value.Value
+	place   value.Place
+	bucket  *bucket // nil for a NULL key
+	next    int     // the number of the bucket's next row on this side
+	matched bool
+}
+
+// bucket links the waiting rows of one key, by their numbers.
+type bucket struct {
+	key         string
+	first, last [2]int
+}
+
+const waitingRowBytes = 160
+
+func newJoin(step *plan.Join, out *outlet) *join {
+	return &join{
+		matcher: matcher{outlet: out, on: &step.Matching}, step: step,
+		sides: [2]joinSide{{keep: step.Upper}, {keep: -step.Lower}}, buckets: map[string]*bucket{},
+	}
+}
+
+func (s *joinSide) row(number int) *waitingRow { return s.waiting.at(number - s.gone) }
+
+func (j *join) take(side int, values []value.Value, place *value.Place) {
+	keys := j.on.LeftKeys
+	if side == rightSide {
+		keys = j.on.RightKeys
+	}
+	if err := j.key.read(keys, j.reading(values, place)); err != nil {
+		j.fail(values, place, err)
+		return
+	}
+	row := waitingRow{values: values, place: *place}
+	if row.bucket = j.buckets[string(j.key.Bytes)]; row.bucket != nil {
+		j.probe(side, &row)
+	}
+	switch {
+	case side == leftSide && j.sides[side].keep < 0:
+		if !row.matched {
+			j.unmatched(values, *place)
+		}
+	case j.key.hasNull:
+		if side == leftSide {
+			j.keep(side, row)
+		}
+	case j.sides[side].keep >= 0:
+		if row.bucket == nil {
+			row.bucket = j.addBucket(j.key.text())
+		}
+		j.keep(side, row)
+	}
+}
+
+// probe matches a new row with the waiting rows of the other side, oldest first.
+func (j *join) probe(side int, row *waitingRow) {
+	other := &j.sides[1-side]
+	// A row at least this much older is within the bounds; expire has removed those too old.
+	gap, matches := -j.sides[side].keep, 0
+	for number := row.bucket.first[1-side]; number != endOfList; number = other.row(number).next {
+		left, right := row, other.row(number)
+		if row.place.Time-right.place.Time < gap {
+			return
+		}
+		if side == rightSide {
+			left, right = right, left
+		}
+		if left.matched && j.on.Kind == plan.LeftSemi {
+			continue
+		}
+		// Child 0 is a left row's NULL row, and in a self-join both sides share a place.
+		if j.match(left.values, right.values, row.place.Child(1+2*matches+side)) {
+			left.matched = true
+			matches++
+		}
+	}
+}
+
+func (j *join) addBucket(key string) *bucket {
+	b := &bucket{key: strings.Clone(key), first: [2]int{endOfList, endOfList}}
+	j.buckets[b.key] = b
+	return b
+}
+
+func (j *join) keep(side int, row waitingRow) {
+	s := &j.sides[side]
+	number := s.gone + s.waiting.len()
+	if b := row.bucket; b != nil {
+		if b.first[side] == endOfList {
+			b.first[side] = number
+		} else {
+			s.row(b.last[side]).next = number
+		}
+		b.last[side] = number
+	}
+	row.next = endOfList
+	s.waiting.push(row)
+}
+
+func (s *joinSide) due() value.Time {
+	if s.waiting.len() == 0 {
+		return value.Never
+	}
+	return s.waiting.at(0).place.Time + s.keep
+}
+
+func (j *join) expire(now value.Time) {
+	for side := range j.sides {
+		s := &j.sides[side]
+		for s.due() < now {
+			row := s.waiting.pop()
+			s.gone++
+			if b := row.bucket; b != nil {
+				if b.first[side] = row.next; b.first == [2]int{endOfList, endOfList} {
+					delete(j.buckets, b.key)
+				}
+			}
+			if side == leftSide && !row.matched {
+				row.place.Time += s.keep
+				j.unmatched(row.values, row.place)
+			}
+		}
+	}
+}
+
+func (j *join) due() value.Time { return min(j.sides[leftSide].due(), j.sides[rightSide].due()) }
+
+func (j *join) size() int {
+	size := 0
+	for side := range j.sides {
+		if waiting := &j.sides[side].waiting; waiting.len() > 0 {
+			size += waiting.len() * (waitingRowBytes + rowSize(waiting.at(0).values))
+		}
+	}
+	return size
+}
+
+func (j *join) save(e *value.Encoder) {
+	for side := range j.sides {
+		e.Len(j.sides[side].waiting.len())
+		for _, row := range j.sides[side].waiting.all() {
+			e.Row(row.values)
+			e.Place(&row.place)
+			e.Bool(row.matched)
+			if e.Bool(row.bucket != nil); row.bucket != nil {
+				e.Text(row.bucket.key)
+			}
+		}
+	}
+}
+
+func (j *join) load(d *value.Decoder) {
+	for side := range j.sides {
+		for range d.Len() {
+			row := waitingRow{values: d.Row(), place: d.Place(), matched: d.Bool()}
+			if keyed := d.Bool(); keyed {
+				key := value.TextOver(d.Blob()).Text()
+				if row.bucket = j.buckets[key]; row.bucket == nil {
+					row.bucket = j.addBucket(key)
+				}
+			}
+			j.keep(side, row)
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package stream
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// fillMetadata sets the columns that come from the message rather than from its payload.
+func (in *input) fillMetadata(row []value.Value, message *value.Message, place *value.Place, arrival, now value.Time) {
+	row = row[len(in.step.Paths):]
+	for i, column := range in.step.Metadata {
+		switch column {
+		case plan.EnqueuedTime:
+			if arrival != value.NoStamp {
+				row[i] = value.Datetime(arrival)
+			}
+		case plan.ProcessedTime:
+			row[i] = value.Datetime(now)
+		case plan.PartitionID:
+			row[i] = value.Bigint(int64(value.LaneOf(place.Lane).Partition))
+		case plan.Offset:
+			row[i] = value.Bigint(message.Offset)
+		case plan.MessageKey:
+			if message.Key != nil {
+				row[i] = value.Text(strings.ToValidUTF8(value.TextOver(message.Key).Text(), "\uFFFD"))
+			}
+		case plan.Headers:
+			row[i] = message.Headers
+		case plan.EventID:
+			row[i] = in.eventID(place)
+		}
+	}
+}
+
+// eventID is a GUID that is the same whenever the event is read.
+func (in *input) eventID(place *value.Place) value.Value {
+	var origin value.Encoder
+	origin.Text(strings.ToLower(in.step.Alias))
+	origin.Int(int64(value.LaneOf(place.Lane).Partition))
+	origin.Int(place.Offset)
+	origin.Uint(uint64(place.Index))
+	id := xxh3.Hash128(origin.Bytes).Bytes()
+	return value.Text(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))
+}

@@ -1,0 +1,68 @@
+package stream
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// sequential is an operator that needs its rows in order.
+type sequential interface {
+	holder
+	// take handles the next row. It may keep the row, at the price of keeping its neighbours in memory.
+	take(side int, row []value.Value, place *value.Place)
+	// expire does whatever falls due before now. It is called with a row's time before take.
+	expire(now value.Time)
+}
+
+// ordered puts a sorter in front of a sequential operator.
+type ordered struct {
+	out      *outlet
+	operator sequential
+	sorter   sorter
+	marks    watermarks
+}
+
+type orderedPort struct {
+	*ordered
+	side int
+}
+
+func inOrder(step plan.Step, out *outlet, operator sequential) ([]port, holder) {
+	sources := len(step.Base().Sources)
+	o := &ordered{out: out, operator: operator, sorter: newSorter(out.engine, step), marks: newWatermarks(sources)}
+	ports := make([]port, sources)
+	for side := range ports {
+		ports[side] = orderedPort{o, side}
+	}
+	return ports, o
+}
+
+func (p orderedPort) push(rows *value.Batch) { p.sorter.add(p.side, rows) }
+
+func (p orderedPort) advance(watermark value.Time) {
+	watermark = p.marks.raise(p.side, watermark)
+	taken := 0
+	p.sorter.release(watermark, func(side int, row []value.Value, place *value.Place) {
+		p.operator.expire(place.Time)
+		// On a long release, later steps drain as we go instead of holding all of it.
+		if taken++; taken%(16*batchRows) == 0 {
+			p.out.advance(place.Time)
+		}
+		p.operator.take(side, row, place)
+	})
+	p.operator.expire(watermark)
+	p.out.advance(watermark)
+}
+
+func (o *ordered) due() value.Time { return min(o.sorter.due(), o.operator.due()) }
+func (o *ordered) size() int       { return o.sorter.bytes + o.operator.size() }
+
+func (o *ordered) save(e *value.Encoder) {
+	o.sorter.save(e)
+	o.operator.save(e)
+}
+
+func (o *ordered) load(d *value.Decoder) {
+	o.sorter.load(d)
+	o.operator.load(d)
+}

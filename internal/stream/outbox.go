@@ -1,0 +1,182 @@
+package stream
+
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// maxPartialGroups bounds a sender's memory: past it, partial aggregates are shipped early.
+const maxPartialGroups = 250_000
+
+// outbox gathers a sender's shipments.
+type outbox struct {
+	engine    *Engine
+	shuffles  []*shuffle
+	shipments []value.Encoder // one for each receiver
+	hasRows   bool
+
+	origin, from int64
+	plainUntil   int64
+	watermark    value.Time // the last one shipped
+}
+
+// shuffle routes one edge's rows to receivers by key.
+type shuffle struct {
+	*outlet
+	box   *outbox
+	step  *plan.Shuffle
+	index int
+	key   rowKey
+
+	partials   *slicer // nil unless the reader is a window that can take partial aggregates
+	keyColumns []int   // where the window's keys hold the shuffle's
+}
+
+func newOutbox(e *Engine) *outbox {
+	return &outbox{engine: e, shipments: make([]value.Encoder, e.config.Plan.Receivers), watermark: value.Beginning}
+}
+
+func (box *outbox) attach(step *plan.Shuffle, out *outlet) port {
+	s := &shuffle{outlet: out, box: box, step: step, index: len(box.shuffles)}
+	box.shuffles = append(box.shuffles, s)
+	window := box.engine.partialReader(step)
+	if window == nil {
+		return s
+	}
+	for _, key := range step.Keys {
+		s.keyColumns = append(s.keyColumns, slices.IndexFunc(window.Keys, func(k plan.Expr) bool { return k.Text == key.Text }))
+	}
+	if !slices.Contains(s.keyColumns, -1) {
+		partials := newSlicer(window, out)
+		s.partials = &partials
+	}
+	return s
+}
+
+// partialReader is the window that reads a shuffle, if it folds slices and need not show them while open.
+func (e *Engine) partialReader(step *plan.Shuffle) *plan.Window {
+	if slices.ContainsFunc(e.config.Outputs, func(o OutputOptions) bool { return o.DraftID != nil }) {
+		return nil
+	}
+	for _, reader := range e.config.Plan.Steps {
+		if window, ok := reader.(*plan.Window); ok && window.Sources[0] == step && window.Kind == plan.Hopping {
+			return window
+		}
+	}
+	return nil
+}
+
+// Resume tells a sender where its lane first started, where it is now, and up to which offset an
+// earlier owner may have shipped.
+func (e *Engine) Resume(origin, offset, shippedUntil int64) {
+	e.outbox.origin, e.outbox.from, e.outbox.plainUntil = origin, offset, shippedUntil
+}
+
+func (s *shuffle) push(rows *value.Batch) {
+	if s.partials != nil && s.box.from >= s.box.plainUntil {
+		s.partials.push(rows)
+		return
+	}
+	for i := range rows.Places {
+		row, place := rows.Row(i), &rows.Places[i]
+		if err := s.key.read(s.step.Keys, s.reading(row, place)); err != nil {
+			s.fail(row, place, err)
+			continue
+		}
+		shipment := s.beginEntry(rowEntry)
+		shipment.Place(place)
+		shipment.Row(row)
+		s.box.hasRows = true
+	}
+}
+
+// beginEntry starts an entry in the shipment for the receiver of the key last read.
+func (s *shuffle) beginEntry(kind int) *value.Encoder {
+	s.stats.Rows++
+	shipment := &s.box.shipments[xxh3.Hash(s.key.Bytes)%uint64(len(s.box.shipments))]
+	shipment.Uint(uint64(kind))
+	shipment.Uint(uint64(s.index))
+	return shipment
+}
+
+func (s *shuffle) advance(value.Time) {}
+
+// packPartials moves every open slice into the shipments, and reports whether there was any.
+func (s *shuffle) packPartials() bool {
+	if s.partials == nil || len(s.partials.slices) == 0 {
+		return false
+	}
+	window := s.partials
+	keys := make([]value.Value, len(window.step.Keys))
+	for len(window.slices) > 0 {
+		window.closeFirst(func(from *slice, key string, entry *tableEntry) {
+			window.keys.Bytes, s.key.Bytes = value.BytesOver(key), s.key.Bytes[:0]
+			for i := range keys {
+				keys[i] = window.keys.Value()
+			}
+			for _, column := range s.keyColumns {
+				s.key.Key(keys[column])
+			}
+			shipment := s.beginEntry(partialEntry)
+			shipment.Time(from.last)
+			window.saveEntry(key, entry.group, shipment)
+			window.pool.release(entry.cell)
+		})
+	}
+	return true
+}
+
+// PostDue reports whether a sender has something that its receivers are waiting for.
+func (e *Engine) PostDue() bool {
+	box, watermark := e.outbox, e.Watermark()
+	due, holding := box.hasRows, false
+	for _, s := range box.shuffles {
+		if window := s.partials; window != nil && len(window.slices) > 0 {
+			holding = true
+			// Another sender's rows may be waiting in any slice that our watermark has left.
+			_, end := window.bounds(box.watermark)
+			due = due || end < watermark || int(window.pool.cells)-len(window.pool.free) > maxPartialGroups
+		}
+	}
+	return due || !holding && watermark > box.watermark
+}
+
+// PostBytes is the size of the rows that are waiting to be shipped.
+func (e *Engine) PostBytes() (size int) {
+	if e.outbox == nil {
+		return 0
+	}
+	for i := range e.outbox.shipments {
+		size += len(e.outbox.shipments[i].Bytes)
+	}
+	return size
+}
+
+// Post ships everything that the sender's lane gave before offset.
+func (e *Engine) Post(offset int64) {
+	box := e.outbox
+	header := parcel{
+		generation: e.config.Link.Generation, owner: e.config.Link.Owner, lane: e.lanes[0].lane,
+		origin: box.origin, from: box.from, to: offset, watermark: e.Watermark(), completeFrom: e.completeFrom,
+	}
+	for _, s := range box.shuffles {
+		header.partials = s.packPartials() || header.partials
+	}
+	for receiver := range box.shipments {
+		body := box.shipments[receiver].Bytes
+		header.pieces = uint64(len(body)/maxParcelBytes + 1)
+		for header.piece = 0; header.piece < header.pieces; header.piece++ {
+			var piece value.Encoder
+			header.save(&piece)
+			size := min(len(body), maxParcelBytes)
+			e.config.Link.Send(receiver, append(piece.Bytes, body[:size]...))
+			body = body[size:]
+		}
+		box.shipments[receiver].Bytes = box.shipments[receiver].Bytes[:0]
+	}
+	box.from, box.watermark, box.hasRows = offset, header.watermark, false
+}

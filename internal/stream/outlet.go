@@ -1,0 +1,118 @@
+package stream
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// batchRows keeps a batch, and the batches made from it, in the processor's cache.
+const batchRows = 512
+
+// port is the receiving end of an edge of the graph.
+type port interface {
+	// push takes rows, which it must neither change nor keep.
+	push(rows *value.Batch)
+	// advance promises that no later row has a time below watermark.
+	advance(watermark value.Time)
+}
+
+// holder is a step that keeps state.
+type holder interface {
+	// due is the time that the watermark must pass before the step has anything to do, or value.Never.
+	due() value.Time
+	// size estimates the state's bytes, without walking it.
+	size() int
+	save(*value.Encoder)
+	load(*value.Decoder)
+}
+
+// outlet is the giving end of a step. It gathers rows into batches for the steps that read it.
+type outlet struct {
+	engine  *Engine
+	stats   *StepStats
+	targets []port
+	rows    value.Batch
+	row     plan.Row // what the step's expressions read
+}
+
+// reading points the step's expressions at a row.
+func (o *outlet) reading(values []value.Value, place *value.Place) *plan.Row {
+	o.row.Values, o.row.Time = values, place.Time
+	return &o.row
+}
+
+// put adds values to the row being built.
+func (o *outlet) put(values ...value.Value) { o.rows.Values = append(o.rows.Values, values...) }
+
+// finish ends the row being built. Columns that were not put are NULL.
+func (o *outlet) finish(place value.Place) {
+	o.rows.Places = append(o.rows.Places, place)
+	for len(o.rows.Values) < o.rows.Len()*o.rows.Width {
+		o.put(value.Null)
+	}
+	if o.rows.Len() >= batchRows {
+		o.flush()
+	}
+}
+
+// abandon drops the row being built.
+func (o *outlet) abandon() { o.rows.Values = o.rows.Values[:o.rows.Len()*o.rows.Width] }
+
+func (o *outlet) flush() {
+	o.push(&o.rows)
+	o.rows.Reset()
+}
+
+func (o *outlet) push(rows *value.Batch) {
+	if rows.Len() == 0 {
+		return
+	}
+	o.stats.Rows += uint64(rows.Len())
+	for _, target := range o.targets {
+		if !o.engine.draft.active || o.engine.draft.ports[target] {
+			target.push(rows)
+		}
+	}
+}
+
+func (o *outlet) advance(watermark value.Time) {
+	o.flush()
+	for _, target := range o.targets {
+		target.advance(watermark)
+	}
+}
+
+func evaluate(expr *plan.Expr, row *plan.Row) (value.Value, error) {
+	if expr.Column >= 0 {
+		return row.Values[expr.Column], nil
+	}
+	return expr.Eval(row)
+}
+
+// rowKey is the keys of one row, as bytes that are equal when the rows belong together.
+type rowKey struct {
+	value.Encoder
+	hasNull bool
+	floats  uint32 // which of the first 32 keys were floats: the bytes do not tell 1.0 from 1
+}
+
+func (k *rowKey) read(keys []plan.Expr, row *plan.Row) error {
+	k.Bytes, k.hasNull, k.floats = k.Bytes[:0], false, 0
+	for i := range keys {
+		v, err := evaluate(&keys[i], row)
+		if err != nil {
+			return err
+		}
+		switch v.Kind() {
+		case value.KindNull:
+			k.hasNull = true
+		case value.KindFloat:
+			k.floats |= 1 << i
+		}
+		k.Key(v)
+	}
+	return nil
+}
+
+// text views the key as a string until the next read.
+func (k *rowKey) text() string { return value.TextOver(k.Bytes).Text() }

@@ -1,0 +1,159 @@
+package stream
+
+import (
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// output gathers the results of one of the plan's outputs.
+type output struct {
+	engine    *Engine
+	step      *plan.Output
+	index     int
+	stepIndex int
+	options   OutputOptions
+	// waits says that its rows depend on later events, so that the end of input can force them out early.
+	waits   bool
+	pending value.Results
+	limit   int // of the pending rows
+	arena   value.Arena
+	drafts  *drafts // nil without provisional rows
+}
+
+func newOutput(e *Engine, index int, step *plan.Output) *output {
+	o := &output{engine: e, step: step, index: index, stepIndex: slices.Index(e.config.Plan.Steps, plan.Step(step))}
+	o.options = e.config.Outputs[index]
+	o.waits = follows(step, func(s plan.Step) bool {
+		switch s.(type) {
+		case *plan.Output, *plan.Input, *plan.Filter, *plan.Project, *plan.Apply, *plan.Union, *plan.ReferenceJoin:
+			return false
+		default:
+			return true
+		}
+	})
+	if o.options.DraftID != nil && e.runs(step) {
+		o.drafts = newDrafts(o)
+	}
+	return o
+}
+
+func (o *output) take(names []string, row []value.Value, place *value.Place) {
+	e := o.engine
+	if place.Time < e.config.From || place.Time > e.config.To {
+		return
+	}
+	standing := value.Standing{AsOf: place.Time, Finality: value.Complete}
+	switch {
+	case e.draft.active:
+		standing = e.draft.standing(e, value.Provisional)
+	case o.waits && (place.Time >= e.frontier || place.Time < e.completeFrom):
+		standing = value.Standing{AsOf: min(place.Time, e.frontier), Finality: value.Incomplete}
+	}
+	if o.drafts != nil {
+		o.drafts.supersede(row, place)
+	}
+	o.add(names, row, place, standing)
+}
+
+func (o *output) add(names []string, row []value.Value, place *value.Place, standing value.Standing) {
+	pending := &o.pending
+	if len(names) != len(pending.Names) || len(names) > 0 && &names[0] != &pending.Names[0] {
+		o.flush()
+		pending.Names = names
+	}
+	pending.Rows.Width = len(row)
+	for _, v := range row {
+		pending.Rows.Values = append(pending.Rows.Values, o.arena.Clone(v))
+	}
+	pending.Rows.Places = append(pending.Rows.Places, *place)
+	pending.Standings = append(pending.Standings, standing)
+	if pending.Rows.Len() == 1 {
+		o.limit = o.engine.config.EmitRows()
+	}
+	if pending.Rows.Len() >= o.limit {
+		o.flush()
+	}
+}
+
+func (o *output) flush() {
+	rows := uint64(o.pending.Rows.Len())
+	if rows == 0 {
+		return
+	}
+	o.engine.stats.Steps[o.stepIndex].Rows += rows
+	o.engine.config.Emit(o.index, &o.pending)
+	o.pending.First += rows
+	o.pending.Rows.Reset()
+	o.pending.Standings = o.pending.Standings[:0]
+}
+
+// gate leads a graph's rows to an output, through a sorter if the output wants order.
+type gate struct {
+	output *output
+	sorter sorter
+	// layouts holds the column names of each of the sorter's sides. The last is today's; others are those
+	// of rows that were saved before the select list was edited.
+	layouts [][]string
+}
+
+func newGate(o *output, out *outlet) *gate {
+	return &gate{output: o, sorter: newSorter(out.engine, o.step), layouts: [][]string{o.step.Columns}}
+}
+
+func (g *gate) push(rows *value.Batch) {
+	if g.output.options.Ordered {
+		g.sorter.add(len(g.layouts)-1, rows)
+		return
+	}
+	for i := range rows.Places {
+		g.output.take(g.output.step.Columns, rows.Row(i), &rows.Places[i])
+	}
+}
+
+func (g *gate) advance(watermark value.Time) {
+	g.sorter.release(watermark, func(side int, row []value.Value, place *value.Place) {
+		g.output.take(g.layouts[side], row, place)
+	})
+	if g.output.drafts != nil {
+		g.output.drafts.retractBefore(watermark)
+	}
+}
+
+func (g *gate) save(e *value.Encoder) {
+	e.Len(len(g.layouts))
+	for _, names := range g.layouts {
+		saveNames(names, e)
+	}
+	g.sorter.save(e)
+}
+
+func (g *gate) load(d *value.Decoder) {
+	g.layouts = nil
+	for range d.Len() {
+		g.layouts = append(g.layouts, loadNames(d))
+	}
+	g.sorter.load(d)
+	if len(g.sorter.piles.entries) == 0 {
+		g.layouts = nil
+	}
+	if last := len(g.layouts) - 1; last >= 0 && slices.Equal(g.layouts[last], g.output.step.Columns) {
+		g.layouts = g.layouts[:last]
+	}
+	g.layouts = append(g.layouts, g.output.step.Columns)
+}
+
+func saveNames(names []string, e *value.Encoder) {
+	e.Len(len(names))
+	for _, name := range names {
+		e.Text(name)
+	}
+}
+
+func loadNames(d *value.Decoder) (names []string) {
+	for range d.Len() {
+		names = append(names, d.Text())
+	}
+	return names
+}

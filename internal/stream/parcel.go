@@ -1,0 +1,71 @@
+package stream
+
+import "tidemark/internal/value"
+
+// Link connects the two sides of a Repartitioned plan.
+//
+// A sender posts each receiver a shipment: everything that a range of its partition's offsets gave for
+// that receiver, and the watermark after it. A receiver keeps the next offset that it expects of each
+// sender, skips what lies before, and stops at a gap. So the offsets are the sequence numbers, and they
+// stay true even if Redis goes back and a sender decides differently the second time.
+//
+// Partial aggregates cannot be split by offset. So a restored sender ships plain rows until it is past
+// anything that an earlier owner could have shipped.
+type Link struct {
+	Generation value.Time // parcels of other generations are ignored
+	// Owner tells this sender's parcels from those of a stale owner of its task.
+	Owner uint64
+	// Send takes a parcel for a receiver, and owns its bytes.
+	Send func(receiver int, parcel []byte)
+}
+
+const (
+	parcelVersion = 1
+	// maxParcelBytes keeps a parcel under the 1 MB that brokers allow by default.
+	maxParcelBytes = 900 << 10
+)
+
+// Kinds of entry in a shipment, each followed by the index of its shuffle.
+const (
+	rowEntry     = iota // a place and a row
+	partialEntry        // a time within the slice, a key and a group
+)
+
+// parcel is the header of one piece of a shipment. The piece's bytes follow it.
+type parcel struct {
+	generation    value.Time
+	owner         uint64
+	lane          value.Lane
+	origin        int64 // the offset at which the sender first started
+	from, to      int64
+	watermark     value.Time
+	completeFrom  value.Time
+	partials      bool
+	piece, pieces uint64
+}
+
+func (p *parcel) save(e *value.Encoder) {
+	e.Uint(parcelVersion)
+	e.Time(p.generation)
+	e.Word(p.owner)
+	e.Uint(uint64(p.lane.Code()))
+	e.Int(p.origin)
+	e.Int(p.from)
+	e.Int(p.to)
+	e.Time(p.watermark)
+	e.Time(p.completeFrom)
+	e.Bool(p.partials)
+	e.Uint(p.piece)
+	e.Uint(p.pieces)
+}
+
+func loadParcel(d *value.Decoder) parcel {
+	if d.Uint() != parcelVersion {
+		d.Fail()
+	}
+	return parcel{
+		generation: d.Time(), owner: d.Word(), lane: value.LaneOf(uint32(d.Uint())),
+		origin: d.Int(), from: d.Int(), to: d.Int(), watermark: d.Time(), completeFrom: d.Time(),
+		partials: d.Bool(), piece: d.Uint(), pieces: d.Uint(),
+	}
+}

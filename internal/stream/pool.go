@@ -1,0 +1,103 @@
+package stream
+
+import (
+	"tidemark/internal/function"
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+type cell = function.Cell
+
+// pool holds the states of a step's aggregates. One cell number names a state of each.
+type pool struct {
+	aggregates []pooled
+	cells      cell // how many were ever handed out
+	free       []cell
+}
+
+type pooled struct {
+	function.Cells
+	growing function.GrowingCells // nil if the state has a fixed size
+	call    *plan.AggregateCall
+	args    []value.Value // of the row last prepared
+}
+
+func newPool(calls []plan.AggregateCall) *pool {
+	p := &pool{aggregates: make([]pooled, len(calls))}
+	for i := range calls {
+		a := &p.aggregates[i]
+		a.Cells, a.call, a.args = calls[i].Function.NewCells(), &calls[i], make([]value.Value, len(calls[i].Args))
+		a.growing, _ = a.Cells.(function.GrowingCells)
+	}
+	return p
+}
+
+// prepare evaluates a row's arguments, for add.
+func (p *pool) prepare(row *plan.Row) (err error) {
+	for i := range p.aggregates {
+		a := &p.aggregates[i]
+		for j := range a.args {
+			if a.args[j], err = evaluate(&a.call.Args[j], row); err != nil {
+				return err
+			}
+		}
+		if err = a.call.Function.Prepare(a.args); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pool) add(c cell, place *value.Place) {
+	for i := range p.aggregates {
+		p.aggregates[i].Add(c, p.aggregates[i].args, place)
+	}
+}
+
+func (p *pool) acquire() cell {
+	if last := len(p.free) - 1; last >= 0 {
+		c := p.free[last]
+		p.free = p.free[:last]
+		return c
+	}
+	p.cells++
+	for i := range p.aggregates {
+		p.aggregates[i].Grow(int(p.cells))
+	}
+	return p.cells - 1
+}
+
+func (p *pool) release(c cell) {
+	for i := range p.aggregates {
+		p.aggregates[i].Clear(c)
+	}
+	p.free = append(p.free, c)
+}
+
+func (p *pool) merge(c, from cell) {
+	for i := range p.aggregates {
+		p.aggregates[i].Merge(c, from)
+	}
+}
+
+func (p *pool) save(c cell, e *value.Encoder) {
+	for i := range p.aggregates {
+		p.aggregates[i].Save(c, e)
+	}
+}
+
+func (p *pool) load(d *value.Decoder) cell {
+	c := p.acquire()
+	for i := range p.aggregates {
+		p.aggregates[i].Load(c, d)
+	}
+	return c
+}
+
+func (p *pool) size() int {
+	size := 0
+	for i := range p.aggregates {
+		size += p.aggregates[i].Size()
+	}
+	return size
+}

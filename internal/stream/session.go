@@ -1,0 +1,220 @@
+package stream
+
+import (
+	"slices"
+	"sort"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// session folds rows, in any order, into bursts: runs of events that no timeout separates and no check
+// of the maximum duration falls inside. Only when the watermark passes are bursts chained into sessions.
+type session struct {
+	grouping
+	visitors map[string]*visitor
+	ending   timers[*visitor] // entries that are not at their visitor's alarm are stale
+	owner    rowKey
+	groups   int
+}
+
+// visitor holds the bursts of one OVER (PARTITION BY ...) key, in order.
+type visitor struct {
+	key     string
+	bursts  []burst
+	running value.Time // after a cut, when the timeout that was running ends
+	alarm   value.Time // no later than the end of the first session
+
+	changed bool
+	drafted []value.Place // the provisional rows last given
+}
+
+type burst struct {
+	first, last value.Time
+	groups      groupList
+}
+
+const sessionGroupBytes = 240
+
+func newSession(step *plan.Window, out *outlet) *session {
+	return &session{grouping: newGrouping(step, out), visitors: map[string]*visitor{}}
+}
+
+func (s *session) push(rows *value.Batch) {
+	for i := range rows.Places {
+		row, place := rows.Row(i), &rows.Places[i]
+		if !s.read(row, place) {
+			continue
+		}
+		if err := s.owner.read(s.step.SessionKeys, &s.row); err != nil {
+			s.fail(row, place, err)
+			continue
+		}
+		v := s.visitors[string(s.owner.Bytes)]
+		if v == nil {
+			v = &visitor{key: string(s.owner.Bytes), running: value.Beginning, alarm: value.Never}
+			s.visitors[v.key] = v
+		}
+		s.fold(s.groupIn(&s.burstAt(v, place.Time).groups, s.key.text(), v.key), place)
+		v.changed = true
+		if place.Time == v.bursts[0].first {
+			s.arm(v)
+		}
+	}
+}
+
+// burstAt stretches, joins or starts bursts so that one holds t.
+func (s *session) burstAt(v *visitor, t value.Time) *burst {
+	i := len(v.bursts)
+	if i > 0 && t < v.bursts[i-1].first {
+		i = sort.Search(i, func(i int) bool { return v.bursts[i].first > t })
+	}
+	switch {
+	case i > 0 && s.unbroken(v.bursts[i-1].last, t):
+		i--
+		v.bursts[i].last = max(v.bursts[i].last, t)
+	case i < len(v.bursts) && s.unbroken(t, v.bursts[i].first):
+		v.bursts[i].first = t
+	default:
+		v.bursts = slices.Insert(v.bursts, i, burst{first: t, last: t})
+	}
+	if i+1 < len(v.bursts) && s.unbroken(v.bursts[i].last, v.bursts[i+1].first) {
+		v.bursts[i].last = v.bursts[i+1].last
+		s.mergeGroups(&v.bursts[i].groups, &v.bursts[i+1].groups)
+		s.releaseGroups(&v.bursts[i+1].groups)
+		v.bursts = slices.Delete(v.bursts, i+1, i+2)
+	}
+	return &v.bursts[i]
+}
+
+func (s *session) unbroken(earlier, later value.Time) bool {
+	return later <= earlier || later-earlier <= s.step.Size && later <= s.checkAt(earlier)
+}
+
+// checkAt is the first check of the maximum duration at or after t.
+func (s *session) checkAt(t value.Time) value.Time { return t.CeilTo(s.step.MaxDuration, 0) }
+
+// firstSession gives how many bursts make up the first session, when it ends, and when its timeout does.
+func (s *session) firstSession(bursts []burst, running value.Time) (n int, end, timeout value.Time) {
+	cut := s.checkAt(bursts[0].first + s.step.MaxDuration)
+	if reopened := bursts[0].first <= running; reopened {
+		cut = s.checkAt(bursts[0].first)
+	}
+	for timeout = bursts[0].first; n < len(bursts) && bursts[n].first <= min(timeout, cut); n++ {
+		timeout = bursts[n].last + s.step.Size
+	}
+	return n, min(timeout, cut), timeout
+}
+
+// deadline is when the visitor's first session ends or, with none, when it can be forgotten.
+func (s *session) deadline(v *visitor) value.Time {
+	if len(v.bursts) == 0 {
+		return v.running
+	}
+	_, end, _ := s.firstSession(v.bursts, v.running)
+	return end
+}
+
+func (s *session) arm(v *visitor) {
+	if at := s.deadline(v); at < v.alarm {
+		v.alarm = at
+		s.ending.add(at, v)
+	}
+}
+
+func (s *session) advance(watermark value.Time) {
+	for at := s.ending.next(); at < watermark; at = s.ending.next() {
+		v := s.ending.pop()
+		if at != v.alarm {
+			continue
+		}
+		v.alarm = value.Never
+		if len(v.bursts) > 0 && s.deadline(v) == at {
+			s.closeFirst(v)
+		}
+		if len(v.bursts) == 0 && v.running <= at {
+			delete(s.visitors, v.key)
+		} else {
+			s.arm(v)
+		}
+	}
+	s.outlet.advance(watermark)
+}
+
+func (s *session) closeFirst(v *visitor) {
+	n, end, timeout := s.firstSession(v.bursts, v.running)
+	total := &v.bursts[0].groups
+	for i := 1; i < n; i++ {
+		s.mergeGroups(total, &v.bursts[i].groups)
+		s.releaseGroups(&v.bursts[i].groups)
+	}
+	s.giveGroups(v, total, end)
+	s.releaseGroups(total)
+	clear(v.bursts[:n])
+	v.bursts, v.running = v.bursts[n:], timeout
+}
+
+func (s *session) giveGroups(v *visitor, groups *groupList, end value.Time) {
+	s.salt = v.key
+	for _, named := range groups.list {
+		s.giveGroup(named.key, named.group, end)
+	}
+}
+
+func (s *session) due() value.Time {
+	for len(s.ending.entries) > 0 {
+		at, v := s.ending.next(), s.ending.first()
+		if at == v.alarm && at == s.deadline(v) {
+			return at
+		}
+		if s.ending.pop(); at == v.alarm {
+			v.alarm = value.Never
+			s.arm(v)
+		}
+	}
+	return value.Never
+}
+
+func (s *session) size() int { return s.pool.size() + s.groups*sessionGroupBytes }
+
+func (s *session) save(e *value.Encoder) {
+	e.Len(len(s.visitors))
+	for _, v := range s.visitors {
+		e.Text(v.key)
+		e.Time(v.running)
+		e.Len(len(v.drafted))
+		for i := range v.drafted {
+			e.Place(&v.drafted[i])
+		}
+		e.Len(len(v.bursts))
+		for _, b := range v.bursts {
+			e.Time(b.first)
+			e.Int(int64(b.last - b.first))
+			e.Len(len(b.groups.list))
+			for _, named := range b.groups.list {
+				e.Text(named.key)
+				s.saveGroup(named.group, e)
+			}
+		}
+	}
+}
+
+func (s *session) load(d *value.Decoder) {
+	for range d.Len() {
+		v := &visitor{key: string(d.Blob()), running: d.Time(), alarm: value.Never, changed: true}
+		for range d.Len() {
+			v.drafted = append(v.drafted, d.Place())
+		}
+		v.bursts = make([]burst, d.Len())
+		for i := range v.bursts {
+			b := &v.bursts[i]
+			b.first = d.Time()
+			b.last = b.first + value.Time(d.Int())
+			for range d.Len() {
+				s.addGroup(&b.groups, namedGroup{string(d.Blob()), s.loadGroup(d)})
+			}
+		}
+		s.visitors[v.key] = v
+		s.arm(v)
+	}
+}

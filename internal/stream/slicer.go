@@ -1,0 +1,158 @@
+package stream
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// slicer folds rows, in any order, into slices of time: stretches in which no window starts or ends.
+// A row updates one slice, however many windows cover it.
+type slicer struct {
+	grouping
+	slices map[value.Time]*slice // by end
+	ends   timers[*slice]
+	recent [2]*slice // disorder makes rows alternate between neighbouring slices
+	spare  []*slice
+}
+
+// slice holds the groups of the rows stamped from first to last. A window that it closes is stamped end.
+type slice struct {
+	first, last, end value.Time
+	groups           groupTable
+}
+
+const maxSpareSlices = 2
+
+func newSlicer(step *plan.Window, out *outlet) slicer {
+	return slicer{grouping: newGrouping(step, out), slices: map[value.Time]*slice{}}
+}
+
+func (s *slicer) push(rows *value.Batch) {
+	for i := range rows.Places {
+		place := &rows.Places[i]
+		if !s.read(rows.Row(i), place) {
+			continue
+		}
+		if into := s.sliceAt(place.Time); into != nil {
+			s.fold(s.groupIn(into, s.key.text()), place)
+		}
+	}
+}
+
+func (s *slicer) groupIn(into *slice, key string) *group {
+	entry, added := into.groups.enter(key)
+	if added {
+		entry.group = s.newGroup()
+	}
+	entry.changed = true
+	return &entry.group
+}
+
+// sliceAt finds or starts the slice that holds t. It is nil in a gap between windows.
+func (s *slicer) sliceAt(t value.Time) *slice {
+	for _, recent := range &s.recent {
+		if recent != nil && recent.first <= t && t <= recent.last {
+			return recent
+		}
+	}
+	shift := value.Time(0)
+	if s.step.IncludesStart && s.step.Kind == plan.Hopping {
+		shift = value.Tick
+	}
+	start, end := s.bounds(t + shift)
+	if t+shift <= start {
+		return nil
+	}
+	found := s.slices[end]
+	if found == nil {
+		if last := len(s.spare) - 1; last >= 0 {
+			found, s.spare = s.spare[last], s.spare[:last]
+		} else {
+			found = &slice{}
+		}
+		found.first, found.last, found.end = start+value.Tick-shift, end-shift, end
+		s.slices[end] = found
+		s.ends.add(end, found)
+	}
+	s.recent = [2]*slice{found, s.recent[0]}
+	return found
+}
+
+// bounds gives the first slice (start, end] that ends at or after t.
+func (s *slicer) bounds(t value.Time) (start, end value.Time) {
+	step := s.step
+	if step.Kind == plan.Snapshot {
+		return t - value.Tick, t
+	}
+	windowEnd := t.CeilTo(step.Hop, step.Offset)
+	if step.Size <= step.Hop {
+		return windowEnd - step.Size, windowEnd
+	}
+	windowStart := t.CeilTo(step.Hop, step.Offset-step.Size)
+	return max(windowEnd, windowStart) - step.Hop, min(windowEnd, windowStart)
+}
+
+// closeFirst hands the earliest slice's groups to take, which then owns their cells, and drops the slice.
+func (s *slicer) closeFirst(take func(from *slice, key string, entry *tableEntry)) {
+	closed := s.ends.pop()
+	for i := range closed.groups.entries {
+		take(closed, closed.groups.key(i), &closed.groups.entries[i])
+	}
+	delete(s.slices, closed.end)
+	s.recent = [2]*slice{}
+	if len(s.spare) < maxSpareSlices {
+		closed.groups.reset()
+		s.spare = append(s.spare, closed)
+	}
+}
+
+func (s *slicer) size() int {
+	size := s.pool.size()
+	if len(s.ends.entries) > 0 {
+		size += len(s.ends.entries) * s.ends.first().groups.size()
+	}
+	return size
+}
+
+// mergeSaved reads a group and adds it to the slice that holds t.
+func (s *slicer) mergeSaved(t value.Time, d *value.Decoder) {
+	key, saved := value.TextOver(d.Blob()).Text(), s.loadGroup(d)
+	into := s.sliceAt(t)
+	if into == nil {
+		s.pool.release(saved.cell)
+		return
+	}
+	entry, added := into.groups.enter(key)
+	if entry.changed = true; added {
+		entry.group = saved
+		return
+	}
+	s.mergeGroup(&entry.group, saved)
+	s.pool.release(saved.cell)
+}
+
+func (s *slicer) saveEntry(key string, state group, e *value.Encoder) {
+	e.Text(key)
+	s.saveGroup(state, e)
+}
+
+func (s *slicer) save(e *value.Encoder) {
+	e.Len(len(s.ends.entries))
+	for _, open := range s.ends.entries {
+		groups := &open.item.groups
+		e.Time(open.item.last)
+		e.Len(len(groups.entries))
+		for i := range groups.entries {
+			s.saveEntry(groups.key(i), groups.entries[i].group, e)
+		}
+	}
+}
+
+func (s *slicer) load(d *value.Decoder) {
+	for range d.Len() {
+		last := d.Time()
+		for range d.Len() {
+			s.mergeSaved(last, d)
+		}
+	}
+}

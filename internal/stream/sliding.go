@@ -1,0 +1,99 @@
+package stream
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// sliding gives a group's row at each instant at which one of its events enters or leaves.
+type sliding struct {
+	grouping
+	spans   map[string]*keySpan
+	leaving timers[*keySpan] // each group once, no later than its oldest event leaves
+	entered []*keySpan       // the groups with an event at instant, whose rows wait for the rest of that instant
+	instant value.Time
+}
+
+func newSliding(step *plan.Window, out *outlet) *sliding {
+	return &sliding{grouping: newGrouping(step, out), spans: map[string]*keySpan{}}
+}
+
+func (s *sliding) take(_ int, row []value.Value, place *value.Place) {
+	if !s.read(row, place) {
+		return
+	}
+	k := s.spans[string(s.key.Bytes)]
+	if k == nil {
+		k = &keySpan{span: newSpan(s.pool), key: string(s.key.Bytes)}
+		s.spans[k.key] = k
+		s.leaving.add(place.Time+s.step.Size, k)
+	}
+	if !k.changed {
+		k.changed, k.floats = true, s.key.floats
+		s.entered, s.instant = append(s.entered, k), place.Time
+	}
+	k.floats &= s.key.floats
+	k.add(s.pool, place)
+}
+
+func (s *sliding) expire(now value.Time) {
+	if len(s.entered) > 0 && s.instant < now {
+		for _, k := range s.entered {
+			k.changed = false
+			s.giveAt(k, s.instant)
+		}
+		s.entered = s.entered[:0]
+	}
+	for at := s.leaving.next(); at < now; at = s.leaving.next() {
+		k := s.leaving.first()
+		if k.givenAt != at {
+			s.giveAt(k, at)
+		}
+		if k.empty() {
+			k.release(s.pool)
+			delete(s.spans, s.leaving.pop().key)
+		} else {
+			s.leaving.postpone(k.parts.at(0).end + s.step.Size)
+		}
+	}
+}
+
+func (s *sliding) giveAt(k *keySpan, at value.Time) {
+	if k.evict(s.pool, at-s.step.Size); !k.empty() {
+		k.givenAt = at
+		s.giveSpan(k.key, k.floats, &k.span, at)
+	}
+}
+
+func (s *sliding) due() value.Time {
+	if len(s.entered) > 0 {
+		return s.instant
+	}
+	return s.leaving.next()
+}
+
+func (s *sliding) size() int {
+	return s.pool.size() + int(s.pool.cells)*partBytes + len(s.spans)*keySpanBytes
+}
+
+func (s *sliding) save(e *value.Encoder) {
+	e.Time(s.instant)
+	e.Len(len(s.leaving.entries))
+	for _, entry := range s.leaving.entries {
+		entry.item.save(s.pool, e)
+		e.Time(entry.at)
+		e.Bool(entry.item.changed)
+	}
+}
+
+func (s *sliding) load(d *value.Decoder) {
+	s.instant = d.Time()
+	for range d.Len() {
+		k := loadKeySpan(s.pool, d)
+		s.spans[k.key] = k
+		s.leaving.add(d.Time(), k)
+		if k.changed = d.Bool(); k.changed {
+			s.entered = append(s.entered, k)
+		}
+	}
+}

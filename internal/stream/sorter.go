@@ -1,0 +1,145 @@
+package stream
+
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// sorter holds rows until the watermark lets them out in order. Each batch becomes a sorted pile, and
+// the piles are merged as they drain. A pile never changes, so a reader may keep the rows that it is given.
+type sorter struct {
+	piles timers[*pile]
+	bytes int
+	// sole is the input whose rows alone reach the sorter, each at its own time, or nil.
+	sole  *input
+	arena value.Arena
+	order []timer[int]
+}
+
+type pile struct {
+	rows  value.Batch
+	side  int
+	next  int
+	bytes int
+}
+
+func newSorter(e *Engine, step plan.Step) sorter {
+	before := func(a, b *pile) bool {
+		return cmp.Or(a.rows.Places[a.next].Compare(&b.rows.Places[b.next]), a.side-b.side) < 0
+	}
+	return sorter{piles: timers[*pile]{before: before}, sole: e.soleInput(step)}
+}
+
+func (e *Engine) soleInput(step plan.Step) *input {
+	for len(step.Base().Sources) == 1 {
+		switch step = step.Base().Sources[0]; step := step.(type) {
+		case *plan.Input:
+			return e.inputs[slices.Index(e.config.Plan.Inputs, step)]
+		case *plan.Filter, *plan.Project, *plan.Apply, *plan.ReferenceJoin, *plan.Analytic, *plan.Deduplicate:
+		default:
+			return nil
+		}
+	}
+	return nil
+}
+
+// reach is 1 tick if rows at the watermark itself may leave, and otherwise 0. They may when there is
+// one lane, since whatever else comes at that time will sort after them.
+func (s *sorter) reach() value.Time {
+	if s.sole == nil {
+		return 0
+	}
+	lanes := 0
+	for _, c := range s.sole.engine.lanes {
+		if c.lane.Input == s.sole.index {
+			if lanes++; lanes > 1 {
+				return 0
+			}
+		}
+	}
+	return value.Tick
+}
+
+func (s *sorter) due() value.Time {
+	if len(s.piles.entries) == 0 {
+		return value.Never
+	}
+	return s.piles.next() - s.reach()
+}
+
+func (s *sorter) add(side int, rows *value.Batch) {
+	s.order = s.order[:0]
+	for i := range rows.Places {
+		s.order = append(s.order, timer[int]{rows.Places[i].Time, i})
+	}
+	slices.SortFunc(s.order, func(a, b timer[int]) int {
+		if a.at != b.at {
+			return int(a.at - b.at)
+		}
+		return rows.Places[a.item].Compare(&rows.Places[b.item])
+	})
+	sorted := value.Batch{Width: rows.Width, Values: make([]value.Value, 0, len(rows.Values)), Places: make([]value.Place, rows.Len())}
+	for i, entry := range s.order {
+		sorted.Places[i] = rows.Places[entry.item]
+		for _, v := range rows.Row(entry.item) {
+			sorted.Values = append(sorted.Values, s.arena.Clone(v))
+		}
+	}
+	s.addPile(side, sorted)
+}
+
+func (s *sorter) addPile(side int, rows value.Batch) {
+	p := &pile{rows: rows, side: side, bytes: rows.Len() * rowSize(rows.Row(0))}
+	s.bytes += p.bytes
+	s.piles.add(rows.Places[0].Time, p)
+}
+
+func rowSize(row []value.Value) int {
+	return int(unsafe.Sizeof(value.Place{})) + value.Array(row).Size()
+}
+
+// release hands take every row that the watermark has passed, in order.
+func (s *sorter) release(watermark value.Time, take func(side int, row []value.Value, place *value.Place)) {
+	for limit := min(watermark+s.reach(), value.Never); s.piles.next() < limit; {
+		p := s.piles.first()
+		take(p.side, p.rows.Row(p.next), &p.rows.Places[p.next])
+		if p.next++; p.next < p.rows.Len() {
+			s.piles.postpone(p.rows.Places[p.next].Time)
+		} else {
+			s.bytes -= s.piles.pop().bytes
+		}
+	}
+}
+
+func (s *sorter) save(e *value.Encoder) {
+	e.Len(len(s.piles.entries))
+	for _, entry := range s.piles.entries {
+		p := entry.item
+		e.Uint(uint64(p.side))
+		e.Len(p.rows.Len() - p.next)
+		for i := p.next; i < p.rows.Len(); i++ {
+			e.Place(&p.rows.Places[i])
+		}
+		e.Row(p.rows.Values[p.next*p.rows.Width:])
+	}
+}
+
+func (s *sorter) load(d *value.Decoder) {
+	for range d.Len() {
+		side := int(d.Uint())
+		rows := value.Batch{Places: make([]value.Place, d.Len())}
+		for i := range rows.Places {
+			rows.Places[i] = d.Place()
+		}
+		if rows.Values = d.Row(); rows.Len() == 0 {
+			d.Fail()
+			return
+		}
+		rows.Width = len(rows.Values) / rows.Len()
+		s.addPile(side, rows)
+	}
+}

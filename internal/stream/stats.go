@@ -1,0 +1,88 @@
+package stream
+
+import (
+	"math/bits"
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// Stats counts what an engine has done since it was made. Replayed events count again.
+type Stats struct {
+	Inputs []InputStats // as in the plan
+	Steps  []StepStats  // as in the plan
+}
+
+// InputStats counts one input's records.
+type InputStats struct {
+	Messages, Bytes, Events, Tombstones uint64
+	AdjustedLate, AdjustedOutOfOrder    uint64
+	BehindQuiet                         uint64                     // events that a quiet advance had already passed
+	SetAside                            [len(value.Reasons)]uint64 // indexed as value.Reasons
+	Lateness                            Histogram                  // arrival time less the event's own
+	Disorder                            Histogram                  // how far an event is behind the newest before it
+}
+
+// StepStats describes one step.
+type StepStats struct {
+	Name       string
+	Rows       uint64 // given to the next step
+	Errors     uint64 // rows set aside because an expression failed
+	StateBytes int    // an estimate
+}
+
+// Tolerances are the upper bounds of a Histogram's buckets: settings that people would choose.
+// Each is at least twice the one before, so a power of two holds at most one of them.
+var Tolerances = [...]value.Time{
+	0, 100 * value.Millisecond, 500 * value.Millisecond, value.Second, 2 * value.Second, 5 * value.Second,
+	10 * value.Second, 30 * value.Second, value.Minute, 2 * value.Minute, 5 * value.Minute, 15 * value.Minute,
+	value.Hour, 6 * value.Hour, value.Day, 7 * value.Day,
+}
+
+// Histogram counts spans: entry i holds those that Tolerances[i] is the first to cover, and the last entry the rest.
+type Histogram [len(Tolerances) + 1]uint64
+
+// firstBucket maps a span's bit length to the first bucket that could hold it, and that bucket's bound.
+var firstBucket = func() (table [65]struct {
+	index int
+	bound value.Time
+}) {
+	for length := 1; length < 64; length++ {
+		index, _ := slices.BinarySearch(Tolerances[:], value.Time(1)<<(length-1))
+		table[length].index, table[length].bound = index, value.Never
+		if index < len(Tolerances) {
+			table[length].bound = Tolerances[index]
+		}
+	}
+	return table
+}()
+
+func (h *Histogram) observe(span value.Time) {
+	span = max(span, 0)
+	bucket := &firstBucket[bits.Len64(uint64(span))]
+	h[bucket.index+int(uint64(bucket.bound-span)>>63)]++
+}
+
+func newStats(p *plan.Plan, counted Stats) Stats {
+	stats := Stats{Inputs: make([]InputStats, len(p.Inputs)), Steps: make([]StepStats, len(p.Steps))}
+	copy(stats.Inputs, counted.Inputs)
+	copy(stats.Steps, counted.Steps)
+	for i, step := range p.Steps {
+		stats.Steps[i].Name, stats.Steps[i].StateBytes = step.Base().Name, 0
+	}
+	return stats
+}
+
+func reasonIndex(reason value.Reason) int { return slices.Index(value.Reasons[:], reason) }
+
+// Stats gives a copy of the counters, with the present size of each step's state.
+func (e *Engine) Stats() Stats {
+	stats := Stats{Inputs: slices.Clone(e.stats.Inputs), Steps: slices.Clone(e.stats.Steps)}
+	if e.substreams != nil {
+		e.substreams.addSizes(stats.Steps)
+	} else {
+		e.graph.addSizes(stats.Steps, 1)
+	}
+	return stats
+}

@@ -1,0 +1,206 @@
+package stream
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// substreams runs TIMESTAMP BY ... OVER. Every step that keeps state is keyed by the OVER keys, so each
+// key gets a small graph and a watermark of its own, and no operator needs to know.
+type substreams struct {
+	engine  *Engine
+	byKey   map[string]*substream
+	alarms  timers[*substream] // entries that are not at their substream's alarm are stale
+	touched []*substream       // those with new rows since the last advance
+	found   *substream         // of the event being stamped
+	pending []*substream       // of each row stamped but not yet pushed
+	key     rowKey
+}
+
+type substream struct {
+	key     string
+	graph   *graph
+	newest  []laneTime
+	alarm   value.Time
+	touched bool
+}
+
+// laneTime is the highest timestamp of a substream in one lane.
+type laneTime struct {
+	lane value.Lane
+	time value.Time
+}
+
+const (
+	substreamStepBytes = 400
+	sampledSubstreams  = 16
+)
+
+func newSubstreams(e *Engine) *substreams {
+	return &substreams{engine: e, byKey: map[string]*substream{}}
+}
+
+// find gives the highest timestamp of the row's substream in a lane, for the caller to raise.
+func (s *substreams) find(c *clock, keys []plan.Expr, row *plan.Row) (*value.Time, error) {
+	if err := s.key.read(keys, row); err != nil {
+		return nil, err
+	}
+	if s.key.hasNull {
+		return nil, errors.New("a key of TIMESTAMP BY ... OVER is missing or null")
+	}
+	sub := s.byKey[string(s.key.Bytes)]
+	if sub == nil {
+		sub = s.add(string(s.key.Bytes))
+	}
+	if s.found = sub; !sub.touched {
+		sub.touched, s.touched = true, append(s.touched, sub)
+	}
+	i := sub.indexOf(c.lane)
+	if i < 0 {
+		i, sub.newest = len(sub.newest), append(sub.newest, laneTime{c.lane, value.Beginning})
+	}
+	return &sub.newest[i].time, nil
+}
+
+func (s *substreams) add(key string) *substream {
+	sub := &substream{key: key, graph: newGraph(s.engine), alarm: value.Never}
+	s.byKey[key] = sub
+	return sub
+}
+
+func (sub *substream) indexOf(lane value.Lane) int {
+	return slices.IndexFunc(sub.newest, func(n laneTime) bool { return n.lane == lane })
+}
+
+// accept notes that the event last found is kept.
+func (s *substreams) accept() { s.pending = append(s.pending, s.found) }
+
+func (s *substreams) push(input int, rows *value.Batch) {
+	all := *rows
+	for i, sub := range s.pending {
+		rows.Values, rows.Places = all.Row(i), all.Places[i:i+1]
+		sub.graph.entries[input].push(rows)
+	}
+	*rows, s.pending = all, s.pending[:0]
+}
+
+// advance moves on the substreams that had events, and the quiet ones that floor has reached.
+// Their order is repeatable, since it is the order of the output.
+func (s *substreams) advance(floor value.Time) {
+	for _, sub := range s.touched {
+		sub.touched = false
+		s.settle(sub, floor)
+	}
+	reached := s.touched[:0]
+	for at := s.alarms.next(); at < floor; at = s.alarms.next() {
+		if sub := s.alarms.pop(); at == sub.alarm {
+			if sub.alarm = value.Never; s.due(sub) < floor {
+				reached = append(reached, sub)
+			} else {
+				s.arm(sub)
+			}
+		}
+	}
+	slices.SortFunc(reached, func(a, b *substream) int { return strings.Compare(a.key, b.key) })
+	for _, sub := range reached {
+		s.settle(sub, floor)
+	}
+	clear(reached)
+	s.touched = reached[:0]
+}
+
+func (s *substreams) settle(sub *substream, floor value.Time) {
+	if watermark := s.watermark(sub); sub.graph.due() < watermark {
+		for _, entry := range sub.graph.entries {
+			entry.advance(watermark)
+		}
+	}
+	if s.due(sub) < floor {
+		sub.alarm = value.Never
+		delete(s.byKey, sub.key)
+	} else {
+		s.arm(sub)
+	}
+}
+
+func (s *substreams) watermark(sub *substream) value.Time {
+	lowest := value.Never
+	for _, c := range s.engine.lanes {
+		watermark := c.watermark
+		if i := sub.indexOf(c.lane); i >= 0 {
+			watermark = max(watermark, sub.newest[i].time-s.engine.config.Rules.OutOfOrder)
+		}
+		lowest = min(lowest, watermark)
+	}
+	return lowest
+}
+
+// due is when the substream next has work or, with none, when it can be forgotten.
+func (s *substreams) due(sub *substream) value.Time {
+	due := sub.graph.due()
+	if due == value.Never && !slices.ContainsFunc(sub.graph.holders, remembersForEver) {
+		due = value.Beginning
+		for _, newest := range sub.newest {
+			due = max(due, newest.time)
+		}
+	}
+	return due
+}
+
+func remembersForEver(step heldStep) bool {
+	if o, ok := step.holder.(*ordered); ok {
+		u, ok := o.operator.(*deduplicate)
+		return ok && len(u.seen) > 0
+	}
+	return false
+}
+
+func (s *substreams) arm(sub *substream) {
+	if due := s.due(sub); due < sub.alarm {
+		sub.alarm = due
+		s.alarms.add(due, sub)
+	}
+}
+
+// addSizes estimates from a sample, since there may be millions.
+func (s *substreams) addSizes(steps []StepStats) {
+	sample := min(len(s.byKey), sampledSubstreams)
+	steps[0].StateBytes += len(s.byKey) * len(steps) * substreamStepBytes
+	n := 0
+	for _, sub := range s.byKey {
+		if n++; n > sample {
+			break
+		}
+		sub.graph.addSizes(steps, len(s.byKey)/sample)
+	}
+}
+
+func (s *substreams) save(e *value.Encoder) {
+	e.Len(len(s.byKey))
+	for _, sub := range s.byKey {
+		e.Text(sub.key)
+		e.Len(len(sub.newest))
+		for _, newest := range sub.newest {
+			e.Uint(uint64(newest.lane.Code()))
+			e.Time(newest.time)
+		}
+		sub.graph.save(e)
+	}
+}
+
+func (s *substreams) load(d *value.Decoder) {
+	for range d.Len() {
+		sub := s.add(string(d.Blob()))
+		for range d.Len() {
+			sub.newest = append(sub.newest, laneTime{value.LaneOf(uint32(d.Uint())), d.Time()})
+		}
+		if sub.graph.load(d); d.Err() != nil {
+			return
+		}
+		s.arm(sub)
+	}
+}
