@@ -1,0 +1,150 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// caughtUpFor is how long the broker's word that a lane is at its end stands without being repeated.
+const caughtUpFor = 3 * time.Second
+
+// cursor is the task's position in one lane.
+type cursor struct {
+	opened   step
+	next     int64
+	finished bool
+
+	held       *source.Chunk // fetched, with its messages from next onward still to feed
+	end        int64
+	caughtUpAt time.Time  // zero while there is more to read
+	progress   value.Time // how far in event time it has come
+}
+
+func (c *cursor) lane() value.Lane { return c.opened.lane }
+
+func (c *cursor) caughtUp(now time.Time) bool { return now.Sub(c.caughtUpAt) < caughtUpFor }
+
+func (c *cursor) release() {
+	if c.held != nil && c.held.Release != nil {
+		c.held.Release()
+	}
+	c.held = nil
+}
+
+func (c *cursor) finish() {
+	c.finished = true
+	c.release()
+}
+
+type cursors []*cursor
+
+func (all cursors) of(lane value.Lane) *cursor {
+	if i := slices.IndexFunc(all, func(c *cursor) bool { return c.lane() == lane }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+func (all cursors) offsets() map[value.Lane]int64 {
+	offsets := map[value.Lane]int64{}
+	for _, c := range all {
+		offsets[c.lane()] = c.next
+	}
+	return offsets
+}
+
+func (t *tenure) addCursor(c *cursor) {
+	t.cursors = append(t.cursors, c)
+	if t.id.role() != stream.Receiver {
+		t.engine.Open(c.lane(), c.opened.trimmed)
+	}
+	if t.id.Sends() {
+		t.engine.Resume(c.opened.offset, c.next, t.shippedUntil)
+	}
+	if !c.finished {
+		t.log.Open(c.lane(), c.next, c.opened.name)
+	}
+}
+
+// wanted lists the lanes worth reading: the one furthest behind in time that has more to give, and the
+// caught-up ones behind it. A lane that is ahead waits, so memory does not grow with the backlog; the
+// lane that holds the watermark is always read, so the waiting ends.
+func (t *tenure) wanted(now time.Time) []value.Lane {
+	if t.id.role() != stream.Receiver {
+		for _, c := range t.cursors {
+			_, c.progress = t.engine.LaneTimes(c.lane())
+		}
+	}
+	slices.SortFunc(t.cursors, func(a, b *cursor) int {
+		return cmp.Or(cmp.Compare(a.progress, b.progress), cmp.Compare(a.next, b.next), cmp.Compare(a.lane().Code(), b.lane().Code()))
+	})
+	t.lanes = t.lanes[:0]
+	for _, c := range t.cursors {
+		if c.finished {
+			continue
+		}
+		if t.lanes = append(t.lanes, c.lane()); !c.caughtUp(now) {
+			break
+		}
+	}
+	return t.lanes
+}
+
+// readTo feeds a lane's messages before offset. On replay they may come in other chunks than at first.
+func (t *tenure) readTo(c *cursor, offset int64, now value.Time) error {
+	for c.next < offset {
+		if c.held == nil {
+			chunk, err := t.log.Next(t.running, []value.Lane{c.lane()}, time.Second)
+			if err != nil {
+				return err
+			}
+			if c.held = chunk; chunk == nil {
+				t.publish(time.Now())
+				continue
+			}
+			if c.end = chunk.End; chunk.QuietAt != 0 && chunk.Next < offset {
+				return fault.Permanent(fmt.Errorf("%s now ends at offset %d, but the job had read it up to %d: the broker lost records; %s",
+					t.describe(c.lane()), chunk.Next, offset, resetAdvice))
+			}
+		}
+		events := c.held.Events
+		if c.held.Events = (value.Events{}); c.held.Next > offset {
+			events, c.held.Events = events.Split(offset)
+		}
+		if err := t.feed(c.lane(), events, now); err != nil {
+			return err
+		}
+		if c.next = max(c.next, min(c.held.Next, offset)); c.next >= c.held.Next {
+			c.release()
+		}
+	}
+	return nil
+}
+
+func (t *tenure) feed(lane value.Lane, events value.Events, now value.Time) error {
+	t.readSinceCheckpoint = true
+	if t.id.role() != stream.Receiver {
+		t.engine.Feed(lane, events, now)
+	} else if err := t.engine.Receive(events.Messages); err != nil {
+		return fault.Permanent(fmt.Errorf("%s: %w; %s", t.describe(lane), err, resetAdvice))
+	}
+	return t.writeErr
+}
+
+func (t *tenure) inputName(lane value.Lane) string {
+	if lane.Input == len(t.plan.Inputs) {
+		return "(internal)"
+	}
+	return t.plan.Inputs[lane.Input].Alias
+}
+
+func (t *tenure) describe(lane value.Lane) string {
+	return fmt.Sprintf("partition %d of input %s", lane.Partition, t.inputName(lane))
+}

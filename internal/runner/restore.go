@@ -1,0 +1,237 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/fault"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// restore claims the task, brings the engine to where the last owner left it, and opens any new lanes.
+func (t *tenure) restore() error {
+	began := time.Now()
+	t.status.Phase = Restoring
+	t.publish(began)
+	lanes, err := t.log.Lanes(t.running)
+	if err != nil {
+		return err
+	}
+	stored, err := t.claim(lanes)
+	if err != nil {
+		return err
+	}
+	lanes = t.id.concerns(t.plan, lanes)
+	if err := t.checkHistory(lanes, stored.Head > 0); err != nil {
+		return err
+	}
+	if err := t.assemble(); err != nil {
+		return err
+	}
+	stateBytes, journal := len(stored.State), stored.Journal
+	if err := t.load(stored.State); err != nil {
+		return err
+	}
+	if err := t.replay(journal); err != nil {
+		return err
+	}
+	if err := t.openNew(lanes); err != nil {
+		return err
+	}
+	if t.lease != nil {
+		t.logger.Info("task restored", "checkpoint_bytes", stateBytes, "journal_entries", len(journal), "took_ms", time.Since(began).Milliseconds())
+	}
+	t.status.Phase = Running
+	return nil
+}
+
+func (t *tenure) claim(lanes []value.Lane) (stored checkpoint.Stored, err error) {
+	if t.world.Store != nil {
+		err = t.retry("claiming the task", func(ctx context.Context) (err error) {
+			// Asking the group first stops an instance that wakes from a freeze from taking the task back.
+			if err = t.world.Group.Confirm(ctx, t.id); err == nil {
+				t.lease, stored, err = t.world.Store.Claim(ctx, string(t.id), t.writer.Owner)
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return stored, err
+	}
+	t.head, t.savedHead = stored.Head, stored.Head-uint64(len(stored.Journal))
+	// The charter is read after the claim: if Redis loses it from here on, it loses the claim too.
+	return stored, t.establish(lanes)
+}
+
+// checkHistory finds out from the group's offsets whether the task has run before, though Redis may not know.
+func (t *tenure) checkHistory(lanes []value.Lane, hasState bool) error {
+	ranBefore := hasState
+	if !hasState && t.lease != nil && !t.spec.Bounded {
+		err := t.retry("reading the group's offsets", func(ctx context.Context) error {
+			committed, err := t.world.Group.Committed(ctx)
+			ranBefore = slices.ContainsFunc(lanes, func(lane value.Lane) bool {
+				_, found := committed[lane]
+				return found && TaskOf(t.plan, lane) == t.id
+			})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if ranBefore && !hasState {
+		if err := t.mayRebuild(); err != nil {
+			return err
+		}
+	}
+	if !ranBefore || !t.id.Sends() {
+		return nil
+	}
+	extent, err := t.log.Locate(t.running, lanes[0], value.Beginning)
+	t.shippedUntil = extent.End
+	return err
+}
+
+func (t *tenure) mayRebuild() error {
+	const lost = "the consumer group has offsets but Redis has no checkpoint, so Redis lost the job's state"
+	switch {
+	case slices.ContainsFunc(t.spec.Outputs, func(o OutputSpec) bool { return o.Appends }):
+		return fault.Permanent(errors.New(lost + ". Reading the log again would append rows twice: restore Redis from a backup, or set `start` to where the outputs end and run `processor reset`"))
+	case t.spec.StartNow:
+		return fault.Permanent(errors.New(lost + ". With `start: now` the results since the first start would be missing: set `start` to that time, or run `processor reset` to accept the gap"))
+	}
+	t.logger.Warn(lost + "; rebuilding its results from the log")
+	return nil
+}
+
+// assemble makes the engine and the sinks.
+func (t *tenure) assemble() error {
+	t.writer.Generation = t.charter.generation
+	if t.lease != nil {
+		t.writer.Journaled = func() uint64 { return t.head }
+	}
+	config := stream.Config{
+		Plan: t.plan, Role: t.id.role(), Rules: t.spec.Rules, Broker: t.spec.Broker, Partition: t.id.number(),
+		From: t.charter.from, To: t.spec.To, Emit: t.emit, EmitRows: t.world.EmitRows, Counted: t.status.Stats,
+		Link: stream.Link{Generation: t.charter.generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
+	}
+	for i, output := range t.spec.Outputs {
+		options := stream.OutputOptions{Ordered: output.Appends}
+		if output.Provisional > 0 {
+			options.DraftID = output.ID
+		}
+		config.Outputs = append(config.Outputs, options)
+		writer := t.writer
+		writer.SoleWriter = t.plan.KeyTrusted && t.plan.Outputs[i].Grouped
+		destination, err := t.world.NewSink(i, writer)
+		if err != nil {
+			return err
+		}
+		t.sinks, t.status.Outputs[i].Name = append(t.sinks, destination), t.plan.Outputs[i].Alias
+	}
+	t.engine = stream.New(config)
+	return nil
+}
+
+// replay repeats the journal's steps.
+func (t *tenure) replay(journal [][]byte) error {
+	for _, entry := range journal {
+		d := value.Decoder{Bytes: entry}
+		steps := loadSteps(&d)
+		if d.Err() != nil {
+			return damaged(d.Err())
+		}
+		for _, s := range steps {
+			if err := t.take(s); err != nil {
+				return err
+			}
+		}
+		if t.engine.PostBytes() > postBytes {
+			if err := t.flush(); err != nil {
+				return err
+			}
+		}
+		t.publishSometimes(time.Now())
+	}
+	return nil
+}
+
+// openNew opens the lanes and reference data that the task does not have yet, and makes that durable.
+func (t *tenure) openNew(lanes []value.Lane) error {
+	if t.spec.Bounded && len(t.cursors) > 0 {
+		t.logger.Info("resuming an interrupted run, over the log as it stood when that began", "began", t.charter.generation.String())
+		lanes = nil
+	}
+	for _, lane := range lanes {
+		if err := t.open(lane); err != nil {
+			return err
+		}
+	}
+	if err := t.refreshReferences(); err != nil || t.lease == nil {
+		return err
+	}
+	if err := t.journal(); err != nil {
+		return err
+	}
+	return t.markStarted()
+}
+
+// markStarted leaves offsets in Kafka before the task gives anything out. See checkHistory.
+func (t *tenure) markStarted() error {
+	if t.marked {
+		return nil
+	}
+	err := t.retry("committing the group's offsets", func(ctx context.Context) error {
+		return t.world.Group.Commit(ctx, t.cursors.offsets())
+	})
+	t.marked = err == nil
+	return err
+}
+
+func (t *tenure) knows(lane value.Lane) bool {
+	return t.cursors.of(lane) != nil || slices.ContainsFunc(t.expected, func(s step) bool { return s.lane == lane })
+}
+
+func (t *tenure) open(lane value.Lane) error {
+	if t.knows(lane) {
+		return nil
+	}
+	if TaskOf(t.plan, lane) != t.id {
+		return t.decide(step{kind: expectStep, lane: lane})
+	}
+	at, from := value.TimeOf(time.Now()), t.firstArrival(lane)
+	extent, err := t.log.Locate(t.running, lane, from)
+	if err != nil {
+		return err
+	}
+	if extent.Trimmed && lane.Input < len(t.plan.Inputs) {
+		if t.spec.To != value.Never {
+			return fault.Permanent(fmt.Errorf("the log no longer covers this range: it needs %s from %s on, and the records before offset %d are gone; choose a later --from",
+				t.describe(lane), max(from, 0), extent.Start))
+		}
+		if t.plan.Stateful {
+			t.warn("the first records of the log are gone, so the earliest results may be partial; they never replace complete ones",
+				"input", t.inputName(lane), "partition", lane.Partition, "first_offset", extent.Start)
+		}
+	}
+	return t.decide(step{kind: openStep, lane: lane, offset: extent.Start, end: extent.End, trimmed: extent.Trimmed, name: extent.Identity, at: at})
+}
+
+// firstArrival is the earliest arrival time that can bear on a result from the start time on.
+func (t *tenure) firstArrival(lane value.Lane) value.Time {
+	if t.charter.from == value.Beginning || t.plan.Lookback == value.Never ||
+		lane.Input == len(t.plan.Inputs) || lane.Partition >= t.charter.partitions[lane.Input] {
+		return value.Beginning
+	}
+	if t.plan.Inputs[lane.Input].TimestampBy == nil {
+		return t.charter.from - t.plan.Lookback
+	}
+	return t.charter.from - t.plan.Lookback - stream.EarlyLimit
+}

@@ -1,0 +1,115 @@
+// Package runner runs tasks: the one loop that joins a source, the engine, the sinks and the checkpoint.
+//
+// Everything that a task does to its engine is a step: open a lane, read it up to an offset at a clock
+// reading, note that it is quiet, and so on. Before anything leaves the task, the steps so far are appended
+// to the journal. Recovery loads the last checkpoint and repeats the journal, so it gives the same rows in
+// the same order, and the sinks ignore what they already hold.
+package runner
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/job"
+	"tidemark/internal/plan"
+	"tidemark/internal/sink"
+	"tidemark/internal/sink/topic"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// Spec describes one run of a job. All of the run's tasks share it.
+type Spec struct {
+	Job     string
+	Run     string // the namespace of its state: Job, or Job and a suffix for a bounded run
+	NewPlan func() (*plan.Plan, error)
+	// Fingerprint is what shapes the state. A run resumes only state with the same one.
+	Fingerprint []string
+	Rules       stream.Rules
+	Broker      bool         // events come from Kafka, not from files
+	Outputs     []OutputSpec // as in the plan
+
+	// From is the first output time, or value.Beginning; StartNow makes it the moment of the first start.
+	From     value.Time
+	StartNow bool
+	// Bounded runs end, at the end of the log as it stood when they began, or earlier once past To.
+	Bounded bool
+	To      value.Time // the last output time, or value.Never
+
+	CheckpointInterval time.Duration
+}
+
+// OutputSpec describes one output.
+type OutputSpec struct {
+	Appends     bool // it adds rows, so they need a repeatable order and cannot simply be written again
+	DropOnError bool
+	Provisional time.Duration // how often open windows are written, or 0
+	ID          []string
+}
+
+// World is everything outside a task. Calls may fail: the task repeats them unless the error is permanent.
+type World struct {
+	// NewLog opens the plan's inputs. The internal topic of a Repartitioned plan is one more input after them.
+	NewLog  func() source.Log
+	NewSink func(output int, writer sink.Writer) (sink.Sink, error)
+	// SetAside stores dead letters, as sink.DeadLetters.Append does.
+	SetAside   func(ctx context.Context, writer sink.Writer, channel string, first uint64, letters []value.DeadLetter) error
+	References References
+	Log        *slog.Logger
+	// Publish hears the task's status a few times a second, and must not block.
+	Publish func(Status)
+	// EmitRows says how many results a task may hold back for each output, to write them together.
+	EmitRows func() int
+	// OverMemory gives the memory limit if the process has outgrown it, or else 0. It may be nil.
+	OverMemory func() int64
+
+	// The rest is nil for a run that keeps no state, such as one over files.
+	Store   checkpoint.Store
+	Now     func(context.Context) (value.Time, error) // the store's clock
+	Group   Group
+	Shuffle Shuffle
+}
+
+// Group is the consumer group that places tasks.
+type Group interface {
+	// Confirm fails unless this instance still holds the task.
+	Confirm(ctx context.Context, task TaskID) error
+	// Commit stores offsets for lag tools, and as a trace outside the Store that the task has run.
+	Commit(ctx context.Context, offsets map[value.Lane]int64) error
+	Committed(ctx context.Context) (map[value.Lane]int64, error)
+}
+
+// Shuffle is what a sender needs.
+type Shuffle interface {
+	// Send appends parcels to the receivers' partitions of the internal topic, in order.
+	Send(ctx context.Context, parcels []topic.Parcel) error
+	// Pace notes how far in time a sender has read, and gives the lowest such time of the others.
+	Pace(ctx context.Context, task string, progress value.Time) (slowest value.Time, err error)
+}
+
+// References holds the reference data, by its name in the plan.
+type References interface {
+	// Latest lists the snapshots in force, in order of time. It must not block.
+	Latest(alias string) []Version
+	// Load gives a snapshot's records, and makes sure that a later owner of the task can load them too.
+	Load(ctx context.Context, digest string) ([]value.Value, error)
+	// Refuse reports that the latest snapshots do not fit the query.
+	Refuse(alias string, err error)
+}
+
+// Version names one snapshot of reference data by its contents.
+type Version struct {
+	From   value.Time
+	Digest string
+}
+
+// RulesOf converts a job's tolerances. A job without any has no TIMESTAMP BY, and so no use for them.
+func RulesOf(ordering *job.Ordering) stream.Rules {
+	if ordering == nil {
+		return stream.Rules{}
+	}
+	return stream.Rules{OutOfOrder: ordering.OutOfOrder, LateArrival: ordering.LateArrival, Drop: ordering.Drop}
+}

@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/sink/topic"
+	"tidemark/internal/value"
+)
+
+const (
+	// postBytes is how many bytes of rows a sender gathers before it ships them, backlog or not.
+	postBytes = 512 << 10
+	// paceChunks is about how many chunks a sender may run ahead of the slowest: receivers hold the difference.
+	paceChunks = 16
+	pacePause  = 5 * time.Millisecond
+)
+
+// sender is the state of a task that feeds the internal topic.
+type sender struct {
+	shippedUntil int64 // an earlier owner may have shipped up to here
+	parcels      []topic.Parcel
+
+	chunksSincePace int
+	mark            value.Time // its progress when it last fell in with the others; 0 before that
+	paced           value.Time // what it last told them
+	pacedAt         time.Time
+	waits           int
+}
+
+func (t *tenure) collect(receiver int, parcel []byte) {
+	t.parcels = append(t.parcels, topic.Parcel{Partition: int32(receiver), Bytes: parcel})
+}
+
+func (t *tenure) post() error {
+	if err := t.beforeGiving(); err != nil {
+		return err
+	}
+	t.parcels = nil
+	t.engine.Post(t.cursors[0].next)
+	return t.retry("writing to the internal topic", func(ctx context.Context) error { return t.world.Shuffle.Send(ctx, t.parcels) })
+}
+
+// aheadOfOtherSenders makes a sender with a backlog wait while where it was some chunks ago is still
+// ahead of another that has one. The slowest never waits.
+func (t *tenure) aheadOfOtherSenders() (bool, error) {
+	if !t.id.Sends() {
+		return false, nil
+	}
+	now := time.Now()
+	_, progress := t.engine.LaneTimes(t.cursors[0].lane())
+	if t.cursors[0].caughtUp(now) {
+		progress = value.Never
+	}
+	changed := (progress == value.Never) != (t.paced == value.Never)
+	if !changed && t.chunksSincePace < paceChunks/2 && now.Sub(t.pacedAt) < t.spec.CheckpointInterval {
+		return false, nil
+	}
+	var slowest value.Time
+	err := t.retry("keeping pace with the other senders", func(ctx context.Context) (err error) {
+		slowest, err = t.world.Shuffle.Pace(ctx, string(t.id), progress)
+		return err
+	})
+	t.paced, t.pacedAt = progress, now
+	if err != nil {
+		return false, err
+	}
+	if t.chunksSincePace >= paceChunks/2 && progress != value.Never && min(t.mark, progress) > max(slowest, 0) {
+		_ = fault.Sleep(t.running, pacePause<<min(t.waits/4, 6))
+		t.waits++
+		return true, nil
+	}
+	t.mark, t.chunksSincePace, t.waits = progress, 0, 0
+	return false, nil
+}

@@ -1,0 +1,108 @@
+package runner
+
+import "tidemark/internal/value"
+
+type stepKind uint8
+
+// The kinds of step. Their numbers are stored in the journal.
+const (
+	openStep      stepKind = iota // start reading lane at offset
+	expectStep                    // a receiver starts to wait for the sender of lane
+	readStep                      // read lane up to offset, with the clock at `at`
+	quietStep                     // lane was confirmed quiet at `at`
+	finishStep                    // lane has no more for a bounded run
+	draftStep                     // give provisional rows
+	referenceStep                 // the reference data called name becomes versions
+)
+
+// step is one thing done to the engine, with every clock reading that it needs.
+type step struct {
+	kind     stepKind
+	lane     value.Lane
+	offset   int64
+	at       value.Time // for openStep, when the lane's end was read
+	end      int64      // openStep: where the log ended
+	trimmed  bool       // openStep
+	name     string     // openStep: the topic's identity
+	versions []Version
+}
+
+func (s *step) save(e *value.Encoder) {
+	e.Uint(uint64(s.kind))
+	e.Uint(uint64(s.lane.Code()))
+	e.Int(s.offset)
+	e.Time(s.at)
+	e.Int(s.end)
+	e.Bool(s.trimmed)
+	e.Text(s.name)
+	e.Len(len(s.versions))
+	for _, version := range s.versions {
+		e.Time(version.From)
+		e.Text(version.Digest)
+	}
+}
+
+func loadStep(d *value.Decoder) step {
+	s := step{
+		kind: stepKind(d.Uint()), lane: value.LaneOf(uint32(d.Uint())), offset: d.Int(), at: d.Time(),
+		end: d.Int(), trimmed: d.Bool(), name: d.Text(),
+	}
+	for range d.Len() {
+		s.versions = append(s.versions, Version{From: d.Time(), Digest: d.Text()})
+	}
+	return s
+}
+
+func saveSteps(steps []step, e *value.Encoder) {
+	e.Len(len(steps))
+	for i := range steps {
+		steps[i].save(e)
+	}
+}
+
+func loadSteps(d *value.Decoder) (steps []step) {
+	for range d.Len() {
+		steps = append(steps, loadStep(d))
+	}
+	return steps
+}
+
+// decide notes a new step for the journal, and takes it.
+func (t *tenure) decide(s step) error {
+	if t.lease != nil {
+		t.unjournaled = append(t.unjournaled, s)
+	}
+	return t.take(s)
+}
+
+// take does a step, whether it is new or comes from the journal.
+func (t *tenure) take(s step) (err error) {
+	switch s.kind {
+	case openStep:
+		t.addCursor(&cursor{opened: s, next: s.offset, end: s.end})
+		return nil
+	case expectStep:
+		t.expected = append(t.expected, s)
+		t.engine.Open(s.lane, false)
+		return nil
+	case referenceStep:
+		return t.setReference(s)
+	case readStep:
+		err = t.readTo(t.cursors.of(s.lane), s.offset, s.at)
+	case quietStep:
+		t.engine.Quiet(s.lane, s.at)
+	case finishStep:
+		t.cursors.of(s.lane).finish()
+		t.engine.Finish(s.lane)
+	case draftStep:
+		t.engine.Draft()
+	}
+	if err != nil {
+		return err
+	}
+	t.engine.Advance()
+	if t.writeErr != nil {
+		return t.writeErr
+	}
+	return t.checkMemory()
+}

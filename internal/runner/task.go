@@ -1,0 +1,174 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"time"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/fault"
+	"tidemark/internal/plan"
+	"tidemark/internal/sink"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// ErrLost is the cause with which to cancel a task that another instance may already hold.
+// Under any other cause the task saves a checkpoint before it stops.
+var ErrLost = errors.New("the task was given to another instance")
+
+var errNewPartitions = errors.New("an input has new partitions")
+
+// stopGrace is how long a stopping task may take to finish its writes and its checkpoint.
+const stopGrace = 25 * time.Second
+
+// task is what outlasts a restore.
+type task struct {
+	id     TaskID
+	spec   *Spec
+	world  *World
+	logger *slog.Logger
+	status Status
+	// running ends when the task is told to stop, and cuts short waits and retries.
+	// working ends later, so that calls under way can finish.
+	running, working context.Context
+	warnedAt         map[string]time.Time
+}
+
+// tenure is a task's life from one restore until its state in memory is void or done with.
+type tenure struct {
+	*task
+	plan    *plan.Plan
+	engine  *stream.Engine
+	log     source.Log
+	sinks   []sink.Sink
+	writer  sink.Writer
+	charter charter
+
+	cursors    cursors
+	lanes      []value.Lane // scratch for wanted
+	expected   []step
+	references map[string]referenceState
+
+	lease       checkpoint.Lease // nil if no state is kept
+	head        uint64           // the last journal entry
+	unjournaled []step
+	marked      bool  // see markStarted
+	writeErr    error // of a write that the engine asked for in the middle of a step
+
+	saving              chan savedCheckpoint // while a checkpoint is on its way
+	savedHead           uint64
+	readSinceCheckpoint bool
+
+	sender
+	schedule
+}
+
+// Run runs a task until the context ends, when it returns nil after a last checkpoint; or until a bounded
+// run is done, when the status says so; or until it fails for good.
+func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, error) {
+	working, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	defer context.AfterFunc(ctx, func() {
+		if !errors.Is(context.Cause(ctx), ErrLost) {
+			_ = fault.Sleep(working, stopGrace)
+		}
+		abort()
+	})()
+	t := &task{
+		id: id, spec: spec, world: world, logger: world.Log.With("task", string(id)),
+		running: ctx, working: working, warnedAt: map[string]time.Time{},
+		status: Status{Task: id, Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
+	}
+	for failures := 0; ; failures++ {
+		began := time.Now()
+		err := t.hold()
+		switch {
+		case ctx.Err() != nil && (!fault.IsPermanent(err) || mustRestore(err)):
+			if err != nil && !errors.Is(context.Cause(ctx), ErrLost) {
+				t.logger.Info("task stopped without a last checkpoint; its next owner replays the journal")
+			}
+			return t.status, nil
+		case !mustRestore(err):
+			return t.status, err
+		case time.Since(began) > time.Minute:
+			failures = 0
+		}
+		t.logger.Warn("task is restoring from its checkpoint", "cause", err.Error())
+		t.status.Restores++
+		_ = fault.Sleep(ctx, fault.Backoff(failures))
+	}
+}
+
+func mustRestore(err error) bool {
+	return errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) || errors.Is(err, errNewPartitions)
+}
+
+// hold runs one tenure.
+func (t *task) hold() error {
+	p, err := t.spec.NewPlan()
+	if err != nil {
+		return err
+	}
+	current := &tenure{
+		task: t, plan: p, log: t.world.NewLog(), references: map[string]referenceState{},
+		writer: sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id), Owner: rand.Text()},
+	}
+	defer current.close()
+	if err := current.restore(); err != nil {
+		return err
+	}
+	return current.loop()
+}
+
+func (t *tenure) close() {
+	if t.saving != nil {
+		<-t.saving
+	}
+	t.refreshStatus(time.Now())
+	for _, c := range t.cursors {
+		c.release()
+	}
+	for _, s := range t.sinks {
+		s.Close()
+	}
+	t.log.Close()
+}
+
+// retry repeats a call through an outage, and shows the outage in the status.
+func (t *tenure) retry(doing string, call func(context.Context) error) error {
+	failed := false
+	err := fault.Retry(t.running, func() error { return unlessRestoring(call(t.working)) }, func(err error) {
+		failed = true
+		t.status.Retries++
+		t.status.Problem = doing + ": " + err.Error()
+		t.warn("retrying "+doing, "error", err.Error())
+		t.publish(time.Now())
+	})
+	if failed && err == nil {
+		t.status.Problem = ""
+		t.logger.Info("recovered", "from", doing)
+	}
+	return err
+}
+
+// unlessRestoring ends the retries on an error that only a restore cures.
+func unlessRestoring(err error) error {
+	if mustRestore(err) {
+		return fault.Permanent(err)
+	}
+	return err
+}
+
+const warnEvery = 30 * time.Second
+
+// warn logs a message, but no more than once in a while.
+func (t *task) warn(message string, attributes ...any) {
+	if now := time.Now(); now.Sub(t.warnedAt[message]) >= warnEvery {
+		t.warnedAt[message] = now
+		t.logger.Warn(message, attributes...)
+	}
+}

@@ -1,0 +1,57 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// TaskID names a task: "all" in the Whole shape, "p3" for a partition number, "s0.3" for the sender of
+// an input's partition, and "r2" for a receiver.
+type TaskID string
+
+// TaskOf gives the task that reads a lane. The input after the plan's last is the internal topic.
+func TaskOf(p *plan.Plan, lane value.Lane) TaskID {
+	switch {
+	case p.Shape == plan.Whole:
+		return "all"
+	case p.Shape == plan.Partitioned:
+		return TaskID(fmt.Sprintf("p%d", lane.Partition))
+	case lane.Input == len(p.Inputs):
+		return TaskID(fmt.Sprintf("r%d", lane.Partition))
+	default:
+		return TaskID(fmt.Sprintf("s%d.%d", lane.Input, lane.Partition))
+	}
+}
+
+func (id TaskID) role() stream.Role {
+	switch id[0] {
+	case 's':
+		return stream.Sender
+	case 'r':
+		return stream.Receiver
+	default:
+		return stream.Entire
+	}
+}
+
+// number is the partition number of a task that has one to itself, or else 0.
+func (id TaskID) number() (n int32) {
+	if id[0] == 'p' || id[0] == 'r' {
+		_, _ = fmt.Sscan(string(id[1:]), &n)
+	}
+	return n
+}
+
+// concerns picks out the lanes that the task reads, and for a receiver also those that its senders read.
+func (id TaskID) concerns(p *plan.Plan, lanes []value.Lane) []value.Lane {
+	return slices.DeleteFunc(slices.Clone(lanes), func(lane value.Lane) bool {
+		return TaskOf(p, lane) != id && (id.role() != stream.Receiver || lane.Input == len(p.Inputs))
+	})
+}
+
+// Sends reports whether the task feeds the internal topic.
+func (id TaskID) Sends() bool { return id.role() == stream.Sender }
