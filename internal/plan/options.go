@@ -7,7 +7,8 @@ import (
 
 // Options is what the planner needs beyond the query's text. Names match in any letter case.
 type Options struct {
-	File string // for messages
+	File      string // for messages
+	FirstLine int    // the line of File on which the query starts; 0 means 1
 
 	// Inputs and References are the known sources. With Bare set, any name is accepted: a source joined with no
 	// time bound is reference data, and every udf. or uda. is known.

@@ -1,5 +1,10 @@
 // Package plan turns a syntax tree into a graph of steps with compiled expressions, and decides how the
 // graph is spread over tasks.
+//
+// Planning has four passes. Binding makes a graph of nodes whose expressions are terms: they read
+// variables, which have no column yet. Pruning walks back from the outputs and finds which variables, and
+// which paths in them, anything reads. Shaping traces the keys of the stateful nodes back to the inputs.
+// Lowering gives each read a column, compiles the terms to closures, and emits the steps.
 package plan
 
 import "tidemark/internal/value"
@@ -11,11 +16,12 @@ type Plan struct {
 	Outputs    []*Output    // sorted by name, one for each name
 	Steps      []Step       // every step, the three above aside from References included, each after its sources
 
-	Shape       Shape
-	ShapeReason string // why, in a sentence for `check`
-	Receivers   int    // the N of the Repartitioned shape
-	KeyTrusted  bool   // the Partitioned shape rests on a declared partition_key
-	Stateful    bool   // some step keeps state
+	Shape          Shape
+	ShapeReason    string // why, in a sentence for `check`
+	Receivers      int    // the N of the Repartitioned shape
+	CanRepartition bool   // the shape is Whole, and the repartition setting would spread it
+	KeyTrusted     bool   // the Partitioned shape rests on a declared partition_key
+	Stateful       bool   // some step keeps state
 
 	// Lookback and Lookahead say how far before and after a result's time the events behind it can lie.
 	// Lookback is value.Never when nothing bounds it.

@@ -108,8 +108,8 @@ func (l *lexer) scan() token {
 	case strings.HasPrefix(rest, "N'"), strings.HasPrefix(rest, "n'"):
 		l.at++
 		return l.quoted(singleQuoted, "'")
-	case first == '_' || unicode.IsLetter(first):
-		l.skipWhile(func(r rune) bool { return r == '_' || unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) })
+	case startsWord(first):
+		l.skipWhile(continuesWord)
 		text := rest[:len(rest)-len(l.rest())]
 		return token{kind: word, text: text, key: strings.ToUpper(text)}
 	}
@@ -143,3 +143,16 @@ func (l *lexer) quoted(kind tokenKind, closing string) token {
 		l.at++
 	}
 }
+
+// QuoteName spells a name as a query may after a dot: as it is, or in brackets if it is not a plain word.
+func QuoteName(name string) string {
+	first, _ := utf8.DecodeRuneInString(name)
+	if startsWord(first) && strings.TrimLeftFunc(name, continuesWord) == "" {
+		return name
+	}
+	return "[" + strings.ReplaceAll(name, "]", "]]") + "]"
+}
+
+func startsWord(r rune) bool { return r == '_' || unicode.IsLetter(r) }
+
+func continuesWord(r rune) bool { return startsWord(r) || unicode.IsDigit(r) || unicode.IsMark(r) }

@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"tidemark/internal/function"
+	"tidemark/internal/sql"
+	"tidemark/internal/value"
+)
+
+// aggregation is a bound aggregate call.
+type aggregation struct {
+	function function.Aggregate
+	// call stands for it in identities and text, and is never compiled. Its arguments end with the ORDER BY keys.
+	call *term
+}
+
+// aggregate binds an aggregate over the groups of a window.
+func (s *scope) aggregate(f *function.Function, call *sql.Call) *term {
+	switch over := call.Over; {
+	case s.grouping == nil && (s.clause == selectList || s.clause == "HAVING"):
+		s.text.Refuse(call.Name.Span, "%s needs GROUP BY with a window, or OVER (LIMIT DURATION(unit, n))", call.Name.Text)
+	case s.grouping == nil:
+		s.text.Refuse(call.Name.Span, "the aggregate %s is not allowed in %s; it belongs in the select list or HAVING", call.Name.Text, s.clause)
+	case over != nil && (over.PartitionBy != nil || over.When != nil || over.OrderBy == nil):
+		s.text.Refuse(over.Span, "OVER after %s needs LIMIT DURATION(unit, n)", call.Name.Text)
+	}
+	rows := s.in("another aggregate")
+	rows.grouping, rows.aliases = nil, nil
+	return s.grouping.add(rows.aggregation(f, call))
+}
+
+func (s *scope) aggregation(f *function.Function, call *sql.Call) *aggregation {
+	args := s.aggregateArgs(f, call)
+	described := function.Call{Args: describeArgs(args), Distinct: call.Distinct.Given()}
+	name := f.Name
+	if call.Prefix.Given() {
+		name = strings.ToLower(name)
+	}
+	if described.Distinct {
+		name += " DISTINCT"
+	}
+	if call.Over != nil {
+		for _, order := range call.Over.OrderBy {
+			args = append(args, s.bind(order.Expr))
+			key := describeArgs(args[len(args)-1:])[0]
+			key.Descending = order.Descending
+			described.OrderBy = append(described.OrderBy, key)
+			name += map[bool]string{false: " ASC", true: " DESC"}[order.Descending]
+		}
+	}
+	for i, arg := range args {
+		if arg.castToText && arg.of != nil { // the cast is in an earlier step, yet changes how this one compares
+			name += fmt.Sprintf(" text%d", i+1)
+		}
+	}
+	bound, err := f.BindAggregate(described)
+	s.check(err, call)
+	standIn := term{op: name, volatile: true, facts: facts{kind: f.ResultKind(described)}}
+	return &aggregation{blamedAggregate{bound, s.blame(call.Span)}, s.apply(standIn, args...)}
+}
+
+func (s *scope) aggregateArgs(f *function.Function, call *sql.Call) []*term {
+	if f.Name == "COUNT" && len(call.Args) == 1 && !call.Distinct.Given() {
+		from := s.sourceNamedBy(call.Args[0])
+		if isBareStar(call.Args[0]) || from != nil && len(s.sources) == 1 && from.columns.index(from.name.Text) < 0 {
+			return nil
+		}
+	}
+	args := s.bindAll
+	if f.TakesEvent || call.Distinct.Given() {
+		args = func(list []sql.Expr) []*term { return mapped(list, s.valueOrRow) }
+	}
+	if f.TakesEvent && len(call.Args) < f.MaxArgs && len(call.Args) >= f.MinArgs {
+		return append(args(call.Args), s.wholeRow())
+	}
+	return args(call.Args)
+}
+
+func isBareStar(e sql.Expr) bool {
+	star, ok := e.(*sql.Star)
+	return ok && star.Of == nil
+}
+
+// valueOrRow binds an argument for which * means the whole row.
+func (s *scope) valueOrRow(e sql.Expr) *term {
+	if isBareStar(e) {
+		return s.wholeRow()
+	}
+	return s.bind(e)
+}
+
+func (a *aggregation) lower(from *layout) AggregateCall {
+	text := from.text(a.call)
+	if len(a.call.args) == 0 {
+		text = a.call.op + "(*)"
+	}
+	return AggregateCall{Function: a.function, Args: from.exprs(a.call.args), Text: text}
+}
+
+// blamedAggregate adds the call and its place to an aggregate's errors.
+type blamedAggregate struct {
+	function.Aggregate
+	blame func(error) error
+}
+
+func (a blamedAggregate) Prepare(args []value.Value) error {
+	if err := a.Aggregate.Prepare(args); err != nil {
+		return a.blame(err)
+	}
+	return nil
+}
+
+func (a blamedAggregate) NewCells() function.Cells {
+	cells := &blamedCells{a.Aggregate.NewCells(), a.blame}
+	if growing, ok := cells.Cells.(function.GrowingCells); ok {
+		return &blamedGrowingCells{cells, growing}
+	}
+	return cells
+}
+
+type blamedCells struct {
+	function.Cells
+	blame func(error) error
+}
+
+func (c *blamedCells) Result(cell function.Cell) (value.Value, error) {
+	v, err := c.Cells.Result(cell)
+	if err != nil {
+		return value.Null, c.blame(err)
+	}
+	return v, nil
+}
+
+type blamedGrowingCells struct {
+	*blamedCells
+	growing function.GrowingCells
+}
+
+func (c *blamedGrowingCells) Remove(cell, part function.Cell) { c.growing.Remove(cell, part) }

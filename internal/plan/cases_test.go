@@ -1,0 +1,35 @@
+package plan_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/suite"
+)
+
+func loadCases(t testing.TB) []*suite.Case {
+	cases, err := suite.Load(filepath.Join("..", "..", "testdata", "cases"))
+	if err != nil || len(cases) == 0 {
+		t.Fatalf("%d cases, %v", len(cases), err)
+	}
+	return cases
+}
+
+// Every case's query plans as a bare query too, where reference data has to be told from its joins.
+func TestCasesPlan(t *testing.T) {
+	for _, c := range loadCases(t) {
+		p, err := plan.Build(c.Query, plan.Options{Bare: true, Broker: true})
+		switch {
+		case c.ExpectError != "":
+			if err == nil || !strings.Contains(err.Error(), c.ExpectError) {
+				t.Errorf("%s: got %v, want a refusal that names %s", c.Name, err, c.ExpectError)
+			}
+		case err != nil:
+			t.Errorf("%s: %v", c.Name, err)
+		case len(p.Inputs) != len(c.Inputs) || len(p.References) != len(c.References):
+			t.Errorf("%s: wrong inputs in\n%s", c.Name, p.Describe())
+		}
+	}
+}

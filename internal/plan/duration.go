@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+
+	"tidemark/internal/function"
+	"tidemark/internal/sql"
+	"tidemark/internal/value"
+)
+
+// maxDuration is the longest window, LIMIT DURATION or join bound.
+const maxDuration = 7 * value.Day
+
+func (b *builder) unit(e sql.Expr) value.Time {
+	word := b.word(e)
+	unit, ok := function.Unit(word)
+	if !ok {
+		b.text.Refuse(e.Where(), "unknown time unit %s%s", word, hint(word, "units", function.UnitNames()))
+	}
+	return unit
+}
+
+// ticksOf is the length of n units, if n is a constant number.
+func ticksOf(n *term, unit value.Time) (float64, bool) {
+	switch n.literal.Kind() {
+	case value.KindBigint:
+		return float64(n.literal.Bigint()) * float64(unit), true
+	case value.KindFloat:
+		return math.Round(n.literal.Float()*float64(unit)*1e3) / 1e3, true // 0.1 seconds is a whole number of ticks
+	}
+	return 0, false
+}
+
+// amount binds the n of a call as a span of up to 7 days either way.
+func (b *builder) amount(call *sql.Call, unit value.Time, n sql.Expr) value.Time {
+	ticks, ok := ticksOf(b.scope("a duration", &source{relation: relation{lenient: true}}).bind(n), unit)
+	if !ok {
+		b.text.Refuse(n.Where(), "%s needs a constant number here, not %s", call.Name.Text, b.text.Quote(n.Where()))
+	}
+	if math.Abs(ticks) > float64(maxDuration) {
+		b.text.Refuse(n.Where(), "%s can span at most 7 days", call.Name.Text)
+	}
+	return value.Time(math.Round(ticks))
+}
+
+// signedDuration binds a call of the form Name(unit, n).
+func (b *builder) signedDuration(call *sql.Call) value.Time {
+	if len(call.Args) != 2 {
+		b.text.Refuse(call.Span, "%s takes a unit and a number, as in %[1]s(minute, 5)", call.Name.Text)
+	}
+	return b.amount(call, b.unit(call.Args[0]), call.Args[1])
+}
+
+func (b *builder) duration(call *sql.Call) value.Time {
+	return b.positive(b.signedDuration(call), call)
+}
+
+func (b *builder) positive(span value.Time, call *sql.Call) value.Time {
+	if span <= 0 {
+		b.text.Refuse(call.Span, "%s needs a length above zero", call.Name.Text)
+	}
+	return span
+}
+
+// spanText spells a span in the largest unit that divides it.
+func spanText(span value.Time) string {
+	if span == 0 {
+		return "0s"
+	}
+	for _, unit := range []struct {
+		name string
+		size value.Time
+	}{{"d", value.Day}, {"h", value.Hour}, {"m", value.Minute}, {"s", value.Second}, {"ms", value.Millisecond}} {
+		if span%unit.size == 0 {
+			return fmt.Sprintf("%d%s", span/unit.size, unit.name)
+		}
+	}
+	return span.Duration().String()
+}

@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// lowered gives the layout of a node's rows, emitting its steps the first time.
+func (b *builder) lowered(n *node) *layout {
+	if b.layouts[n] == nil {
+		b.layouts[n] = n.op.lower(n)
+	}
+	return b.layouts[n]
+}
+
+// emit adds a step to the plan. Its rows have the layout to.
+func (b *builder) emit(n *node, kind string, step Step, to *layout, from ...*layout) *layout {
+	b.spend(len(to.labels) * len(to.labels) / termCost)
+	name := n.label + ": " + kind
+	key := strings.ToLower(name)
+	if b.stepNames[key]++; b.stepNames[key] > 1 {
+		name = fmt.Sprintf("%s %d", name, b.stepNames[key])
+	}
+	*step.Base() = Node{Name: name, Width: len(to.labels), Sources: mapped(from, func(l *layout) Step { return l.step })}
+	b.plan.Steps = append(b.plan.Steps, step)
+	to.step = step
+	return to
+}
+
+// feed gives the rows that a node takes from one source: narrowed if they are to be kept or sent, and shuffled.
+func (b *builder) feed(n *node, side int) *layout {
+	from := b.lowered(n.sources[side])
+	_, shuffled := n.shuffles[side]
+	if shuffled || n.state != nil && n.state.buffers {
+		from = b.narrow(n, from, n.needs[side].reads, shuffled)
+	}
+	return b.shuffle(n, side, from)
+}
+
+func (b *builder) shuffle(n *node, side int, from *layout) *layout {
+	keys, ok := n.shuffles[side]
+	if !ok {
+		return from
+	}
+	return b.emit(n, "shuffle", &Shuffle{Keys: from.exprs(keys)}, from.clone(), from)
+}
+
+// narrow drops the columns that the reads do not use, if always or if they are a good part of the row.
+func (b *builder) narrow(n *node, from *layout, reads []*term, always bool) *layout {
+	kept := slices.Compact(slices.Sorted(slices.Values(mapped(reads, func(read *term) int { return from.find(read).column }))))
+	dropped := len(from.labels) - len(kept)
+	event := slices.Index(from.labels, pathText(nil))
+	much := 3*dropped >= len(from.labels) || event >= 0 && !slices.Contains(kept, event)
+	if dropped == 0 || !always && !much {
+		return from
+	}
+	to, step := newLayout(), &Project{}
+	for _, column := range kept {
+		to.add(from.labels[column])
+		step.Columns = append(step.Columns, Expr{Eval: slot{column: column}.evaluator(), Column: column, Text: from.labels[column]})
+	}
+	for _, read := range reads {
+		at := from.find(read)
+		at.column, _ = slices.BinarySearch(kept, at.column)
+		to.bind(read, at)
+	}
+	return b.emit(n, "project", step, to, from)
+}
+
+// columnsOf compiles terms over a node's rows. It does the work of the projections that nothing else reads
+// in the same expressions, so a chain of select lists costs one step.
+func (b *builder) columnsOf(n *node, terms []*term) (from *layout, columns []Expr) {
+	for p, ok := n.op.(*projection); ok && n.readers == 1; p, ok = n.op.(*projection) {
+		inlined, repeats := p.inline(terms)
+		if repeats {
+			break
+		}
+		n, terms = n.sources[0], inlined
+	}
+	from = b.lowered(n)
+	return from, from.exprs(terms)
+}
+
+// arrange gives rows of exactly these columns, in the layout to.
+func (b *builder) arrange(n *node, from *layout, columns []Expr, to *layout) *layout {
+	unchanged := len(columns) == len(from.labels)
+	for i := range columns {
+		unchanged = unchanged && columns[i].Column == i
+	}
+	if !unchanged {
+		return b.emit(n, "project", &Project{Columns: columns}, to, from)
+	}
+	to.step = from.step
+	return to
+}

@@ -1,0 +1,162 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"tidemark/internal/sql"
+	"tidemark/internal/suggest"
+)
+
+const defaultOutput = "output"
+
+// maxTraced bounds a term that is followed back through the steps, where it could double at each.
+const maxTraced = 256
+
+// outputName is the output that a SELECT writes to, as the options spell it.
+func (b *builder) outputName(s *sql.Select) sql.Name {
+	name := s.Into
+	if !name.Given() {
+		name = sql.Name{Span: s.Span, Text: defaultOutput}
+	}
+	known := b.options.Outputs
+	if known == nil {
+		return name
+	}
+	if spelt, ok := spelling(name.Text, known); ok {
+		return sql.Name{Span: name.Span, Text: spelt}
+	}
+	if !s.Into.Given() {
+		b.text.Refuse(s.Span, "a SELECT without INTO writes to the output named output, but the outputs are: %s", strings.Join(known, ", "))
+	}
+	b.text.Refuse(name.Span, "unknown output %s%s", name.Text, hint(name.Text, "outputs", known))
+	return name
+}
+
+// hint ends a message about an unknown name with the nearest known one, or else with a few of them.
+func hint(name, plural string, known []string) string {
+	const most = 12
+	if nearest := suggest.Hint(name, known); nearest != "" || len(known) == 0 || len(known) > most {
+		return nearest
+	}
+	return "; the " + plural + " are: " + strings.Join(known, ", ")
+}
+
+// output hands its source's rows to a sink.
+type output struct {
+	keepsRows
+	*builder
+	columns schema
+	terms   []*term // one for each column, or one record if the columns vary
+}
+
+func (o *output) prune(n *node) {
+	if o.terms = o.columns.terms(); o.columns.open() {
+		o.terms = []*term{o.record(o.columns)}
+	}
+	n.needs[0].add(o.terms...)
+}
+
+func (o *output) lower(n *node) *layout {
+	step := &Output{Alias: n.label, Grouped: grouped(n)}
+	if !o.columns.open() {
+		step.Columns = o.columns.names()
+	}
+	for _, c := range o.columns {
+		if c.spread() || c.yields && o.columns.open() {
+			continue
+		}
+		if o.neverNull(n, c.term) {
+			step.NeverNull = append(step.NeverNull, c.name)
+		}
+		if o.isRowTime(n, c.term) {
+			step.TimeColumns = append(step.TimeColumns, c.name)
+		}
+	}
+	o.plan.Outputs = append(o.plan.Outputs, step)
+	from, columns := o.columnsOf(n.sources[0], o.terms)
+	rows := o.arrange(n, from, columns, &layout{labels: make([]string, len(columns))})
+	return o.emit(n, "output", step, rows.clone(), rows)
+}
+
+// grouped reports whether all of a node's rows come from windows.
+func grouped(n *node) bool {
+	if _, isWindow := n.op.(*window); isWindow {
+		return true
+	}
+	return len(n.sources) > 0 && !slices.ContainsFunc(n.sources, func(source *node) bool { return !grouped(source) })
+}
+
+// traceBack restates a term over n's rows as one over those of a source, or gives nil.
+func (b *builder) traceBack(n *node, t *term, side int) *term {
+	b.spend(t.size)
+	if t = n.op.trace(t, side); t == nil || t.size > maxTraced {
+		return nil
+	}
+	return t
+}
+
+// upstream reports whether something holds for t where its value comes from: in all sides of a union, or
+// in any source of another node.
+func (b *builder) upstream(n *node, t *term, holds func(*node, *term) bool) bool {
+	_, needsAll := n.op.(*union)
+	for side, source := range n.sources {
+		before := b.traceBack(n, t, side)
+		if held := before != nil && holds(source, before); held != needsAll {
+			return held
+		}
+	}
+	return needsAll
+}
+
+// isRowTime reports whether t is the timestamp of n's rows.
+func (b *builder) isRowTime(n *node, t *term) bool {
+	if t.same(b.now()) {
+		return true
+	}
+	switch n.op.(type) {
+	case *window, *streamJoin:
+		return false
+	}
+	return t.of != nil && b.upstream(n, t, b.isRowTime)
+}
+
+// neverNull reports whether t is known to have a value in all of n's rows.
+func (b *builder) neverNull(n *node, t *term) bool {
+	sure := func(arg *term) bool { return b.neverNull(n, arg) }
+	switch {
+	case t.neverNull:
+		return true
+	case t.op == "COALESCE":
+		return slices.ContainsFunc(t.args, sure)
+	case t.op == "+", t.op == "LOWER", t.op == "UPPER", strings.HasPrefix(t.op, "CAST "):
+		if !slices.ContainsFunc(t.args, func(arg *term) bool { return !sure(arg) }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(provenNotNull(n), t.same) || b.upstream(n, t, b.neverNull)
+}
+
+// provenNotNull lists the terms that are not NULL in any row that n lets through.
+func provenNotNull(n *node) (proven []*term) {
+	switch op := n.op.(type) {
+	case *filter:
+		for _, condition := range op.conditions {
+			switch condition.op {
+			case "=", "<>", "<", "<=", ">", ">=", "LIKE", "NOT LIKE":
+				proven = append(proven, condition.args...)
+			case "IN", "NOT IN", "IS NOT NULL":
+				proven = append(proven, condition.args[0])
+			}
+		}
+	case *input:
+		return op.neverNull()
+	case *window:
+		return op.counts()
+	case *streamJoin:
+		return op.matchedKeys()
+	case *referenceJoin:
+		return op.matchedKeys()
+	}
+	return proven
+}
