@@ -17,7 +17,7 @@ import (
 
 const (
 	checkTimeout = 5 * time.Second
-	probeTimeout = 2 * time.Second
+	probeTimeout = 2 * time.Second // beyond that, to find out what is wrong
 )
 
 // check asks all seed brokers at once, so that a dead one costs no time. One good answer is enough.
@@ -46,6 +46,8 @@ func (c *Cluster) check(ctx context.Context) error {
 }
 
 func (c *Cluster) checkSeed(ctx context.Context, seed *kgo.Broker, address string) error {
+	probing, cancel := context.WithTimeout(ctx, checkTimeout+probeTimeout)
+	defer cancel()
 	err := c.Classify(askMetadata(ctx, seed))
 	switch {
 	case err == nil:
@@ -55,7 +57,7 @@ func (c *Cluster) checkSeed(ctx context.Context, seed *kgo.Broker, address strin
 	case fault.IsPermanent(err):
 		return err
 	case !errors.Is(err, syscall.ECONNREFUSED):
-		if mismatch := c.findMismatch(ctx, seed, address); mismatch != nil {
+		if mismatch := c.findMismatch(probing, seed, address); mismatch != nil {
 			return mismatch
 		}
 	}
@@ -75,8 +77,6 @@ func askMetadata(ctx context.Context, seed *kgo.Broker) error {
 // findMismatch finds out why a broker hung up. It does so alike when it is starting and when the two sides
 // disagree about TLS or SASL, so we try the other ways of talking to it, never with credentials.
 func (c *Cluster) findMismatch(ctx context.Context, seed *kgo.Broker, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	switch {
 	case c.greets(ctx, address, c.tls):
 		if !hungUp(askMetadata(ctx, seed)) {
@@ -100,16 +100,26 @@ func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
-// greets reports whether the broker answers the one request that needs no login.
+// greets reports whether the broker answers the exchange of versions with which a client opens a connection.
+// It is all that a broker answers without a login, and it answers only once.
 func (c *Cluster) greets(ctx context.Context, address string, config *tls.Config) bool {
+	var answered greeting
 	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.Dialer(dialer(config)), kgo.MaxVersions(c.versions),
-		kgo.ClientID(ClientID()), kgo.DisableClientMetrics(), kgo.WithContext(ctx))
+		kgo.ClientID(ClientID()), kgo.DisableClientMetrics(), kgo.WithContext(ctx), kgo.WithHooks(&answered))
 	if err != nil {
 		return false
 	}
 	defer client.Close()
-	_, err = askVersions(ctx, client.SeedBrokers()[0])
-	return err == nil
+	return askMetadata(ctx, client.SeedBrokers()[0]) == nil || answered.Load()
+}
+
+type greeting struct{ atomic.Bool }
+
+// OnBrokerRead implements kgo.HookBrokerRead.
+func (g *greeting) OnBrokerRead(_ kgo.BrokerMetadata, _ int16, _ int, _, _ time.Duration, err error) {
+	if err == nil {
+		g.Store(true)
+	}
 }
 
 func speaksTLS(ctx context.Context, address string) bool {

@@ -21,21 +21,13 @@ func (c capped) MaxVersion() int16 { return c.newest }
 
 // Supports reports whether a broker and max_version both allow a kind of request, in that version or a later one.
 func (c *Cluster) Supports(ctx context.Context, broker kmsg.Requestor, key kmsg.Key, version int16) (bool, error) {
-	response, err := askVersions(ctx, broker)
+	// Event Hubs resets the connection on a version of this request that it does not know.
+	answer, err := broker.Request(ctx, UpTo(0, kmsg.NewPtrApiVersionsRequest()))
 	if err != nil {
 		return false, c.Classify(err)
 	}
+	response := answer.(*kmsg.ApiVersionsResponse)
 	ours, allowed := c.versions.LookupMaxKeyVersion(key.Int16())
 	theirs, offered := kversion.FromApiVersionsResponse(response).LookupMaxKeyVersion(key.Int16())
-	return allowed && offered && min(ours, theirs) >= version, nil
-}
-
-// askVersions uses the first version of the request, as Event Hubs resets the connection on one that it does not know.
-func askVersions(ctx context.Context, broker kmsg.Requestor) (*kmsg.ApiVersionsResponse, error) {
-	answer, err := broker.Request(ctx, UpTo(0, kmsg.NewPtrApiVersionsRequest()))
-	if err != nil {
-		return nil, err
-	}
-	response := answer.(*kmsg.ApiVersionsResponse)
-	return response, kerr.ErrorForCode(response.ErrorCode)
+	return allowed && offered && min(ours, theirs) >= version, kerr.ErrorForCode(response.ErrorCode)
 }

@@ -15,7 +15,7 @@ type buffer struct {
 
 const (
 	smallestBuffer = 1 << 10
-	classBits      = 3 // eight sizes to each doubling, so at most an eighth of a buffer is wasted
+	classBits      = 3 // eight sizes to each doubling, so at most an eighth of a new buffer is wasted
 )
 
 var (
@@ -30,7 +30,11 @@ func newBuffer(size int) *buffer {
 	shift := bits.Len(uint(below)) - classBits - 1
 	steps := below>>shift + 1
 	class := shift<<classBits + steps - 1<<classBits
-	b, _ := bufferPools[class].Get().(*buffer)
+	var b *buffer
+	// An idle buffer of up to twice the size costs less than a new one beside it.
+	for larger := class; b == nil && larger <= class+1<<classBits; larger++ {
+		b, _ = bufferPools[larger].Get().(*buffer)
+	}
 	if b == nil {
 		b = &buffer{bytes: make([]byte, steps<<shift), class: class}
 	}

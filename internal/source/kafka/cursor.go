@@ -33,7 +33,17 @@ type cursor struct {
 	failures   int  // in a row
 	outOfRange bool // the leader said so, and it is not explained yet
 	doubt      doubt
+	hollow     hollow
 }
+
+// hollow is a stretch at the end of a log for which the leader, though free to, gives no batch.
+type hollow struct {
+	end       int64
+	since     time.Time
+	confirmed bool
+}
+
+var errHollow = errors.New("the leader gives no records, though its log goes on")
 
 func (c *cursor) atEnd() bool { return c.end >= 0 && c.next >= c.end }
 
@@ -60,7 +70,7 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 	}
 	switch {
 	case found.next > ln.next:
-		ln.next, ln.readEpoch = found.next, found.epoch
+		ln.next, ln.readEpoch, ln.hollow = found.next, found.epoch, hollow{}
 		ln.deliver(segment{batches: p.batches[:found.whole], buffer: p.buffer.share(), next: ln.next, end: ln.end})
 	case p.high == ln.next && !throttled:
 		if sent.Sub(ln.quietAt) >= quietGap {
@@ -69,6 +79,13 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 		}
 	case ln.end == ln.next && heard != ln.end: // caught up, but behind an open transaction
 		ln.deliver(segment{next: ln.next, end: ln.end})
+	case ln.next < ln.end && len(p.batches) == 0 && p.foremost && !throttled:
+		if ln.hollow.since.IsZero() {
+			ln.hollow = hollow{end: ln.end, since: sent}
+		} else if sent.Sub(ln.hollow.since) >= doubtFor {
+			ln.hollow.confirmed = true
+			return errHollow
+		}
 	}
 	return nil
 }

@@ -37,19 +37,24 @@ func expand(codec kgo.CompressionCodecType, src []byte, expected int) (*buffer, 
 	if expander == nil {
 		return nil, 0, fmt.Errorf("unknown compression %d", codec)
 	}
-	for size := min(expected, maxExpanded); ; {
-		b := newBuffer(size)
-		n, err := expander(b.bytes, src)
+	for size := expected; ; {
+		b := newBuffer(min(size, maxExpanded))
+		room := min(len(b.bytes), maxExpanded)
+		n, err := expander(b.bytes[:room:room], src)
 		if err == nil {
+			if size > expected { // doubling overshoots, and a lane may hold the buffer for long
+				defer b.release()
+				fitted := newBuffer(n)
+				return fitted, copy(fitted.bytes, b.bytes[:n]), nil
+			}
 			return b, n, nil
 		}
-		size = min(2*len(b.bytes), maxExpanded)
-		full := len(b.bytes) >= maxExpanded
+		size = 2 * room
 		b.release()
 		if !errors.Is(err, errNoRoom) {
 			return nil, 0, err
 		}
-		if full {
+		if room == maxExpanded {
 			return nil, 0, fmt.Errorf("it is malformed or expands past the limit of %d MiB", maxExpanded>>20)
 		}
 	}

@@ -209,3 +209,28 @@ func TestDamagedBatchIsFetchedAgainThenStops(t *testing.T) {
 	})
 	r.expectStop(r.open(0, 0), "offset 0", "checksum")
 }
+
+func TestOnlyACompactedLogMayEndInAHole(t *testing.T) {
+	for _, policy := range []string{"compact", "delete"} {
+		t.Run(policy, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, 1)
+			check(t, r.fake.CreateTopic("holed", 1, map[string]string{"cleanup.policy": policy}))
+			r.use(Input{Cluster: r.cluster, Topic: "holed"})
+			r.answerFetches(func(_ *kmsg.FetchResponse, p *kmsg.FetchResponseTopicPartition) bool {
+				p.HighWatermark, p.LastStableOffset = 5, 5
+				return true
+			})
+			asked := r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Observe: true, Count: -1})
+			id := r.open(0, 0)
+			if policy == "compact" {
+				r.expect(id, 5)
+				return
+			}
+			check(t, asked.Wait(t.Context(), 2))
+			if c, err := r.log.Next(t.Context(), []value.Lane{id}, 0); c != nil || err != nil {
+				t.Errorf("want nothing, got %+v, %v", c, err)
+			}
+		})
+	}
+}

@@ -38,6 +38,7 @@ type lane struct {
 	fetcher *fetcher
 	closed  atomic.Bool
 	queued  atomic.Int64           // fetched bytes that the cutter has not reached
+	stocked atomic.Bool            // some of what was fetched has not been handed over
 	leader  atomic.Pointer[broker] // whom to wake when there is room
 
 	cursor // belongs to whichever of the fetcher's goroutines holds the lane
@@ -67,8 +68,7 @@ func (ln *lane) String() string {
 
 // hasRoom never refuses a lane that has run out, so lanes that are held back cannot starve the one that is awaited.
 func (ln *lane) hasRoom() bool {
-	queued := ln.queued.Load()
-	return queued == 0 || queued < int64(fetchShare()) && bytesInUse.Load() < readAhead
+	return !ln.stocked.Load() || ln.queued.Load() < int64(fetchShare()) && bytesInUse.Load() < readAhead
 }
 
 // deliver queues what a fetch gave.
@@ -80,6 +80,7 @@ func (ln *lane) deliver(s segment) {
 		return
 	}
 	ln.queued.Add(int64(len(s.batches)))
+	ln.stocked.Store(true)
 	ln.arrived, ln.quiet = append(ln.arrived, s), nil
 	ln.log.schedule(ln)
 }
@@ -161,6 +162,10 @@ func (ln *lane) take() *source.Chunk {
 	}
 	ln.chunks = slices.Delete(ln.chunks, 0, 1)
 	ln.log.schedule(ln)
+	if len(ln.chunks) == 0 && !ln.hasBacklog() {
+		ln.stocked.Store(false)
+		signal(ln.leader.Load().wake)
+	}
 	return &c.Chunk
 }
 

@@ -24,27 +24,28 @@ type records struct {
 	brokerStamped bool // baseStamp is every record's stamp
 }
 
-// read adds messages to the chunk until it is full or the batch ends, leaving out those before from. A record is
+// read adds messages to the chunk until it is full or the batch ends, leaving out those before c.Next.
+// No record may lie at or past end. A record is
 //
 //	length, attributes (a byte), stamp delta, offset delta, key, value, header count, and each header's key and value
 //
 // where numbers are zigzag varints, and a byte string is its length (-1 for null) and its bytes.
-func (r *records) read(c *chunk, from int64, headers bool) error {
-	data, messages := r.bytes, c.Events.Messages
+func (r *records) read(c *chunk, end int64, headers bool) error {
+	data, messages, from := r.bytes, c.Events.Messages, c.Next
 	at := 0
 	var err error
 	for at < len(data) && len(messages) < chunkMessages && c.size+at < chunkBytes {
-		record, end := bytesAt(data, at)
+		record, after := bytesAt(data, at)
 		stampDelta, i := varintAt(record, 1)
 		offsetDelta, i := varintAt(record, i)
 		key, i := bytesAt(record, i)
 		payload, i := bytesAt(record, i)
-		if i > len(record) {
+		offset := r.baseOffset + offsetDelta
+		if i > len(record) || offset >= end {
 			err = errMalformedRecord
 			break
 		}
-		at = end
-		offset := r.baseOffset + offsetDelta
+		at = after
 		if offset < from {
 			continue
 		}

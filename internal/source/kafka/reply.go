@@ -32,6 +32,7 @@ type part struct {
 	aborted   []kmsg.FetchResponseTopicPartitionAbortedTransaction
 	batches   []byte
 	buffer    *buffer // holds batches; nil if there are none
+	foremost  bool    // no earlier part has batches, so no limit on size kept any from this one
 }
 
 // release accepts nil.
@@ -57,6 +58,7 @@ func readReply(in *bufio.Reader, version int16) (*reply, error) {
 		got.code = int16(f.int(2))
 		f.skip(4) // the session
 	}
+	foremost := true
 	for topics := f.length(4); topics > 0 && f.err == nil; topics-- {
 		nameLength := len(kmsg.FetchResponseTopic{}.TopicID)
 		if version < fetchByID {
@@ -64,7 +66,9 @@ func readReply(in *bufio.Reader, version int16) (*reply, error) {
 		}
 		topic := string(f.next(nameLength))
 		for partitions := f.length(4); partitions > 0 && f.err == nil; partitions-- {
-			got.parts = append(got.parts, f.part(topic, version))
+			p := f.part(topic, version)
+			p.foremost, foremost = foremost, foremost && len(p.batches) == 0
+			got.parts = append(got.parts, p)
 		}
 		f.skipTags()
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -84,6 +85,9 @@ func (ln *lane) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (le
 	if err == nil && ln.outOfRange {
 		err = ln.explainRange(ctx, at)
 	}
+	if err == nil {
+		err = ln.passHollow(ctx)
+	}
 	if err != nil {
 		return leader{}, err
 	}
@@ -108,6 +112,23 @@ func (ln *lane) checkHistory(ctx context.Context, at leader) error {
 	if err == nil && end >= 0 && end < ln.next {
 		return ln.suspect(truncated, "%s was truncated to offset %d after we had read up to %d: "+
 			"a replica that lacked those records became its leader; %s", ln, end, ln.next, wayOut)
+	}
+	return err
+}
+
+// passHollow moves past the end of a compacted log whose last batches are gone; older brokers leave no empty batch
+// to mark the place (KAFKA-17076). On other topics such silence is throttling or slow remote storage, and we wait.
+func (ln *lane) passHollow(ctx context.Context) error {
+	seen := ln.hollow
+	if ln.hollow = (hollow{}); !seen.confirmed {
+		return nil
+	}
+	policy, err := ln.fetcher.cluster.TopicSetting(ctx, ln.topic, "cleanup.policy")
+	if strings.Contains(policy, "compact") {
+		ln.next = seen.end
+		ln.deliver(segment{next: ln.next, end: ln.end})
+	} else if err == nil {
+		ln.log.warnings.warn("waiting for Kafka", fmt.Errorf("%s, at offset %d of %d: %w", ln, ln.next, ln.end, errHollow))
 	}
 	return err
 }
