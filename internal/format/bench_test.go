@@ -1,0 +1,93 @@
+package format
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/twmb/avro"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"tidemark/internal/value"
+)
+
+const (
+	readingAvro = `{"type":"record","name":"Reading","fields":[{"name":"deviceId","type":"string"},{"name":"ts","type":"string"},
+		{"name":"temperature","type":"double"},{"name":"humidity","type":"double"},{"name":"battery","type":"long"},
+		{"name":"region","type":"string"},{"name":"firmware","type":"string"},{"name":"status","type":"string"},
+		{"name":"sequence","type":"long"},{"name":"eventId","type":"string"}]}`
+	readingProto = `syntax="proto3"; message Reading { string deviceId=1; string ts=2; double temperature=3; double humidity=4;
+		int64 battery=5; string region=6; string firmware=7; string status=8; int64 sequence=9; string eventId=10; }`
+	readingJSON = `{"deviceId":%q,"ts":%q,"temperature":%v,"humidity":%v,"battery":%d,"region":%q,"firmware":%q,` +
+		`"status":%q,"sequence":%d,"eventId":%q}`
+	readingCSV   = "%s,%s,%v,%v,%d,%s,%s,%s,%d,%s\n"
+	readingNames = "deviceId,ts,temperature,humidity,battery,region,firmware,status,sequence,eventId\n"
+	readingPaths = "deviceId ts temperature"
+)
+
+// reading gives the values of an event that takes about 230 bytes as JSON.
+func reading(r *rand.Rand) []any {
+	return []any{
+		fmt.Sprintf("device-%d", r.IntN(10_000)), fmt.Sprintf("2026-01-01T00:00:%02d.%03dZ", r.IntN(60), r.IntN(1000)),
+		float64(r.IntN(5000)-1000) / 100, float64(r.IntN(1000)) / 10, r.IntN(101),
+		[]string{"eu-west", "us-east-2", "ap-south"}[r.IntN(3)], "2.14.7", []string{"ok", "degraded"}[r.IntN(2)],
+		r.IntN(1e9), fmt.Sprintf("%016x%016x", r.Uint64(), r.Uint64()),
+	}
+}
+
+// BenchmarkDecode reports the cost of one message of one event.
+func BenchmarkDecode(b *testing.B) {
+	asJSON := func(values []any) string { return fmt.Sprintf(readingJSON, values...) }
+	avroSchema := avro.MustParse(readingAvro)
+	protoFile := schemaFile(b, "r.proto", readingProto)
+	protoType := must(readMessageType(protoFile, ""))
+	for _, c := range []struct {
+		name, paths string
+		options     Options
+		encode      func([]any) string
+	}{
+		{"json", readingPaths, Options{}, asJSON},
+		{"json-whole", "*", Options{}, asJSON},
+		{"json-gzip", readingPaths, Options{Compression: "gzip"}, func(v []any) string { return compressed(compressors[0].open, asJSON(v)) }},
+		{"debezium", readingPaths, Options{Name: "debezium"}, func(v []any) string {
+			return `{"before":null,"after":` + asJSON(v) + `,"source":{"table":"readings","ts_ms":1767225600000},"op":"c"}`
+		}},
+		{"csv", readingPaths, Options{Name: "csv"}, func(v []any) string { return readingNames + fmt.Sprintf(readingCSV, v...) }},
+		{"avro", readingPaths, Options{Name: "avro", SchemaFile: schemaFile(b, "r.avsc", readingAvro)}, func(v []any) string {
+			return string(must(avroSchema.Encode(avro.ArrayRecord(v))))
+		}},
+		{"protobuf", readingPaths, Options{Name: "protobuf", SchemaFile: protoFile}, func(v []any) string {
+			message := dynamicpb.NewMessage(protoType)
+			must(0, protojson.Unmarshal([]byte(asJSON(v)), message))
+			return string(must(proto.MarshalOptions{Deterministic: true}.Marshal(message)))
+		}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			d, r := newTestDecoder(b, c.options, c.paths), rand.New(rand.NewPCG(1, 2))
+			for range 2000 {
+				d.events.Messages = append(d.events.Messages, value.Message{Payload: []byte(c.encode(reading(r)))})
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := d.Decode(b.Context(), &d.events); err != nil || len(d.events.Values) != 2000*d.events.Width {
+					b.Fatal(err, d.events.Messages[0].Err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/2000, "ns/event")
+		})
+	}
+}
+
+func TestJSONAllocatesNothingPerEvent(t *testing.T) {
+	d := newTestDecoder(t, Options{}, "a b.c")
+	for range 100 {
+		d.events.Messages = append(d.events.Messages, value.Message{Payload: []byte(`{"a":[{"x":"\n"}],"b":{"c":1.5},"d":[{}]}`)})
+	}
+	decode := func() { must(0, d.Decode(t.Context(), &d.events)) }
+	decode()
+	if allocations := testing.AllocsPerRun(5, decode); allocations > 0 {
+		t.Error(allocations)
+	}
+}
