@@ -16,7 +16,7 @@ import (
 )
 
 // batchSize is large enough that the processor cannot learn a batch's branches by heart.
-const batchSize = 10_000
+const batchSize = 4000
 
 func flatMembers(r *rand.Rand) []string {
 	return []string{

@@ -142,7 +142,8 @@ type changeParser struct {
 }
 
 func (p *changeParser) parse(ctx context.Context, payload []byte, out *rows) error {
-	p.events = rows{values: p.events.values[:0], width: len(p.paths), memory: out.memory}
+	p.events.truncate(0)
+	p.events.width, p.events.memory = len(p.paths), out.memory
 	firstErr := p.inner.parse(ctx, payload, &p.events)
 	for i := range p.events.count {
 		if err := p.translate(out.add(), p.events.row(i), out.memory); err != nil {

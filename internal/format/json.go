@@ -50,6 +50,9 @@ func ParseJSON(data []byte) (value.Value, error) {
 func (w window) marked(i int) bool { return w.word(i)&0xFFFFFF == 0xBFBBEF }
 
 func (w window) firstToken() (byte, int) {
+	if w.at(0) == '{' {
+		return '{', 0
+	}
 	if w.marked(0) {
 		return w.token(len(byteOrderMark))
 	}

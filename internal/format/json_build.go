@@ -51,7 +51,7 @@ func (s *scanner) record(start int, parent *key, depth int) (value.Value, int) {
 // member reads a key and its colon, and gives the position of the value.
 func (s *scanner) member(i int, parent *key, prediction **key) (*key, int) {
 	w, k := s.window, *prediction
-	if k.startsWith(w.word(i), w.word(i+8)) && k.endsAt(w, i) {
+	if k.begins(w.word(i), w.word(i+8)) && k.endsAt(w, i) {
 		i += len(k.spelling)
 	} else {
 		if k, i = s.lookUp(i, parent); i == failed {

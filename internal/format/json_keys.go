@@ -19,11 +19,11 @@ const (
 // order of their keys, so the scanner compares two words with the key that came next last time, and
 // only on a miss looks the name up. Everything known about a name is then at hand, with no case folding.
 type key struct {
-	words, masks [2]uint64 // the first 16 bytes of the spelling
-	spelling     string    // as written, with its quotes
-	next         *key      // the key that followed last time
-	first        *key      // the key that the value's members began with last time
-	wanted       *selection
+	pattern         // the first 16 bytes of the spelling
+	spelling string // as written, with its quotes
+	next     *key   // the key that followed last time
+	first    *key   // the key that the value's members began with last time
+	wanted   *selection
 	// doubtful says that another key of the same object may differ from this one only in case.
 	doubtful bool
 
@@ -51,21 +51,16 @@ type keyTree struct {
 }
 
 func newKeyTree(wanted *selection) keyTree {
-	t := keyTree{unmatched: &key{words: [2]uint64{1}}, folded: map[foldedKey]bool{}, strangers: map[*selection]*key{}}
+	t := keyTree{unmatched: &key{pattern: matchesNothing}, folded: map[foldedKey]bool{}, strangers: map[*selection]*key{}}
 	t.root, t.unread = t.newKey(wanted), t.newKey(nil)
 	return t
 }
 
 func (t *keyTree) newKey(wanted *selection) *key {
-	return &key{words: t.unmatched.words, next: t.unmatched, first: t.unmatched, wanted: wanted}
+	return &key{pattern: matchesNothing, next: t.unmatched, first: t.unmatched, wanted: wanted}
 }
 
-// startsWith reports whether the first 16 bytes of the key's spelling begin these two words.
-func (k *key) startsWith(low, high uint64) bool {
-	return (low&k.masks[0]^k.words[0])|(high&k.masks[1]^k.words[1]) == 0
-}
-
-// endsAt completes startsWith for the text at i.
+// endsAt completes begins for the text at i.
 func (k *key) endsAt(w window, i int) bool {
 	size := len(k.spelling)
 	return size <= 16 || i+size <= w.size && w.text(i, i+size) == k.spelling
@@ -118,7 +113,7 @@ func (s *scanner) lookUp(i int, parent *key) (*key, int) {
 	if len(parent.members) > 0 {
 		at := parent.slot(low&lowMask, high&highMask, w.at(end-2))
 		for ; parent.members[at] != nil; at = (at + 1) & (len(parent.members) - 1) {
-			if k := parent.members[at]; k.startsWith(low, high) && k.endsAt(w, i) {
+			if k := parent.members[at]; k.begins(low, high) && k.endsAt(w, i) {
 				return k, end
 			}
 		}

@@ -2,6 +2,7 @@ package format
 
 import (
 	"errors"
+	"math"
 	"strconv"
 
 	"tidemark/internal/value"
@@ -56,16 +57,35 @@ func (s *scanner) skipNumber(start int) int {
 	return i
 }
 
+// joinDigits is the number in a word of digits, which may start with zero bytes.
+// Each multiplication joins neighbouring groups of digits.
+func joinDigits(word uint64) uint64 {
+	word = word & (0x0F * eachByte) * (10<<8 + 1) >> 8 & 0x00FF00FF00FF00FF
+	word = word * (100<<16 + 1) >> 16 & 0x0000FFFF0000FFFF
+	return word * (10000<<32 + 1) >> 32
+}
+
+// shortNumber converts the first bytes of a word, which are known to be a valid number with no exponent.
+func shortNumber(word uint64, size int) value.Value {
+	// Of the bytes of such a number, only the sign and the point lack bit 4.
+	negative, unused := ^word>>4&1, uint(8-size)*8&63
+	word = word &^ (negative * 0xFF) << unused
+	point := word >> 1 &^ word & (0x10 * eachByte)
+	if point == 0 {
+		return value.Bigint(int64(joinDigits(word) ^ -negative + negative))
+	}
+	whole := point>>4 - 1
+	digits := joinDigits(word&whole<<8 | word&^(whole<<8|0xFF))
+	f := float64(int64(digits)) / float64(int64(powersOfTen[7-firstMark(point)&7]))
+	return value.Float(math.Float64frombits(math.Float64bits(f) | negative<<63))
+}
+
 // appendDigits extends a number by the digits at i. Past safeDigits in all, the number is meaningless.
 func (w window) appendDigits(number uint64, i int) (uint64, int) {
 	for {
 		word := w.word(i)
 		n := leadingDigits(word)
-		// Shifting pads with leading zeros; each multiplication then joins neighbouring groups of digits.
-		word = word << (uint(8-n) * 8) & (0x0F * eachByte)
-		word = word * (10<<8 + 1) >> 8 & 0x00FF00FF00FF00FF
-		word = word * (100<<16 + 1) >> 16 & 0x0000FFFF0000FFFF
-		number = number*powersOfTen[n] + word*(10000<<32+1)>>32
+		number = number*powersOfTen[n] + joinDigits(word<<(uint(8-n)*8))
 		if i += n; n < 8 {
 			return number, i
 		}

@@ -25,6 +25,7 @@ func (e *jsonError) Error() string { return fmt.Sprintf("JSON: %v, at byte %d", 
 type scanner struct {
 	window
 	keys   keyTree
+	trail  *trail // optional
 	row    []value.Value
 	memory *Memory
 
@@ -39,12 +40,14 @@ type scanner struct {
 	names     nameChecker
 }
 
-func newScanner(wanted *selection) *scanner { return &scanner{keys: newKeyTree(wanted)} }
+func newScanner(wanted *selection) *scanner {
+	return &scanner{keys: newKeyTree(wanted), trail: newTrail(wanted)}
+}
 
 func (s *scanner) start(data []byte, memory *Memory) {
 	s.window, s.memory = newWindow(data, memory), memory
 	if s.keys.forgotten > relearnAfter {
-		s.keys = newKeyTree(s.keys.root.wanted)
+		s.keys, s.trail = newKeyTree(s.keys.root.wanted), newTrail(s.keys.root.wanted)
 	}
 }
 
@@ -79,12 +82,19 @@ func (s *scanner) event(i int, row []value.Value) int {
 		return s.skip(i, s.keys.unread, 0)
 	case root.wanted.whole():
 		return s.read(i, root, 0)
+	case s.trail != nil:
+		if end := s.follow(i); end != failed {
+			return end
+		}
+		s.flaw = nil
 	}
 	end := s.object(i, root, 1)
 	if s.doubt && end != failed {
 		s.namesOnly = true
 		s.record(i, root, 1)
 		s.namesOnly = false
+	} else if s.trail != nil && end != failed && s.flaw == nil {
+		s.teach(i)
 	}
 	return end
 }
@@ -102,7 +112,7 @@ func (s *scanner) object(i int, parent *key, depth int) int {
 	}
 	for prediction := &parent.first; ; {
 		k := *prediction
-		if k.startsWith(w.word(i), w.word(i+8)) && k.endsAt(w, i) {
+		if k.begins(w.word(i), w.word(i+8)) && k.endsAt(w, i) {
 			i += len(k.spelling)
 		} else {
 			if k, i = s.lookUp(i, parent); i == failed {
@@ -158,11 +168,7 @@ func (s *scanner) read(i int, k *key, depth int) int {
 		return s.skip(i, k, depth)
 	}
 	v, end := s.build(i, k, depth)
-	if targets := k.wanted.targets; len(targets) == 1 {
-		s.row[targets[0].column] = v
-	} else {
-		k.wanted.fill(s.row, v)
-	}
+	k.wanted.set(s.row, v)
 	return end
 }
 

@@ -67,8 +67,7 @@ func (w window) codeUnit(i int) rune {
 func (s *scanner) string(start int) (value.Value, int) {
 	w, i := s.window, start
 	for ; ; i += 8 {
-		word := w.word(i)
-		if stops := stringStops(word) | word&highBits; stops != 0 {
+		if stops := plainStops(w.word(i)); stops != 0 {
 			i += firstMark(stops)
 			break
 		}

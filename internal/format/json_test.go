@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -113,6 +114,45 @@ func TestJSONWithMoreKeysThanAreRemembered(t *testing.T) {
 	d.check(`{`+keys.String()+`"K2001":0}`, ``, "differ only in case")
 }
 
+// TestNumbersMatchStrconv reads numbers of every short form with one decoder, so that most take its quickest path.
+func TestNumbersMatchStrconv(t *testing.T) {
+	d, r := newTestDecoder(t, Options{}, "a"), rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		number := make([]byte, 1+r.IntN(1+r.IntN(22)))
+		for i := range number {
+			number[i] = "-.e00123456789123456789"[r.IntN(23)]
+		}
+		want, wantErr := reference(number)
+		got, err := d.rows(t, `{"a":`+string(number)+`}`)
+		_, unreadErr := d.rows(t, `{"b":`+string(number)+`}`)
+		if (err == nil) != (wantErr == nil) || (unreadErr == nil) != (err == nil) || err == nil && got != "["+want.String()+"]" {
+			t.Fatalf("%s gave %s, %v, and unread %v; want %v, %v", number, got, err, unreadErr, want, wantErr)
+		}
+	}
+}
+
+// TestLearntFormsCombine gives a decoder events made of parts that it has seen in other events.
+func TestLearntFormsCombine(t *testing.T) {
+	const paths = "a.b a.c d"
+	members := []string{
+		`"a":{"b":1}`, `"a":{"c":"x","b":[2]}`, `"a":{}`, `"a":null`, `"a":[{"b":3}]`, `"d":-1.5`, `"d":"é\n"`, `"d":{"b":true}`,
+		`"d":false`, `"D":1`, `"a rather long name": [ 1, "x" ]`, `"e":1e2`, `"e":{"a":{"b":4}}`,
+	}
+	d, r := newTestDecoder(t, Options{}, paths), rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		var chosen []string
+		for range r.IntN(5) {
+			chosen = append(chosen, members[r.IntN(len(members))])
+		}
+		event := "{" + strings.Join(chosen, ",") + "}"
+		whole, wantErr := reference([]byte(event))
+		want := value.Array([]value.Value{whole.At("a", "b"), whole.At("a", "c"), whole.At("d")}).String()
+		if got, err := d.rows(t, event); (err == nil) != (wantErr == nil) || err == nil && got != want {
+			t.Fatalf("%s gave %s, %v; want %s, %v", event, got, err, want, wantErr)
+		}
+	}
+}
+
 func TestValuesOutliveOtherBatches(t *testing.T) {
 	d := newTestDecoder(t, Options{}, "a")
 	d.check(`{"a":["x\n",{"b":1}]}`, `[["x\n",{"b":1}]]`, "")
@@ -196,6 +236,9 @@ func FuzzJSON(f *testing.F) {
 	const paths = "a b.c b.e.c é"
 	d := newTestDecoder(f, Options{}, paths)
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if d.Decoder.(*decoder).parser.(*jsonParser).trail.lessons > maxLessons/8 {
+			d = newTestDecoder(t, Options{}, paths) // so that the trail never stops learning
+		}
 		want, wantErr := reference(data)
 		got, err := ParseJSON(data)
 		if (err == nil) != (wantErr == nil) || err == nil && got.String() != want.String() {
@@ -205,6 +248,10 @@ func FuzzJSON(f *testing.F) {
 		for _, event := range []string{string(data), `{"unread":` + string(data) + `,"a":1}`} {
 			want, wantErr := reference([]byte(event))
 			rows, err := d.rows(t, event)
+			untaught := newTestDecoder(t, Options{}, paths)
+			if first, firstErr := untaught.rows(t, event); first != rows || fmt.Sprint(firstErr) != fmt.Sprint(err) {
+				t.Fatalf("%q gave %s, %v, but on a new decoder %s, %v", event, rows, err, first, firstErr)
+			}
 			var row []value.Value
 			for _, path := range pathsOf(paths) {
 				row = append(row, want.At(path...))

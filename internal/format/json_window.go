@@ -7,7 +7,7 @@ import (
 )
 
 // window is a view of JSON text that reads as zeros past its end. Zero is legal nowhere in JSON, so every
-// loop stops there with no test of its own. At least 8 bytes of memory precede the end.
+// loop stops there with no test of its own. At least 16 bytes of memory precede the end.
 type window struct {
 	base unsafe.Pointer
 	size int
@@ -19,8 +19,8 @@ const (
 )
 
 func newWindow(data []byte, memory *Memory) window {
-	if len(data) < 8 {
-		padded := memory.bytes.take(len(data) + 9)[8:]
+	if len(data) < 16 {
+		padded := memory.bytes.take(len(data) + 17)[16:]
 		data = padded[:copy(padded, data)]
 	}
 	return window{unsafe.Pointer(unsafe.SliceData(data)), len(data)}
@@ -33,12 +33,31 @@ func (w window) at(i int) byte {
 	return 0
 }
 
+// innerWord is word for a position at least 8 bytes before the end.
+func (w window) innerWord(i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(w.base, i))[:])
+}
+
 // word is the 8 bytes from i, the first in the lowest bits.
 func (w window) word(i int) uint64 {
 	if i+8 <= w.size {
-		return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(w.base, i))[:])
+		return w.innerWord(i)
 	}
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(w.base, w.size-8))[:]) >> (uint(i+8-w.size) * 8)
+	return w.innerWord(w.size-8) >> (uint(i+8-w.size) * 8)
+}
+
+// tail is the last 16 bytes of a window, then zeros.
+type tail [2][16]byte
+
+func (t *tail) fill(w window) { t[0] = *(*[16]byte)(unsafe.Add(w.base, w.size-16)) }
+
+// words is the 16 bytes from i, which is no further than the end.
+func (w window) words(i int, end *tail) (low, high uint64) {
+	at := unsafe.Add(w.base, i)
+	if over := i + 16 - w.size; over > 0 {
+		at = unsafe.Add(unsafe.Pointer(end), over)
+	}
+	return binary.LittleEndian.Uint64((*[16]byte)(at)[:]), binary.LittleEndian.Uint64((*[16]byte)(at)[8:])
 }
 
 // text shares the bytes from start, which lies inside the window, to end.
@@ -56,16 +75,40 @@ func (w window) token(i int) (byte, int) {
 	return 0, i
 }
 
+// pattern matches the start of a text by up to 16 bytes.
+type pattern struct{ words, masks [2]uint64 }
+
+var matchesNothing = pattern{words: [2]uint64{1}}
+
+// begins reports whether a text that starts with these two words matches.
+func (p *pattern) begins(low, high uint64) bool {
+	return low&p.masks[0] == p.words[0] && high&p.masks[1] == p.words[1]
+}
+
 // stringStops marks the quotes, backslashes and control characters of a word. Only the lowest mark is exact.
+func stringStops(word uint64) uint64 { return plainStops(word) &^ word }
+
+// plainStops is stringStops, but marks the bytes that are not ASCII too.
 // Flipping bit 1 moves the quote next to the control characters, so that one subtraction finds both.
-func stringStops(word uint64) uint64 {
-	return ((word ^ 0x02*eachByte - 0x21*eachByte) | (word ^ '\\'*eachByte - eachByte)) &^ word & highBits
+func plainStops(word uint64) uint64 {
+	return ((word ^ 0x02*eachByte - 0x21*eachByte) | (word ^ '\\'*eachByte - eachByte)) & highBits
 }
 
 // leadingDigits counts the decimal digits that a word starts with.
 func leadingDigits(word uint64) int {
+	return firstMark(nonDigits(word))
+}
+
+// nonDigits marks the bytes of a word that are not decimal digits. Marks above a byte that is not ASCII are not exact.
+func nonDigits(word uint64) uint64 {
 	word ^= '0' * eachByte
-	return firstMark((word + 0x76*eachByte | word) & highBits)
+	return (word + 0x76*eachByte | word) & highBits
+}
+
+// firstMarkOfTwo is firstMark for two words, of which one has a mark. It has no branch to mispredict.
+func firstMarkOfTwo(low, high uint64) int {
+	empty := int64((low-1)&^low) >> 63
+	return int(empty&8) + bits.TrailingZeros64(low|high&uint64(empty)|1<<63)>>3
 }
 
 // firstMark is the position of the lowest marked byte, or 8.

@@ -46,7 +46,7 @@ func (s *slab[T]) reset() {
 	s.used = s.used[:0]
 }
 
-// rows collects the rows of a batch.
+// rows collects the rows of a batch. The spare capacity of values is kept all NULL.
 type rows struct {
 	values []value.Value
 	width  int
@@ -54,15 +54,26 @@ type rows struct {
 	memory *Memory
 }
 
+func newRows(reused []value.Value, width int, memory *Memory) rows {
+	clear(reused[:cap(reused)])
+	return rows{values: reused[:0], width: width, memory: memory}
+}
+
 // add appends a row of NULLs.
 func (r *rows) add() []value.Value {
 	start := len(r.values)
-	r.values = append(r.values, make([]value.Value, r.width)...)
+	if start+r.width > cap(r.values) {
+		r.values = append(r.values, make([]value.Value, r.width)...)
+	}
+	r.values = r.values[:start+r.width]
 	r.count++
 	return r.values[start:]
 }
 
 // truncate keeps the first count rows.
-func (r *rows) truncate(count int) { r.values, r.count = r.values[:count*r.width], count }
+func (r *rows) truncate(count int) {
+	clear(r.values[count*r.width:])
+	r.values, r.count = r.values[:count*r.width], count
+}
 
 func (r *rows) row(i int) []value.Value { return r.values[i*r.width : (i+1)*r.width] }

@@ -85,6 +85,26 @@ func (s *selection) fill(row []value.Value, v value.Value) {
 	}
 }
 
+// set is fill for a node that is built whole. It is small enough to be inlined.
+func (s *selection) set(row []value.Value, v value.Value) {
+	if len(s.columns) > 1 {
+		s.fill(row, v)
+		return
+	}
+	row[s.columns[0]] = v
+}
+
+// leaves lists the nodes at or below this one that are built whole.
+func (s *selection) leaves() (leaves []*selection) {
+	if s.whole() {
+		return append(leaves, s)
+	}
+	for _, child := range s.children {
+		leaves = append(leaves, child.leaves()...)
+	}
+	return leaves
+}
+
 // clear sets the node's columns to NULL.
 func (s *selection) clear(row []value.Value) {
 	for _, column := range s.columns {
