@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/runner"
+	"tidemark/internal/runner/live"
+)
+
+const progressEvery = 5 * time.Second
+
+func runBounded(ctx context.Context, prepared *live.Prepared, servers *live.Servers, bounds live.Range) error {
+	run, err := live.NewBounded(prepared.Job, servers, bounds)
+	if err != nil {
+		return err
+	}
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		for fault.Sleep(watching, progressEvery) == nil {
+			for _, status := range run.Statuses() {
+				read, total := status.Progress()
+				servers.Log.Info("progress", "records", read, "of", total, "watermark", runner.DescribeWatermark(status.Watermark))
+			}
+		}
+	}()
+	began := time.Now()
+	status, err := run.Run(ctx)
+	if err == nil {
+		fmt.Fprintf(os.Stderr, "Done in %s: %s.\n", time.Since(began).Round(time.Millisecond), status.Summary())
+	}
+	return err
+}

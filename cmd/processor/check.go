@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tidemark/internal/job"
+	"tidemark/internal/plan"
+	"tidemark/internal/runner/live"
+)
+
+func newCheckCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check JOB.yaml | QUERY.sql",
+		Short: "Validate a job or a query with no server, and print its plan",
+		Args:  oneArgument,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if extension := strings.ToLower(filepath.Ext(args[0])); extension == ".yaml" || extension == ".yml" {
+				return checkJob(args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
+			}
+			return checkQuery(args[0], cmd.OutOrStdout())
+		},
+	}
+}
+
+func checkJob(path string, stdout, stderr io.Writer) error {
+	j, err := job.LoadOffline(path)
+	if err != nil {
+		return err
+	}
+	prepared, err := live.Prepare(j)
+	if err != nil {
+		return err
+	}
+	if err := prepared.CheckReferenceFiles(); err != nil {
+		return err
+	}
+	fmt.Fprintln(stdout, strings.TrimRight(prepared.Plan.Describe(), "\n"))
+	for _, warning := range prepared.Warnings {
+		fmt.Fprintln(stderr, "warning:", warning)
+	}
+	if len(j.Unset) > 0 {
+		fmt.Fprintln(stderr, "note: `run` will need these variables:", strings.Join(j.Unset, ", "))
+	}
+	return nil
+}
+
+func checkQuery(path string, stdout io.Writer) error {
+	text, err := job.ReadText(path)
+	if err != nil {
+		return err
+	}
+	p, err := plan.Build(text, plan.Options{File: path, Bare: true, Broker: true})
+	if err == nil {
+		fmt.Fprintln(stdout, strings.TrimRight(p.Describe(), "\n"))
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"tidemark/internal/function"
+	"tidemark/internal/job"
+	"tidemark/internal/plan"
+	"tidemark/internal/runner/local"
+	"tidemark/internal/value"
+)
+
+type queryFlags struct {
+	inputs, references              []string
+	functions, aggregates           []string
+	outputDir                       string
+	outOfOrder, lateArrival, action string
+}
+
+func newQueryCommand() *cobra.Command {
+	var flags queryFlags
+	cmd := &cobra.Command{
+		Use:     "query QUERY.sql --input NAME=FILE ...",
+		Short:   "Run a query over files, and print its results as JSON lines",
+		Example: "  processor query fleet.sql --input telemetry=events.json --reference devices=devices.csv",
+		Args:    oneArgument,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return flags.run(cmd.Context(), args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().StringArrayVar(&flags.inputs, "input", nil, "`NAME=FILE` of events: JSON, CSV or Avro, perhaps gzipped; - is standard input")
+	cmd.Flags().StringArrayVar(&flags.references, "reference", nil, "`NAME=FILE` of reference data")
+	cmd.Flags().StringArrayVar(&flags.functions, "udf", nil, "`NAME=FILE` of a JavaScript function")
+	cmd.Flags().StringArrayVar(&flags.aggregates, "uda", nil, "`NAME=FILE` of a JavaScript aggregate")
+	cmd.Flags().StringVar(&flags.outputDir, "output-dir", "", "write each output to `DIR`/OUTPUT.jsonl")
+	cmd.Flags().StringVar(&flags.outOfOrder, "out-of-order", "", "out-of-order tolerance, a `duration`; without tolerances events are taken in timestamp order")
+	cmd.Flags().StringVar(&flags.lateArrival, "late-arrival", "", "late-arrival tolerance, a `duration` or none")
+	cmd.Flags().StringVar(&flags.action, "action", "", "adjust (the default) or drop events outside the tolerances")
+	return cmd
+}
+
+func (flags *queryFlags) run(ctx context.Context, path string, stdout, stderr io.Writer) error {
+	q, err := flags.query(path)
+	if err != nil {
+		return err
+	}
+	outputs := &local.Outputs{Dir: flags.outputDir, Stdout: stdout}
+	q.Output = outputs.Open
+	reported := 0
+	q.SetAside = func(letter value.DeadLetter, where string) {
+		if reported++; reported <= local.MaxLocated {
+			fmt.Fprintf(stderr, "%s: set aside (%s): %s\n", where, letter.Reason, letter.Detail)
+		}
+	}
+	if isTerminal(stderr) && (flags.outputDir != "" || !isTerminal(stdout)) {
+		bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(stderr), progressbar.OptionShowBytes(true), progressbar.OptionClearOnFinish())
+		defer bar.Close()
+		q.Progress = func(read, total int64) {
+			if total > 0 && bar.GetMax64() != total {
+				bar.ChangeMax64(total)
+			}
+			_ = bar.Set64(read)
+		}
+	}
+	summary, err := local.Run(ctx, q)
+	if closeErr := outputs.Close(); err == nil {
+		err = closeErr
+	}
+	if err == nil && reported > 0 {
+		fmt.Fprintln(stderr, summary.Summary())
+	}
+	return err
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (flags *queryFlags) query(path string) (q local.Query, err error) {
+	q.Options = plan.Options{File: path}
+	if q.Text, err = job.ReadText(path); err != nil {
+		return q, err
+	}
+	if q.Ordering, err = job.ParseOrdering(flags.outOfOrder, flags.lateArrival, flags.action); err != nil {
+		return q, err
+	}
+	if q.Inputs, err = namedFiles("--input", flags.inputs); err != nil {
+		return q, err
+	}
+	if q.References, err = namedFiles("--reference", flags.references); err != nil {
+		return q, err
+	}
+	for flag, pairs := range map[string][]string{"--udf": flags.functions, "--uda": flags.aggregates} {
+		files, err := namedFiles(flag, pairs)
+		if err != nil {
+			return q, err
+		}
+		for name, file := range files {
+			script := function.Script{Name: name, Aggregate: flag == "--uda"}
+			if script.Source, err = job.ReadText(file.Path); err != nil {
+				return q, err
+			}
+			q.Options.Scripts = append(q.Options.Scripts, script)
+		}
+	}
+	return q, nil
+}
+
+func namedFiles(flag string, pairs []string) (map[string]local.File, error) {
+	files, seen := map[string]local.File{}, map[string]bool{}
+	for _, pair := range pairs {
+		name, path, _ := strings.Cut(pair, "=")
+		if name == "" || path == "" {
+			return nil, fmt.Errorf("%s %s: write NAME=FILE, where NAME is what the query calls it", flag, pair)
+		}
+		if seen[strings.ToLower(name)] {
+			return nil, fmt.Errorf("%s names %s twice; join the files, or pipe them to %s=-", flag, name, name)
+		}
+		files[name], seen[strings.ToLower(name)] = local.File{Path: path}, true
+	}
+	return files, nil
+}

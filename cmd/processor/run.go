@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"tidemark/internal/runner/live"
+	"tidemark/internal/value"
+)
+
+type runFlags struct {
+	untilEnd bool
+	from, to string
+	logLevel string
+	listen   string
+	pprof    bool
+}
+
+func newRunCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run JOB.yaml",
+		Short: "Run a job until SIGTERM, or over a bounded stretch of its topics",
+		Args:  oneArgument,
+		RunE:  func(cmd *cobra.Command, args []string) error { return flags.run(cmd.Context(), args[0]) },
+	}
+	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "read the topics as they stand, close every window and exit")
+	cmd.Flags().StringVar(&flags.from, "from", "", "write only the results stamped after this `time`, such as 2026-01-31T00:00:00Z, and exit")
+	cmd.Flags().StringVar(&flags.to, "to", "", "with --from: and at or before this `time`")
+	cmd.Flags().StringVar(&flags.logLevel, "log-level", "info", "debug, info, warn or error")
+	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "the `address` for health, metrics and the dashboard")
+	cmd.Flags().BoolVar(&flags.pprof, "pprof", false, "also serve Go's profiles under /debug/pprof/")
+	cmd.MarkFlagsRequiredTogether("from", "to")
+	cmd.MarkFlagsMutuallyExclusive("until-end", "from")
+	return cmd
+}
+
+func (flags *runFlags) run(ctx context.Context, path string) error {
+	var level slog.Level
+	if level.UnmarshalText([]byte(flags.logLevel)) != nil {
+		return fmt.Errorf("--log-level is %q, not one of debug, info, warn and error", flags.logLevel)
+	}
+	bounds, err := flags.bounds()
+	if err != nil {
+		return err
+	}
+	log := newLogger(level)
+	prepared, servers, err := openJob(ctx, path, log)
+	if err != nil {
+		return err
+	}
+	defer servers.Close()
+	for _, warning := range prepared.Warnings {
+		log.Warn(warning)
+	}
+	live.LimitMemory(prepared.Job.Memory)
+	if flags.untilEnd || flags.from != "" {
+		return runBounded(ctx, prepared, servers, bounds)
+	}
+	return live.NewInstance(prepared, servers).Run(ctx)
+}
+
+func (flags *runFlags) bounds() (bounds live.Range, err error) {
+	if flags.from == "" && flags.to == "" {
+		return bounds, nil
+	}
+	if bounds.From, err = parseTimeFlag("--from", flags.from); err != nil {
+		return bounds, err
+	}
+	if bounds.To, err = parseTimeFlag("--to", flags.to); err == nil && bounds.To <= bounds.From {
+		err = errors.New("--to must be later than --from")
+	}
+	return bounds, err
+}
+
+func parseTimeFlag(name, text string) (value.Time, error) {
+	t, ok := value.ParseTime(text)
+	if !ok {
+		return 0, fmt.Errorf("%s is %q, not a time such as 2026-01-31 or 2026-01-31T08:00:00Z", name, text)
+	}
+	return t, nil
+}

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"tidemark/internal/runner/live"
+)
+
+func newStatusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status JOB.yaml",
+		Short: "Show each task's owner, lag, watermark and checkpoint",
+		Args:  oneArgument,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			prepared, servers, err := openJob(cmd.Context(), args[0], newLogger(slog.LevelWarn))
+			if err != nil {
+				return err
+			}
+			defer servers.Close()
+			return live.NewInstance(prepared, servers).PrintStatus(cmd.Context(), cmd.OutOrStdout())
+		},
+	}
+}

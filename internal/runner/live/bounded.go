@@ -1,0 +1,108 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/job"
+	"tidemark/internal/runner"
+	"tidemark/internal/value"
+)
+
+// ErrInterrupted ends a bounded run that was stopped before it was done.
+var ErrInterrupted = errors.New("the run was interrupted; the same command resumes it")
+
+// Range bounds a run to the results stamped in (From, To]. The zero Range is the whole log as it stands.
+type Range struct{ From, To value.Time }
+
+// boundedName matches what Range.name gives.
+var boundedName = regexp.MustCompile(`^(until-end|\d{8}T[\d.]+-\d{8}T[\d.]+)$`)
+
+func (r Range) name() string {
+	if r == (Range{}) {
+		return "until-end"
+	}
+	const layout = "20060102T150405.9999999"
+	return r.From.Go().Format(layout) + "-" + r.To.Go().Format(layout)
+}
+
+// SettledAt is when the last event that can bear on the range must have arrived.
+func (r Range) SettledAt(j *job.Job) value.Time {
+	// A second covers what a quiet partition's estimate leaves for records in flight.
+	settled := r.To + value.Second
+	switch {
+	case j.Ordering == nil:
+		return settled
+	case j.Ordering.LateArrival == value.Never:
+		return settled + j.Ordering.OutOfOrder
+	default:
+		return settled + j.Ordering.LateArrival
+	}
+}
+
+// Bounded is a run that ends. It is one task, with a group and state of its own.
+type Bounded struct{ *Instance }
+
+// NewBounded prepares a bounded run of a job.
+func NewBounded(j *job.Job, servers *Servers, r Range) (Bounded, error) {
+	p, err := prepare(j, true)
+	if err != nil {
+		return Bounded{}, err
+	}
+	spec := p.spec()
+	spec.Run, spec.Bounded = j.Name+"."+r.name(), true
+	// Any edit starts an interrupted run afresh, so that its results are those of one query.
+	spec.Fingerprint = append(spec.Fingerprint, fmt.Sprintf("query %x", xxh3.HashString(fmt.Sprint(j.Query, j.Ordering, j.Functions))))
+	if spec.StartNow {
+		spec.StartNow, spec.From = false, value.Beginning
+	}
+	for i := range spec.Outputs {
+		spec.Outputs[i].Provisional = 0
+	}
+	if r != (Range{}) {
+		if settled := r.SettledAt(j); settled >= value.TimeOf(time.Now()) {
+			return Bounded{}, fmt.Errorf("results up to %s are not complete yet: events for them may arrive until %s",
+				runner.DescribeWatermark(r.To), runner.DescribeWatermark(settled))
+		}
+		spec.From, spec.To = r.From+value.Tick, r.To
+	}
+	b := Bounded{newInstance(p, servers, spec)}
+	b.begin = b.forgetOtherQuery
+	return b, nil
+}
+
+// Run reads the range, writes its results and removes the run's state.
+func (b Bounded) Run(ctx context.Context) (runner.Status, error) {
+	status, err := b.serve(ctx, func() error { return b.forget(ctx) })
+	if err == nil && status.Phase != runner.Done {
+		err = ErrInterrupted
+	}
+	if err == nil {
+		// This fails if another instance waits to repeat the run, and the broker expires the group in any case.
+		_ = b.cluster.DeleteGroup(ctx, b.spec.Run)
+	}
+	return status, err
+}
+
+func (b Bounded) forgetOtherQuery(ctx context.Context) error {
+	err := b.retry(ctx, func() error { return runner.CheckState(ctx, b.store, b.spec) })
+	if !errors.Is(err, runner.ErrOtherQuery) {
+		return err
+	}
+	b.servers.Log.Warn("an interrupted run of this range had another query; starting again")
+	return b.forget(ctx)
+}
+
+func (b Bounded) forget(ctx context.Context) error {
+	return b.retry(ctx, func() error { return forgetRun(ctx, b.servers, b.spec.Run) })
+}
+
+func (b Bounded) retry(ctx context.Context, call func() error) error {
+	return fault.Retry(ctx, call, func(err error) { b.servers.Log.Warn("retrying a call to Redis", "error", err.Error()) })
+}

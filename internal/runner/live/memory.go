@@ -1,0 +1,45 @@
+package live
+
+import (
+	"runtime/debug"
+	"runtime/metrics"
+	"sync/atomic"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// The garbage collector works to stay under goShare of the limit, which leaves room for what it does
+// not manage. A job stops when what survives a collection passes stateShare, before collecting takes all its time.
+const (
+	goShare    = 0.9
+	stateShare = 0.75
+)
+
+var memoryLimit atomic.Int64
+
+// LimitMemory sets the process's memory limit in bytes, 0 meaning the container's or else the machine's,
+// and returns it.
+func LimitMemory(limit int64) int64 {
+	if limit == 0 {
+		found, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+		if err != nil {
+			return 0
+		}
+		limit = int64(found)
+	}
+	memoryLimit.Store(limit)
+	debug.SetMemoryLimit(int64(goShare * float64(limit)))
+	return limit
+}
+
+// MemoryLimit is the limit that LimitMemory set, or 0.
+func MemoryLimit() int64 { return memoryLimit.Load() }
+
+func overMemory() int64 {
+	live := [1]metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live[:])
+	if limit := MemoryLimit(); float64(live[0].Value.Uint64()) > stateShare*float64(limit) {
+		return limit
+	}
+	return 0
+}

@@ -1,0 +1,105 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"tidemark/internal/runner"
+	"tidemark/internal/value"
+)
+
+// staleAfter is how old a task's report may be before its owner counts as gone.
+const staleAfter = 5 * reportEvery
+
+// Owned reports whether the task's owner has been heard from lately.
+func (t *TaskState) Owned(now time.Time) bool {
+	return t.Latest != nil && now.Sub(t.Latest.Status.At) < staleAfter
+}
+
+// PrintStatus describes the run as Kafka and Redis know it, whether or not any instance is up.
+func (in *Instance) PrintStatus(ctx context.Context, w io.Writer) error {
+	members, err := in.Members(ctx)
+	if err != nil {
+		return err
+	}
+	tasks, err := in.Tasks(ctx)
+	if err != nil {
+		return err
+	}
+	ends, err := in.logEnds(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(w, "Job %s: %d running, %d tasks\n", in.Job.Name, members, len(tasks))
+	if len(tasks) == 0 {
+		fmt.Fprintln(w, "It has no state: it has not run, or was reset.")
+		return nil
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nTASK\tOWNER\tSTATE\tWATERMARK\tCHECKPOINT")
+	for _, task := range tasks {
+		printTask(table, &task, members > 0)
+	}
+	fmt.Fprintln(table, "\nINPUT\tPARTITION\tTASK\tOFFSET\tLAG\tWATERMARK")
+	for _, task := range tasks {
+		printLanes(table, &task, ends)
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, task := range tasks {
+		if task.Owned(time.Now()) && task.Latest.Status.Problem != "" {
+			fmt.Fprintf(w, "\nTask %s: %s\n", task.Task, task.Latest.Status.Problem)
+		}
+	}
+	return nil
+}
+
+// logEnds gives the end of each partition, by the input's name in a LaneStatus.
+func (in *Instance) logEnds(ctx context.Context) (map[string]map[int32]kadm.ListedOffset, error) {
+	ends := map[string]map[int32]kadm.ListedOffset{}
+	for i, input := range in.Inputs(in.servers) {
+		listed, err := input.Cluster.Admin().ListCommittedOffsets(ctx, input.Topic)
+		if err != nil {
+			return nil, input.Cluster.Classify(fmt.Errorf("topic %s: %w", input.Topic, err))
+		}
+		ends[in.Plan.Inputs[i].Alias] = listed[input.Topic]
+	}
+	return ends, nil
+}
+
+func printTask(w io.Writer, task *TaskState, anyRunning bool) {
+	owner, phase, watermark, checkpoint := "-", "stopped", value.Beginning, "none yet"
+	if task.Latest != nil {
+		watermark = task.Latest.Status.Watermark
+	}
+	if anyRunning && task.Owned(time.Now()) {
+		owner, phase = task.Latest.Instance, string(task.Latest.Status.Phase)
+	}
+	if task.CheckpointAt != 0 {
+		checkpoint = fmt.Sprintf("%s ago, %d bytes", time.Since(task.CheckpointAt.Go()).Round(time.Second), task.CheckpointSize)
+	}
+	fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", task.Task, owner, phase, runner.DescribeWatermark(watermark), checkpoint)
+}
+
+func printLanes(w io.Writer, task *TaskState, ends map[string]map[int32]kadm.ListedOffset) {
+	if task.Latest == nil {
+		return
+	}
+	lanes := task.Latest.Status.Lanes
+	someAhead := slices.ContainsFunc(lanes, func(lane runner.LaneStatus) bool { return !lane.Holding })
+	for _, lane := range lanes {
+		note := ""
+		if lane.Holding && someAhead {
+			note = " (holds time back)"
+		}
+		lag := max(ends[lane.Input][lane.Partition].Offset, lane.End) - lane.Next
+		fmt.Fprintf(w, "%s\t%d\t%s\t%d\t%d\t%s%s\n", lane.Input, lane.Partition, task.Task, lane.Next, lag, runner.DescribeWatermark(lane.Watermark), note)
+	}
+}

@@ -1,0 +1,93 @@
+package live
+
+import (
+	"os"
+	"slices"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/plan"
+	"tidemark/internal/runner"
+	"tidemark/internal/sink"
+	"tidemark/internal/sink/topic"
+	"tidemark/internal/source"
+	"tidemark/internal/source/kafka"
+)
+
+// heldRows is how many results the tasks of an instance may hold back between them. The more a task
+// writes at once, the more of them a later row replaces before they cost Redis anything.
+const (
+	heldRows    = 1 << 16
+	minHeldRows = 1 << 10
+)
+
+// world gives a task its servers, and a function that closes what was opened for it.
+func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, func(), error) {
+	world := &runner.World{
+		NewLog:     func() source.Log { return kafka.NewLog(in.inputs(), in.servers.Log.With("task", string(id))) },
+		NewSink:    in.newSink,
+		SetAside:   sink.NewDeadLetters(in.servers.Redis, in.Job.Name).Append,
+		References: in.library,
+		Log:        in.servers.Log,
+		Publish:    func(status runner.Status) { task.status.Store(&status) },
+		EmitRows:   in.emitRows,
+		OverMemory: overMemory,
+		Store:      in.store,
+		Now:        in.servers.Redis.Now,
+		Group:      group{in},
+	}
+	if !id.Sends() {
+		return world, func() {}, nil
+	}
+	producer, err := topic.NewProducer(in.cluster, in.InternalTopic())
+	if err != nil {
+		return nil, nil, err
+	}
+	world.Shuffle = struct {
+		*topic.Producer
+		*checkpoint.Redis
+	}{producer, in.store}
+	return world, producer.Close, nil
+}
+
+func (in *Instance) emitRows() int {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	return max(heldRows/max(len(in.tasks), 1)/len(in.Plan.Outputs), minHeldRows)
+}
+
+func (in *Instance) inputs() []kafka.Input {
+	inputs := in.Inputs(in.servers)
+	if in.Plan.Shape == plan.Repartitioned {
+		inputs = append(inputs, kafka.Input{Cluster: in.cluster, Topic: in.InternalTopic()})
+	}
+	return inputs
+}
+
+// Inputs describes the topics that the plan reads.
+func (p *Prepared) Inputs(servers *Servers) []kafka.Input {
+	var inputs []kafka.Input
+	for i, input := range p.Plan.Inputs {
+		settings := p.Job.Inputs[input.Alias]
+		inputs = append(inputs, kafka.Input{
+			Cluster: servers.Cluster(settings.Kafka), Topic: settings.Topic, NewDecoder: p.decoders[i],
+			Width: input.Width, Headers: slices.Contains(input.Metadata, plan.Headers),
+		})
+	}
+	return inputs
+}
+
+func (in *Instance) newSink(output int, writer sink.Writer) (sink.Sink, error) {
+	name := in.Plan.Outputs[output].Alias
+	switch settings := in.Job.Outputs[name]; {
+	case settings.Redis != nil:
+		deleteWhen, err := deleteCondition(settings.Redis)
+		if err != nil {
+			return nil, err
+		}
+		return sink.NewRedis(in.servers.Redis, name, *settings.Redis, writer, deleteWhen), nil
+	case settings.Kafka != nil:
+		return topic.New(in.servers.Cluster(settings.Kafka.Kafka), name, *settings.Kafka, writer)
+	default:
+		return sink.NewLines(os.Stdout), nil
+	}
+}
