@@ -1,0 +1,60 @@
+package value
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+func TestTimeAgreesWithTheStandardLibrary(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 20_000 {
+		at := Day + Time(random.Int64N(int64(MaxTime-2*Day)))
+		zoned := at.Go().In(time.FixedZone("", 900*(random.IntN(96)-48))).Format(time.RFC3339Nano)
+		if got, ok := ParseTime(zoned); !ok || got != at || TimeOf(at.Go()) != at {
+			t.Fatalf("%s reads as %s, want %s", zoned, got, at)
+		}
+		if want := at.Go().Format("2006-01-02T15:04:05.0000000Z"); at.String() != want {
+			t.Fatalf("printed %s, want %s", at, want)
+		}
+	}
+}
+
+func TestTimeSpellings(t *testing.T) {
+	want := TimeOf(time.Date(2024, 2, 29, 8, 0, 0, 0, time.UTC))
+	for _, text := range []string{
+		"2024-02-29T08:00:00Z", " 2024-02-29 8:00 ", "2024/02/29t08:00:00,00000009z", "2024-02-29T00:00:00-08",
+		"2024-02-29 13:30:00 +0530", "2024-02-29 08:00:00 UTC",
+	} {
+		if got, ok := ParseTime(text); !ok || got != want {
+			t.Errorf("%q reads as %s, %t", text, got, ok)
+		}
+	}
+	for _, text := range []string{
+		"", "2023-02-29", "1900-02-29", "2024-13-01", "0000-01-01", "02/29/2024", "2024-02-29T", "2024-02-29T24:00",
+		"2024-02-29T08:00:60", "2024-02-29T08:00:00.", "2024-02-29T08:00:00Zx", "0001-01-01T00:00:00+01:00",
+	} {
+		if got, ok := ParseTime(text); ok {
+			t.Errorf("%q reads as %s", text, got)
+		}
+	}
+}
+
+func TestCeilTo(t *testing.T) {
+	for _, c := range [][4]Time{{20, 10, 0, 20}, {21, 10, 0, 30}, {20, 10, -1, 29}, {1, 10, 25, 5}} {
+		if got := c[0].CeilTo(c[1], c[2]); got != c[3] {
+			t.Errorf("%d gives %d", c, got)
+		}
+	}
+}
+
+func FuzzParseTime(f *testing.F) {
+	f.Add("2024-02-29T08:00:00.123+05:30")
+	f.Fuzz(func(t *testing.T, text string) {
+		if at, ok := ParseTime(text); ok {
+			if again, _ := ParseTime(at.String()); again != at || !at.Valid() {
+				t.Errorf("%q reads as %s and then as %s", text, at, again)
+			}
+		}
+	})
+}
