@@ -20,18 +20,24 @@ type Regex func(s string) (int, error)
 // CompileRegex reads an ECMAScript pattern that ignores case and whose dot matches anything.
 // An invalid pattern matches nothing. Only what RE2 cannot express is left to a backtracking engine.
 func CompileRegex(source string) Regex {
-	backtracking, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.IgnoreCase|regexp2.Singleline)
-	if err != nil {
-		return func(string) (int, error) { return -1, nil }
+	// Validity does not depend on ignoring case, which takes regexp2 tens of milliseconds for a class such as [\S].
+	if _, err := regexp2.Compile(source, regexp2.ECMAScript); err != nil {
+		return matchNothing
 	}
 	if translated, ok := toRE2(source); ok {
 		if linear, err := regexp.Compile("(?is)" + translated); err == nil {
 			return linearSearch(linear)
 		}
 	}
+	backtracking, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.IgnoreCase|regexp2.Singleline)
+	if err != nil {
+		return matchNothing
+	}
 	backtracking.MatchTimeout = backtrackingLimit
 	return backtrackingSearch(backtracking)
 }
+
+func matchNothing(string) (int, error) { return -1, nil }
 
 func linearSearch(re *regexp.Regexp) Regex {
 	return func(s string) (int, error) {
