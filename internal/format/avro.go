@@ -37,7 +37,7 @@ func (p *datumParser) parse(_ context.Context, payload []byte, out *rows) error 
 	}
 	if p.err != nil {
 		out.truncate(out.count - 1)
-		return fmt.Errorf("the message does not fit the Avro schema: %w", p.err)
+		return fmt.Errorf("the message does not fit the Avro schema: %w", p.failure())
 	}
 	return nil
 }

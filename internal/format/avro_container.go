@@ -62,7 +62,7 @@ func (c *avroContainer) Read(_ context.Context, b *Block) (used int, err error) 
 		case errors.Is(w.err, errCutShort) && !b.Last:
 			return used, nil
 		case w.err != nil:
-			return used, fmt.Errorf("the Avro container is cut short or damaged: %w", errors.Unwrap(w.err))
+			return used, fmt.Errorf("the Avro container is cut short or damaged: %w", w.err)
 		}
 	}
 	return used, nil
@@ -164,7 +164,7 @@ func (c *avroContainer) readDatums(b *Block, data []byte, count, offset int64) {
 		start := c.at
 		clear(c.row)
 		if c.run(c.program, c.row, 0); c.err != nil {
-			emit(start, fmt.Errorf("%w of its Avro block, which is skipped from here (%d events)", c.err, count))
+			emit(start, fmt.Errorf("%w of its Avro block, which is skipped from here (%d events)", c.failure(), count))
 			return
 		}
 		emit(start, nil)

@@ -20,12 +20,13 @@ var (
 // avroStep says what to do with a value: skip it, build it, or follow the steps for its parts.
 type avroStep struct {
 	*avroType
-	wanted *selection // nil to skip
-	steps  []avroStep // for the fields or branches, if only some of the value is wanted
+	encoding uint8
+	wanted   *selection // nil to skip
+	steps    []avroStep // for the fields or branches, if only some of the value is wanted
 }
 
 func newAvroStep(t *avroType, wanted *selection) avroStep {
-	step := avroStep{avroType: t, wanted: wanted}
+	step := avroStep{avroType: t, encoding: t.encoding(), wanted: wanted}
 	if wanted == nil || wanted.whole() || t.kind != avroRecord && t.kind != avroUnion {
 		return step
 	}
@@ -37,6 +38,19 @@ func newAvroStep(t *avroType, wanted *selection) avroStep {
 		}
 	}
 	return step
+}
+
+func (t *avroType) encoding() uint8 {
+	switch t.kind {
+	case avroLong, avroEnum:
+		return varintEncoding
+	case avroDouble:
+		return fixed64Encoding
+	case avroString, avroBytes:
+		return lengthEncoding
+	default:
+		return otherEncoding
+	}
 }
 
 // newAvroProgram makes the step for a whole event. The reader's schema is optional.
@@ -122,12 +136,23 @@ func (r *avroReader) run(step *avroStep, row []value.Value, depth int) {
 			r.run(&step.steps[i], row, depth)
 		}
 	case r.enter(depth):
-		for i := range step.steps {
-			if field := &step.steps[i]; field.wanted == nil {
-				r.skip(field.avroType, depth+1)
+		r.runFields(step.steps, row, depth+1)
+	}
+}
+
+func (r *avroReader) runFields(steps []avroStep, row []value.Value, depth int) {
+	for i := range steps {
+		switch field := &steps[i]; {
+		case field.wanted == nil:
+			if end := skipQuickly(r.data, r.at, field.encoding, 1); uint(end) <= uint(len(r.data)) {
+				r.at = end
 			} else {
-				r.run(field, row, depth+1)
+				r.skip(field.avroType, depth)
 			}
+		case field.steps == nil:
+			field.wanted.set(row, r.build(field.avroType, depth))
+		default:
+			r.run(field, row, depth)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/twmb/avro"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -37,9 +38,10 @@ func reading(r *rand.Rand) []any {
 	}
 }
 
-// BenchmarkDecode reports the cost of one message of one event.
+// BenchmarkDecode reports the cost of one message of one event, in the quickest batch.
 func BenchmarkDecode(b *testing.B) {
 	asJSON := func(values []any) string { return fmt.Sprintf(readingJSON, values...) }
+	asCSV := func(values []any) string { return readingNames + fmt.Sprintf(readingCSV, values...) }
 	avroSchema := avro.MustParse(readingAvro)
 	protoFile := schemaFile(b, "r.proto", readingProto)
 	protoType := must(readMessageType(protoFile, ""))
@@ -54,7 +56,8 @@ func BenchmarkDecode(b *testing.B) {
 		{"debezium", readingPaths, Options{Name: "debezium"}, func(v []any) string {
 			return `{"before":null,"after":` + asJSON(v) + `,"source":{"table":"readings","ts_ms":1767225600000},"op":"c"}`
 		}},
-		{"csv", readingPaths, Options{Name: "csv"}, func(v []any) string { return readingNames + fmt.Sprintf(readingCSV, v...) }},
+		{"csv", readingPaths, Options{Name: "csv"}, asCSV},
+		{"csv-whole", "*", Options{Name: "csv"}, asCSV},
 		{"avro", readingPaths, Options{Name: "avro", SchemaFile: schemaFile(b, "r.avsc", readingAvro)}, func(v []any) string {
 			return string(must(avroSchema.Encode(avro.ArrayRecord(v))))
 		}},
@@ -70,12 +73,15 @@ func BenchmarkDecode(b *testing.B) {
 				d.events.Messages = append(d.events.Messages, value.Message{Payload: []byte(c.encode(reading(r)))})
 			}
 			b.ReportAllocs()
+			best := time.Hour
 			for b.Loop() {
+				start := time.Now()
 				if err := d.Decode(b.Context(), &d.events); err != nil || len(d.events.Values) != 2000*d.events.Width {
 					b.Fatal(err, d.events.Messages[0].Err)
 				}
+				best = min(best, time.Since(start))
 			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/2000, "ns/event")
+			b.ReportMetric(float64(best.Nanoseconds())/2000, "best-ns/event")
 		})
 	}
 }

@@ -74,7 +74,7 @@ func (r *csvReader) fill(memory *Memory) error {
 	valid := true
 	for _, column := range h.read {
 		valid = valid && utf8.ValidString(r.cells[column.position])
-		column.wanted.fill(r.row, value.Text(r.cells[column.position]))
+		column.wanted.set(r.row, value.Text(r.cells[column.position]))
 	}
 	if r.wanted.whole() {
 		fields := memory.fields.take(h.named)[:0]
@@ -104,7 +104,7 @@ func newCSVParser(wanted *selection, delimiter byte) *csvParser {
 
 func (p *csvParser) parse(_ context.Context, payload []byte, out *rows) (err error) {
 	r := p.reader
-	if !r.header.begins(payload) {
+	if r.header == nil || !r.header.begins(payload, &r.splitter, r.wanted, out.memory) {
 		clear(r.row)
 		if r.header, err = findHeader(payload, true, r.setting, r.wanted); r.header == nil {
 			return err

@@ -36,7 +36,8 @@ type header struct {
 	named     int
 	read      []headerColumn
 	text      []byte // the header row and all before it
-	certain   bool   // the rows that follow had no say in choosing the header
+	titled    bool
+	namesRead bool // it names a column that the query reads
 }
 
 type headerColumn struct {
@@ -77,8 +78,8 @@ func (c *candidate) fit() int {
 	}
 }
 
-func (c *candidate) namesAny(wanted *selection) bool {
-	return slices.ContainsFunc(c.cells, func(cell string) bool { return wanted.reads(strings.TrimSpace(cell)) })
+func (s *splitter) namesAny(wanted *selection) bool {
+	return slices.ContainsFunc(s.cells, func(cell string) bool { return wanted.reads(strings.TrimSpace(cell)) })
 }
 
 // couldBeHeader reports whether the row holds no number, and is as wide as the next, if there is one.
@@ -130,6 +131,11 @@ func declaredDelimiters(data []byte, setting byte) (start int, delimiters string
 // countTitles gives the number of rows above the header. A title names no column that the query reads,
 // and the header below it does, or has more cells filled.
 func countTitles(data []byte, rows []candidate, wanted *selection) int {
+	first := &rows[0]
+	second := splitter{delimiter: first.delimiter}
+	if first.filled == len(first.cells) && second.continuesTable(data, first.end, first.filled, wanted, new(Memory)) {
+		return 0
+	}
 	widest := 0
 	for i := 1; i < len(rows) && !rows[i-1].namesAny(wanted); i++ {
 		if i > 1 && rows[i-1].filled == widest && widest > 1 {
@@ -152,7 +158,7 @@ func newHeader(data []byte, rows []candidate, wanted *selection) (*header, error
 		return nil, fmt.Errorf("%w, in the header row", row.err)
 	}
 	h := &header{delimiter: row.delimiter, text: bytes.Clone(data[:row.end])}
-	h.certain = row.namesAny(wanted) && titles == 0
+	h.titled, h.namesRead = titles > 0, row.namesAny(wanted)
 	seen := map[string]bool{}
 	for position, cell := range row.cells {
 		name := strings.Clone(strings.TrimSpace(cell))
@@ -175,7 +181,20 @@ func newHeader(data []byte, rows []candidate, wanted *selection) (*header, error
 	return h, nil
 }
 
-// begins reports whether a message starts with the same header.
-func (h *header) begins(payload []byte) bool {
-	return h != nil && h.certain && bytes.HasPrefix(payload, h.text) && lineEnd(payload, len(h.text)) == len(h.text)
+// begins reports whether findHeader would find the same header in a message, at far less cost.
+func (h *header) begins(payload []byte, s *splitter, wanted *selection, memory *Memory) bool {
+	if h.titled || !bytes.HasPrefix(payload, h.text) || skipLineBreaks(payload, len(h.text)) == len(h.text) {
+		return false
+	}
+	if h.namesRead {
+		return true
+	}
+	s.delimiter = h.delimiter
+	return h.named == len(h.names) && s.continuesTable(payload, len(h.text), h.named, wanted, memory)
+}
+
+// continuesTable reports whether the row after position i could be data under a full row of that width.
+func (s *splitter) continuesTable(data []byte, i, width int, wanted *selection, memory *Memory) bool {
+	_, err := s.split(data, skipLineBreaks(data, i), memory)
+	return err == nil && width > 1 && len(s.cells) == width && !s.namesAny(wanted)
 }

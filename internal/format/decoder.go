@@ -85,7 +85,7 @@ func (d *decoder) Decode(ctx context.Context, events *value.Events) error {
 		events.Scratch = memory
 	}
 	memory.Reset()
-	d.out = newRows(events.Values, events.Width, memory)
+	d.out = rows{values: events.Values[:0], width: events.Width, memory: memory}
 	for i := range events.Messages {
 		message, before := &events.Messages[i], d.out.count
 		err := d.parse(ctx, message)

@@ -1,6 +1,10 @@
 package format
 
-import "tidemark/internal/value"
+import (
+	"slices"
+
+	"tidemark/internal/value"
+)
 
 // Memory holds the unescaped text, records and arrays of one batch. The zero Memory is ready to use.
 type Memory struct {
@@ -46,28 +50,32 @@ func (s *slab[T]) reset() {
 	s.used = s.used[:0]
 }
 
-// rows collects the rows of a batch. The spare capacity of values is kept all NULL.
+// rows collects the rows of a batch.
 type rows struct {
 	values []value.Value
+	ready  int // the values up to here, past the end of the slice too, are in use or NULL
 	width  int
 	count  int
 	memory *Memory
 }
 
-func newRows(reused []value.Value, width int, memory *Memory) rows {
-	clear(reused[:cap(reused)])
-	return rows{values: reused[:0], width: width, memory: memory}
-}
-
 // add appends a row of NULLs.
 func (r *rows) add() []value.Value {
 	start := len(r.values)
-	if start+r.width > cap(r.values) {
-		r.values = append(r.values, make([]value.Value, r.width)...)
+	if start+r.width > r.ready {
+		r.prepare()
 	}
 	r.values = r.values[:start+r.width]
 	r.count++
 	return r.values[start:]
+}
+
+// prepare clears many rows at once, which costs little more than clearing one.
+func (r *rows) prepare() {
+	const rowsAhead = 32
+	r.ready = len(r.values) + rowsAhead*r.width
+	r.values = slices.Grow(r.values, rowsAhead*r.width)
+	clear(r.values[len(r.values):r.ready])
 }
 
 // truncate keeps the first count rows.

@@ -18,7 +18,8 @@ var errBadTag = errors.New("an invalid field tag")
 type protoReader struct {
 	wire
 	memory  *Memory
-	pending []protoPart // of the messages being built
+	top     []value.Field // of the event
+	pending []protoPart   // of the messages being built
 	names   nameChecker
 }
 
@@ -33,21 +34,22 @@ type protoPart struct {
 // event reads the bytes from start to the end of data into row.
 func (r *protoReader) event(m *protoMessage, wanted *selection, data []byte, start int, row []value.Value) error {
 	r.wire = wire{data: data, at: start}
-	fields := r.memory.fields.copyOf(m.defaults)
+	r.top = append(r.top[:0], m.defaults...)
+	fields := r.top
 	r.readFields(m, fields, 1)
 	if len(r.pending) > 0 {
 		r.gather(fields, 0, 1)
 	}
 	if r.err != nil {
-		return fmt.Errorf("the message does not fit the Protobuf schema: %w", r.err)
+		return fmt.Errorf("the message does not fit the Protobuf schema: %w", r.failure())
 	}
 	if wanted.whole() || m.shape != shapeRecord {
-		wanted.fill(row, value.Record(fields))
+		wanted.fill(row, value.Record(r.memory.fields.copyOf(fields)))
 		return nil
 	}
 	for i, field := range m.fields {
 		if field.wanted != nil {
-			field.wanted.fill(row, fields[i].Value)
+			field.wanted.set(row, fields[i].Value)
 		}
 	}
 	return nil
@@ -65,7 +67,13 @@ func (r *protoReader) readFields(m *protoMessage, fields []value.Field, depth in
 		f, wireType := m.field(tag>>3), protowire.Type(tag&7)
 		switch {
 		case f == nil:
-			r.skipField(tag)
+			if end := skipQuickly(r.data, r.at, uint8(wireType), 0); uint(end) <= uint(len(r.data)) && tag-8 < 1<<30 {
+				r.at = end
+			} else {
+				r.skipField(tag)
+			}
+		case wireType == f.wireType && f.plain:
+			fields[f.slot].Value = r.scalar(f)
 		case wireType == f.wireType:
 			r.readField(f, fields, depth)
 		case wireType == protowire.BytesType && f.repeated:

@@ -83,6 +83,7 @@ type protoField struct {
 	wireType protowire.Type
 	repeated bool
 	isMap    bool
+	plain    bool // a single scalar, in no oneof
 	message  *protoMessage
 	enum     protoreflect.EnumDescriptor
 	rivals   []int      // the slots of the other fields of its oneof
@@ -153,6 +154,7 @@ func (p protoPrograms) compileField(field protoreflect.FieldDescriptor, wanted *
 		kind: field.Kind(), wireType: wireTypeOf(field.Kind()), enum: field.Enum(), wanted: wanted,
 		repeated: field.Cardinality() == protoreflect.Repeated, isMap: field.IsMap(),
 	}
+	f.plain = !f.repeated && field.Message() == nil && field.ContainingOneof() == nil
 	if f.repeated {
 		wanted = nil
 	}

@@ -13,6 +13,7 @@ type selection struct {
 	name     string
 	targets  []target
 	children []*selection
+	only     int   // the column, if the value goes to just one as it is; otherwise -1
 	columns  []int // every column filled from this node or below
 }
 
@@ -29,7 +30,7 @@ func newSelection(paths [][]string) *selection {
 	}
 	// With short paths first, a node is known to be built whole before a longer path passes through it.
 	slices.SortStableFunc(targets, func(a, b target) int { return len(a.rest) - len(b.rest) })
-	root := &selection{}
+	root := &selection{only: -1}
 	for _, t := range targets {
 		root.insert(t)
 	}
@@ -37,7 +38,9 @@ func newSelection(paths [][]string) *selection {
 }
 
 func (s *selection) insert(t target) {
-	s.columns = append(s.columns, t.column)
+	if s.columns, s.only = append(s.columns, t.column), -1; len(s.columns) == 1 && len(t.rest) == 0 {
+		s.only = t.column
+	}
 	if len(t.rest) == 0 || s.whole() {
 		s.targets = append(s.targets, t)
 		return
@@ -85,13 +88,13 @@ func (s *selection) fill(row []value.Value, v value.Value) {
 	}
 }
 
-// set is fill for a node that is built whole. It is small enough to be inlined.
+// set is fill, with the usual case small enough to be inlined.
 func (s *selection) set(row []value.Value, v value.Value) {
-	if len(s.columns) > 1 {
+	if s.only < 0 {
 		s.fill(row, v)
 		return
 	}
-	row[s.columns[0]] = v
+	row[s.only] = v
 }
 
 // leaves lists the nodes at or below this one that are built whole.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"unicode/utf8"
 
 	"tidemark/internal/value"
@@ -21,21 +22,55 @@ var (
 // wire reads the parts that Avro and Protobuf have in common. After a failure every read gives zero,
 // so callers check err once.
 type wire struct {
-	data []byte
-	at   int
-	err  error
+	data  []byte
+	at    int
+	err   error
+	errAt int
 }
 
 func (w *wire) left() int { return len(w.data) - w.at }
 
 func (w *wire) fail(cause error) {
 	if w.err == nil {
-		w.err = fmt.Errorf("%w, at byte %d", cause, w.at+1)
+		w.err, w.errAt = cause, w.at
 	}
 	w.at = len(w.data)
 }
 
+// failure is err with its position.
+func (w *wire) failure() error { return fmt.Errorf("%w, at byte %d", w.err, w.errAt+1) }
+
+// The encodings that skipQuickly knows, by their numbers in Protobuf.
+const (
+	varintEncoding = iota
+	fixed64Encoding
+	lengthEncoding
+	otherEncoding
+)
+
+// skipQuickly passes over the value at i if it is short, and well clear of the end; otherwise it gives failed.
+// Avro doubles its lengths, to make room for a sign, and so has a lengthShift of 1. This is small enough to be inlined.
+func skipQuickly(data []byte, i int, encoding, lengthShift uint8) int {
+	if i+8 > len(data) {
+		return failed
+	}
+	word := binary.LittleEndian.Uint64(data[i:])
+	switch {
+	case encoding == lengthEncoding && uint8(word)&(0x80|lengthShift) == 0:
+		return i + 1 + int(uint8(word)>>lengthShift)
+	case encoding == fixed64Encoding:
+		return i + 8
+	case encoding == varintEncoding && ^word&highBits != 0:
+		return i + 1 + bits.TrailingZeros64(^word&highBits)>>3
+	}
+	return failed
+}
+
 func (w *wire) varint() uint64 {
+	if w.at < len(w.data) && w.data[w.at] < 0x80 {
+		w.at++
+		return uint64(w.data[w.at-1])
+	}
 	var n uint64
 	for shift, i := uint(0), w.at; i < len(w.data); shift, i = shift+7, i+1 {
 		b := w.data[i]
@@ -81,10 +116,22 @@ func (w *wire) fixed64() uint64 {
 }
 
 func (w *wire) text(b []byte) value.Value {
-	if !utf8.Valid(b) {
+	if !isASCII(b) && !utf8.Valid(b) {
 		w.fail(errNotUTF8)
 	}
 	return value.TextOver(b)
+}
+
+// isASCII is a quicker test than utf8.Valid for text of 8 bytes or more. Shorter text fails it.
+func isASCII(b []byte) bool {
+	if len(b) < 8 {
+		return false
+	}
+	all := binary.LittleEndian.Uint64(b[len(b)-8:])
+	for ; len(b) > 8; b = b[8:] {
+		all |= binary.LittleEndian.Uint64(b)
+	}
+	return all&highBits == 0
 }
 
 // datetime converts a count of units, each of the given span, since 1970.
