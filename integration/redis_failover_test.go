@@ -47,8 +47,8 @@ func TestSentinelFailover(t *testing.T) {
 }
 
 func TestClusterReshardingAndFailover(t *testing.T) {
-	cluster, ctx := testbed.Start(t, testbed.StartCluster, nil), t.Context()
-	conn := redistest.Connect(t, redisAt(cluster.Addrs[0]))
+	cluster, ctx := testbed.Start(t, testbed.StartCluster, documentedUser(t)), t.Context()
+	conn := redistest.Connect(t, redisAt(jobUser+":"+testbed.Password+"@"+cluster.Addrs[0]))
 	apart := job.RedisOutput{Type: "hash", Prefix: "p", ID: []string{"id"}, Changes: &job.Changes{Stream: "changes"}}
 	expectRedisError(t, sink.CheckRedis(conn, "out", apart), true, "hash tag")
 	task := startRedisTask(t, conn)

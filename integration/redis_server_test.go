@@ -23,18 +23,21 @@ func refusedConnection(t *testing.T, cfg job.Redis) error {
 	return err
 }
 
-// documentedACL reads the rules that the manual tells users to grant.
-func documentedACL(t *testing.T) (rules []any) {
+const jobUser = "job"
+
+// documentedUser gives server arguments for a user with the commands that the manual lists, and two that tests read with.
+func documentedUser(t *testing.T) []string {
 	manual, err := os.ReadFile("../docs/redis.md")
 	testbed.Check(t, err)
+	args := []string{"--user", jobUser, "on", ">" + testbed.Password, "~*", "+xlen", "+object"}
 	for _, rule := range regexp.MustCompile(`\s\+[a-z|]+`).FindAllString(string(manual), -1) {
-		rules = append(rules, strings.TrimSpace(rule))
+		args = append(args, strings.TrimSpace(rule))
 	}
-	return rules
+	return args
 }
 
 func TestRedisWithTLSAndUsers(t *testing.T) {
-	server := realRedis(t, testbed.RedisOptions{TLS: true, ACL: true})
+	server := realRedis(t, testbed.RedisOptions{TLS: true, ACL: true, Args: documentedUser(t)})
 	trust := &job.TLS{CAFile: server.Certificates.CAFile}
 	url := func(scheme, user, address string) job.Secret {
 		return job.Secret(scheme + "://" + user + ":" + testbed.Password + "@" + address)
@@ -44,20 +47,15 @@ func TestRedisWithTLSAndUsers(t *testing.T) {
 	expectRedisError(t, refusedConnection(t, job.Redis{URL: url("rediss", testbed.User, server.TLSAddr)}), true, "CA file")
 	expectRedisError(t, refusedConnection(t, job.Redis{URL: url("redis", testbed.User, server.TLSAddr)}), false, "rediss://")
 
-	setUser := func(rules ...any) {
-		testbed.Check(t, server.Client.Do(t.Context(), append([]any{"acl", "setuser", "job"}, rules...)...).Err())
-	}
-	setUser(append(documentedACL(t), "on", ">"+testbed.Password, "~*")...)
-	conn := redistest.Connect(t, job.Redis{URL: url("rediss", "job", server.TLSAddr), TLS: trust})
+	conn := redistest.Connect(t, job.Redis{URL: url("rediss", jobUser, server.TLSAddr), TLS: trust})
 	task := startRedisTask(t, conn)
 	task.round(t)
 	task.round(t)
-	setUser("+xlen", "+object") // for the test's own reads
 	task.finish(t)
 
-	setUser("-pexpire")
+	testbed.Check(t, server.Client.ACLSetUser(t.Context(), jobUser, "-pexpire").Err())
 	expectRedisError(t, writeRound(t, sink.NewRedis(conn, "out", redisHashes, redisWriter, nil), 3, taskRows), true, "PEXPIRE")
-	expectRound(t, server.Client, 2, taskRows)
+	expectRound(t, server.Client, 2)
 }
 
 func TestRedisEvictionIsRefusedUnlessAccepted(t *testing.T) {
@@ -141,11 +139,11 @@ func TestFullRedisRecovers(t *testing.T) {
 
 	expectRedisError(t, lease.Append(ctx, 13, nil), false, "OOM")
 	expectRedisError(t, writeRound(t, out, 2, taskRows), false, "OOM")
-	expectRound(t, server.Client, 1, taskRows)
+	expectRound(t, server.Client, 1)
 	lease, _, err = store.Claim(ctx, "0", "b")
 	testbed.Check(t, errors.Join(err, out.Settle(ctx), store.Report(ctx, "0", []byte("blocked"))))
 	expectRedisError(t, lease.Save(ctx, 12, randomState(1, 20<<20)), false, "OOM")
 	testbed.Check(t, lease.Save(ctx, 12, randomState(1, 2<<20)))
 	persist(t, func() error { return writeRound(t, out, 2, taskRows) })
-	expectRound(t, server.Client, 2, taskRows)
+	expectRound(t, server.Client, 2)
 }

@@ -28,7 +28,7 @@ var (
 func redisAt(address string) job.Redis { return job.Redis{URL: job.Secret("redis://" + address)} }
 
 // realRedis starts a server that never falls back to miniredis.
-func realRedis(t *testing.T, options testbed.RedisOptions) *testbed.Redis {
+func realRedis(t testing.TB, options testbed.RedisOptions) *testbed.Redis {
 	testbed.Check(t, testbed.CheckDocker())
 	return testbed.Start(t, testbed.StartRedis, options)
 }
@@ -64,7 +64,7 @@ func persist(t *testing.T, attempt func() error) {
 	})
 }
 
-func expectRound(t *testing.T, client redis.UniversalClient, round, count int) {
+func expectRound(t *testing.T, client redis.UniversalClient, round int) {
 	t.Helper()
 	hashes, err := testbed.ReadHashes(t.Context(), client, "stats:")
 	testbed.Check(t, err)
@@ -73,8 +73,8 @@ func expectRound(t *testing.T, client redis.UniversalClient, round, count int) {
 			t.Fatalf("%s is %v, not of round %d", key, hash, round)
 		}
 	}
-	if len(hashes) != count {
-		t.Fatalf("found %d documents, not %d", len(hashes), count)
+	if len(hashes) != taskRows {
+		t.Fatalf("found %d documents, not %d", len(hashes), taskRows)
 	}
 }
 
@@ -144,7 +144,7 @@ func (task *redisTask) round(t *testing.T) {
 func (task *redisTask) finish(t *testing.T) {
 	t.Helper()
 	ctx, client, rounds := t.Context(), task.conn.Client, int64(task.rounds)
-	expectRound(t, client, task.rounds, taskRows)
+	expectRound(t, client, task.rounds)
 	for stream, want := range map[string]int64{
 		"log": rounds * taskRows, "{json}-changes": rounds * taskRows, "logs:d}7": rounds, "tidemark:fleet:dead-letters": rounds,
 	} {

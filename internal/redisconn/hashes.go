@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -18,17 +19,12 @@ const (
 	scanPage = 1000
 )
 
-var (
-	globCharacter = regexp.MustCompile(`[\\*?\[\]]`)
-	endsInWord    = regexp.MustCompile(`[\pL\pN]$`)
-)
+var globCharacter = regexp.MustCompile(`[\\*?\[\]]`)
 
 // ReadHashes gives the hashes under a prefix as records of text, sorted by key and field name, with the rest of
-// the key in _key. A prefix that ends in a letter or digit is followed by a colon, as an output's is.
+// the key in _key. A colon follows the prefix, as it does an output's, unless it ends in one.
 func (c *Conn) ReadHashes(ctx context.Context, prefix string) ([]value.Value, error) {
-	if endsInWord.MatchString(prefix) {
-		prefix += ":"
-	}
+	prefix = strings.TrimSuffix(prefix, ":") + ":"
 	keys, err := c.hashKeys(ctx, prefix)
 	if err != nil {
 		return nil, Classify(err)
@@ -61,9 +57,9 @@ func (c *Conn) hashKeys(ctx context.Context, prefix string) ([]string, error) {
 	var keys []string
 	err := c.eachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
 		scan := master.ScanType(ctx, 0, pattern, scanPage, "hash").Iterator()
-		for scan.Next(ctx) {
+		for key := range scan.Vals(ctx) {
 			mu.Lock()
-			keys = append(keys, scan.Val())
+			keys = append(keys, key)
 			mu.Unlock()
 		}
 		return scan.Err()

@@ -32,7 +32,8 @@ type Sink interface {
 	// nothing past the first one, so that it can be tried again in its turn.
 	Write(ctx context.Context, results *value.Results, stopAtRejected bool) ([]Rejection, error)
 	// Settle confirms that everything written so far is still there and will survive a failover,
-	// before a checkpoint covers it.
+	// before a checkpoint covers it. Append to the journal between the last Write and Settle: a rollback that
+	// comes later and takes the writes then takes that entry too, and the checkpoint is refused.
 	Settle(ctx context.Context) error
 	Close()
 }
