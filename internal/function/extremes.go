@@ -1,7 +1,6 @@
 package function
 
 import (
-	"cmp"
 	"math"
 	"strings"
 
@@ -44,12 +43,9 @@ func (f flat) sortable() int64 {
 // precedence ranks the kinds that can hold equal values.
 var precedence = [value.KindArray + 1]int{value.KindBit: 1, value.KindBigint: 2, value.KindFloat: 3}
 
-// outranks reports whether f lies beyond g: above it for direction 1, below it for -1. Of two equal values
-// the one of higher precedence does, so only identical values tie.
+// outranks reports whether f lies beyond g, which is of another kind: above it for direction 1, below it
+// for -1. Of two equal values the one of higher precedence does, so that the order of arrival never decides.
 func (f flat) outranks(g flat, direction int) bool {
-	if f.kind == g.kind {
-		return cmp.Compare(f.sortable(), g.sortable()) == direction
-	}
 	if order := sortOrder(f.value(), g.value()); order != 0 {
 		return order == direction
 	}
@@ -77,7 +73,12 @@ func (p *extremeCells) Save(c Cell, e *value.Encoder)                  { e.Value
 func (p *extremeCells) Load(c Cell, d *value.Decoder)                  { p.cells[c] = flatten(d.Value()) }
 
 func (p *extremeCells) offer(c Cell, f flat) {
-	if best := &p.cells[c]; f.kind != value.KindNull && (best.kind == value.KindNull || f.outranks(*best, p.direction)) {
+	switch best := &p.cells[c]; {
+	case f.kind == best.kind:
+		if (f.sortable() > best.sortable()) == (p.direction > 0) {
+			*best = f
+		}
+	case f.kind != value.KindNull && (best.kind == value.KindNull || f.outranks(*best, p.direction)):
 		*best = f
 	}
 }

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -50,8 +51,8 @@ const rankedValueBytes = 32 // with the spare room of a list or tree
 
 func compareFlat(a, b flat) int {
 	switch {
-	case a == b:
-		return 0
+	case a.kind == b.kind:
+		return cmp.Compare(a.sortable(), b.sortable())
 	case a.outranks(b, 1):
 		return 1
 	default:
@@ -63,7 +64,7 @@ func rankedBefore(a, b rankedValue) bool {
 	if a.flat == b.flat {
 		return a.serial < b.serial
 	}
-	return b.outranks(a.flat, 1)
+	return compareFlat(a.flat, b.flat) < 0
 }
 
 func (r *ranking) len() int {

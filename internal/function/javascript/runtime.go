@@ -58,7 +58,7 @@ func NewRuntime(limit time.Duration) *Runtime {
 func (r *Runtime) guard(work func() error) error {
 	r.work, r.failure = work, nil
 	r.watchdog.start()
-	_, err := r.enter(nil)
+	err := r.enterSafely()
 	if late := r.watchdog.stop(); late {
 		return fmt.Errorf("the script ran for over %s", r.watchdog.limit)
 	}
@@ -69,6 +69,18 @@ func (r *Runtime) guard(work func() error) error {
 		return r.explain(err)
 	}
 	return r.failure
+}
+
+// enterSafely also catches the Go panics that goja lets through, as from "x".repeat(2 ** 50):
+// an event's value can cause one, and must not stop the job.
+func (r *Runtime) enterSafely() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the script failed: %v", cause)
+		}
+	}()
+	_, err = r.enter(nil)
+	return err
 }
 
 // explain turns goja's errors, which hold the script's objects, into plain ones.

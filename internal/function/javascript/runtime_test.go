@@ -28,3 +28,22 @@ func TestEndlessScriptsStopAndTheRuntimeCarriesOn(t *testing.T) {
 		}
 	}
 }
+
+func TestFailuresLeaveTheRuntimeUsable(t *testing.T) {
+	f, err := NewRuntime(TimeLimit).Load("f", `function main(n) { return n < 0 ? main(n) : "x".repeat(n) }`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range maxCallDepth + 10 {
+		impossible := int64(1) << 50
+		if i%100 == 0 {
+			impossible = -1
+		}
+		if _, err := f.Call([]value.Value{value.Bigint(impossible)}); err == nil {
+			t.Fatalf("%d gives no error", impossible)
+		}
+	}
+	if got, err := f.Call([]value.Value{value.Bigint(2)}); err != nil || got.Text() != "xx" {
+		t.Errorf("the next call gives %s, %v", got, err)
+	}
+}
