@@ -1,0 +1,130 @@
+package stream
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"tidemark/internal/format"
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// driver runs the real engine on real bytes, with no servers and a clock of the test's own.
+type driver struct {
+	t          testing.TB
+	config     Config
+	engine     *Engine
+	references map[string][]value.Value
+	now        value.Time
+
+	results map[string][]result
+	letters []value.DeadLetter
+}
+
+type result struct {
+	fields   []value.Field
+	row      []value.Value
+	place    value.Place
+	standing value.Standing
+}
+
+func newDriver(t testing.TB, query string, options plan.Options, adjust func(*Config)) *driver {
+	t.Helper()
+	p, err := plan.Build(query, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := &driver{t: t, now: value.MaxTime - value.Day, results: map[string][]result{}}
+	d.config = Config{
+		Plan: p, Broker: options.Broker, Outputs: make([]OutputOptions, len(p.Outputs)), From: value.Beginning, To: value.Never,
+		Emit: d.collect, EmitRows: func() int { return 7 },
+	}
+	adjust(&d.config)
+	d.engine = New(d.config)
+	return d
+}
+
+func (d *driver) collect(output int, results *value.Results) {
+	name := d.config.Plan.Outputs[output].Alias
+	if results.First != uint64(len(d.results[name])) {
+		d.t.Fatalf("rows of %s start at position %d after %d rows", name, results.First, len(d.results[name]))
+	}
+	for i, place := range results.Rows.Places {
+		row := slices.Clone(results.Rows.Row(i))
+		d.results[name] = append(d.results[name], result{results.AppendFields(nil, i), row, place, results.Standings[i]})
+	}
+}
+
+func (d *driver) setReferences(references map[string][]value.Value) {
+	d.references = references
+	for _, reference := range d.config.Plan.References {
+		if err := d.engine.SetReference(reference, []value.Snapshot{{From: value.Beginning, Rows: references[reference.Alias]}}); err != nil {
+			d.t.Fatal(err)
+		}
+	}
+}
+
+func (d *driver) decode(lane value.Lane, messages []value.Message) value.Events {
+	input := d.config.Plan.Inputs[lane.Input]
+	newDecoder, err := format.New(format.Options{Name: "json"}, input.Paths)
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	events := value.Events{Messages: messages, Width: input.Width}
+	if err := newDecoder().Decode(context.Background(), &events); err != nil {
+		d.t.Fatal(err)
+	}
+	return events
+}
+
+// feed spoils the payloads afterwards, as a reused fetch buffer would.
+func (d *driver) feed(lane value.Lane, messages ...value.Message) {
+	messages = slices.Clone(messages)
+	for i := range messages {
+		messages[i].Payload = slices.Clone(messages[i].Payload)
+	}
+	events := d.decode(lane, messages)
+	d.engine.Feed(lane, events, d.now)
+	for _, message := range messages {
+		clear(message.Payload)
+	}
+	clear(events.Values)
+	d.engine.Advance()
+}
+
+func (d *driver) flush() {
+	d.engine.Flush()
+	first, letters := d.engine.TakeDeadLetters()
+	if first != uint64(len(d.letters)) {
+		d.t.Fatalf("dead letters start at position %d after %d", first, len(d.letters))
+	}
+	d.letters = append(d.letters, letters...)
+}
+
+func (d *driver) save() []byte {
+	d.flush()
+	var state value.Encoder
+	d.engine.Save(&state)
+	return state.Bytes
+}
+
+func (d *driver) load(state []byte) {
+	d.engine = New(d.config)
+	from := value.Decoder{Bytes: state}
+	if err := d.engine.Load(&from); err != nil || len(from.Bytes) > 0 {
+		d.t.Fatalf("loading left %d bytes: %v", len(from.Bytes), err)
+	}
+	clear(state)
+	d.setReferences(d.references)
+}
+
+func (d *driver) restart() { d.load(d.save()) }
+
+func (d *driver) finish() {
+	for _, c := range d.engine.lanes {
+		d.engine.Finish(c.lane)
+		d.engine.Advance()
+	}
+	d.flush()
+}
