@@ -136,7 +136,7 @@ func (t *tenure) assemble() error {
 		}
 		t.sinks, t.status.Outputs[i].Name = append(t.sinks, destination), t.plan.Outputs[i].Alias
 	}
-	t.engine = stream.New(config)
+	t.engine, t.letters = stream.New(config), t.world.NewLetters(t.writer)
 	return nil
 }
 

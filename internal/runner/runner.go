@@ -53,10 +53,9 @@ type OutputSpec struct {
 // World is everything outside a task. Calls may fail: the task repeats them unless the error is permanent.
 type World struct {
 	// NewLog opens the plan's inputs. The internal topic of a Repartitioned plan is one more input after them.
-	NewLog  func() source.Log
-	NewSink func(output int, writer sink.Writer) (sink.Sink, error)
-	// SetAside stores dead letters, as sink.DeadLetters.Append does.
-	SetAside   func(ctx context.Context, writer sink.Writer, channel string, first uint64, letters []value.DeadLetter) error
+	NewLog     func() source.Log
+	NewSink    func(output int, writer sink.Writer) (sink.Sink, error)
+	NewLetters func(writer sink.Writer) sink.Letters
 	References References
 	Log        *slog.Logger
 	// Publish hears the task's status a few times a second, and must not block.

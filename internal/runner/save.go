@@ -41,6 +41,9 @@ func (t *tenure) settle() error {
 	for i := 0; err == nil && i < len(t.sinks); i++ {
 		err = t.retry("confirming the writes to output "+t.status.Outputs[i].Name, t.sinks[i].Settle)
 	}
+	if err == nil {
+		err = t.retry("confirming the dead letters", t.letters.Settle)
+	}
 	return err
 }
 

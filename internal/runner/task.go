@@ -45,6 +45,7 @@ type tenure struct {
 	engine  *stream.Engine
 	log     source.Log
 	sinks   []sink.Sink
+	letters sink.Letters
 	writer  sink.Writer
 	charter charter
 
@@ -134,6 +135,9 @@ func (t *tenure) close() {
 	}
 	for _, s := range t.sinks {
 		s.Close()
+	}
+	if t.letters != nil {
+		t.letters.Close()
 	}
 	t.log.Close()
 }

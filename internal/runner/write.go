@@ -160,7 +160,7 @@ func (t *tenure) setAside(channel string, first uint64, letters []value.DeadLett
 		}
 	}
 	return t.retry("writing dead letters", func(ctx context.Context) error {
-		return t.world.SetAside(ctx, t.writer, channel, first, letters)
+		return t.letters.Append(ctx, channel, first, letters)
 	})
 }
 

@@ -42,14 +42,25 @@ func NewDeadLetters(conn *redisconn.Conn, job string) *DeadLetters {
 	return &DeadLetters{conn: conn, key: redisconn.Namespace + job + ":dead-letters"}
 }
 
-// Append stores letters, of which the ith has position first+i among those of the writer's task and the channel.
-// It skips positions up to the last one stored, so a replay adds no copies.
-func (d *DeadLetters) Append(ctx context.Context, writer Writer, channel string, first uint64, letters []value.DeadLetter) error {
-	a := newAppender(newPipeline(d.conn), writer, "dead-letters:"+channel, 0, MaxDeadLetters)
+// For gives the way in for one owner of a task.
+func (d *DeadLetters) For(writer Writer) Letters {
+	// No output has this name, so the receipt is the letters' own.
+	return &taskLetters{pipeline: newSinkPipeline(d.conn, "", writer), key: d.key, writer: writer}
+}
+
+type taskLetters struct {
+	*pipeline
+	key    string
+	writer Writer
+}
+
+// Append implements Letters.
+func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error {
+	a := newAppender(d.pipeline, d.writer, "dead-letters:"+channel, 0, MaxDeadLetters)
 	blocked := false
 	for i := max(len(letters)-MaxDeadLetters, 0); i < len(letters) && !blocked; i++ {
 		a.start()
-		addLetter(a, writer, &letters[i])
+		addLetter(a, d.writer, &letters[i])
 		a.queue(d.key, i, first+uint64(i), true)
 		if a.mustSend() || i == len(letters)-1 {
 			if err := a.send(ctx, func(int, problem) { blocked = true }); err != nil {

@@ -38,6 +38,15 @@ type Sink interface {
 	Close()
 }
 
+// Letters takes one task's dead letters. It fails and is retried as a Sink is.
+type Letters interface {
+	// Append stores letters, of which the ith has position first+i among those of the task and the channel.
+	// It skips positions up to the last one stored, so a replay adds no copies.
+	Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error
+	Settle(ctx context.Context) error
+	Close()
+}
+
 // Rejection is a row that does not fit its sink.
 type Rejection struct {
 	Row    int

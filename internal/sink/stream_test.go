@@ -87,7 +87,7 @@ func TestDeadLetters(t *testing.T) {
 	junk := value.DeadLetter{Reason: value.Undecodable, Detail: "bad", Origin: "in", Partition: -1, Offset: 1 << 60, Payload: []byte{0xff, 0}}
 	huge := value.DeadLetter{Reason: value.Late, Payload: make([]byte, MaxPayloadBytes+1)}
 	add := func(channel string, first uint64, batch ...value.DeadLetter) {
-		expect(t, letters.Append(t.Context(), live, channel, first, batch), nil)
+		expect(t, letters.For(live).Append(t.Context(), channel, first, batch), nil)
 	}
 	add("in", 0, junk)
 	add("in", 0, junk, junk)
@@ -106,7 +106,7 @@ func TestDeadLetters(t *testing.T) {
 	expect(t, latest, []StoredLetter{all[3], all[2]})
 
 	r.Conn.Client.Set(t.Context(), "tidemark:fleet:dead-letters", "in the way", 0)
-	expect(t, fault.IsPermanent(letters.Append(t.Context(), live, "out", 1, []value.DeadLetter{junk})), true)
+	expect(t, fault.IsPermanent(letters.For(live).Append(t.Context(), "out", 1, []value.DeadLetter{junk})), true)
 }
 
 func TestLinesStayWholeOnASharedWriter(t *testing.T) {

@@ -25,7 +25,7 @@ func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, f
 	world := &runner.World{
 		NewLog:     func() source.Log { return kafka.NewLog(in.inputs(), in.servers.Log.With("task", string(id))) },
 		NewSink:    in.newSink,
-		SetAside:   sink.NewDeadLetters(in.servers.Redis, in.Job.Name).Append,
+		NewLetters: sink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
 		References: in.library,
 		Log:        in.servers.Log,
 		Publish:    func(status runner.Status) { task.status.Store(&status) },

@@ -107,26 +107,8 @@ func (q *Query) world(p *plan.Plan, files *source.Files) *runner.World {
 				q.Progress(files.Progress())
 			}
 		},
-		SetAside: func(_ context.Context, _ sink.Writer, _ string, first uint64, letters []value.DeadLetter) error {
-			for n, letter := range letters {
-				if q.SetAside != nil {
-					q.SetAside(letter, q.locate(p, files, &letter, first+uint64(n)))
-				}
-			}
-			return nil
-		},
+		NewLetters: func(sink.Writer) sink.Letters { return letters{q, p, files} },
 	}
-}
-
-// MaxLocated is how many dead letters get a line number, which costs a read of the file.
-const MaxLocated = 100
-
-func (q *Query) locate(p *plan.Plan, files *source.Files, letter *value.DeadLetter, position uint64) string {
-	input := slices.IndexFunc(p.Inputs, func(in *plan.Input) bool { return in.Alias == letter.Origin })
-	if input < 0 || letter.Partition < 0 || position >= MaxLocated {
-		return letter.Origin
-	}
-	return files.Position(input, letter.Offset)
 }
 
 // references is reference data that never changes. Its name serves as its digest.
