@@ -73,6 +73,8 @@ var syntaxHints = []struct {
 }{
 	{regexp.MustCompile(`(?m)^ *\t *\w+:`), "is indented with a tab, and YAML takes only spaces"},
 	{regexp.MustCompile(`(?m)^[^#"'\n]*(?:[^$\n]\{|\[)[^#"'\n]*\$\{`), `has a variable inside { } or [ ], where it needs quotes: "${NAME}"`},
+	{regexp.MustCompile(`(?m)^ *\w+:\x{a0}`), "has a no-break space after its colon, as text copied from a web page may; type a plain space"},
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
 	{regexp.MustCompile(`(?m)^ *\w+: +[*@%` + "`]"), "has a value that starts with *, @, % or `, which needs quotes"},
 }
 

@@ -22,6 +22,7 @@ func TestRefusals(t *testing.T) {
 		"redis: ${A-b}":                         "${NAME:-default}",
 		"redis: localhost:6379":                 "expected redis://HOST:PORT",
 		"redis: {url: ${REDIS_URL}}":            "line 1 has a variable inside",
+		"name:\u00a0a":                          "line 1 has a no-break space",
 		"kafka: {}":                             "kafka: needs brokers",
 		"kafka: {brokers: []}":                  "kafka.brokers: is empty",
 		"kafka:\n\tbrokers: a":                  "line 2 is indented with a tab",

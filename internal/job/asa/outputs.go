@@ -9,8 +9,12 @@ import (
 // writeOutputs takes the columns of each output, by its name in lower case, where the query shows them.
 func (d *Definition) writeOutputs(p *page, columns map[string][]string) {
 	policy := "retry"
-	if mentions(d.config.take("outputErrorPolicy"), "drop") {
-		policy = "drop"
+	switch given := strings.ToLower(d.config.take("outputErrorPolicy")); given {
+	case "", "retry", "stop":
+	case "drop":
+		policy = given
+	default:
+		p.todo("The error policy %s is not known, so on_error is retry.", given)
 	}
 	prefixes := map[string]bool{"tidemark": true}
 	for _, s := range d.outputs {

@@ -89,7 +89,7 @@ func readMSBuild(path string) (manifest, error) {
 	decoder := xml.NewDecoder(strings.NewReader(text))
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 	if err := decoder.Decode(&project); err != nil {
-		return manifest{}, fmt.Errorf("%s: %w", path, err)
+		return manifest{}, fmt.Errorf("%s is not a Visual Studio project: %w", path, err)
 	}
 	listed := manifest{name: stem(path), files: project.Files}
 	for _, script := range project.Scripts {

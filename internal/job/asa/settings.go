@@ -47,10 +47,18 @@ func (s *settings) add(path string, tree any) {
 			s.add(path, item)
 		}
 	default:
-		if text := textOf(tree); text != "" && s.values[strings.ToLower(path)] == nil {
+		if text := trimmed(path, textOf(tree)); text != "" && s.values[strings.ToLower(path)] == nil {
 			s.values[strings.ToLower(path)] = &setting{path: path, text: text}
 		}
 	}
+}
+
+// trimmed drops stray spaces, except from the settings in which they count.
+func trimmed(path, text string) string {
+	if mentions(path, "delimiter", "query", "script") {
+		return text
+	}
+	return strings.TrimSpace(text)
 }
 
 // peek is the first of the paths that is set.
