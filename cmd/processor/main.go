@@ -42,10 +42,12 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(),
 		newDemoCommand(),
 		newGenerateCommand(),
+		newImportCommand(),
 		newQueryCommand(),
 		newResetCommand(),
 		newRunCommand(),
 		newStatusCommand(),
+		newTestCommand(),
 	)
 	return root
 }

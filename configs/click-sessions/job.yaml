@@ -12,6 +12,7 @@ event_ordering: {out_of_order: 10s, late_arrival: 2m}
 outputs:
   sessions:
     redis: {prefix: session, id: [userId, started], ttl: 7d}
+    on_error: drop   # a row with no usable key becomes a dead letter, and holds nothing up
 
 query: |
   SELECT userId, MIN(ts) AS started, DATEDIFF(second, MIN(ts), MAX(ts)) AS seconds,

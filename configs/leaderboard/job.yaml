@@ -12,6 +12,7 @@ event_ordering: {out_of_order: 1s, late_arrival: 1m}
 outputs:
   ranking:
     redis: {prefix: leaderboard, id: [game, day], type: sorted_set, member: player, score: total, ttl: 7d}
+    on_error: drop   # a row with no usable key or score becomes a dead letter, and holds nothing up
 
 query: |
   WITH dated AS (

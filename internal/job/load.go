@@ -137,6 +137,7 @@ func (j *Job) readQuery(s *section) {
 func (j *Job) PlanOptions() plan.Options {
 	options := plan.Options{
 		File:          j.QueryFile,
+		FirstLine:     j.QueryLine + 1,
 		Outputs:       slices.Sorted(maps.Keys(j.Outputs)),
 		Scripts:       j.Functions,
 		Broker:        true,

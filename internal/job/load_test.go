@@ -102,7 +102,7 @@ query: |
 		"screen": {Stdout: true},
 	})
 	equal(t, job.PlanOptions(), plan.Options{
-		File: job.Path, Broker: true, IncludesStart: true, Repartition: 8,
+		File: job.Path, FirstLine: 38, Broker: true, IncludesStart: true, Repartition: 8,
 		Inputs: []plan.InputOptions{
 			{Name: "a", PartitionKey: "k", DeduplicateBy: []string{"e.id"}, DeduplicateWithin: 10 * value.Minute},
 			{Name: "b", DeduplicateBy: []string{"x", "y"}, DeduplicateWithin: value.Never},

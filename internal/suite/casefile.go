@@ -117,8 +117,7 @@ func (c *Case) useJob(name, dir string) error {
 	if err != nil {
 		return err
 	}
-	// Blank lines put the query where it stands in the job file, for messages.
-	c.Query, c.Ordering, c.Options = strings.Repeat("\n", j.QueryLine)+j.Query, j.Ordering, j.PlanOptions()
+	c.Query, c.Ordering, c.Options = j.Query, j.Ordering, j.PlanOptions()
 	c.Options.Broker, c.Options.Repartition = false, 0
 	for name, input := range j.Inputs {
 		switch {

@@ -34,7 +34,6 @@ func Prepare(j *job.Job) (*Prepared, error) { return prepare(j, false) }
 
 func prepare(j *job.Job, oneTask bool) (*Prepared, error) {
 	p := &Prepared{Job: j, options: j.PlanOptions(), Warnings: slices.Clone(j.Warnings)}
-	p.options.FirstLine = j.QueryLine + 1
 	// The consumer group lives in one cluster, and can place tasks only by that cluster's partitions.
 	spansClusters := slices.ContainsFunc(slices.Collect(maps.Values(j.Inputs)), func(in job.Input) bool { return in.Kafka != nil })
 	if spansClusters && j.Repartition > 0 {

@@ -71,7 +71,9 @@ functions:
     returns: bigint
     source: |
       function main() {
-        this.init = () => {};
+        this.init = () => { this.n = 0; };
+        this.accumulate = v => { this.n += v; };
+        this.computeResult = () => this.n;
       }
 
 query: |
