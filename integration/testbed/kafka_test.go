@@ -4,6 +4,7 @@ import (
 	"context"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +50,16 @@ func TestKafkaHidesAbortedTransactions(t *testing.T) {
 		Check(t, producer.EndTransaction(ctx, value == "committed"))
 	}
 	expectValues(t, kafka.Addr, "transactions", "committed")
+}
+
+func TestKafkaAcceptsEveryCompression(t *testing.T) {
+	kafka, text := SharedKafka(t), strings.Repeat("compressible ", 100)
+	Check(t, kafka.CreateTopic(t.Context(), "compressed", 1))
+	for _, codec := range []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
+		producer := newClient(t, kafka.Addr, kgo.ProducerBatchCompression(codec), kgo.DefaultProduceTopic("compressed"))
+		Check(t, producer.ProduceSync(t.Context(), kgo.StringRecord(text)).FirstErr())
+	}
+	expectValues(t, kafka.Addr, "compressed", text, text, text, text)
 }
 
 func TestKcatProducesLines(t *testing.T) {
