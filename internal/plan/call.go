@@ -19,7 +19,7 @@ var foreignFunctions = map[string]string{
 
 func (s *scope) call(call *sql.Call) *term {
 	if s.pattern != nil {
-		if t := s.pattern.call(call); t != nil {
+		if t := s.pattern.call(call, s.clause); t != nil {
 			return t
 		}
 	}

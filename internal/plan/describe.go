@@ -89,6 +89,8 @@ func details(step Step) []string {
 		return append([]string{windowText(step) + listText(" by ", step.Keys)}, mapped(step.Aggregates, func(a AggregateCall) string { return "computes " + a.Text })...)
 	case *Analytic:
 		return mapped(step.Calls, func(c AnalyticCall) string { return "adds " + c.Text })
+	case *Match:
+		return step.Text
 	case *Join:
 		return []string{matchingText(&step.Matching), fmt.Sprintf("the right row is from %s to %s after the left", spanText(step.Lower), spanText(step.Upper))}
 	case *ReferenceJoin:
@@ -184,6 +186,8 @@ func stateText(step Step) string {
 		return "each key seen" + withinText(step.Within)
 	case *Analytic:
 		return "for each key, the values that its functions can still reach"
+	case *Match:
+		return "for each key, the partial matches begun in the last " + spanText(step.Program.Duration)
 	case *Join:
 		return fmt.Sprintf("the left rows of the last %s and the right rows of the last %s", spanText(max(step.Upper, 0)), spanText(max(-step.Lower, 0)))
 	case *Window:

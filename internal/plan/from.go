@@ -116,7 +116,7 @@ func (f *fromClause) bindStream(from *source, oneOfSeveral bool) {
 		f.bindInput(from)
 	}
 	if entry.Match != nil {
-		from.relation, from.input = f.recognize(from), nil
+		from.relation, from.input = f.recognize(unmatched(from)), nil
 	}
 	if oneOfSeveral {
 		f.rename(from)

@@ -115,7 +115,7 @@ func (b *builder) isRowTime(n *node, t *term) bool {
 		return true
 	}
 	switch n.op.(type) {
-	case *window, *streamJoin:
+	case *window, *streamJoin, *recognition:
 		return false
 	}
 	return t.of != nil && b.upstream(n, t, b.isRowTime)

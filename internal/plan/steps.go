@@ -2,6 +2,7 @@ package plan
 
 import (
 	"tidemark/internal/function"
+	"tidemark/internal/pattern"
 	"tidemark/internal/value"
 )
 
@@ -143,6 +144,15 @@ type AnalyticCall struct {
 	Aggregate     AggregateCall
 	NewDetector   func() function.Detector
 	Text          string
+}
+
+// Match gives a row for each match of a pattern: the program's registers, then its classifier if it has one.
+type Match struct {
+	Node
+	Keys    []Expr
+	Fields  []Expr // what each of the program's registers follows
+	Program *pattern.Program
+	Text    []string // the pattern and its conditions, normalised
 }
 
 // JoinKind says what a join gives for a left row.
