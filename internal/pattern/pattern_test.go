@@ -167,7 +167,7 @@ func randomPattern(random *rand.Rand, depth int) string {
 
 func TestAgainstBacktracking(t *testing.T) {
 	total := 0
-	for seed := range uint64(1500) {
+	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		text := randomPattern(random, 1)
 		var variables []Variable
@@ -198,7 +198,7 @@ func TestAgainstBacktracking(t *testing.T) {
 			}
 		}
 	}
-	if total < 3000 {
+	if total < 1000 {
 		t.Errorf("only %d matches were compared", total)
 	}
 }

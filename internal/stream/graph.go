@@ -69,6 +69,8 @@ func (g *graph) build(step plan.Step, out *outlet) ([]port, holder) {
 		return inOrder(step, out, newDeduplicate(step, out))
 	case *plan.Analytic:
 		return inOrder(step, out, newAnalytic(step, out))
+	case *plan.Match:
+		return inOrder(step, out, newRecognizer(step, out))
 	case *plan.Join:
 		return inOrder(step, out, newJoin(step, out))
 	case *plan.Shuffle:
