@@ -87,7 +87,7 @@ func (r kafkaRig) expect(log *kafka.Log, want ...string) []value.Message {
 		got = append(got, string(message.Payload))
 	}
 	if !slices.Equal(got, want) {
-		r.Fatalf("read %q, want %q", got, want)
+		r.Fatalf("read %.100q, want %.100q", got, want)
 	}
 	return messages
 }
@@ -226,8 +226,11 @@ func (r kafkaRig) restart() {
 	testbed.Check(r, writeCount(r.Context(), s, 0, 2))
 	r.expectCount(log, 0, 2)
 	testbed.Check(r, r.broker.Restart(r.Context()))
+	back := time.Now()
 	testbed.Eventually(r, func() error { return writeCount(r.Context(), s, 0, 4) })
+	r.Logf("written %v after the broker answered again", time.Since(back).Round(time.Millisecond))
 	r.expectCount(log, 2, 4)
+	r.Logf("read %v after", time.Since(back).Round(time.Millisecond))
 }
 
 func (r kafkaRig) trimmedLog() {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -130,6 +132,33 @@ var codecs = map[string]kgo.CompressionCodec{
 	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
+// TestExpandFromAnyGuess includes zstd as Java writes it: a stream that does not state its size.
+func TestExpandFromAnyGuess(t *testing.T) {
+	for _, plain := range []string{strings.Repeat("several blocks ", 20_000), strings.Join(numbered(3000, 50), "")} {
+		var stream bytes.Buffer
+		writer, err := zstd.NewWriter(&stream)
+		check(t, err)
+		_, err = writer.Write([]byte(plain))
+		check(t, errors.Join(err, writer.Close()))
+		batches := []kmsg.RecordBatch{{Attributes: int16(kgo.CodecZstd), Records: stream.Bytes()}}
+		for _, codec := range codecs {
+			b := kmsg.RecordBatch{Records: []byte(plain)}
+			if compressedBy(codec)(&b); b.Attributes != 0 {
+				batches = append(batches, b)
+			}
+		}
+		for _, b := range batches {
+			for guess := 1; guess < 2*len(plain); guess += guess/2 + 1000 {
+				out, n, err := expand(kgo.CompressionCodecType(b.Attributes), b.Records, guess)
+				if err != nil || string(out.bytes[:n]) != plain {
+					t.Fatalf("codec %d, guessing %d: %d bytes, %v", b.Attributes, guess, n, err)
+				}
+				out.release()
+			}
+		}
+	}
+}
+
 // FuzzRecords puts any bytes in an intact batch: chunks must still move forward through its offsets.
 func FuzzRecords(f *testing.F) {
 	for _, codec := range codecs {
@@ -184,11 +213,11 @@ func FuzzReply(f *testing.F) {
 		defer got.release()
 		have, want := fmt.Sprint(got.throttle, got.code), fmt.Sprint(theirs.ThrottleMillis, theirs.ErrorCode)
 		for _, p := range got.parts {
-			have += fmt.Sprint(p.partition, p.code, p.high, p.stable, len(p.aborted), p.batches)
+			have += fmt.Sprint(p.partition, p.code, p.high, p.stable, len(p.aborted), string(p.batches))
 		}
 		for _, topic := range theirs.Topics {
 			for _, p := range topic.Partitions {
-				want += fmt.Sprint(p.Partition, p.ErrorCode, p.HighWatermark, p.LastStableOffset, len(p.AbortedTransactions), p.RecordBatches)
+				want += fmt.Sprint(p.Partition, p.ErrorCode, p.HighWatermark, p.LastStableOffset, len(p.AbortedTransactions), string(p.RecordBatches))
 			}
 		}
 		if have != want {

@@ -97,10 +97,11 @@ func expandZstd(dst, src []byte) (int, error) {
 		return 0, err
 	}
 	out, err := decoder.DecodeAll(src, dst[:0])
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(out) > len(dst) {
-		err = errNoRoom
+	// If the frame does not state its size, as Java's do not, a short buffer is reported like a bad block.
+	if err != nil || len(out) > len(dst) {
+		return 0, errNoRoom
 	}
-	return len(out), err
+	return copy(dst, out), nil // free, unless the library moved to memory of its own
 }
 
 // expandLZ4 walks the frame itself, as the library's frame reader takes buffers of up to 4 MiB and sums every byte.
