@@ -1,0 +1,183 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"tidemark/internal/fault"
+	"tidemark/internal/format"
+	"tidemark/internal/sink/topic"
+	"tidemark/internal/source"
+	"tidemark/internal/value"
+)
+
+type fakeKafka struct {
+	lanes       []value.Lane
+	records     map[value.Lane][]fakeRecord
+	lastVisible time.Time
+	committed   map[value.Lane]int64
+	owners      map[TaskID]*owner
+}
+
+type fakeRecord struct {
+	value.Message
+	visible time.Time
+}
+
+func newFakeKafka(s *simulation, rng *rand.Rand, partitions int, straggle bool) *fakeKafka {
+	k := &fakeKafka{records: map[value.Lane][]fakeRecord{}, committed: map[value.Lane]int64{}, owners: map[TaskID]*owner{}}
+	for input, count := range append(slices.Repeat([]int{partitions}, len(s.plan.Inputs)), s.plan.Receivers) {
+		for partition := range int32(count) {
+			k.lanes = append(k.lanes, value.Lane{Input: input, Partition: partition})
+		}
+	}
+	latest := map[value.Lane]value.Time{}
+	for _, e := range s.log {
+		visible := e.Arrival
+		if straggle && rng.IntN(8) == 0 {
+			visible += value.Time(rng.IntN(12)) * value.Second
+		}
+		latest[e.Lane] = max(latest[e.Lane], visible)
+		message := value.Message{Offset: e.Offset, Stamp: e.Arrival, BrokerStamped: s.rules.BrokerStamped, Payload: e.JSON()}
+		k.records[e.Lane] = append(k.records[e.Lane], fakeRecord{message, latest[e.Lane].Go()})
+	}
+	k.lastVisible = slices.Max(slices.Collect(maps.Values(latest))).Go()
+	return k
+}
+
+func (k *fakeKafka) visible(lane value.Lane) (records []fakeRecord, end int64) {
+	records = k.records[lane]
+	for len(records) > 0 && records[len(records)-1].visible.After(time.Now()) {
+		records = records[:len(records)-1]
+	}
+	if len(records) > 0 {
+		end = records[len(records)-1].Offset + 1
+	}
+	return records, end
+}
+
+func (o *owner) Confirm(ctx context.Context, task TaskID) error {
+	return o.call(ctx, false, func(*rand.Rand) error {
+		if o.kafka.owners[task] != o {
+			return errors.New("unknown member")
+		}
+		return nil
+	})
+}
+
+func (o *owner) Commit(ctx context.Context, offsets map[value.Lane]int64) error {
+	return o.call(ctx, false, func(*rand.Rand) error {
+		if o.kafka.owners[o.id] != o {
+			return errors.New("unknown member")
+		}
+		maps.Copy(o.kafka.committed, offsets)
+		return nil
+	})
+}
+
+func (o *owner) Committed(ctx context.Context) (offsets map[value.Lane]int64, err error) {
+	err = o.call(ctx, false, func(*rand.Rand) error {
+		offsets = maps.Clone(o.kafka.committed)
+		return nil
+	})
+	return offsets, err
+}
+
+// Send stores the parcels one by one, so that a fault can fall between them.
+func (o *owner) Send(ctx context.Context, parcels []topic.Parcel) error {
+	for _, parcel := range parcels {
+		err := o.call(ctx, false, func(*rand.Rand) error {
+			lane := value.Lane{Input: len(o.plan.Inputs), Partition: parcel.Partition}
+			message := value.Message{Offset: int64(len(o.kafka.records[lane])), Payload: parcel.Bytes}
+			o.kafka.records[lane] = append(o.kafka.records[lane], fakeRecord{Message: message})
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type fakeLog struct {
+	*owner
+	readers map[value.Lane]*fakeReader
+}
+
+type fakeReader struct {
+	next    int64
+	quietAt time.Time
+	decoder format.Decoder
+}
+
+func (l *fakeLog) Lanes(ctx context.Context) ([]value.Lane, error) {
+	return l.kafka.lanes, l.call(ctx, true, func(*rand.Rand) error { return nil })
+}
+
+func (l *fakeLog) Locate(ctx context.Context, lane value.Lane, _ value.Time) (extent source.Extent, err error) {
+	err = l.call(ctx, true, func(*rand.Rand) error {
+		_, extent.End = l.kafka.visible(lane)
+		return nil
+	})
+	return extent, err
+}
+
+func (l *fakeLog) Open(lane value.Lane, offset int64, _ string) {
+	l.readers[lane] = &fakeReader{next: offset}
+	if lane.Input < len(l.plan.Inputs) {
+		newDecoder, _ := format.New(format.Options{Name: "json"}, l.plan.Inputs[lane.Input].Paths)
+		l.readers[lane].decoder = newDecoder()
+	}
+}
+
+func (l *fakeLog) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (chunk *source.Chunk, err error) {
+	err = l.call(ctx, true, func(rng *rand.Rand) (err error) {
+		for i := 0; chunk == nil && err == nil && i < len(wanted); i++ {
+			chunk, err = l.fetch(ctx, wanted[i], 1+rng.IntN(8))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if chunk == nil {
+		err = fault.Sleep(ctx, min(wait, 700*time.Millisecond))
+	}
+	return chunk, err
+}
+
+func (l *fakeLog) fetch(ctx context.Context, lane value.Lane, limit int) (*source.Chunk, error) {
+	reader := l.readers[lane]
+	records, end := l.kafka.visible(lane)
+	chunk := &source.Chunk{Lane: lane, Next: reader.next, End: end}
+	for _, record := range records {
+		if record.Offset >= reader.next && len(chunk.Events.Messages) < limit {
+			record.Payload = slices.Clone(record.Payload)
+			chunk.Events.Messages, reader.next = append(chunk.Events.Messages, record.Message), record.Offset+1
+		}
+	}
+	messages := chunk.Events.Messages
+	if len(messages) == 0 {
+		if time.Since(reader.quietAt) < time.Second {
+			return nil, nil
+		}
+		reader.quietAt, chunk.QuietAt = time.Now(), value.TimeOf(time.Now())
+		return chunk, nil
+	}
+	chunk.Next, chunk.Release = reader.next, func() {
+		for _, message := range messages {
+			clear(message.Payload)
+		}
+	}
+	if reader.decoder == nil {
+		return chunk, nil
+	}
+	chunk.Events.Width = l.plan.Inputs[lane.Input].Width
+	return chunk, reader.decoder.Decode(ctx, &chunk.Events)
+}
+
+func (l *fakeLog) Close() {}

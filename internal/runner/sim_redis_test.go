@@ -1,0 +1,258 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/sink"
+	"tidemark/internal/twin"
+	"tidemark/internal/value"
+)
+
+// fakeRedis keeps every write, so that it can go back to any earlier moment.
+type fakeRedis struct {
+	*simulation
+	writes []func(*redisData)
+	data   *redisData
+}
+
+type redisData struct {
+	charter   []byte
+	tasks     map[string]*storedTask
+	progress  map[string]value.Time
+	receipts  map[string]int
+	documents map[string]document // by t, k and n
+	latest    map[string]document // by k alone
+	appended  []string
+	letters   []value.DeadLetter
+	positions map[string]uint64
+}
+
+type storedTask struct {
+	owner   string
+	state   []byte
+	saved   uint64
+	journal [][]byte // every entry, saved or not
+}
+
+type document struct {
+	row        string
+	standing   value.Standing
+	generation value.Time
+	place      value.Place
+}
+
+func newFakeRedis(s *simulation) *fakeRedis {
+	r := &fakeRedis{simulation: s}
+	r.rebuild()
+	return r
+}
+
+func (r *fakeRedis) rebuild() {
+	r.data = &redisData{
+		tasks: map[string]*storedTask{}, progress: map[string]value.Time{}, receipts: map[string]int{},
+		documents: map[string]document{}, latest: map[string]document{}, positions: map[string]uint64{},
+	}
+	for _, write := range r.writes {
+		write(r.data)
+	}
+}
+
+func (r *fakeRedis) write(write func(*redisData)) {
+	r.writes = append(r.writes, write)
+	write(r.data)
+}
+
+func (r *fakeRedis) rollBack(rng *rand.Rand) {
+	lost := []int{1, 2, 3, 8, 30}[rng.IntN(5)]
+	if rng.IntN(30) == 0 {
+		lost = len(r.writes)
+	}
+	r.writes = r.writes[:max(len(r.writes)-lost, 0)]
+	r.rebuild()
+}
+
+// holds reports whether a task's entries up to seq are there, and are this owner's to build on.
+func (r *fakeRedis) holds(task, owner string, seq uint64) bool {
+	stored := r.data.tasks[task]
+	return stored != nil && (r.without == theFence || stored.owner == owner && uint64(len(stored.journal)) >= seq)
+}
+
+func (o *owner) Establish(ctx context.Context, proposed []byte) (charter []byte, err error) {
+	err = o.call(ctx, false, func(*rand.Rand) error {
+		if o.redis.data.charter == nil {
+			o.redis.write(func(d *redisData) { d.charter = proposed })
+		}
+		charter = o.redis.data.charter
+		return nil
+	})
+	return charter, err
+}
+
+func (o *owner) Charter(context.Context) ([]byte, error) { return o.redis.data.charter, nil }
+
+func (o *owner) Claim(ctx context.Context, task, token string) (_ checkpoint.Lease, stored checkpoint.Stored, err error) {
+	err = o.call(ctx, false, func(*rand.Rand) error {
+		o.redis.write(func(d *redisData) {
+			d.tasks[task] = cmp.Or(d.tasks[task], &storedTask{})
+			d.tasks[task].owner = token
+		})
+		held := o.redis.data.tasks[task]
+		stored = checkpoint.Stored{State: slices.Clone(held.state), Head: uint64(len(held.journal))}
+		if o.without != theJournal {
+			stored.Journal = slices.Clone(held.journal[min(held.saved, stored.Head):])
+		}
+		return nil
+	})
+	return fakeLease{o, token}, stored, err
+}
+
+type fakeLease struct {
+	*owner
+	token string
+}
+
+func (l fakeLease) Append(ctx context.Context, seq uint64, entry []byte) error {
+	task := string(l.id)
+	return l.call(ctx, false, func(*rand.Rand) error {
+		if !l.redis.holds(task, l.token, seq-1) {
+			return checkpoint.ErrFenced
+		}
+		journal := l.redis.data.tasks[task].journal
+		if uint64(len(journal)) >= seq && bytes.Equal(journal[seq-1], entry) {
+			return nil
+		}
+		if uint64(len(journal)) >= seq && l.without != theFence {
+			return checkpoint.ErrFenced
+		}
+		l.redis.write(func(d *redisData) { d.tasks[task].journal = append(d.tasks[task].journal, entry) })
+		return nil
+	})
+}
+
+func (l fakeLease) Save(ctx context.Context, seq uint64, state []byte) error {
+	task := string(l.id)
+	return l.call(ctx, false, func(*rand.Rand) error {
+		if !l.redis.holds(task, l.token, seq) {
+			return checkpoint.ErrFenced
+		}
+		l.redis.write(func(d *redisData) { d.tasks[task].state, d.tasks[task].saved = state, seq })
+		return nil
+	})
+}
+
+func (o *owner) Pace(ctx context.Context, task string, progress value.Time) (slowest value.Time, err error) {
+	err = o.call(ctx, false, func(*rand.Rand) error {
+		o.redis.write(func(d *redisData) { d.progress[task] = progress })
+		slowest = value.Never
+		for other, at := range o.redis.data.progress {
+			if other != task {
+				slowest = min(slowest, at)
+			}
+		}
+		return nil
+	})
+	return slowest, err
+}
+
+// advance moves a writer's position past one item, and reports whether the item is new.
+func (d *redisData) advance(writer *sink.Writer, channel string, position uint64) bool {
+	key := writer.Task + writer.Generation.String() + channel
+	if position < d.positions[key] {
+		return false
+	}
+	d.positions[key] = position + 1
+	return true
+}
+
+// fakeSink keeps the Redis sink's rules: stamps, positions, receipts and the look at the journal.
+type fakeSink struct {
+	*owner
+	writer  sink.Writer
+	receipt string
+	acked   int
+}
+
+func (s *fakeSink) script(ctx context.Context, write func(*redisData)) error {
+	number := s.acked + 1
+	err := s.call(ctx, false, func(*rand.Rand) error {
+		if s.redis.data.receipts[s.receipt] < s.acked || !s.redis.holds(s.writer.Task, s.writer.Owner, s.writer.Journaled()) {
+			return sink.ErrRolledBack
+		}
+		s.redis.write(func(d *redisData) {
+			d.receipts[s.receipt] = number
+			write(d)
+		})
+		return nil
+	})
+	if err == nil {
+		s.acked = number
+	}
+	return err
+}
+
+func (s *fakeSink) Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error {
+	return s.script(ctx, func(d *redisData) {
+		for i, letter := range letters {
+			if d.advance(&s.writer, channel, first+uint64(i)) {
+				d.letters = append(d.letters, letter)
+			}
+		}
+	})
+}
+
+// Write stores the rows one by one, so that a fault can fall between them.
+func (s *fakeSink) Write(ctx context.Context, results *value.Results, _ bool) ([]sink.Rejection, error) {
+	for i, place := range results.Rows.Places {
+		row, position := results.Rows.Row(i), results.First+uint64(i)
+		id, key := twin.Format(row[:3]), twin.Format(row[1:2])
+		doc := document{twin.Format(row), results.Standings[i], s.writer.Generation, place}
+		err := s.script(ctx, func(d *redisData) {
+			s.upsert(d.documents, id, doc)
+			if doc.standing.Finality == value.Complete {
+				s.upsert(d.latest, key, doc)
+			}
+			if s.spec.Outputs[0].Appends && d.advance(&s.writer, "rows", position) {
+				d.appended = append(d.appended, doc.row)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+func (s *simulation) upsert(documents map[string]document, id string, doc document) {
+	if old, found := documents[id]; found {
+		final := func(d document) value.Finality { return d.standing.Finality / value.Incomplete }
+		order := cmp.Or(cmp.Compare(final(doc), final(old)), cmp.Compare(doc.standing.AsOf, old.standing.AsOf),
+			cmp.Compare(doc.generation, old.generation), cmp.Compare(doc.standing.Revision, old.standing.Revision),
+			doc.place.Compare(&old.place), cmp.Compare(old.standing.Finality, doc.standing.Finality))
+		if order == 0 && doc.row != old.row {
+			s.complain("two rows have one stamp:\n  %s\n  %s", old.row, doc.row)
+		}
+		if order <= 0 && s.without != theStamp {
+			return
+		}
+		if doc.place.Time < old.place.Time || doc.standing.Finality < value.Complete && old.standing.Finality == value.Complete {
+			s.complain("document %s went backwards:\n  %s\n  %s", id, old.row, doc.row)
+		}
+	}
+	documents[id] = doc
+}
+
+func (s *fakeSink) Settle(ctx context.Context) error {
+	return s.call(ctx, false, func(*rand.Rand) error {
+		if s.redis.data.receipts[s.receipt] < s.acked {
+			return sink.ErrRolledBack
+		}
+		return nil
+	})
+}
+
+func (s *fakeSink) Close() {}

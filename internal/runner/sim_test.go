@@ -1,0 +1,312 @@
+package runner
+
+// The simulation runs real tasks, engines and plans against fake servers, on the fake clock of
+// testing/synctest. Every call to a server is a chance to crash, freeze, move the task, lose the
+// request or its reply, or take Redis back in time. What Redis holds in the end must be what the twin
+// computes from the log and from the quiet advances in the journal that survived.
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/sink"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/twin"
+	"tidemark/internal/value"
+)
+
+var (
+	seeds     = flag.Int("seeds", 400, "how many seeds to simulate")
+	firstSeed = flag.Int("first-seed", 0, "the first seed to simulate")
+)
+
+// safeguard is a mechanism that a simulation can take out, to show that it would notice.
+type safeguard string
+
+const (
+	theJournal safeguard = "journal"
+	theStamp   safeguard = "stamp"
+	theFence   safeguard = "fence"
+)
+
+type simulation struct {
+	seed     int
+	without  safeguard
+	scenario twin.Scenario
+	rules    twin.Rules
+	plan     *plan.Plan
+	spec     *Spec
+	log      []*twin.Event
+
+	faultRate  float64
+	rollbacks  bool
+	calmAt     time.Time
+	incarnated sync.WaitGroup
+
+	sync.Mutex // guards what follows, and the servers
+	kafka      *fakeKafka
+	redis      *fakeRedis
+	faults     map[string]int
+	problems   []string
+	stopped    bool // by the design's own rule
+}
+
+func newSimulation(seed int, without safeguard) (*simulation, error) {
+	rng := rand.New(rand.NewPCG(uint64(seed), 2))
+	s := &simulation{
+		seed: seed, without: without, scenario: twin.Random(rng, seed), rules: twin.RandomRules(rng),
+		faultRate: []float64{0.002, 0.01, 0.03}[rng.IntN(3)], rollbacks: rng.IntN(2) == 0, faults: map[string]int{},
+	}
+	s.rules.Late = min(s.rules.Late, 9*value.Second)
+	options, partitions := s.scenario.Options(), 1+rng.IntN(3)
+	shape := plan.Shape(seed / len(twin.Makers) % 3)
+	switch {
+	case shape == plan.Partitioned && s.scenario.Keyed:
+		for i := range options.Inputs {
+			options.Inputs[i].PartitionKey = "k"
+		}
+	case shape == plan.Repartitioned && s.scenario.Keyed && !s.scenario.PerKey:
+		options.Repartition = 2 + rng.IntN(2)
+	default:
+		options.OneTask = true
+	}
+	s.spec = &Spec{
+		Job: "sim", Run: "sim", Broker: true, From: value.Beginning, To: value.Never,
+		NewPlan:            func() (*plan.Plan, error) { return plan.Build(s.scenario.Query, options) },
+		Rules:              stream.Rules{OutOfOrder: s.rules.OutOfOrder, LateArrival: s.rules.Late, Drop: s.rules.Drop},
+		Outputs:            []OutputSpec{{Appends: rng.IntN(3) == 0, ID: []string{"t", "k", "n"}}},
+		CheckpointInterval: time.Duration(1+rng.IntN(20)) * time.Second,
+	}
+	if s.scenario.Drafts && !s.spec.Outputs[0].Appends && rng.IntN(2) == 0 {
+		s.spec.Outputs[0].Provisional = time.Second
+	}
+	var err error
+	if s.plan, err = s.spec.NewPlan(); err != nil {
+		return nil, err
+	}
+	s.log = twin.RandomLog(rng, 30+rng.IntN(60), s.scenario.Inputs, partitions, shape == plan.Partitioned)
+	// Events that turn up long after their stamp land behind quiet advances, which makes the journal matter.
+	// After a rollback, receivers may remember an advance that the journal forgot, and no one answer is right.
+	straggle := !s.rules.BrokerStamped && (s.plan.Shape != plan.Repartitioned || !s.rollbacks)
+	s.kafka, s.redis = newFakeKafka(s, rng, partitions, straggle), newFakeRedis(s)
+	return s, nil
+}
+
+func (s *simulation) complain(format string, args ...any) {
+	s.problems = append(s.problems, fmt.Sprintf(format, args...))
+}
+
+func (s *simulation) run() {
+	ctx, stop := context.WithCancel(context.Background())
+	s.calmAt = s.kafka.lastVisible.Add(10 * time.Second)
+	time.Sleep(time.Until(twin.Origin.Go()) + time.Duration(s.seed%4)*15*time.Second)
+	var tasks []TaskID
+	for _, lane := range s.kafka.lanes {
+		if id := TaskOf(s.plan, lane); !slices.Contains(tasks, id) {
+			tasks = append(tasks, id)
+			rng := rand.New(rand.NewPCG(uint64(s.seed), uint64(10+len(tasks))))
+			s.incarnated.Go(func() { s.place(ctx, id, rng) })
+		}
+	}
+	time.Sleep(max(time.Until(s.calmAt), 0) + 90*time.Second)
+	stop()
+	s.incarnated.Wait()
+	if !s.stopped {
+		s.check()
+	}
+}
+
+// place does the consumer group's work: whenever the task's owner is gone, it starts another.
+func (s *simulation) place(ctx context.Context, id TaskID, rng *rand.Rand) {
+	for ctx.Err() == nil {
+		time.Sleep(time.Duration(rng.Int64N(int64(3 * time.Second))))
+		running, cancel := context.WithCancelCause(ctx)
+		owner := &owner{simulation: s, id: id, seed: rng.Uint64(), cancel: cancel, gone: make(chan struct{})}
+		s.Lock()
+		s.kafka.owners[id] = owner
+		s.Unlock()
+		s.incarnated.Go(func() {
+			_, err := Run(running, s.spec, owner.world(), id)
+			s.Lock()
+			defer s.Unlock()
+			switch {
+			case err == nil || owner.crashed:
+				owner.leave()
+			case s.spec.Outputs[0].Appends && strings.Contains(err.Error(), "Redis lost the job's state"):
+				s.stopped = true
+			default:
+				s.complain("task %s failed: %v", id, err)
+			}
+		})
+		select {
+		case <-owner.gone:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// owner is one instance's hold on one task. It stands between the task and the servers, and injects the faults.
+type owner struct {
+	*simulation
+	id          TaskID
+	seed, calls uint64
+	cancel      context.CancelCauseFunc
+	gone        chan struct{}
+	crashed     bool
+	frozenUntil time.Time
+}
+
+func (o *owner) world() *World {
+	return &World{
+		NewLog: func() source.Log { return &fakeLog{owner: o, readers: map[value.Lane]*fakeReader{}} },
+		NewSink: func(_ int, writer sink.Writer) (sink.Sink, error) {
+			return &fakeSink{owner: o, writer: writer, receipt: writer.Owner}, nil
+		},
+		NewLetters: func(writer sink.Writer) sink.Letters {
+			return &fakeSink{owner: o, writer: writer, receipt: writer.Owner + "letters"}
+		},
+		References: colours{}, Log: slog.New(slog.DiscardHandler), Publish: func(Status) {}, EmitRows: func() int { return 5 },
+		Store: o, Group: o, Shuffle: o,
+		Now: func(context.Context) (value.Time, error) { return value.TimeOf(time.Now()), nil },
+	}
+}
+
+func (o *owner) leave() {
+	if o.kafka.owners[o.id] == o {
+		delete(o.kafka.owners, o.id)
+		close(o.gone)
+	}
+}
+
+var errOutage = errors.New("connection reset")
+
+// call takes a request to a server. Unless it is reliable, the request or its reply may be lost.
+func (o *owner) call(ctx context.Context, reliable bool, serve func(*rand.Rand) error) error {
+	o.Lock()
+	o.calls++
+	rng := rand.New(rand.NewPCG(o.seed, o.calls))
+	o.Unlock()
+	// Calls land at distinct instants, so a seed always gives the same order of them.
+	time.Sleep(time.Duration(1 + rng.Int64N(int64(20*time.Millisecond))))
+	o.Lock()
+	defer o.Unlock()
+	fault := o.injectFault(rng, reliable)
+	if frozen := time.Until(o.frozenUntil); frozen > 0 {
+		o.Unlock()
+		time.Sleep(frozen + time.Duration(rng.Int64N(int64(time.Millisecond))))
+		o.Lock()
+	}
+	switch {
+	case o.crashed:
+		return context.Canceled
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case fault == "lost request":
+		return errOutage
+	}
+	err := serve(rng)
+	switch fault {
+	case "lost reply":
+		return errOutage
+	case "crash after":
+		o.crash()
+		return context.Canceled
+	}
+	return err
+}
+
+func (o *owner) injectFault(rng *rand.Rand, reliable bool) string {
+	rate := o.faultRate
+	if !reliable {
+		rate *= 4
+	}
+	if !time.Now().Before(o.calmAt) || rng.Float64() >= rate {
+		return ""
+	}
+	fault := []string{"crash", "crash after", "freeze", "move", "rollback", "lost request", "lost reply"}[rng.IntN(7)]
+	switch {
+	case fault == "crash":
+		o.crash()
+	case fault == "freeze":
+		pause := time.Duration(rng.Int64N(int64(20 * time.Second)))
+		o.frozenUntil = time.Now().Add(pause)
+		o.leave()
+		time.AfterFunc(pause+time.Duration(rng.Int64N(int64(5*time.Second))), func() { o.cancel(ErrLost) })
+	case fault == "move":
+		o.cancel(errors.New("revoked"))
+	case fault == "rollback" && o.rollbacks:
+		o.redis.rollBack(rng)
+	case fault == "rollback", reliable && strings.HasPrefix(fault, "lost"):
+		return ""
+	}
+	o.faults[fault]++
+	return fault
+}
+
+func (o *owner) crash() {
+	o.crashed = true
+	o.cancel(ErrLost)
+	o.leave()
+}
+
+type colours struct{}
+
+func (colours) Latest(string) []Version                             { return []Version{{From: value.Beginning}} }
+func (colours) Load(context.Context, string) ([]value.Value, error) { return twin.Colours, nil }
+func (colours) Refuse(string, error)                                {}
+
+func simulate(t *testing.T, seed int, without safeguard) *simulation {
+	s, err := newSimulation(seed, without)
+	if err != nil {
+		t.Fatalf("seed %d: %v", seed, err)
+	}
+	synctest.Test(t, func(*testing.T) { s.run() })
+	return s
+}
+
+func TestSimulatedFaultsChangeNoResult(t *testing.T) {
+	faults, shapes, stopped := map[string]int{}, map[plan.Shape]int{}, 0
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		s := simulate(t, seed, "")
+		if len(s.problems) > 0 {
+			t.Fatalf("seed %d, shape %d, %+v, %+v, faults %v\n%s\n%s", seed, s.plan.Shape, s.rules, s.spec.Outputs, s.faults, s.scenario.Query, s.problems[0])
+		}
+		for fault, n := range s.faults {
+			faults[fault] += n
+		}
+		if shapes[s.plan.Shape]++; s.stopped {
+			stopped++
+		}
+	}
+	t.Logf("faults %v; seeds by shape %v; %d stopped because Redis lost an appending job's state", faults, shapes, stopped)
+	if *seeds >= 100 && (len(faults) < 7 || len(shapes) < 3 || stopped > *seeds/8) {
+		t.Error("the simulation has lost coverage")
+	}
+}
+
+func TestSimulationCatchesEachMissingSafeguard(t *testing.T) {
+	for _, without := range []safeguard{theJournal, theStamp, theFence} {
+		seed := 0
+		for ; seed < 400; seed++ {
+			if s := simulate(t, seed, without); len(s.problems) > 0 {
+				t.Logf("without the %s, seed %d: %s", without, seed, s.problems[0])
+				break
+			}
+		}
+		if seed == 400 {
+			t.Errorf("nothing went wrong without the %s", without)
+		}
+	}
+}
