@@ -21,7 +21,8 @@ type cursor struct {
 	next     int64
 	finished bool
 
-	held       *source.Chunk // fetched, with its messages from next onward still to feed
+	held       *source.Chunk
+	unread     value.Events // what is left of held
 	end        int64
 	caughtUpAt time.Time  // zero while there is more to read
 	progress   value.Time // how far in event time it has come
@@ -30,6 +31,8 @@ type cursor struct {
 func (c *cursor) lane() value.Lane { return c.opened.lane }
 
 func (c *cursor) caughtUp(now time.Time) bool { return now.Sub(c.caughtUpAt) < caughtUpFor }
+
+func (c *cursor) hold(chunk *source.Chunk) { c.held, c.unread, c.end = chunk, chunk.Events, chunk.End }
 
 func (c *cursor) release() {
 	if c.held != nil && c.held.Release != nil {
@@ -105,18 +108,18 @@ func (t *tenure) readTo(c *cursor, offset int64, now value.Time) error {
 			if err != nil {
 				return err
 			}
-			if c.held = chunk; chunk == nil {
+			if chunk == nil {
 				t.publish(time.Now())
 				continue
 			}
-			if c.end = chunk.End; chunk.QuietAt != 0 && chunk.Next < offset {
+			if c.hold(chunk); chunk.QuietAt != 0 && chunk.Next < offset {
 				return fault.Permanent(fmt.Errorf("%s now ends at offset %d, but the job had read it up to %d: the broker lost records; %s",
 					t.describe(c.lane()), chunk.Next, offset, resetAdvice))
 			}
 		}
-		events := c.held.Events
-		if c.held.Events = (value.Events{}); c.held.Next > offset {
-			events, c.held.Events = events.Split(offset)
+		events := c.unread
+		if c.held.Next > offset {
+			events, c.unread = events.Split(offset)
 		}
 		if err := t.feed(c.lane(), events, now); err != nil {
 			return err

@@ -78,7 +78,10 @@ func (t *tenure) consume(chunk *source.Chunk) (caughtUp bool, err error) {
 	}
 	c, now := t.cursors.of(chunk.Lane), time.Now()
 	lane, offset, quietAt, last := chunk.Lane, chunk.Next, chunk.QuietAt, chunk.Last
-	c.held, c.end, c.caughtUpAt = chunk, chunk.End, time.Time{}
+	if c.held != chunk {
+		c.hold(chunk)
+	}
+	c.caughtUpAt = time.Time{}
 	if caughtUp = t.spec.Broker && offset >= c.end; caughtUp {
 		c.caughtUpAt = now
 	}
