@@ -28,6 +28,13 @@ func (r *csvReader) Fork() FileReader {
 	return fork
 }
 
+func (r *csvReader) Columns() []string {
+	if r.header == nil {
+		return nil
+	}
+	return r.header.names
+}
+
 // Cut takes whole lines, unless there is a quote, which may hide a line break.
 func (r *csvReader) Cut(data []byte) int {
 	if r.header == nil || bytes.IndexByte(data, '"') >= 0 {
@@ -47,7 +54,7 @@ func (r *csvReader) Read(_ context.Context, b *Block) (used int, err error) {
 }
 
 func (r *csvReader) readRows(b *Block, i int) (used int) {
-	r.delimiter = r.header.delimiter
+	r.dialect = r.header.dialect
 	for i = skipLineBreaks(b.Data, i); i < len(b.Data); i = skipLineBreaks(b.Data, i) {
 		end, err := r.split(b.Data, i, b.Memory)
 		if end == len(b.Data) && !b.Last && (end-i <= MaxMessageBytes || lineEnd(b.Data, i) == end) {

@@ -31,7 +31,7 @@ func parseDelimiter(setting string) (byte, error) {
 
 // header says what to do with the cells of each row. Readers share it and never change it.
 type header struct {
-	delimiter byte
+	dialect
 	names     []string // "" for a column with no name, which is left out
 	named     int
 	read      []headerColumn
@@ -56,8 +56,12 @@ type candidate struct {
 func newCandidate(data []byte, start int, delimiters string) candidate {
 	var best candidate
 	for i, delimiter := range []byte(delimiters) {
-		c := candidate{splitter: splitter{delimiter: delimiter}, start: start}
+		c := candidate{start: start}
+		c.delimiter = delimiter
 		c.end, c.err = c.split(data, start, new(Memory))
+		if c.padded = c.err == nil && len(c.cells) > 1 && !slices.ContainsFunc(c.cells[1:], unpadded); c.padded {
+			c.end, c.err = c.split(data, start, new(Memory))
+		}
 		if i == 0 || c.fit() > best.fit() {
 			best = c
 		}
@@ -65,6 +69,8 @@ func newCandidate(data []byte, start int, delimiters string) candidate {
 	best.filled = filled(best.cells, len(best.cells))
 	return best
 }
+
+func unpadded(cell string) bool { return !strings.HasPrefix(cell, " ") }
 
 // fit ranks the ways to cut a row. A row of one cell is taken to be from a file with commas.
 func (c *candidate) fit() int {
@@ -89,8 +95,12 @@ func (c *candidate) couldBeHeader(data []byte, following []candidate) bool {
 			return false
 		}
 	}
-	return c.err == nil && (len(following) == 0 ||
-		len(newCandidate(data, following[0].start, string(c.delimiter)).cells) == len(c.cells))
+	if c.err != nil || len(following) == 0 {
+		return c.err == nil
+	}
+	next := splitter{dialect: c.dialect}
+	_, err := next.split(data, following[0].start, new(Memory))
+	return err == nil && len(next.cells) == len(c.cells)
 }
 
 // findHeader reads the start of a file or message. It gives nil if that holds no row, or more is needed to tell.
@@ -132,7 +142,7 @@ func declaredDelimiters(data []byte, setting byte) (start int, delimiters string
 // and the header below it does, or has more cells filled.
 func countTitles(data []byte, rows []candidate, wanted *selection) int {
 	first := &rows[0]
-	second := splitter{delimiter: first.delimiter}
+	second := splitter{dialect: first.dialect}
 	if first.filled == len(first.cells) && second.continuesTable(data, first.end, first.filled, wanted, new(Memory)) {
 		return 0
 	}
@@ -157,7 +167,7 @@ func newHeader(data []byte, rows []candidate, wanted *selection) (*header, error
 	if row.err != nil {
 		return nil, fmt.Errorf("%w, in the header row", row.err)
 	}
-	h := &header{delimiter: row.delimiter, text: bytes.Clone(data[:row.end])}
+	h := &header{dialect: row.dialect, text: bytes.Clone(data[:row.end])}
 	h.titled, h.namesRead = titles > 0, row.namesAny(wanted)
 	seen := map[string]bool{}
 	for position, cell := range row.cells {
@@ -189,7 +199,7 @@ func (h *header) begins(payload []byte, s *splitter, wanted *selection, memory *
 	if h.namesRead {
 		return true
 	}
-	s.delimiter = h.delimiter
+	s.dialect = h.dialect
 	return h.named == len(h.names) && s.continuesTable(payload, len(h.text), h.named, wanted, memory)
 }
 

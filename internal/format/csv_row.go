@@ -12,16 +12,25 @@ var (
 	errAfterQuote = errors.New(`CSV: text follows a closing quote (a quote inside a quoted cell is written "")`)
 )
 
+// dialect is how a file separates its cells.
+type dialect struct {
+	delimiter byte
+	padded    bool // spaces follow each delimiter, as people type it, and are no part of a cell
+}
+
 // splitter cuts CSV rows into cells, as RFC 4180 has them. A line may end with LF, CRLF or CR.
 // The standard library's reader would allocate for every row, and cannot stop at a block's end.
 type splitter struct {
-	delimiter byte
-	cells     []string
+	dialect
+	cells []string
 }
 
 // split reads the row at i, and gives the position of the line break, or the end of data, that ends it.
 func (s *splitter) split(data []byte, i int, memory *Memory) (end int, err error) {
 	for s.cells = s.cells[:0]; ; i++ {
+		for s.padded && i < len(data) && data[i] == ' ' {
+			i++
+		}
 		var cell []byte
 		if start := i; i < len(data) && data[i] == '"' {
 			if cell, i = quotedCell(data, i+1, memory); i == failed {

@@ -11,6 +11,8 @@ import (
 var csvCases = []struct{ paths, payload, want, err string }{
 	{"B a c", "a,b\n1,\"x,\"\"y\"\"\n\"\n,5\" pipe", `["x,\"y\"\n","1",null]["5\" pipe","",null]`, ""},
 	{"*", "\uFEFF\r\n a ;b;\r\n;;\r\n1,5;2;\r\n\r\n", `[{"a":"1,5","b":"2"}]`, ""},
+	{"*", "a, \"b\"\n1, \"x, y\"\n2,  z", `[{"a":"1","b":"x, y"}][{"a":"2","b":"z"}]`, ""},
+	{"b", "a,b\n1, x", `[" x"]`, ""},
 	{"a", "a\tb\r1\t2\r3\t4", `["1"]["3"]`, ""},
 	{"*", "sep=|\na,b|c\n1|2", `[{"a,b":"1","c":"2"}]`, ""},
 	{"*", "Devices\n\na,b\n1,2", `[{"a":"1","b":"2"}]`, ""},

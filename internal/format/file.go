@@ -39,6 +39,12 @@ type Cutter interface {
 	Fork() FileReader
 }
 
+// Table is a FileReader whose events all have the same fields.
+type Table interface {
+	// Columns gives their names, or nil until the header has been read.
+	Columns() []string
+}
+
 // NewFileReaders prepares a format for reading the given paths, as New does, and gives a function
 // that makes a reader for each pass over a file. Decompressing the file is left to the caller.
 func NewFileReaders(options Options, paths [][]string) (func() FileReader, error) {

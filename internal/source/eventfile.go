@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"tidemark/internal/format"
@@ -79,8 +81,21 @@ func (f *eventFile) startReading(ctx context.Context, stored io.Reader) error {
 		f.lines.stored = f.input.File
 		f.lines.mutex.Unlock()
 	}
+	p.checkColumns = f.warnOfMissingColumns
 	f.blocks = p.start(ctx)
 	return nil
+}
+
+// warnOfMissingColumns speaks up because a column spelled another way reads as NULL, which is easily overlooked.
+func (f *eventFile) warnOfMissingColumns(header []string) {
+	known := slices.Concat(header, slices.Concat(metadataPaths...))
+	for _, path := range f.Paths {
+		if len(path) > 0 && !slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, path[0]) }) {
+			known = append(known, path[0])
+			slog.Warn("the query reads a column that the header lacks, so it is NULL",
+				"file", f.input.name, "column", path[0], "header", strings.Join(header, ","))
+		}
+	}
 }
 
 // survey lists the partitions, and gives the stored bytes again from their start.

@@ -28,6 +28,7 @@ type pass struct {
 	usualPartition int32 // for bad events that follow no good one
 	live           bool  // events may trickle in, so whatever has come is decoded at once
 	lines          *lineIndex
+	checkColumns   func([]string) // hears once of a table's header
 
 	contents io.Reader
 	carried  []byte // read, but not yet decoded
@@ -73,6 +74,10 @@ func (p *pass) next(ctx context.Context) *block {
 		}
 	}
 	used, err := p.reader.Read(ctx, &b.Block)
+	if table, ok := p.reader.(format.Table); ok && p.checkColumns != nil && table.Columns() != nil {
+		p.checkColumns(table.Columns())
+		p.checkColumns = nil
+	}
 	if err == nil && used == 0 && len(data) == maxBufferBytes {
 		err = fmt.Errorf("no event ends within the limit of %d MiB", format.MaxMessageBytes>>20)
 	}
