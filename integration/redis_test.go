@@ -110,6 +110,8 @@ func startRedisTask(t *testing.T, conn *redisconn.Conn) *redisTask {
 	var err error
 	task.lease, _, err = task.store.Claim(t.Context(), "0", "a")
 	testbed.Check(t, err)
+	writer := redisWriter
+	writer.Journaled = func() uint64 { return uint64(max(task.rounds-1, 0)) }
 	never := func(value.Value) (bool, error) { return false, nil }
 	for name, cfg := range map[string]job.RedisOutput{
 		"hash":    redisHashes,
@@ -119,7 +121,7 @@ func startRedisTask(t *testing.T, conn *redisconn.Conn) *redisTask {
 		"log":     {Type: "stream", Prefix: "log"},
 		"logs":    {Type: "stream", Prefix: "logs", ID: []string{"id"}, TTL: time.Hour, MaxLen: 1000},
 	} {
-		task.sinks = append(task.sinks, sink.NewRedis(conn, name, cfg, redisWriter, never))
+		task.sinks = append(task.sinks, sink.NewRedis(conn, name, cfg, writer, never))
 	}
 	return task
 }

@@ -45,6 +45,9 @@ func (r *Redis) keysOf(task string) taskKeys {
 	return taskKeys(r.prefix + "{" + r.run + "/" + task + "}:")
 }
 
+// HeadKey names the hash whose fields owner and last let a sink's script check that a task's journal stands.
+func HeadKey(run, task string) string { return NewRedis(nil, run).keysOf(task).head() }
+
 func (k taskKeys) head() string    { return string(k) + "head" }
 func (k taskKeys) journal() string { return string(k) + "journal" }
 func (k taskKeys) chunks() string  { return string(k) + "chunks" }

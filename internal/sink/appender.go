@@ -16,15 +16,14 @@ const positionDigits = 20
 // appender adds entries to streams, each once. A hash in the streams' slot holds the last position written.
 type appender struct {
 	*pipeline
-	run      string
 	settings []string
 	entry    []string
 }
 
 // newAppender counts positions by run, task, generation and channel.
-func newAppender(pipe *pipeline, writer Writer, channel string, ttl time.Duration, maxLen int64) *appender {
-	scope := writer.Task + ":" + strconv.FormatInt(int64(writer.Generation), 10) + ":" + channel
-	return &appender{pipeline: pipe, run: writer.Run, settings: []string{milliseconds(ttl), optional(maxLen), scope}}
+func newAppender(pipe *pipeline, channel string, ttl time.Duration, maxLen int64) *appender {
+	scope := pipe.writer.Task + ":" + strconv.FormatInt(int64(pipe.writer.Generation), 10) + ":" + channel
+	return &appender{pipeline: pipe, settings: []string{milliseconds(ttl), optional(maxLen), scope}}
 }
 
 func positionsKey(run, tag string) string { return redisconn.Namespace + run + ":positions" + tag }
@@ -37,7 +36,7 @@ func (a *appender) field(name, text string) { a.entry = append(a.entry, name, te
 func (a *appender) queue(stream string, row int, position uint64, stopAtRejected bool) {
 	c, isNew := a.callFor(appendScript, stream)
 	if isNew {
-		c.Keys = append(c.Keys, positionsKey(a.run, a.conn.TagBeside(stream)))
+		c.Keys = append(c.Keys, positionsKey(a.writer.Run, a.conn.TagBeside(stream)))
 		c.Args = append(append(c.Args, a.settings...), flag(stopAtRejected, "stop"))
 	}
 	c.Keys = append(c.Keys, stream)

@@ -45,22 +45,21 @@ func NewDeadLetters(conn *redisconn.Conn, job string) *DeadLetters {
 // For gives the way in for one owner of a task.
 func (d *DeadLetters) For(writer Writer) Letters {
 	// No output has this name, so the receipt is the letters' own.
-	return &taskLetters{pipeline: newSinkPipeline(d.conn, "", writer), key: d.key, writer: writer}
+	return &taskLetters{pipeline: newPipeline(d.conn, "", writer), key: d.key}
 }
 
 type taskLetters struct {
 	*pipeline
-	key    string
-	writer Writer
+	key string
 }
 
 // Append implements Letters.
 func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error {
-	a := newAppender(d.pipeline, d.writer, "dead-letters:"+channel, 0, MaxDeadLetters)
+	a := newAppender(d.pipeline, "dead-letters:"+channel, 0, MaxDeadLetters)
 	blocked := false
 	for i := max(len(letters)-MaxDeadLetters, 0); i < len(letters) && !blocked; i++ {
 		a.start()
-		addLetter(a, d.writer, &letters[i])
+		addLetter(a, &letters[i])
 		a.queue(d.key, i, first+uint64(i), true)
 		if a.mustSend() || i == len(letters)-1 {
 			if err := a.send(ctx, func(int, problem) { blocked = true }); err != nil {
@@ -74,14 +73,14 @@ func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, 
 	return nil
 }
 
-func addLetter(a *appender, writer Writer, letter *value.DeadLetter) {
+func addLetter(a *appender, letter *value.DeadLetter) {
 	a.field("reason", string(letter.Reason))
 	a.field("detail", strings.ToValidUTF8(letter.Detail[:min(len(letter.Detail), maxDetailBytes)], ""))
 	a.field("origin", letter.Origin)
 	a.field("partition", a.texts.plain(value.Bigint(int64(letter.Partition))))
 	a.field("offset", a.texts.plain(value.Bigint(letter.Offset)))
-	a.field("run", writer.Run)
-	a.field("task", writer.Task)
+	a.field("run", a.writer.Run)
+	a.field("task", a.writer.Task)
 	a.field("payload", value.TextOver(letter.Payload[:min(len(letter.Payload), MaxPayloadBytes)]).Text())
 	if len(letter.Payload) > MaxPayloadBytes {
 		a.field("cut_from", strconv.Itoa(len(letter.Payload)))

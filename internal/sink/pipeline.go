@@ -7,6 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn"
 )
 
@@ -37,22 +38,23 @@ type pipeline struct {
 	rows    int
 	bytes   int
 
-	// The receipt tells whether Redis still holds the acknowledged calls. Cluster has none: there each call
-	// reaches the replicas before it is acknowledged.
+	// The task's head tells whether Redis still holds its journal, and the receipt whether it holds the
+	// acknowledged calls. Cluster uses neither: there each write reaches the replicas before it is acknowledged.
+	writer       Writer
+	headKey      string
 	receiptKey   string
 	numbered     uint64
 	acknowledged uint64
 }
 
-func newPipeline(conn *redisconn.Conn) *pipeline {
-	return &pipeline{conn: conn, filling: map[int]*call{}}
-}
-
-// newSinkPipeline gives a pipeline that detects rollbacks.
-func newSinkPipeline(conn *redisconn.Conn, output string, writer Writer) *pipeline {
-	p := newPipeline(conn)
-	if !conn.IsCluster() {
-		p.receiptKey = redisconn.Namespace + writer.Run + ":receipt:" + writer.Task + ":" + writer.Owner + ":" + output
+func newPipeline(conn *redisconn.Conn, output string, writer Writer) *pipeline {
+	p := &pipeline{conn: conn, writer: writer, filling: map[int]*call{}}
+	if conn.IsCluster() {
+		return p
+	}
+	p.receiptKey = redisconn.Namespace + writer.Run + ":receipt:" + writer.Task + ":" + writer.Owner + ":" + output
+	if writer.Journaled != nil {
+		p.headKey = checkpoint.HeadKey(writer.Run, writer.Task)
 	}
 	return p
 }
@@ -69,7 +71,10 @@ func (p *pipeline) callFor(script *redisconn.Script, key string) (c *call, isNew
 	c = p.calls[p.used]
 	p.used++
 	p.filling[slot] = c
-	c.Script, c.Keys, c.Args, c.rows, c.shape = script, c.Keys[:0], append(c.Args[:0], "", ""), c.rows[:0], -1
+	c.Script, c.Keys, c.Args, c.rows, c.shape = script, c.Keys[:0], append(c.Args[:0], "", "", "", ""), c.rows[:0], -1
+	if p.headKey != "" {
+		c.Keys = append(c.Keys, p.headKey)
+	}
 	if p.receiptKey != "" {
 		c.Keys = append(c.Keys, p.receiptKey)
 	}
@@ -91,7 +96,7 @@ func (p *pipeline) send(ctx context.Context, found func(row int, what problem)) 
 	if p.used == 0 {
 		return nil
 	}
-	p.number()
+	p.guard()
 	if err := p.conn.Run(ctx, p.sending...); redis.HasErrorPrefix(err, "ROLLEDBACK") {
 		return ErrRolledBack
 	} else if err != nil {
@@ -110,15 +115,18 @@ func (p *pipeline) send(ctx context.Context, found func(row int, what problem)) 
 	return nil
 }
 
-// number chains each call to the one before, so that none runs after another has failed. A number is never
-// used twice: the receipt of a failed attempt must not vouch for a later one.
-func (p *pipeline) number() {
+// guard fills in what lua/receipt.lua checks. It chains each call to the one before, so that none runs after another
+// has failed. A number is never used twice: the receipt of a failed attempt must not vouch for a later one.
+func (p *pipeline) guard() {
 	previous := p.acknowledged
 	for _, c := range p.calls[:p.used] {
 		p.sending = append(p.sending, &c.Call)
+		if p.headKey != "" {
+			c.Args[0], c.Args[1] = p.writer.Owner, strconv.FormatUint(p.writer.Journaled(), 10)
+		}
 		if p.receiptKey != "" {
 			p.numbered++
-			c.Args[0], c.Args[1] = strconv.FormatUint(p.numbered, 10), strconv.FormatUint(previous, 10)
+			c.Args[2], c.Args[3] = strconv.FormatUint(p.numbered, 10), strconv.FormatUint(previous, 10)
 			previous = p.numbered
 		}
 	}

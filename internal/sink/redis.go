@@ -18,14 +18,14 @@ import (
 func NewRedis(conn *redisconn.Conn, output string, cfg job.RedisOutput, writer Writer,
 	deleteWhen func(record value.Value) (bool, error),
 ) Sink {
-	pipe := newSinkPipeline(conn, output, writer)
+	pipe := newPipeline(conn, output, writer)
 	if err := CheckRedis(conn, output, cfg); err != nil {
 		return refusal{pipe, err}
 	}
 	if cfg.Type == "stream" {
-		return newStream(pipe, output, cfg, writer)
+		return newStream(pipe, output, cfg)
 	}
-	return newUpsert(pipe, output, cfg, writer, deleteWhen)
+	return newUpsert(pipe, output, cfg, deleteWhen)
 }
 
 // CheckRedis gives a permanent error for an output that cannot be kept right on this Redis.

@@ -15,9 +15,9 @@ type stream struct {
 	fields []value.Field
 }
 
-func newStream(pipe *pipeline, output string, cfg job.RedisOutput, writer Writer) *stream {
+func newStream(pipe *pipeline, output string, cfg job.RedisOutput) *stream {
 	return &stream{
-		appender: newAppender(pipe, writer, "output:"+output, cfg.TTL, cfg.MaxLen),
+		appender: newAppender(pipe, "output:"+output, cfg.TTL, cfg.MaxLen),
 		keys:     newKeyMaker(cfg.Prefix, cfg.ID),
 	}
 }

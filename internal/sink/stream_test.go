@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/redisconn/redistest"
@@ -124,4 +125,38 @@ func TestLinesStayWholeOnASharedWriter(t *testing.T) {
 	}
 	group.Wait()
 	expect(t, out.String(), strings.Repeat(`{"id":"a\n","n":6.0}`+"\n"+`{"id":null,"n":1}`+"\n", 800))
+}
+
+func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
+	r := redistest.Start(t)
+	store := checkpoint.NewRedis(r.Conn, live.Run)
+	lease, _, err := store.Claim(t.Context(), live.Task, live.Owner)
+	expect(t, err, nil)
+	writer, journaled, round := live, uint64(0), 0
+	writer.Journaled = func() uint64 { return journaled }
+	documents := NewRedis(r.Conn, "documents", hashes, writer, nil)
+	log := NewRedis(r.Conn, "log", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil)
+	letters := NewDeadLetters(r.Conn, "fleet").For(writer)
+	writeAll := func(want error) {
+		t.Helper()
+		round++
+		results := resultsOf("id n", at(round, "a", round))
+		results.First = uint64(round)
+		for _, s := range []Sink{documents, log} {
+			_, err := s.Write(t.Context(), results, true)
+			expect(t, []error{err, s.Settle(t.Context())}, []error{want, want})
+		}
+		expect(t, letters.Append(t.Context(), "in", results.First, make([]value.DeadLetter, 1)), want)
+	}
+	writeAll(nil)
+	journaled = 1 // as if Redis had lost the entry
+	writeAll(ErrRolledBack)
+	expect(t, lease.Append(t.Context(), 1, nil), nil)
+	writeAll(nil)
+	_, _, err = store.Claim(t.Context(), live.Task, "successor")
+	expect(t, err, nil)
+	writeAll(ErrRolledBack)
+	expect(t, hashAt(t, r.Conn, "stats:a")["n"], "3")
+	expect(t, columnOf(t, r.Conn, "log", "n"), []string{"1", "3"})
+	expect(t, len(columnOf(t, r.Conn, "tidemark:fleet:dead-letters", "reason")), 2)
 }

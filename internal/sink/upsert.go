@@ -16,7 +16,6 @@ type upsert struct {
 	*pipeline
 	output     string
 	cfg        job.RedisOutput
-	writer     Writer
 	deleteWhen func(record value.Value) (bool, error)
 	form       form
 	keys       keyMaker
@@ -48,12 +47,10 @@ type edit struct {
 	problem problem
 }
 
-func newUpsert(pipe *pipeline, output string, cfg job.RedisOutput, writer Writer,
-	deleteWhen func(record value.Value) (bool, error),
-) *upsert {
+func newUpsert(pipe *pipeline, output string, cfg job.RedisOutput, deleteWhen func(record value.Value) (bool, error)) *upsert {
 	return &upsert{
-		pipeline: pipe, output: output, cfg: cfg, writer: writer, deleteWhen: deleteWhen,
-		form:       formOf(cfg, writer.Job, output),
+		pipeline: pipe, output: output, cfg: cfg, deleteWhen: deleteWhen,
+		form:       formOf(cfg, pipe.writer.Job, output),
 		keys:       newKeyMaker(cfg.Prefix, cfg.ID),
 		member:     columns{role: "member", names: cfg.Member},
 		score:      columns{role: "score", names: []string{cfg.Score}},

@@ -2,14 +2,14 @@
 -- one key follows for each entry. An entry is its position, the number of its arguments, and those. Positions have
 -- 20 digits, which sort alike in every locale. It returns pairs: an entry's index in the call and its problem.
 local WRONG_TYPE = 1
-local ttl, cap, writer, stopAtProblem = ARGV[3], ARGV[4], ARGV[5], ARGV[6] ~= ''
+local ttl, cap, writer, stopAtProblem = ARGV[5], ARGV[6], ARGV[7], ARGV[8] ~= ''
 local positions = KEYS[firstKey]
 local stored = call('HGET', positions, writer) or ''
 
 demand('HSET', positions, writer, '')
 if ttl ~= '' then demand('PEXPIRE', KEYS[firstKey + 1], ttl) end
 
-local problems, isWrong, written, reached, at = {}, {}, {}, nil, 7
+local problems, isWrong, written, reached, at = {}, {}, {}, nil, 9
 for k = firstKey + 1, #KEYS do
   local stream, position, last = KEYS[k], ARGV[at], at + 1 + tonumber(ARGV[at + 1])
   if isWrong[stream] == nil then isWrong[stream] = holdsOtherThan('stream', stream) end

@@ -1,13 +1,25 @@
--- Opens every script that writes rows. ARGV[1] is the call's number among its sink's calls, or '' if it takes no
--- receipt, and ARGV[2] the number of the call before it. Redis rolls back to a point in time, so a receipt that
--- has reached a number vouches for all the calls before. The script's own keys start at KEYS[firstKey].
+-- Opens every script that writes rows, and stops it if Redis has gone back. Either check is off if its first
+-- argument is ''. The script's own keys start at KEYS[firstKey], and its arguments at ARGV[5].
 local call, try, KEYS, ARGV = redis.call, redis.pcall, KEYS, ARGV
 local firstKey = 1
+
+-- ARGV[1] is the task's owner, and ARGV[2] the last entry that it journaled. Rows that come of a lost entry
+-- might not be repeated by the replay, and would stand in the way of its rows.
 if ARGV[1] ~= '' then
-  local reached = tonumber(call('GET', KEYS[1]) or '0')
-  if reached < tonumber(ARGV[2]) then return redis.error_reply('ROLLEDBACK past an acknowledged call') end
-  if reached < tonumber(ARGV[1]) then call('SET', KEYS[1], ARGV[1], 'EX', RECEIPT_SECONDS) end
-  firstKey = 2
+  local head = call('HMGET', KEYS[firstKey], 'owner', 'last')
+  if head[1] ~= ARGV[1] or tonumber(head[2] or '0') < tonumber(ARGV[2]) then
+    return redis.error_reply('ROLLEDBACK past a journal entry, or taken over')
+  end
+  firstKey = firstKey + 1
+end
+
+-- ARGV[3] is the call's number among its sink's calls, and ARGV[4] the number of the call before it. Redis rolls
+-- back to a point in time, so a receipt that has reached a number vouches for all the calls before.
+if ARGV[3] ~= '' then
+  local reached = tonumber(call('GET', KEYS[firstKey]) or '0')
+  if reached < tonumber(ARGV[4]) then return redis.error_reply('ROLLEDBACK past an acknowledged call') end
+  if reached < tonumber(ARGV[3]) then call('SET', KEYS[firstKey], ARGV[3], 'EX', RECEIPT_SECONDS) end
+  firstKey = firstKey + 1
 end
 
 -- A script that fails keeps its earlier writes, so a command that would finish a write is cleared beforehand.

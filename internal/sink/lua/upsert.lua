@@ -68,7 +68,7 @@ local function apply(k, at)
   if changes then publish(k, at, 'upsert') end
 end
 
-local problems, row, at = {}, 0, 7
+local problems, row, at = {}, 0, 9
 local extra = changeValues and 2 or 1
 for k = firstKey, #KEYS, keysPerRow do
   if #ARGV[at] ~= 64 then at = readShape(at) end

@@ -4,8 +4,8 @@
 --   remove(k, at, old)  deletes the document
 --   demandWrites(k)     fails unless the user may run put
 -- and may widen keysPerRow.
-local ttl, stampField, changeCap = ARGV[3], ARGV[4], ARGV[5]
-local function has(flag) return string.find(ARGV[6], flag, 1, true) ~= nil end
+local ttl, stampField, changeCap = ARGV[5], ARGV[6], ARGV[7]
+local function has(flag) return string.find(ARGV[8], flag, 1, true) ~= nil end
 local distinct, soleWriter, tombstones = has('d'), has('s'), has('t')
 local changes, changeValues = has('c'), has('v')
 local keysPerRow = 1
