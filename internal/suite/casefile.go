@@ -2,6 +2,7 @@ package suite
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func readInto(path string, targets ...any) error {
 func checkKeys[T any](given map[string]T, known []string) error {
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(known, strings.ToLower(key)) {
-			return fmt.Errorf("unknown key %q%s", key, suggest.Hint(key, known))
+			return fmt.Errorf("unknown key %q%s", key, cmp.Or(suggest.Hint(key, known), "; the keys are "+strings.Join(known, ", ")))
 		}
 	}
 	return nil

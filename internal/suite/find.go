@@ -58,11 +58,11 @@ const (
 )
 
 var (
-	suiteMark = regexp.MustCompile(`(?is)"TestCases"\s*:.*"ExpectedOutputs"\s*:`)
+	suiteMark = regexp.MustCompile(`(?s)"testcases"\s*:.*"expectedoutputs"\s*:`)
 	caseMarks = []*regexp.Regexp{
-		regexp.MustCompile(`(?i)"(query|job)"\s*:\s*"`),
-		regexp.MustCompile(`(?i)"inputs"\s*:\s*\{`),
-		regexp.MustCompile(`(?i)"expect"\s*:\s*\{|"expect_error"\s*:`),
+		regexp.MustCompile(`"(query|job)"\s*:\s*"`),
+		regexp.MustCompile(`"inputs"\s*:\s*\{`),
+		regexp.MustCompile(`"expect"\s*:\s*\{|"expect_error"\s*:`),
 	}
 )
 
@@ -71,6 +71,9 @@ var (
 func kindOf(path string) fileKind {
 	name := strings.ToLower(filepath.Base(path))
 	text, _ := job.ReadText(path) // what cannot be read is judged by its name
+	if text = strings.ToLower(text); !strings.Contains(text, `"expect`) && !strings.Contains(text, `"inputs"`) {
+		text = "" // spares a large sample the patterns
+	}
 	marks := 0
 	for _, mark := range caseMarks {
 		if mark.MatchString(text) {

@@ -5,9 +5,12 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
+	"tidemark/internal/function"
 	"tidemark/internal/job"
 )
 
@@ -55,6 +58,23 @@ func TestImport(t *testing.T) {
 		if want, _ := job.ReadText(expected); got != want || strings.Contains(got, "hunter2") {
 			t.Errorf("%s differs from %s, or holds a secret:\n%s", test.path, expected, got)
 		}
+	}
+}
+
+func TestScriptsListedInEitherWay(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{
+		"asaproj.json":        {Data: []byte(`{"configurations": [{"filePath": "Functions/a.js"}, {"filePath": "b.js"}]}`)},
+		"q.asaql":             {Data: []byte("SELECT 1 FROM i")},
+		"Functions/a.js":      {Data: []byte("first")},
+		"Functions/a.js.json": {Data: []byte(`{"Name": "total", "Type": " Aggregate ", "ScriptType": "JSFunction"}`)},
+		"b.js":                {Data: []byte("second")},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	want := []function.Script{{Name: "total", Source: "first", Aggregate: true}, {Name: "b", Source: "second"}}
+	if d, err := Read(dir, ""); err != nil || !slices.Equal(d.Scripts, want) || d.todos != nil {
+		t.Errorf("got %+v, %v", d, err)
 	}
 }
 

@@ -115,6 +115,9 @@ func (m manifest) findQuery(dir string) (string, error) {
 func (d *Definition) configFiles(listed manifest, dir string) (files []listedFile) {
 	for _, file := range listed.files {
 		if path, ok := Locate(file.Path, dir); ok {
+			if isFile(path + ".json") { // a function's settings, which lead to its script
+				path += ".json"
+			}
 			files = append(files, listedFile{path, file.Kind})
 		} else {
 			d.todo("The project lists the file %s, which is missing.", file.Path)
@@ -125,23 +128,20 @@ func (d *Definition) configFiles(listed manifest, dir string) (files []listedFil
 		usual = append(usual, entriesOf(descend(dir, []string{folder}), endingIn(".json"))...)
 	}
 	for _, path := range usual {
-		if !slices.ContainsFunc(files, func(file listedFile) bool { return file.Path == path }) {
+		if !slices.ContainsFunc(files, func(file listedFile) bool { return file.Path == path }) && looksLikeConfig(path) {
 			files = append(files, listedFile{Path: path})
 		}
 	}
-	return files
+	return slices.Compact(files)
 }
 
 func (d *Definition) addFile(file listedFile, dir string) error {
-	if script := file.Path + ".json"; strings.EqualFold(filepath.Ext(file.Path), ".js") && isFile(script) {
-		file.Path = script
+	if strings.EqualFold(filepath.Ext(file.Path), ".js") { // a script with no settings
+		return d.addScriptFile(newSettings(nil), file.Path+".json")
 	}
 	tree, err := readTree(file.Path)
-	if err != nil && (file.Kind != "" || looksLikeConfig(file.Path)) {
-		return err
-	}
 	if _, isObject := tree.(object); !isObject {
-		return nil // sample data, or an empty placeholder
+		return err // or it is an empty placeholder
 	}
 	if strings.EqualFold(filepath.Base(file.Path), "JobConfig.json") {
 		file.Kind = "JobConfig"
@@ -164,6 +164,7 @@ func (d *Definition) addFile(file listedFile, dir string) error {
 	return nil
 }
 
+// looksLikeConfig tells settings from the sample data that often lies beside them.
 func looksLikeConfig(path string) bool {
 	text, _ := job.ReadText(path) // what cannot be read is taken for sample data
 	return mentions(text, `"scripttype"`) || mentions(filepath.Base(path), "jobconfig")
