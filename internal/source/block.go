@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -28,7 +29,7 @@ type block struct {
 	err     error
 
 	chunks      []*Chunk
-	spare       []*Chunk
+	spare       []value.Events // memory for chunks, noted before their reader can reslice it
 	byPartition map[int32]*Chunk
 	current     *Chunk // of the last event
 	next        int64  // the lowest offset that the next event may have
@@ -45,7 +46,7 @@ func newBlock(p *pass) *block {
 func (b *block) reset() {
 	b.memory.Reset()
 	clear(b.byPartition)
-	b.spare, b.chunks = append(b.spare, b.chunks...), b.chunks[:0]
+	b.chunks = b.chunks[:0]
 	b.current, b.next, b.partitioned, b.err = nil, 0, false, nil
 }
 
@@ -118,17 +119,23 @@ func (b *block) chunkOf(partition int32) *Chunk {
 	if chunk != nil {
 		return chunk
 	}
+	var reused value.Events
 	if last := len(b.spare) - 1; last >= 0 {
-		chunk, b.spare = b.spare[last], b.spare[:last]
-	} else {
-		chunk = new(Chunk)
+		reused, b.spare = b.spare[last], b.spare[:last]
 	}
-	*chunk = Chunk{
+	chunk = &Chunk{
 		Lane: value.Lane{Input: b.pass.lane, Partition: partition}, End: math.MaxInt64, Release: b.release,
-		Events: value.Events{Messages: chunk.Events.Messages[:0], Width: b.pass.width, Values: chunk.Events.Values[:0]},
+		Events: value.Events{Messages: reused.Messages[:0], Width: b.pass.width, Values: reused.Values[:0]},
 	}
 	b.chunks, b.byPartition[partition] = append(b.chunks, chunk), chunk
 	return chunk
+}
+
+func (b *block) finish() {
+	for _, chunk := range slices.Backward(b.chunks) {
+		b.spare = append(b.spare, chunk.Events)
+	}
+	b.decoded <- struct{}{}
 }
 
 func (b *block) release() {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"sync"
 
 	"tidemark/internal/format"
 )
@@ -34,7 +33,7 @@ type pass struct {
 	carried  []byte // read, but not yet decoded
 	offset   int64  // of carried
 	ended    bool
-	blocks   sync.Pool
+	released chan *block
 	forks    chan format.FileReader
 }
 
@@ -42,7 +41,7 @@ type pass struct {
 func (p *pass) start(ctx context.Context) <-chan *block {
 	ahead := 2 * runtime.GOMAXPROCS(0)
 	queue := make(chan *block, ahead)
-	p.forks = make(chan format.FileReader, ahead+2)
+	p.forks, p.released = make(chan format.FileReader, ahead+2), make(chan *block, ahead+2)
 	go func() {
 		defer close(queue)
 		for !p.ended {
@@ -58,11 +57,13 @@ func (p *pass) start(ctx context.Context) <-chan *block {
 
 // next reads one block, and decodes it or has it decoded.
 func (p *pass) next(ctx context.Context) *block {
-	b, _ := p.blocks.Get().(*block)
-	if b == nil {
+	var b *block
+	select {
+	case b = <-p.released:
+		b.reset()
+	default:
 		b = newBlock(p)
 	}
-	b.reset()
 	readErr := p.fill(b)
 	data := b.Data
 	if cutter, ok := p.reader.(format.Cutter); ok && p.forks != nil && !p.ended && len(data) >= smallBlockBytes {
@@ -85,7 +86,7 @@ func (p *pass) next(ctx context.Context) *block {
 		p.ended = true
 	}
 	p.advance(b, data, used)
-	b.decoded <- struct{}{}
+	b.finish()
 	return b
 }
 
@@ -133,12 +134,15 @@ func (p *pass) fork(cutter format.Cutter) format.FileReader {
 func (p *pass) decodeRun(ctx context.Context, b *block, fork format.FileReader) {
 	_, b.err = fork.Read(ctx, &b.Block)
 	p.forks <- fork
-	b.decoded <- struct{}{}
+	b.finish()
 }
 
 func (p *pass) recycle(b *block) {
 	if p.lines != nil {
 		p.lines.forget(b.Offset)
 	}
-	p.blocks.Put(b)
+	select {
+	case p.released <- b:
+	default:
+	}
 }
