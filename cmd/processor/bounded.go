@@ -13,18 +13,19 @@ import (
 
 const progressEvery = 5 * time.Second
 
-func runBounded(ctx context.Context, prepared *live.Prepared, servers *live.Servers, bounds live.Range) error {
-	run, err := live.NewBounded(prepared.Job, servers, bounds)
+func runBounded(ctx context.Context, served *servedJob, bounds live.Range) error {
+	run, err := live.NewBounded(served.prepared.Job, served.servers, bounds)
 	if err != nil {
 		return err
 	}
+	defer served.monitor.Watch(run.Plan, run)()
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
 		for fault.Sleep(watching, progressEvery) == nil {
 			for _, status := range run.Statuses() {
 				read, total := status.Progress()
-				servers.Log.Info("progress", "records", read, "of", total, "watermark", runner.DescribeWatermark(status.Watermark))
+				served.servers.Log.Info("progress", "records", read, "of", total, "watermark", runner.DescribeWatermark(status.Watermark))
 			}
 		}
 	}()

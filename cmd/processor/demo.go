@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tidemark/internal/demo"
-	"tidemark/internal/runner/live"
 )
 
 func newDemoCommand() *cobra.Command {
 	var duration time.Duration
+	var serve serveFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run an example job on an embedded Kafka and Redis, with nothing to install",
@@ -27,29 +27,30 @@ func newDemoCommand() *cobra.Command {
 				ctx, cancel = context.WithTimeout(ctx, duration)
 				defer cancel()
 			}
-			return runDemo(ctx, cmd.OutOrStdout())
+			return runDemo(ctx, &serve, cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().DurationVar(&duration, "for", 0, "stop after this `duration`, such as 10s, and not only at Ctrl-C")
+	serve.addTo(cmd)
 	return cmd
 }
 
-func runDemo(ctx context.Context, stdout io.Writer) error {
+func runDemo(ctx context.Context, serve *serveFlags, stdout io.Writer) error {
 	stage, err := demo.NewStage()
 	if err != nil {
 		return err
 	}
 	defer stage.Close()
-	prepared, servers, err := openJob(ctx, stage.JobFile, newLogger(slog.LevelWarn))
+	served, err := serve.open(ctx, stage.JobFile, newLogger(slog.LevelWarn))
 	if err != nil {
 		return err
 	}
-	defer servers.Close()
-	stage.Introduce(stdout, prepared.Job.Query)
-	fmt.Fprint(stdout, "\nCtrl-C stops it.\n\n")
+	defer served.close()
+	stage.Introduce(stdout, served.prepared.Job.Query)
+	fmt.Fprintf(stdout, "\nThe dashboard is at %s\nCtrl-C stops it.\n\n", served.monitor.URL())
 	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return live.NewInstance(prepared, servers).Run(ctx) })
-	parts.Go(func() error { return demo.Fleet.Run(ctx, servers.Kafka) })
-	parts.Go(func() error { return demo.ShowResults(ctx, servers.Redis.Client, stdout) })
+	parts.Go(func() error { return served.runLive(ctx) })
+	parts.Go(func() error { return demo.Fleet.Run(ctx, served.servers.Kafka) })
+	parts.Go(func() error { return demo.ShowResults(ctx, served.servers.Redis.Client, stdout) })
 	return parts.Wait()
 }

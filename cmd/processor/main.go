@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(),
 		newDemoCommand(),
 		newGenerateCommand(),
+		newHealthCommand(),
 		newImportCommand(),
 		newQueryCommand(),
 		newResetCommand(),

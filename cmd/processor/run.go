@@ -16,8 +16,7 @@ type runFlags struct {
 	untilEnd bool
 	from, to string
 	logLevel string
-	listen   string
-	pprof    bool
+	serveFlags
 }
 
 func newRunCommand() *cobra.Command {
@@ -32,8 +31,7 @@ func newRunCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.from, "from", "", "write only the results stamped after this `time`, such as 2026-01-31T00:00:00Z, and exit")
 	cmd.Flags().StringVar(&flags.to, "to", "", "with --from: and at or before this `time`")
 	cmd.Flags().StringVar(&flags.logLevel, "log-level", "info", "debug, info, warn or error")
-	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "the `address` for health, metrics and the dashboard")
-	cmd.Flags().BoolVar(&flags.pprof, "pprof", false, "also serve Go's profiles under /debug/pprof/")
+	flags.addTo(cmd)
 	cmd.MarkFlagsRequiredTogether("from", "to")
 	cmd.MarkFlagsMutuallyExclusive("until-end", "from")
 	return cmd
@@ -49,19 +47,19 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 		return err
 	}
 	log := newLogger(level)
-	prepared, servers, err := openJob(ctx, path, log)
+	served, err := flags.open(ctx, path, log)
 	if err != nil {
 		return err
 	}
-	defer servers.Close()
-	for _, warning := range prepared.Warnings {
+	defer served.close()
+	for _, warning := range served.prepared.Warnings {
 		log.Warn(warning)
 	}
-	live.LimitMemory(prepared.Job.Memory)
+	live.LimitMemory(served.prepared.Job.Memory)
 	if flags.untilEnd || flags.from != "" {
-		return runBounded(ctx, prepared, servers, bounds)
+		return runBounded(ctx, served, bounds)
 	}
-	return live.NewInstance(prepared, servers).Run(ctx)
+	return served.runLive(ctx)
 }
 
 func (flags *runFlags) bounds() (bounds live.Range, err error) {

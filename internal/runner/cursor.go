@@ -141,12 +141,7 @@ func (t *tenure) feed(lane value.Lane, events value.Events, now value.Time) erro
 	return t.writeErr
 }
 
-func (t *tenure) inputName(lane value.Lane) string {
-	if lane.Input == len(t.plan.Inputs) {
-		return "(internal)"
-	}
-	return t.plan.Inputs[lane.Input].Alias
-}
+func (t *tenure) inputName(lane value.Lane) string { return InputName(t.plan, lane.Input) }
 
 func (t *tenure) describe(lane value.Lane) string {
 	return fmt.Sprintf("partition %d of input %s", lane.Partition, t.inputName(lane))

@@ -55,3 +55,11 @@ func (id TaskID) concerns(p *plan.Plan, lanes []value.Lane) []value.Lane {
 
 // Sends reports whether the task feeds the internal topic.
 func (id TaskID) Sends() bool { return id.role() == stream.Sender }
+
+// InputName names the input of a lane, which may be the internal topic.
+func InputName(p *plan.Plan, input int) string {
+	if input == len(p.Inputs) {
+		return "(internal)"
+	}
+	return p.Inputs[input].Alias
+}

@@ -37,6 +37,8 @@ type Instance struct {
 	ended  chan outcome // of the first task that ended by itself
 	mutex  sync.Mutex
 	tasks  map[runner.TaskID]*runningTask
+	// departed sums the counters of the tasks that have left.
+	departed runner.Status
 }
 
 type runningTask struct {
@@ -64,6 +66,7 @@ func newInstance(p *Prepared, servers *Servers, spec *runner.Spec) *Instance {
 	return &Instance{
 		Prepared: p, servers: servers, spec: spec, store: store, library: newLibrary(p, servers, store),
 		placement: newPlacement(p, servers), ended: make(chan outcome, 1), tasks: map[runner.TaskID]*runningTask{},
+		departed: runner.NewTotals(p.Plan),
 	}
 }
 
@@ -183,6 +186,7 @@ func (in *Instance) runTask(ctx context.Context, id runner.TaskID, task *running
 	}
 	defer closeWorld()
 	end.status, end.err = runner.Run(ctx, in.spec, world, id)
+	world.Publish(end.status)
 	return end
 }
 
@@ -197,9 +201,7 @@ func (in *Instance) revoke(name string, lost bool) {
 		task.stop(errors.New("the task is moving"))
 	}
 	<-task.stopped
-	in.mutex.Lock()
-	delete(in.tasks, id)
-	in.mutex.Unlock()
+	in.retire(id)
 	in.servers.Log.Info("task stopped", "task", name, "lost", lost)
 }
 

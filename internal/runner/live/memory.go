@@ -35,10 +35,15 @@ func LimitMemory(limit int64) int64 {
 // MemoryLimit is the limit that LimitMemory set, or 0.
 func MemoryLimit() int64 { return memoryLimit.Load() }
 
-func overMemory() int64 {
+// LiveMemory is the size of what survived the last garbage collection.
+func LiveMemory() uint64 {
 	live := [1]metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live[:])
-	if limit := MemoryLimit(); float64(live[0].Value.Uint64()) > stateShare*float64(limit) {
+	return live[0].Value.Uint64()
+}
+
+func overMemory() int64 {
+	if limit := MemoryLimit(); float64(LiveMemory()) > stateShare*float64(limit) {
 		return limit
 	}
 	return 0

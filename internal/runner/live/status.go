@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"text/tabwriter"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"tidemark/internal/runner"
 	"tidemark/internal/value"
@@ -32,7 +29,7 @@ func (in *Instance) PrintStatus(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	ends, err := in.logEnds(ctx)
+	ends, err := in.LogEnds(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,19 +58,6 @@ func (in *Instance) PrintStatus(ctx context.Context, w io.Writer) error {
 	return nil
 }
 
-// logEnds gives the end of each partition, by the input's name in a LaneStatus.
-func (in *Instance) logEnds(ctx context.Context) (map[string]map[int32]kadm.ListedOffset, error) {
-	ends := map[string]map[int32]kadm.ListedOffset{}
-	for i, input := range in.Inputs(in.servers) {
-		listed, err := input.Cluster.Admin().ListCommittedOffsets(ctx, input.Topic)
-		if err != nil {
-			return nil, input.Cluster.Classify(fmt.Errorf("topic %s: %w", input.Topic, err))
-		}
-		ends[in.Plan.Inputs[i].Alias] = listed[input.Topic]
-	}
-	return ends, nil
-}
-
 func printTask(w io.Writer, task *TaskState, anyRunning bool) {
 	owner, phase, watermark, checkpoint := "-", "stopped", value.Beginning, "none yet"
 	if task.Latest != nil {
@@ -88,18 +72,15 @@ func printTask(w io.Writer, task *TaskState, anyRunning bool) {
 	fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", task.Task, owner, phase, runner.DescribeWatermark(watermark), checkpoint)
 }
 
-func printLanes(w io.Writer, task *TaskState, ends map[string]map[int32]kadm.ListedOffset) {
+func printLanes(w io.Writer, task *TaskState, ends Ends) {
 	if task.Latest == nil {
 		return
 	}
-	lanes := task.Latest.Status.Lanes
-	someAhead := slices.ContainsFunc(lanes, func(lane runner.LaneStatus) bool { return !lane.Holding })
-	for _, lane := range lanes {
+	for _, lane := range task.Latest.Status.Lanes {
 		note := ""
-		if lane.Holding && someAhead {
+		if task.Latest.Status.HoldsBack(lane) {
 			note = " (holds time back)"
 		}
-		lag := max(ends[lane.Input][lane.Partition].Offset, lane.End) - lane.Next
-		fmt.Fprintf(w, "%s\t%d\t%s\t%d\t%d\t%s%s\n", lane.Input, lane.Partition, task.Task, lane.Next, lag, runner.DescribeWatermark(lane.Watermark), note)
+		fmt.Fprintf(w, "%s\t%d\t%s\t%d\t%d\t%s%s\n", lane.Input, lane.Partition, task.Task, lane.Next, ends.Backlog(lane), runner.DescribeWatermark(lane.Watermark), note)
 	}
 }

@@ -1,0 +1,51 @@
+package monitor
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+const offMessage = "the dashboard is off, because it shows event data and this address is not loopback; " +
+	"to turn it on, set " + TokenVariable + " to a long random text and restart"
+
+// guard decides who may see event data or start work.
+type guard struct {
+	token    string
+	loopback bool // the server listens on loopback only
+}
+
+func (g guard) off() bool { return g.token == "" && !g.loopback }
+
+func (g guard) protect(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case g.off():
+			http.Error(w, offMessage, http.StatusForbidden)
+		case g.token != "" && !g.hasToken(r):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send the value of "+TokenVariable+" in the header Authorization: Bearer", http.StatusUnauthorized)
+		case g.token == "" && !isLoopbackName(r.Host):
+			// Any web site can point its own name at 127.0.0.1. It cannot change the Host, or know a token.
+			http.Error(w, "the dashboard answers to localhost only; to use another name, set "+TokenVariable, http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// hasToken compares digests, so that the time taken does not even tell the token's length.
+func (g guard) hasToken(r *http.Request) bool {
+	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(offered)), sha256.Sum256([]byte(g.token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}
+
+func isLoopbackName(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	address, err := netip.ParseAddr(name)
+	return strings.EqualFold(name, "localhost") || err == nil && address.IsLoopback()
+}

@@ -1,0 +1,33 @@
+package runner
+
+import (
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/stream"
+)
+
+// NewTotals gives a Status that has counted nothing, to which those of a plan's tasks can be added.
+func NewTotals(p *plan.Plan) Status {
+	totals := Status{Stats: stream.NewStats(p)}
+	for _, output := range p.Outputs {
+		totals.Outputs = append(totals.Outputs, OutputStatus{Name: output.Alias})
+	}
+	return totals
+}
+
+// Add adds the counters and state sizes of a task of the same plan.
+func (s *Status) Add(other Status) {
+	s.Stats.Add(other.Stats)
+	s.Retries += other.Retries
+	s.Restores += other.Restores
+	for i := range min(len(s.Outputs), len(other.Outputs)) {
+		s.Outputs[i].Written += other.Outputs[i].Written
+		s.Outputs[i].Rejected += other.Outputs[i].Rejected
+	}
+}
+
+// HoldsBack reports whether the task's time waits for the lane while another of its lanes is ahead.
+func (s *Status) HoldsBack(lane LaneStatus) bool {
+	return lane.Holding && slices.ContainsFunc(s.Lanes, func(other LaneStatus) bool { return !other.Holding })
+}

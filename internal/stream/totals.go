@@ -1,0 +1,42 @@
+package stream
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// NewStats gives the counters of a plan that has not run.
+func NewStats(p *plan.Plan) Stats { return newStats(p, Stats{}) }
+
+// Add adds the counters and state sizes of another engine of the same plan.
+func (s *Stats) Add(other Stats) {
+	for i := range min(len(s.Inputs), len(other.Inputs)) {
+		s.Inputs[i].Add(&other.Inputs[i])
+	}
+	for i := range min(len(s.Steps), len(other.Steps)) {
+		s.Steps[i].Rows += other.Steps[i].Rows
+		s.Steps[i].Errors += other.Steps[i].Errors
+		s.Steps[i].StateBytes += other.Steps[i].StateBytes
+	}
+}
+
+// Add adds other counters.
+func (s *InputStats) Add(other *InputStats) {
+	s.Messages += other.Messages
+	s.Bytes += other.Bytes
+	s.Events += other.Events
+	s.Tombstones += other.Tombstones
+	s.AdjustedLate += other.AdjustedLate
+	s.AdjustedOutOfOrder += other.AdjustedOutOfOrder
+	s.BehindQuiet += other.BehindQuiet
+	for i := range s.SetAside {
+		s.SetAside[i] += other.SetAside[i]
+	}
+	for i := range s.Lateness {
+		s.Lateness[i] += other.Lateness[i]
+		s.Disorder[i] += other.Disorder[i]
+	}
+}
+
+// SetAsideFor counts the records and events that were set aside for one reason.
+func (s *InputStats) SetAsideFor(reason value.Reason) uint64 { return s.SetAside[reasonIndex(reason)] }
