@@ -134,7 +134,9 @@ func (task *redisTask) round(t *testing.T) {
 		persist(t, func() error { return writeRound(t, s, task.rounds, taskRows) })
 	}
 	letters := sink.NewDeadLetters(task.conn, "fleet")
-	persist(t, func() error { return letters.For(redisWriter).Append(t.Context(), "in", seq, make([]value.DeadLetter, 1)) })
+	persist(t, func() error {
+		return letters.For(redisWriter).Append(t.Context(), "in", seq, make([]value.DeadLetter, 1))
+	})
 	persist(t, func() error { return task.lease.Append(t.Context(), seq, nil) })
 	for _, s := range task.sinks {
 		persist(t, func() error { return s.Settle(t.Context()) })
