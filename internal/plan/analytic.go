@@ -37,7 +37,7 @@ func isAnalytic(f *function.Function, call *sql.Call) bool {
 
 func (s *scope) analytic(f *function.Function, call *sql.Call) *term {
 	target, rows := s.analytics, s.builder.scope("the analytic function "+call.Name.Text, s.sources...)
-	if from := s.soleSource(call); from != nil && s.allowsAnalytics {
+	if from := s.soleSource(call); from != nil {
 		target, rows.sources = from.analytics, []*source{from}
 	}
 	if target == nil {
@@ -63,6 +63,9 @@ func (s *scope) analytic(f *function.Function, call *sql.Call) *term {
 
 // soleSource is the one stream whose columns a call reads, or nil. Such a call comes before the joins.
 func (s *scope) soleSource(call *sql.Call) *source {
+	if !s.allowsAnalytics {
+		return nil
+	}
 	sole, several := (*source)(nil), false
 	var visit func(e sql.Expr) bool
 	visit = func(e sql.Expr) bool {
@@ -82,7 +85,7 @@ func (s *scope) soleSource(call *sql.Call) *source {
 	}
 	sql.Walk(call, visit)
 	if sole == nil {
-		sole = s.sources[slices.IndexFunc(s.sources, func(from *source) bool { return from.reference == nil })]
+		sole = s.sources[max(0, slices.IndexFunc(s.sources, func(from *source) bool { return from.reference == nil }))]
 	}
 	if several || sole.analytics == nil {
 		return nil

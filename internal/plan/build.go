@@ -42,6 +42,7 @@ type builder struct {
 	identities map[string]int
 	layouts    map[*node]*layout
 	stepNames  map[string]int
+	notNull    map[nodeTerm]bool
 
 	variables, selects, work, folded int
 }
@@ -50,7 +51,7 @@ func newBuilder(query string, options Options) *builder {
 	return &builder{
 		text: &sql.Text{Query: query, File: options.File, FirstLine: options.FirstLine}, options: options, plan: &Plan{},
 		tables: map[string]sql.Table{}, steps: map[string]*relation{}, inputs: map[string]*input{}, references: map[string]*Reference{},
-		identities: map[string]int{}, layouts: map[*node]*layout{}, stepNames: map[string]int{},
+		identities: map[string]int{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, notNull: map[nodeTerm]bool{},
 	}
 }
 
@@ -118,7 +119,7 @@ func (b *builder) blame(span sql.Span) func(error) error {
 // script binds every statement and gives the output nodes.
 func (b *builder) script(script *sql.Script) []*node {
 	for _, table := range script.Tables {
-		b.declare(table)
+		b.declare(table, script.Queries)
 	}
 	for _, step := range script.Steps {
 		key := strings.ToLower(step.Name.Text)

@@ -1,11 +1,13 @@
 package plan_test
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/sql"
 	"tidemark/internal/suite"
 )
 
@@ -32,4 +34,29 @@ func TestCasesPlan(t *testing.T) {
 			t.Errorf("%s: wrong inputs in\n%s", c.Name, p.Describe())
 		}
 	}
+}
+
+func FuzzBuild(f *testing.F) {
+	for _, c := range loadCases(f) {
+		f.Add(c.Query, 0)
+	}
+	for _, form := range forms {
+		f.Add(form.query, 2)
+	}
+	for _, refusal := range refusals {
+		f.Add(refusal[0], 0)
+	}
+	f.Fuzz(func(t *testing.T, query string, repartition int) {
+		options := jobOptions()
+		options.Bare, options.Scripts, options.Repartition = true, nil, repartition&3
+		p, err := plan.Build(query, options)
+		if err == nil {
+			checkGraph(t, p)
+			if p.Describe() == "" || len(p.Fingerprint()) < len(p.Inputs) {
+				t.Fatal("the plan cannot be described")
+			}
+		} else if !errors.As(err, new(*sql.Error)) {
+			t.Fatalf("an error with no place: %v", err)
+		}
+	})
 }

@@ -29,14 +29,16 @@ func (b *builder) inputNames() []string {
 }
 
 // declare takes note of a CREATE TABLE.
-func (b *builder) declare(table sql.Table) {
+func (b *builder) declare(table sql.Table, queries []sql.Query) {
 	name, key := table.Name, strings.ToLower(table.Name.Text)
 	if _, repeated := b.tables[key]; repeated {
 		b.text.Refuse(name.Span, "%s is declared twice", name.Text)
 	}
 	// Projects declare their outputs too, for tools that create tables. That has no effect here.
 	known := slices.Concat(b.inputNames(), b.options.References)
-	if _, ok := spelling(name.Text, slices.Concat(known, b.options.Outputs)); !ok && !b.options.Bare && b.options.Outputs != nil {
+	outputs := mapped(queries, func(query sql.Query) string { return b.outputName(query[0]).Text })
+	b.spend(len(outputs))
+	if _, ok := spelling(name.Text, slices.Concat(known, outputs)); !ok && !b.options.Bare {
 		b.text.Refuse(name.Span, "CREATE TABLE names the unknown input %s%s", name.Text, hint(name.Text, "inputs", known))
 	}
 	b.limitColumns(len(table.Columns), name.Span)
@@ -127,6 +129,13 @@ func (in *input) stamp(from *sql.Source, as *source) {
 		in.text.Refuse(from.TimestampBy.Where(), "the input %s already has another TIMESTAMP BY; an event has one time, so read the topic as two inputs to give it two", from.Name.Text)
 	}
 	in.timestampBy, in.over = by, over
+	for i, c := range in.rows.columns {
+		if c.term.same(by) && by.kind != value.KindNull { // whatever CREATE TABLE says, it becomes a datetime
+			retyped := *c.term
+			retyped.facts = facts{kind: value.KindDatetime}
+			in.rows.columns[i].term = &retyped
+		}
+	}
 }
 
 func (b *builder) timeless(t *term, where string) *term {

@@ -152,6 +152,7 @@ func (l *layout) text(t *term) string {
 
 func (l *layout) write(text *strings.Builder, t *term, isOperand bool) {
 	opening, separator, closing := t.op+"(", ", ", ")"
+	postfix := strings.HasPrefix(t.op, "IS ")
 	switch {
 	case t.constant:
 		opening, closing = literalText(t.literal), ""
@@ -164,6 +165,8 @@ func (l *layout) write(text *strings.Builder, t *term, isOperand bool) {
 		if len(at.rest) > 0 {
 			closing += "." + pathText(at.rest)
 		}
+	case postfix:
+		opening, closing = onlyIf(isOperand, "("), " "+t.op+onlyIf(isOperand, ")")
 	case t.infix && isOperand:
 		opening, separator = "(", " "+t.op+" "
 	case t.infix:
@@ -174,7 +177,7 @@ func (l *layout) write(text *strings.Builder, t *term, isOperand bool) {
 		if i > 0 {
 			text.WriteString(separator)
 		}
-		l.write(text, arg, t.infix)
+		l.write(text, arg, t.infix || postfix)
 	}
 	text.WriteString(closing)
 }

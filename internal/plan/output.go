@@ -123,6 +123,20 @@ func (b *builder) isRowTime(n *node, t *term) bool {
 
 // neverNull reports whether t is known to have a value in all of n's rows.
 func (b *builder) neverNull(n *node, t *term) bool {
+	question := nodeTerm{n, t.id}
+	if _, answered := b.notNull[question]; !answered {
+		b.notNull[question] = b.deduceNotNull(n, t)
+	}
+	return b.notNull[question]
+}
+
+type nodeTerm struct {
+	node *node
+	term int
+}
+
+func (b *builder) deduceNotNull(n *node, t *term) bool {
+	b.spend(termCost)
 	sure := func(arg *term) bool { return b.neverNull(n, arg) }
 	switch {
 	case t.neverNull:

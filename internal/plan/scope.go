@@ -165,6 +165,9 @@ func (s *scope) wholeOrField(from *source) *term {
 	if at := from.columns.index(name); at >= 0 {
 		return from.columns[at].term
 	}
+	if field := s.column(name); field != nil && from.syntax.Apply != nil {
+		return s.coalesce(field, from.whole)
+	}
 	if !from.columns.open() {
 		return s.reuse(from.whole)
 	}

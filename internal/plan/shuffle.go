@@ -8,7 +8,7 @@ import (
 
 const (
 	// maxShards caps the n of PARTITION BY ... INTO n, which is only a hint.
-	maxShards = 256
+	maxShards = 1024
 	// maxRoutings bounds the search for shuffle keys.
 	maxRoutings = 64
 )
