@@ -60,7 +60,7 @@ var forms = []struct{ query, rows string }{
 	{"SELECT System.Timestamp() e, System.Window().Id" + fromI + "WHERE k = 'a' GROUP BY System.Timestamp, Tumbling(s, 5)", `{"e":"2025-01-01T00:00:05Z","Id":null}{"e":"2025-01-01T00:00:05Z","Id":null}`},
 	{"SELECT r.inner.p, COUNT(*) FROM i" + byMinute + ", r", `{"p":1,"count":1}{"p":null,"count":2}`},
 	{"WITH s AS (SELECT k FROM i e PARTITION BY PartitionId TIMESTAMP BY e.t) SELECT COUNT(*) n FROM s PARTITION BY PartitionId" + byMinute, `{"n":1}{"n":2}`},
-	{"SELECT k, COUNT(*) n" + fromI + "OVER k, PartitionId" + byMinute + ", k", `{"k":"a","n":2}{"k":"b","n":1}`},
+	{"SELECT k, COUNT(*) n" + fromI + "OVER k, PartitionId PARTITION BY PartitionId" + byMinute + ", k", `{"k":"a","n":1}{"k":"a","n":1}{"k":"b","n":1}`},
 	{"SELECT GetType(TopOne() OVER (ORDER BY t).t) a FROM j TIMESTAMP BY j.t" + byMinute, `{"a":"datetime"}`},
 	{"SELECT COUNT(w) w, SUM(v) v FROM (SELECT * FROM i UNION SELECT * FROM j) u" + byMinute, `{"w":2,"v":10.5}`},
 

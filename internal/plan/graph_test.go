@@ -60,10 +60,10 @@ func TestJoinBoundsAndKeys(t *testing.T) {
 
 func TestShapeIndexNeedsShapesThatTouch(t *testing.T) {
 	for condition, want := range map[string]bool{
-		"ST_WITHIN(i.p, r.area) = 1": true, "0 < ST_INTERSECTS(r.area, i.p) AND i.k > r.k": true, "ST_OVERLAPS(i.p, r.area)": true,
-		"ST_WITHIN(i.p, r.area) = 0": false, "ST_WITHIN(i.p, r.area) = 1 OR i.k = 1": false, "ST_DISTANCE(i.p, r.area) > 1": false,
+		"ST_WITHIN(e.p, r.area) = 1": true, "0 < ST_INTERSECTS(r.area, e.p) AND e.k > r.k": true, "ST_OVERLAPS(e.p, r.area)": true,
+		"ST_WITHIN(e.p, r.area) = 0": false, "ST_WITHIN(e.p, r.area) = 1 OR e.k = 1": false, "ST_DISTANCE(e.p, r.area) > 1": false,
 	} {
-		join := stepsOf[*plan.ReferenceJoin](build(t, "SELECT 1 FROM i JOIN ref r ON "+condition, jobOptions()))[0]
+		join := stepsOf[*plan.ReferenceJoin](build(t, "SELECT 1 FROM i e JOIN ref r ON "+condition, jobOptions()))[0]
 		if indexed := join.LeftShape != nil && join.LeftShape.Text == "p" && join.RightShape.Text == "area"; indexed != want {
 			t.Errorf("%s: indexed is %v", condition, indexed)
 		}

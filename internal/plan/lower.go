@@ -71,15 +71,27 @@ func (b *builder) narrow(n *node, from *layout, reads []*term, always bool) *lay
 // columnsOf compiles terms over a node's rows. It does the work of the projections that nothing else reads
 // in the same expressions, so a chain of select lists costs one step.
 func (b *builder) columnsOf(n *node, terms []*term) (from *layout, columns []Expr) {
-	for p, ok := n.op.(*projection); ok && n.readers == 1; p, ok = n.op.(*projection) {
-		inlined, repeats := p.inline(terms)
-		if repeats {
-			break
+	if n.readers == 1 {
+		if inlined, ok := absorb(n, terms); ok {
+			return b.columnsOf(n.sources[0], inlined)
 		}
-		n, terms = n.sources[0], inlined
 	}
 	from = b.lowered(n)
 	return from, from.exprs(terms)
+}
+
+// absorb restates terms over a node's source, if they can then do all that the node does.
+func absorb(n *node, terms []*term) ([]*term, bool) {
+	switch op := n.op.(type) {
+	case *projection:
+		inlined, repeats := op.inline(terms)
+		return inlined, !repeats
+	case *filter:
+		return terms, len(op.conditions) == 0
+	case *analytics:
+		return terms, len(op.calls) == 0
+	}
+	return nil, false
 }
 
 // arrange gives rows of exactly these columns, in the layout to.

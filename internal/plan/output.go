@@ -114,11 +114,16 @@ func (b *builder) isRowTime(n *node, t *term) bool {
 	if t.same(b.now()) {
 		return true
 	}
+	return t.of != nil && !retimes(n) && b.upstream(n, t, b.isRowTime)
+}
+
+// retimes reports whether a node makes rows of several others, with a timestamp of their own.
+func retimes(n *node) bool {
 	switch n.op.(type) {
 	case *window, *streamJoin, *recognition:
-		return false
+		return true
 	}
-	return t.of != nil && b.upstream(n, t, b.isRowTime)
+	return false
 }
 
 // neverNull reports whether t is known to have a value in all of n's rows.

@@ -84,6 +84,7 @@ var refusals = [][3]string{
 	{"SELECT a FROM i TIMESTAMP BY t SELECT a FROM i TIMESTAMP BY u", "u", "another TIMESTAMP BY"},
 	{"SELECT a FROM (SELECT a FROM i) s TIMESTAMP BY t", "t", "only on an input"},
 	{"SELECT 1 FROM i TIMESTAMP BY t OVER dev" + byMinute, "Tumbling", "each dev has its own clock"},
+	{"SELECT 1 FROM i TIMESTAMP BY t OVER k, PartitionId" + byMinute + ", k", "Tumbling", "each PartitionId has"},
 	{"SELECT 1 FROM i TIMESTAMP BY t OVER k GROUP BY k, Session(s, 1, 9)", "Session", "session window"},
 	{"SELECT LAG(a) OVER (LIMIT DURATION(s, 1)) FROM i TIMESTAMP BY t OVER k", "i TIME", "must be keyed by it"},
 	{"SELECT a FROM i TIMESTAMP BY t OVER k UNION SELECT a FROM j", "k", "j has 0"},

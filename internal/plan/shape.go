@@ -61,7 +61,9 @@ func (b *builder) checkSubstreams(live []*node) {
 	}
 	for _, n := range statefulNodes(live) {
 		for i, key := range model.over {
-			if !key.same(model.partitionID()) && !b.keyedBy(n, func(in *input) *term { return in.over[i] }) {
+			// Queries leave PartitionId out of OVER (PARTITION BY ...), since ASA runs each partition alone there too.
+			implied := key.same(model.partitionID()) && !retimes(n)
+			if !implied && !b.keyedBy(n, func(in *input) *term { return in.over[i] }) {
 				b.text.Refuse(n.span, "with TIMESTAMP BY ... OVER each %s has its own clock, so %s must be keyed by it too", b.text.Quote(key.span), n.state.what)
 			}
 		}

@@ -18,7 +18,7 @@ func TestShapes(t *testing.T) {
 		"SELECT 1 FROM keyed" + byMinute + ", K, x":               "partitioned, trusted",
 		"SELECT 1 FROM keyed" + byMinute + ", LOWER(k)":           "whole",
 		"SELECT 1 FROM once" + byMinute + ", k":                   "whole",
-		"SELECT DISTINCT *, k FROM keyed":                         "partitioned, trusted",
+		"SELECT DISTINCT x, k FROM keyed":                         "partitioned, trusted",
 
 		"SELECT 1 FROM (SELECT k AS id FROM keyed" + byMinute + ", k) GROUP BY id, Sliding(hh, 1)":                                      "partitioned, trusted",
 		"SELECT 1 FROM (SELECT MAX(k) AS k FROM keyed" + byMinute + ", k) GROUP BY k, Sliding(hh, 1)":                                   "whole",
@@ -58,7 +58,7 @@ func TestShuffleKeys(t *testing.T) {
 		perKey + "SELECT n FROM w":                                                                   "k,x",
 		perKey + "SELECT 1 FROM w" + byMinute + ", x":                                                "x",
 		perKey + "SELECT 1 FROM w a JOIN j b ON a.x = b.y AND a.n = b.n" + sameTime:                  "x y",
-		perKey + "SELECT 1 FROM (SELECT k FROM w UNION SELECT id k FROM j)" + byMinute + ", k":       "id k",
+		perKey + "SELECT 1 FROM (SELECT k FROM w UNION SELECT id k FROM j)" + byMinute + ", k":       "k k",
 		perKey + "SELECT k FROM w SELECT k FROM j":                                                   "System.Timestamp() k,x",
 		perKey + "SELECT k FROM w SELECT 1 INTO o FROM i" + byMinute + ", z SELECT k INTO p FROM i":  "k,x z",
 		"SELECT 1 FROM i a JOIN j b ON a.p = b.y AND a.q = b.x" + sameTime:                           "p,q y,x",
