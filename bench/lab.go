@@ -33,7 +33,11 @@ func newLab(o options) (*lab, error) {
 	return &lab{options: o, home: filepath.Join(root, "bench"), scratch: scratch}, err
 }
 
+// startServers starts Kafka and Redis, or empties those of an earlier mode.
 func (l *lab) startServers(ctx context.Context) (err error) {
+	if l.redis != nil {
+		return l.emptyServers(ctx)
+	}
 	if err := testbed.CheckDocker(); err != nil {
 		return fmt.Errorf("the benchmark needs real servers: %w", err)
 	}
@@ -48,6 +52,10 @@ func (l *lab) startServers(ctx context.Context) (err error) {
 	}
 	l.servers = append(l.servers, l.redis)
 	return nil
+}
+
+func (l *lab) emptyServers(ctx context.Context) error {
+	return errors.Join(l.deleteTopics(ctx), l.redis.Client.FlushAll(ctx).Err())
 }
 
 // startForTidemark prepares the modes that run no peer.

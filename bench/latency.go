@@ -76,6 +76,6 @@ func (l *lab) startFeed(ctx context.Context, ordering string) (*feed, error) {
 		}
 		return keys
 	}}
-	f.process, err = job{name: "live", topic: t, query: groupStats + feedWindow, ordering: ordering, outputs: statsOutput}.start(l)
+	f.process, err = job{name: l.freshName("live"), topic: t, query: groupStats + feedWindow, ordering: ordering, outputs: statsOutput}.start(l)
 	return f, err
 }

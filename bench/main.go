@@ -52,12 +52,14 @@ func main() {
 
 func run() error {
 	o := parseFlags()
-	mode := throughput
-	if pflag.NArg() > 0 {
-		mode = modes[pflag.Arg(0)]
+	names := pflag.Args()
+	if len(names) == 0 {
+		names = []string{"throughput"}
 	}
-	if mode == nil || pflag.NArg() > 1 {
-		return fmt.Errorf("name at most one mode of %s", strings.Join(slices.Sorted(maps.Keys(modes)), ", "))
+	for _, name := range names {
+		if modes[name] == nil {
+			return fmt.Errorf("%q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(modes)), ", "))
+		}
 	}
 	if o.runs < 1 || o.events < 0 || o.warmUp <= 0 || o.duration < time.Second {
 		return errors.New("--runs, --events and --warm-up must be positive, and --for at least a second")
@@ -68,7 +70,13 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(mode(ctx, l), l.close())
+	for _, name := range names {
+		fmt.Printf("\n## %s\n\n", name)
+		if err = errors.Join(err, modes[name](ctx, l)); ctx.Err() != nil {
+			break
+		}
+	}
+	return errors.Join(err, l.close())
 }
 
 func parseFlags() (o options) {
@@ -82,7 +90,7 @@ func parseFlags() (o options) {
 	pflag.StringVar(&o.profile, "profile", "", "write a CPU profile of Tidemark's measured part to this `file`")
 	pflag.StringVar(&o.processor, "processor", "", "measure this `binary` instead of building one")
 	pflag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|files] [flags]")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|files]... [flags]")
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()

@@ -46,7 +46,7 @@ func scale(ctx context.Context, l *lab) error {
 }
 
 func (l *lab) runShape(ctx context.Context, w workload, data layout, instances int) (r result, shuffled int64, err error) {
-	if err := errors.Join(l.deleteTopics(ctx), l.redis.Client.FlushAll(ctx).Err()); err != nil {
+	if err := l.emptyServers(ctx); err != nil {
 		return r, 0, err
 	}
 	t, err := l.createTopic(ctx, data)

@@ -81,7 +81,10 @@ func (l *lab) startLargeState(ctx context.Context) (*feed, job, error) {
 	if err != nil {
 		return nil, job{}, err
 	}
-	j := job{name: "state", topic: t, query: stateQuery, ordering: inOrder, outputs: statsOutput + ", pulse: {redis: {prefix: pulse, id: [windowEnd]}}"}
+	j := job{
+		name: l.freshName("state"), topic: t, query: stateQuery, ordering: inOrder, debug: true,
+		outputs: statsOutput + ", pulse: {redis: {prefix: pulse, id: [windowEnd]}}",
+	}
 	f.process, err = j.start(l)
 	return f, j, err
 }

@@ -27,6 +27,7 @@ type job struct {
 	settings string // further lines, which may go on with the inputs
 	ordering string
 	outputs  string
+	debug    bool // small checkpoints are logged only at that level
 }
 
 const (
@@ -35,7 +36,7 @@ const (
 )
 
 func (l *lab) jobOf(w workload, t topic) job {
-	j := job{l.freshName("bench"), t, w.query, w.input, w.settings, history, statsOutput}
+	j := job{name: l.freshName("bench"), topic: t, query: w.query, input: w.input, settings: w.settings, ordering: history, outputs: statsOutput}
 	if t.traffic == acknowledged {
 		j.settings += fmt.Sprintf("\n  acks: {topic: %s}", t.acks())
 	}
@@ -50,6 +51,9 @@ func (l *lab) jobOf(w workload, t topic) job {
 func (j job) command(l *lab) ([]string, error) {
 	path, err := l.write(j.name+".yaml", j.text(l.kafka.Addr, l.redis.URL()))
 	command := []string{l.processor, "run", path}
+	if j.debug {
+		command = append(command, "--log-level", "debug")
+	}
 	if l.profile != "" {
 		command = append(command, "--pprof")
 	}
