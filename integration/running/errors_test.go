@@ -96,7 +96,7 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 		nobody:                 func(s *fleet.Settings) { s.Brokers = nobody },
 		"Redis":                func(s *fleet.Settings) { s.Redis = "{url: 'redis://u:hunter2@" + nobody + "'}" },
 		j.Name + "x":           func(s *fleet.Settings) { s.Input = "x" },
-		"did you mean memory":  func(s *fleet.Settings) { s.Top = "memroy: 1GB" },
+		`did you mean "memory"`: func(s *fleet.Settings) { s.Top = "memroy: 1GB" },
 		"no column windowEnds": func(s *fleet.Settings) { s.Output = "{redis: {prefix: p, id: windowEnds}}" },
 	} {
 		j.Settings = good

@@ -140,6 +140,7 @@ func (l fakeLease) Save(ctx context.Context, seq uint64, state []byte) error {
 		if !l.redis.holds(task, l.token, seq) {
 			return checkpoint.ErrFenced
 		}
+		l.largestState = max(l.largestState, len(state))
 		l.redis.write(func(d *redisData) { d.tasks[task].state, d.tasks[task].saved = state, seq })
 		return nil
 	})

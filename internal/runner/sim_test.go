@@ -52,15 +52,17 @@ type simulation struct {
 
 	faultRate  float64
 	rollbacks  bool
+	unchecked  bool // the log is too long for the twin
 	calmAt     time.Time
 	incarnated sync.WaitGroup
 
-	sync.Mutex // guards what follows, and the servers
-	kafka      *fakeKafka
-	redis      *fakeRedis
-	faults     map[string]int
-	problems   []string
-	stopped    bool // by the design's own rule
+	sync.Mutex   // guards what follows, and the servers
+	kafka        *fakeKafka
+	redis        *fakeRedis
+	faults       map[string]int
+	problems     []string
+	stopped      bool // as a job that appends must when Redis has lost its state
+	largestState int
 }
 
 func newSimulation(seed int, without safeguard) (*simulation, error) {
@@ -82,18 +84,11 @@ func newSimulation(seed int, without safeguard) (*simulation, error) {
 	default:
 		options.OneTask = true
 	}
-	s.spec = &Spec{
-		Job: "sim", Run: "sim", Broker: true, From: value.Beginning, To: value.Never,
-		NewPlan:            func() (*plan.Plan, error) { return plan.Build(s.scenario.Query, options) },
-		Rules:              stream.Rules{OutOfOrder: s.rules.OutOfOrder, LateArrival: s.rules.Late, Drop: s.rules.Drop},
-		Outputs:            []OutputSpec{{Appends: rng.IntN(3) == 0, ID: []string{"t", "k", "n"}}},
-		CheckpointInterval: time.Duration(1+rng.IntN(20)) * time.Second,
+	output, interval := OutputSpec{Appends: rng.IntN(3) == 0, ID: []string{"t", "k", "n"}}, time.Duration(1+rng.IntN(20))*time.Second
+	if s.scenario.Drafts && !output.Appends && rng.IntN(2) == 0 {
+		output.Provisional = time.Second
 	}
-	if s.scenario.Drafts && !s.spec.Outputs[0].Appends && rng.IntN(2) == 0 {
-		s.spec.Outputs[0].Provisional = time.Second
-	}
-	var err error
-	if s.plan, err = s.spec.NewPlan(); err != nil {
+	if err := s.specify(options, output, interval); err != nil {
 		return nil, err
 	}
 	s.log = twin.RandomLog(rng, 30+rng.IntN(60), s.scenario.Inputs, partitions, shape == plan.Partitioned)
@@ -102,6 +97,17 @@ func newSimulation(seed int, without safeguard) (*simulation, error) {
 	straggle := !s.rules.BrokerStamped && (s.plan.Shape != plan.Repartitioned || !s.rollbacks)
 	s.kafka, s.redis = newFakeKafka(s, rng, partitions, straggle), newFakeRedis(s)
 	return s, nil
+}
+
+func (s *simulation) specify(options plan.Options, output OutputSpec, checkpointInterval time.Duration) (err error) {
+	s.spec = &Spec{
+		Job: "sim", Run: "sim", Broker: true, From: value.Beginning, To: value.Never,
+		NewPlan: func() (*plan.Plan, error) { return plan.Build(s.scenario.Query, options) },
+		Rules:   stream.Rules{OutOfOrder: s.rules.OutOfOrder, LateArrival: s.rules.Late, Drop: s.rules.Drop},
+		Outputs: []OutputSpec{output}, CheckpointInterval: checkpointInterval,
+	}
+	s.plan, err = s.spec.NewPlan()
+	return err
 }
 
 func (s *simulation) complain(format string, args ...any) {
@@ -123,7 +129,7 @@ func (s *simulation) run() {
 	time.Sleep(max(time.Until(s.calmAt), 0) + 90*time.Second)
 	stop()
 	s.incarnated.Wait()
-	if !s.stopped {
+	if !s.stopped && !s.unchecked {
 		s.check()
 	}
 }

@@ -72,6 +72,7 @@ type Engine struct {
 	graph      *graph      // nil under TIMESTAMP BY ... OVER
 	substreams *substreams // nil otherwise
 	outputs    []*output
+	retired    []outputState
 	references map[*plan.ReferenceJoin][]*referenceTable
 	outbox     *outbox
 	inbox      *inbox

@@ -30,12 +30,12 @@ func newGrouping(step *plan.Window, out *outlet) grouping {
 	return grouping{outlet: out, step: step, pool: p, scratch: p.acquire()}
 }
 
-// read sets key and prepares the pool for a row, or sets the row aside and reports false.
-func (g *grouping) read(values []value.Value, place *value.Place) bool {
+// read sets key and prepares the pool for staged row n, or sets the row aside and reports false.
+func (g *grouping) read(values []value.Value, place *value.Place, n int) bool {
 	row := g.reading(values, place)
 	err := g.key.read(g.step.Keys, row)
 	if err == nil {
-		err = g.pool.prepare(row)
+		err = g.pool.prepare(row, n)
 	}
 	if err != nil {
 		g.fail(values, place, err)
@@ -44,12 +44,6 @@ func (g *grouping) read(values []value.Value, place *value.Place) bool {
 }
 
 func (g *grouping) newGroup() group { return group{cell: g.pool.acquire(), floats: ^uint32(0)} }
-
-// fold adds the row that was read to a group.
-func (g *grouping) fold(into *group, place *value.Place) {
-	into.floats &= g.key.floats
-	g.pool.add(into.cell, place)
-}
 
 func (g *grouping) mergeGroup(into *group, from group) {
 	into.floats &= from.floats

@@ -106,7 +106,7 @@ type aggregateHistory struct{ span span }
 func (h *aggregateHistory) observe(c *analyticCall, row *plan.Row, place *value.Place, candidate bool) (value.Value, error) {
 	h.span.evict(c.pool, place.Time-c.Duration-value.Tick)
 	if candidate {
-		if err := c.pool.prepare(row); err != nil {
+		if err := c.pool.prepare(row, 0); err != nil {
 			return value.Null, err
 		}
 		h.span.add(c.pool, place)

@@ -18,6 +18,7 @@ type input struct {
 	watermark value.Time // the last one passed on
 	row       plan.Row
 	places    []value.Place
+	times     value.TimeParser
 }
 
 // feed stamps the events and passes on those that are kept, moving them up over the others in place.
@@ -138,7 +139,7 @@ func (in *input) ownTime() (value.Time, error) {
 	}
 	t, ok := v.Datetime(), v.Kind() == value.KindDatetime
 	if !ok {
-		t, ok = value.ParseTime(v.Text())
+		t, ok = in.times.Parse(v.Text())
 	}
 	if !ok {
 		return 0, explainTimestamp(v)

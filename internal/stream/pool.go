@@ -19,38 +19,47 @@ type pooled struct {
 	function.Cells
 	growing function.GrowingCells // nil if the state has a fixed size
 	call    *plan.AggregateCall
-	args    []value.Value // of the row last prepared
+	staged  []value.Value // the prepared arguments of one or more rows
+}
+
+func (a *pooled) args(row int) []value.Value {
+	n := len(a.call.Args)
+	return a.staged[row*n : (row+1)*n]
 }
 
 func newPool(calls []plan.AggregateCall) *pool {
 	p := &pool{aggregates: make([]pooled, len(calls))}
 	for i := range calls {
 		a := &p.aggregates[i]
-		a.Cells, a.call, a.args = calls[i].Function.NewCells(), &calls[i], make([]value.Value, len(calls[i].Args))
+		a.Cells, a.call = calls[i].Function.NewCells(), &calls[i]
 		a.growing, _ = a.Cells.(function.GrowingCells)
 	}
 	return p
 }
 
-// prepare evaluates a row's arguments, for add.
-func (p *pool) prepare(row *plan.Row) (err error) {
+// prepare evaluates a row's arguments, and keeps them as those of staged row number n.
+func (p *pool) prepare(row *plan.Row, n int) error {
 	for i := range p.aggregates {
 		a := &p.aggregates[i]
-		for j := range a.args {
-			if a.args[j], err = evaluate(&a.call.Args[j], row); err != nil {
+		a.staged = a.staged[:n*len(a.call.Args)]
+		for j := range a.call.Args {
+			arg, err := evaluate(&a.call.Args[j], row)
+			if err != nil {
 				return err
 			}
+			a.staged = append(a.staged, arg)
 		}
-		if err = a.call.Function.Prepare(a.args); err != nil {
+		if err := a.call.Function.Prepare(a.args(n)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// add folds in staged row 0.
 func (p *pool) add(c cell, place *value.Place) {
 	for i := range p.aggregates {
-		p.aggregates[i].Add(c, p.aggregates[i].args, place)
+		p.aggregates[i].Add(c, p.aggregates[i].args(0), place)
 	}
 }
 

@@ -43,7 +43,7 @@ func newSession(step *plan.Window, out *outlet) *session {
 func (s *session) push(rows *value.Batch) {
 	for i := range rows.Places {
 		row, place := rows.Row(i), &rows.Places[i]
-		if !s.read(row, place) {
+		if !s.read(row, place, 0) {
 			continue
 		}
 		if err := s.owner.read(s.step.SessionKeys, &s.row); err != nil {
@@ -55,7 +55,9 @@ func (s *session) push(rows *value.Batch) {
 			v = &visitor{key: string(s.owner.Bytes), running: value.Beginning, alarm: value.Never}
 			s.visitors[v.key] = v
 		}
-		s.fold(s.groupIn(&s.burstAt(v, place.Time).groups, s.key.text(), v.key), place)
+		into := s.groupIn(&s.burstAt(v, place.Time).groups, s.key.text(), v.key)
+		into.floats &= s.key.floats
+		s.pool.add(into.cell, place)
 		v.changed = true
 		if place.Time == v.bursts[0].first {
 			s.arm(v)

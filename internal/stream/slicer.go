@@ -13,6 +13,10 @@ type slicer struct {
 	ends   timers[*slice]
 	recent [2]*slice // disorder makes rows alternate between neighbouring slices
 	spare  []*slice
+
+	staged     []stagedRow
+	stagedKeys []byte
+	touched    uint8 // keeps the compiler from dropping the reads ahead
 }
 
 // slice holds the groups of the rows stamped from first to last. A window that it closes is stamped end.
@@ -27,25 +31,59 @@ func newSlicer(step *plan.Window, out *outlet) slicer {
 	return slicer{grouping: newGrouping(step, out), slices: map[value.Time]*slice{}}
 }
 
+// stagedRow is a row on its way into a slice.
+type stagedRow struct {
+	place        *value.Place
+	groups       *groupTable
+	keyEnd       int
+	hash, floats uint32
+	cell         cell
+}
+
+// stagedRows is how many rows go through each stage of a fold together. In a short loop the processor
+// waits for many cache misses at once, and with many keys those are most of the cost.
+const stagedRows = 64
+
 func (s *slicer) push(rows *value.Batch) {
 	for i := range rows.Places {
 		place := &rows.Places[i]
-		if !s.read(rows.Row(i), place) {
+		if !s.read(rows.Row(i), place, len(s.staged)) {
 			continue
 		}
 		if into := s.sliceAt(place.Time); into != nil {
-			s.fold(s.groupIn(into, s.key.text()), place)
+			s.stagedKeys = append(s.stagedKeys, s.key.Bytes...)
+			s.staged = append(s.staged, stagedRow{
+				place: place, groups: &into.groups, keyEnd: len(s.stagedKeys), hash: hashKey(s.key.text()), floats: s.key.floats,
+			})
+		}
+		if len(s.staged) == stagedRows {
+			s.foldStaged()
 		}
 	}
+	s.foldStaged()
 }
 
-func (s *slicer) groupIn(into *slice, key string) *group {
-	entry, added := into.groups.enter(key)
-	if added {
-		entry.group = s.newGroup()
+func (s *slicer) foldStaged() {
+	staged, touched, keyStart := s.staged, uint8(0), 0
+	for i := range staged {
+		touched += staged[i].groups.touch(staged[i].hash)
 	}
-	entry.changed = true
-	return &entry.group
+	for i := range staged {
+		row := &staged[i]
+		entry, added := row.groups.enter(value.TextOver(s.stagedKeys[keyStart:row.keyEnd]).Text(), row.hash)
+		if added {
+			entry.group = s.newGroup()
+		}
+		entry.changed, entry.floats = true, entry.floats&row.floats
+		row.cell, keyStart = entry.cell, row.keyEnd
+	}
+	for i := range s.pool.aggregates {
+		a := &s.pool.aggregates[i]
+		for n := range staged {
+			a.Add(staged[n].cell, a.args(n), staged[n].place)
+		}
+	}
+	s.staged, s.stagedKeys, s.touched = staged[:0], s.stagedKeys[:0], touched
 }
 
 // sliceAt finds or starts the slice that holds t. It is nil in a gap between windows.
@@ -122,7 +160,7 @@ func (s *slicer) mergeSaved(t value.Time, d *value.Decoder) {
 		s.pool.release(saved.cell)
 		return
 	}
-	entry, added := into.groups.enter(key)
+	entry, added := into.groups.enter(key, hashKey(key))
 	if entry.changed = true; added {
 		entry.group = saved
 		return

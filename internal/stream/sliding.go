@@ -19,7 +19,7 @@ func newSliding(step *plan.Window, out *outlet) *sliding {
 }
 
 func (s *sliding) take(_ int, row []value.Value, place *value.Place) {
-	if !s.read(row, place) {
+	if !s.read(row, place, 0) {
 		return
 	}
 	k := s.spans[string(s.key.Bytes)]

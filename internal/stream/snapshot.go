@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"slices"
 	"strings"
 
 	"tidemark/internal/value"
@@ -31,7 +32,7 @@ func (e *Engine) Save(to *value.Encoder) {
 	if e.inbox != nil {
 		e.inbox.save(to)
 	}
-	saveByOutput(to, e.outputs)
+	saveByOutput(to, e.outputStates())
 }
 
 // Load reads into a new engine what Save wrote under a plan with the same fingerprint.
@@ -52,9 +53,26 @@ func (e *Engine) Load(from *value.Decoder) error {
 	if e.inbox != nil {
 		e.inbox.load(from)
 	}
-	loadByOutput(from, e.outputs)
+	e.retired = loadByOutput(from, e.outputs)
 	return from.Err()
 }
+
+func (e *Engine) outputStates() (states []outputState) {
+	for _, out := range e.outputs {
+		states = append(states, out)
+	}
+	return append(states, e.retired...)
+}
+
+// retiredOutput is the state of an output that the job no longer has. Should it come back, its rows must
+// go on from the old position, or its sink would take them for a replay.
+type retiredOutput struct {
+	name  string
+	state []byte
+}
+
+func (r retiredOutput) outputName() string    { return r.name }
+func (r retiredOutput) save(e *value.Encoder) { e.Bytes = append(e.Bytes, r.state...) }
 
 func (g *graph) save(e *value.Encoder) {
 	for _, step := range g.holders {
@@ -74,7 +92,6 @@ func (g *graph) load(d *value.Decoder) {
 type outputState interface {
 	outputName() string
 	save(*value.Encoder)
-	load(*value.Decoder)
 }
 
 func saveByOutput[T outputState](e *value.Encoder, states []T) {
@@ -87,18 +104,21 @@ func saveByOutput[T outputState](e *value.Encoder, states []T) {
 	}
 }
 
-func loadByOutput[T outputState](d *value.Decoder, states []T) {
+// loadByOutput gives the saved states that no output claimed.
+func loadByOutput[T interface {
+	outputState
+	load(*value.Decoder)
+}](d *value.Decoder, states []T) (unclaimed []outputState) {
 	for range d.Len() {
 		name, own := d.Text(), value.Decoder{Bytes: d.Blob()}
-		for _, state := range states {
-			if strings.EqualFold(state.outputName(), name) {
-				state.load(&own)
-			}
-		}
-		if own.Err() != nil {
+		i := slices.IndexFunc(states, func(state T) bool { return strings.EqualFold(state.outputName(), name) })
+		if i < 0 {
+			unclaimed = append(unclaimed, retiredOutput{name, slices.Clone(own.Bytes)})
+		} else if states[i].load(&own); own.Err() != nil {
 			d.Fail()
 		}
 	}
+	return unclaimed
 }
 
 func (g *gate) outputName() string   { return g.output.step.Alias }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 
 	"tidemark/internal/value"
@@ -11,24 +12,33 @@ var tableSeed = maphash.MakeSeed()
 // groupTable maps keys to groups, in order of first use. Unlike a Go map it holds no pointer for each
 // key, so millions of keys cost the garbage collector nothing, and it is emptied and reused whole.
 type groupTable struct {
-	slots   []uint64 // open addressing: the high half of the hash, then the entry's index plus 1
-	entries []tableEntry
-	keys    []byte
+	slots    []uint64 // open addressing: the hash, then the entry's index plus 1
+	entries  []tableEntry
+	longKeys []byte
 }
 
+// tableEntry fills half a cache line. A usual key lies inside it, which saves a miss.
 type tableEntry struct {
 	group
-	keyEnd  int
 	changed bool // since the last round of provisional rows
+	length  uint8
+	short   [22]byte // the key or, if length is longKey, its start and end in longKeys
 }
 
+const (
+	longKey    = 255
+	entryBytes = 32
+)
+
 func (t *groupTable) key(i int) string {
-	start := 0
-	if i > 0 {
-		start = t.entries[i-1].keyEnd
+	entry := &t.entries[i]
+	if entry.length != longKey {
+		return value.TextOver(entry.short[:entry.length]).Text()
 	}
-	return value.TextOver(t.keys[start:t.entries[i].keyEnd]).Text()
+	return value.TextOver(t.longKeys[binary.LittleEndian.Uint64(entry.short[:]):binary.LittleEndian.Uint64(entry.short[8:])]).Text()
 }
+
+func hashKey(key string) uint32 { return uint32(maphash.String(tableSeed, key)) }
 
 // probe gives the key's entry, or nil and the slot where it would go.
 func (t *groupTable) probe(key string, hash uint32) (*tableEntry, *uint64) {
@@ -44,7 +54,13 @@ func (t *groupTable) probe(key string, hash uint32) (*tableEntry, *uint64) {
 	}
 }
 
-func hashKey(key string) uint32 { return uint32(maphash.String(tableSeed, key)) }
+// touch reads the memory that a probe will want first, and gives something of it. Go has no prefetch.
+func (t *groupTable) touch(hash uint32) uint8 {
+	if len(t.entries) == 0 {
+		return 0
+	}
+	return t.entries[max(uint32(t.slots[hash&uint32(len(t.slots)-1)]), 1)-1].length
+}
 
 func (t *groupTable) find(key string) *tableEntry {
 	if len(t.entries) == 0 {
@@ -55,19 +71,23 @@ func (t *groupTable) find(key string) *tableEntry {
 }
 
 // enter finds the key's entry, or adds one whose group the caller must set.
-func (t *groupTable) enter(key string) (entry *tableEntry, added bool) {
-	if len(t.entries)*3 >= len(t.slots)*2 {
+func (t *groupTable) enter(key string, hash uint32) (entry *tableEntry, added bool) {
+	if len(t.entries)*2 >= len(t.slots) {
 		t.grow()
 	}
-	hash := hashKey(key)
 	entry, slot := t.probe(key, hash)
 	if entry != nil {
 		return entry, false
 	}
-	t.keys = append(t.keys, key...)
-	t.entries = append(t.entries, tableEntry{keyEnd: len(t.keys)})
-	*slot = uint64(hash)<<32 | uint64(len(t.entries))
-	return &t.entries[len(t.entries)-1], true
+	t.entries = append(t.entries, tableEntry{length: uint8(len(key))})
+	entry, *slot = &t.entries[len(t.entries)-1], uint64(hash)<<32|uint64(len(t.entries))
+	if copy(entry.short[:], key) < len(key) {
+		entry.length = longKey
+		binary.LittleEndian.PutUint64(entry.short[:], uint64(len(t.longKeys)))
+		t.longKeys = append(t.longKeys, key...)
+		binary.LittleEndian.PutUint64(entry.short[8:], uint64(len(t.longKeys)))
+	}
+	return entry, true
 }
 
 func (t *groupTable) grow() {
@@ -91,7 +111,7 @@ func (t *groupTable) reset() {
 		*t = groupTable{}
 	}
 	clear(t.slots)
-	t.entries, t.keys = t.entries[:0], t.keys[:0]
+	t.entries, t.longKeys = t.entries[:0], t.longKeys[:0]
 }
 
-func (t *groupTable) size() int { return 8*len(t.slots) + 24*len(t.entries) + len(t.keys) }
+func (t *groupTable) size() int { return 8*len(t.slots) + entryBytes*len(t.entries) + len(t.longKeys) }

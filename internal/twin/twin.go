@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"tidemark/internal/value"
 )
@@ -73,7 +74,7 @@ func RandomLog(rng *rand.Rand, n, inputs, partitions int, keyed bool) []*Event {
 			now += seconds(rng, 3, 20)
 		}
 		key := rng.IntN(keys)
-		e := &Event{ID: id, K: string(rune('a' + key)), G: rng.Int64N(3), Arrival: now, Own: now - value.Time(rng.IntN(8))*value.Second/2}
+		e := &Event{ID: id, K: strings.Repeat(string(rune('a'+key)), 1+key*7), G: rng.Int64N(3), Arrival: now, Own: now - value.Time(rng.IntN(8))*value.Second/2}
 		if e.Lane = (value.Lane{Input: rng.IntN(inputs), Partition: rng.Int32N(int32(partitions))}); keyed {
 			e.Lane.Partition = int32(key % partitions)
 		}

@@ -23,6 +23,35 @@ func ParseTime(s string) (Time, bool) {
 	return t, ok && zoneOK && t.Valid()
 }
 
+// TimeParser is ParseTime for a stream of times, most of which share their minute with the one before.
+type TimeParser struct {
+	prefix [len("2006-01-02T15:04:")]byte
+	minute Time // of prefix; 0 until there is one
+}
+
+// Parse is ParseTime.
+func (p *TimeParser) Parse(s string) (Time, bool) {
+	const n = len(p.prefix)
+	second := twoDigits(s, n)
+	if uint(second) > 59 || s[n-1] != ':' || s[n-4] != ':' || twoDigits(s, n-3) < 0 {
+		return ParseTime(s)
+	}
+	if s[:n] != string(p.prefix[:]) || p.minute == 0 {
+		minute, ok := ParseTime(s[:n-1])
+		if !ok || s[0] == ' ' {
+			return ParseTime(s)
+		}
+		p.minute = minute
+		copy(p.prefix[:], s)
+	}
+	fraction, rest := parseFraction(s[n+2:])
+	offset, ok := parseZone(rest)
+	if t := p.minute + Time(second)*Second + fraction - offset; ok && t.Valid() {
+		return t, true
+	}
+	return ParseTime(s)
+}
+
 var daysBeforeMonth = [...]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
 
 func parseDate(s string) (Time, bool) {

@@ -49,9 +49,19 @@ func TestCeilTo(t *testing.T) {
 }
 
 func FuzzParseTime(f *testing.F) {
-	f.Add("2024-02-29T08:00:00.123+05:30")
+	for _, text := range []string{"2024-02-29T08:00:00.123+05:30", "2024-02-29T08:01:60Z", "2024-02-29 08:00:07", "2024-02-29T8:00+05:30", " 2024-02-29T8:00:01"} {
+		f.Add(text)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if at, ok := ParseTime(text); ok {
+		at, ok := ParseTime(text)
+		var parser TimeParser
+		parser.Parse("2024-02-29T08:00:59Z")
+		for range 2 {
+			if cached, cachedOK := parser.Parse(text); cachedOK != ok || ok && cached != at {
+				t.Errorf("%q reads as %s, and through a TimeParser as %s", text, at, cached)
+			}
+		}
+		if ok {
 			if again, _ := ParseTime(at.String()); again != at || !at.Valid() {
 				t.Errorf("%q reads as %s and then as %s", text, at, again)
 			}
