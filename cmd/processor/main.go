@@ -39,7 +39,9 @@ func newRootCommand() *cobra.Command {
 	}
 	root.CompletionOptions.HiddenDefaultCmd = true
 	root.AddCommand(
+		newAdviseCommand(),
 		newCheckCommand(),
+		newDeadLettersCommand(),
 		newDemoCommand(),
 		newGenerateCommand(),
 		newHealthCommand(),

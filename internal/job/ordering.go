@@ -10,7 +10,7 @@ import (
 
 // The largest tolerances, which are ASA's.
 const (
-	maxOutOfOrder  = 599 * value.Second
+	MaxOutOfOrder  = 599 * value.Second
 	maxLateArrival = 21*value.Day - value.Second
 )
 
@@ -66,7 +66,7 @@ func readOrdering(n node) *Ordering {
 	}
 }
 
-func parseOutOfOrder(text string) (value.Time, error) { return parseSpanIn(text, 0, maxOutOfOrder) }
+func parseOutOfOrder(text string) (value.Time, error) { return parseSpanIn(text, 0, MaxOutOfOrder) }
 
 func parseLateArrival(text string) (value.Time, error) {
 	if strings.EqualFold(text, "none") || text == "-1" {

@@ -22,19 +22,27 @@ func (g guard) off() bool { return g.token == "" && !g.loopback }
 
 func (g guard) protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case g.off():
-			http.Error(w, offMessage, http.StatusForbidden)
-		case g.token != "" && !g.hasToken(r):
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "send the value of "+TokenVariable+" in the header Authorization: Bearer", http.StatusUnauthorized)
-		case g.token == "" && !isLoopbackName(r.Host):
-			// Any web site can point its own name at 127.0.0.1. It cannot change the Host, or know a token.
-			http.Error(w, "the dashboard answers to localhost only; to use another name, set "+TokenVariable, http.StatusForbidden)
-		default:
-			next.ServeHTTP(w, r)
+		if status, refusal := g.check(w.Header(), r); status != http.StatusOK {
+			http.Error(w, refusal, status)
+			return
 		}
+		next.ServeHTTP(w, r)
 	})
+}
+
+// check gives the status that a request deserves, and adds to the reply's header what that status needs.
+func (g guard) check(reply http.Header, r *http.Request) (status int, refusal string) {
+	switch {
+	case g.off():
+		return http.StatusForbidden, offMessage
+	case g.token != "" && !g.hasToken(r):
+		reply.Set("WWW-Authenticate", "Bearer")
+		return http.StatusUnauthorized, "send the value of " + TokenVariable + " in the header Authorization: Bearer"
+	case g.token == "" && !isLoopbackName(r.Host):
+		// Any web site can point its own name at 127.0.0.1. It cannot change the Host, or know a token.
+		return http.StatusForbidden, "the dashboard answers to localhost only; to use another name, set " + TokenVariable
+	}
+	return http.StatusOK, ""
 }
 
 // hasToken compares digests, so that the time taken does not even tell the token's length.

@@ -31,8 +31,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for i, input := range s.plan.Inputs {
 		out.with("input", input.Alias).input(&totals.Stats.Inputs[i])
 	}
-	for i, step := range totals.Stats.Steps {
-		out.with("step", strconv.Itoa(i+1)).with("name", step.Name).step(step)
+	for _, step := range totals.Stats.Steps {
+		out.with("step", step.Name).step(step)
 	}
 	for _, output := range totals.Outputs {
 		out.with("output", output.Name).counter("output_events_total", "Rows written.", output.Written)
@@ -119,7 +119,7 @@ func (s scrape) step(stats stream.StepStats) {
 }
 
 func (s scrape) tasks(of *subject) {
-	ends, err := of.ends.get()
+	ends, err := of.logEnds.get()
 	statuses, now := of.run.Statuses(), time.Now()
 	s.flag("kafka_up", "Whether the brokers said where the partitions end.", err == nil)
 	s.gauge("tasks", "Tasks on this instance; 0 on a standby.", float64(len(statuses)))

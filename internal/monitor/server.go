@@ -1,7 +1,8 @@
 // Package monitor serves an instance's health, metrics and dashboard.
 //
-// Nothing here runs unless it is asked for. Tasks publish their status a few times a second in any case,
-// and a scrape or a page reads that, so watching a job adds no work to an event.
+// Tasks publish their status a few times a second in any case. A scrape or a page reads only that, so
+// watching a job adds no work to an event. Metrics describe this instance; the dashboard adds the reports
+// that other instances leave in Redis, and describes the job.
 package monitor
 
 import (
@@ -38,12 +39,14 @@ type Options struct {
 
 // Server is an instance's HTTP server. It is safe for concurrent use.
 type Server struct {
-	http     *http.Server
-	mux      *http.ServeMux
-	address  *net.TCPAddr
-	guard    guard
-	registry *prometheus.Registry
-	ready    atomic.Bool
+	http         *http.Server
+	mux          *http.ServeMux
+	address      *net.TCPAddr
+	guard        guard
+	registry     *prometheus.Registry
+	ready        atomic.Bool
+	history      history
+	stopSampling context.CancelFunc
 
 	mutex   sync.Mutex
 	subject subject
@@ -69,8 +72,11 @@ func Listen(options Options) (*Server, error) {
 		}
 	}()
 	options.Log.Info("listening", "address", listener.Addr().String())
-	if s.guard.off() {
+	var sampling context.Context
+	if sampling, s.stopSampling = context.WithCancel(context.Background()); s.guard.off() {
 		options.Log.Warn(offMessage)
+	} else {
+		go s.sample(sampling)
 	}
 	return s, nil
 }
@@ -94,6 +100,7 @@ func (s *Server) route(profiles bool) {
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "alive") })
 	s.mux.HandleFunc("GET /readyz", s.serveReadiness)
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
+	s.routeDashboard()
 	if profiles {
 		s.mux.Handle("GET /debug/pprof/", s.guard.protect(http.HandlerFunc(pprof.Index)))
 		s.mux.Handle("GET /debug/pprof/profile", s.guard.protect(http.HandlerFunc(pprof.Profile)))
@@ -130,4 +137,7 @@ func (s *Server) Register(collector prometheus.Collector) {
 func (s *Server) URL() string { return "http://" + s.address.String() + "/" }
 
 // Close stops serving.
-func (s *Server) Close() { _ = s.http.Close() }
+func (s *Server) Close() {
+	s.stopSampling()
+	_ = s.http.Close()
+}

@@ -44,9 +44,9 @@ type subject struct {
 	letters  *cache[[]sink.StoredLetter]
 	triggers *cache[[]TriggerRun]
 
-	run   Run
-	tasks *cache[[]live.TaskState]
-	ends  *cache[live.Ends]
+	run     Run
+	reports *cache[[]live.TaskState]
+	logEnds *cache[live.Ends]
 
 	// What the runs that have ended counted.
 	past                runner.Status
@@ -76,12 +76,12 @@ func (s *Server) Attach(prepared *live.Prepared, letters Letters) {
 // and the counters of each go on from those before.
 func (s *Server) Watch(p *plan.Plan, run Run) (stop func()) {
 	s.change(func(to *subject) {
-		to.plan, to.run, to.tasks, to.ends = p, run, newCache(run.Tasks), newCache(run.LogEnds)
+		to.plan, to.run, to.reports, to.logEnds = p, run, newCache(run.Tasks), newCache(run.LogEnds)
 	})
 	return func() {
 		s.change(func(to *subject) {
 			to.past, to.pastReferenceErrors = to.totals(), to.referenceErrors()
-			to.run, to.tasks, to.ends = nil, nil, nil
+			to.run, to.reports, to.logEnds = nil, nil, nil
 		})
 	}
 }

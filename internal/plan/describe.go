@@ -20,7 +20,7 @@ func (p *Plan) Describe() string {
 	for i, step := range p.Steps {
 		numbers[step] = i + 1
 		fmt.Fprintf(&text, "%3d. %s%s\n", i+1, step.Base().Name, sourcesText(step, numbers))
-		for _, detail := range details(step) {
+		for _, detail := range Details(step) {
 			fmt.Fprintf(&text, "       %s\n", detail)
 		}
 		if kept := stateText(step); kept != "" {
@@ -69,8 +69,8 @@ func listText(lead string, list []Expr) string {
 	return lead + strings.Join(mapped(list, func(e Expr) string { return e.Text }), ", ")
 }
 
-// details says what a step does, in normalised text: all that it does, and nothing of how it is named.
-func details(step Step) []string {
+// Details says what a step does, in normalised text: all that it does, and nothing of how it is named.
+func Details(step Step) []string {
 	switch step := step.(type) {
 	case *Input:
 		return append(fieldDetails(step), timeDetail(step))

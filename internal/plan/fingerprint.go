@@ -17,7 +17,7 @@ func (p *Plan) order() {
 	slices.SortFunc(p.References, func(a, b *Reference) int { return byName(a.Alias, b.Alias) })
 	depths, contents := map[Step]int{}, map[Step]uint64{}
 	for _, step := range p.Steps {
-		content := strings.Join(details(step), "\n")
+		content := strings.Join(Details(step), "\n")
 		for _, source := range step.Base().Sources {
 			depths[step] = max(depths[step], depths[source]+1)
 			content += fmt.Sprint("\n", contents[source])
@@ -49,7 +49,7 @@ func (p *Plan) Fingerprint() []string {
 	var lines []string
 	numbers := map[Step]int{}
 	for _, step := range p.Steps {
-		line := strings.Join(details(step), "; ")
+		line := strings.Join(Details(step), "; ")
 		switch step := step.(type) {
 		case *Input:
 			if !shapesState[step] {

@@ -20,6 +20,19 @@ type Servers struct {
 
 // Connect reaches every server that the job names, or says which it could not.
 func Connect(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error) {
+	s, err := ConnectKafka(ctx, j, log)
+	if err != nil {
+		return nil, err
+	}
+	if s.Redis, err = redisconn.Connect(ctx, j.Redis, log); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// ConnectKafka is Connect without Redis.
+func ConnectKafka(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error) {
 	s := &Servers{Log: log, others: map[*job.Kafka]*kafkaconn.Cluster{}}
 	if err := s.connect(ctx, j); err != nil {
 		s.Close()
@@ -51,8 +64,7 @@ func (s *Servers) connect(ctx context.Context, j *job.Job) (err error) {
 		}
 		s.others[settings] = cluster
 	}
-	s.Redis, err = redisconn.Connect(ctx, j.Redis, s.Log)
-	return err
+	return nil
 }
 
 // Cluster gives the cluster of an input or output; nil settings mean the job's own.

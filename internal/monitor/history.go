@@ -1,0 +1,130 @@
+package monitor
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"tidemark/internal/runner"
+)
+
+const (
+	// rateSpan is long enough to level out windows of a few seconds, whose results come all at once.
+	rateSpan   = 15 * time.Second
+	trendSpan  = time.Minute
+	chartSpan  = 15 * time.Minute
+	pointEvery = time.Second
+)
+
+// The entries of rates. The rows of each step follow them.
+const (
+	recordsRead = iota
+	eventsRead
+	eventsAdjusted
+	setAside
+	rowsWritten
+	firstStep
+)
+
+// rates holds counts, or their growth a second.
+type rates []float64
+
+func countsOf(status *runner.Status, steps int) rates {
+	counts := make(rates, firstStep+steps)
+	for _, input := range status.Stats.Inputs {
+		counts[recordsRead] += float64(input.Messages)
+		counts[eventsRead] += float64(input.Events)
+		counts[eventsAdjusted] += float64(input.AdjustedLate + input.AdjustedOutOfOrder)
+	}
+	for _, count := range status.SetAside() {
+		counts[setAside] += float64(count)
+	}
+	for _, output := range status.Outputs {
+		counts[rowsWritten] += float64(output.Written)
+	}
+	for i := range min(steps, len(status.Stats.Steps)) {
+		counts[firstStep+i] = float64(status.Stats.Steps[i].Rows)
+	}
+	return counts
+}
+
+// point is one moment in the charts.
+type point struct {
+	At      time.Time `json:"at"`
+	Events  float64   `json:"events"`
+	Results float64   `json:"results"`
+	Backlog int64     `json:"backlog"`
+	Delay   *float64  `json:"delay"`
+}
+
+type reading struct {
+	at     time.Time // by the owner's clock
+	owner  string
+	counts rates
+}
+
+// history turns surveys into rates and charts. Rates are taken task by task, because each task reports
+// at its own moments and counts from zero when it moves.
+type history struct {
+	mutex    sync.Mutex
+	readings map[runner.TaskID][]reading
+	points   []point
+}
+
+// record completes a survey with its rates and trend, and gives the charts' points.
+func (h *history) record(s *survey) []point {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	measured := h.measure(s)
+	h.points = slices.DeleteFunc(h.points, func(p point) bool { return s.at.Sub(p.At) > chartSpan })
+	now := point{At: s.at, Events: s.rates[eventsRead], Results: s.rates[rowsWritten], Backlog: s.backlog(), Delay: s.delay()}
+	if i := slices.IndexFunc(h.points, func(p point) bool { return s.at.Sub(p.At) <= trendSpan }); i >= 0 && s.at.After(h.points[i].At) {
+		s.trend = float64(now.Backlog-h.points[i].Backlog) / s.at.Sub(h.points[i].At).Seconds()
+	}
+	if n := len(h.points); measured && (n == 0 || s.at.Sub(h.points[n-1].At) >= pointEvery) {
+		h.points = append(h.points, now)
+	}
+	return slices.Clone(h.points)
+}
+
+// measure sets the survey's rates, and reports whether there were earlier readings to measure from.
+func (h *history) measure(s *survey) bool {
+	steps, before := len(s.plan.Steps), h.readings
+	s.rates, h.readings = make(rates, firstStep+steps), map[runner.TaskID][]reading{}
+	for _, task := range s.tasks {
+		if task.owner == "" || s.at.Sub(task.At) > rateSpan {
+			continue
+		}
+		last := reading{task.At, task.owner, countsOf(&task.Status, steps)}
+		readings := extend(before[task.Task], last)
+		h.readings[task.Task] = readings
+		if seconds := last.at.Sub(readings[0].at).Seconds(); seconds > 0 {
+			for i := range s.rates {
+				s.rates[i] += (last.counts[i] - readings[0].counts[i]) / seconds
+			}
+		}
+	}
+	return before != nil
+}
+
+// extend adds a reading and drops those that no longer bear on a rate.
+func extend(readings []reading, next reading) []reading {
+	if len(readings) == 0 {
+		return []reading{next}
+	}
+	last := readings[len(readings)-1]
+	switch {
+	case !next.continues(last):
+		return []reading{next}
+	case !next.at.After(last.at):
+		return readings
+	}
+	for len(readings) > 1 && next.at.Sub(readings[1].at) >= rateSpan {
+		readings = readings[1:]
+	}
+	return append(readings, next)
+}
+
+func (r reading) continues(earlier reading) bool {
+	return r.owner == earlier.owner && slices.EqualFunc(r.counts, earlier.counts, func(now, then float64) bool { return now >= then })
+}

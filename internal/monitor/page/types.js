@@ -1,0 +1,30 @@
+// The reply of api/overview. Times are ISO 8601 texts, delays are seconds, and empty lists may be absent.
+
+/**
+ * @typedef {object} Overview
+ * @property {string} job
+ * @property {string} instance
+ * @property {string} at
+ * @property {Verdict} verdict
+ * @property {Point[]} [points]
+ * @property {Step[]} [steps] each after its sources
+ * @property {Task[]} [tasks]
+ * @property {Partition[]} [partitions]
+ * @property {Output[]} [outputs]
+ * @property {Letter[]} [letters]
+ * @property {Advice} [advice]
+ * @property {Run[]} [runs]
+ */
+
+/** @typedef {{level: "healthy" | "waiting" | "warning" | "stopped", title: string, detail: string}} Verdict */
+/** @typedef {{at: string, events: number, results: number, backlog: number, delay: ?number}} Point */
+/** @typedef {{name: string, details: string[], sources: number[], rate: number, errors: number, stateBytes: number}} Step */
+/** @typedef {{name: string, owner: string, state: string, checkpointAt?: string, checkpointBytes: number}} Task */
+/** @typedef {{input: string, partition: number, task: number, backlog: number, watermark: string, delay: ?number, holding: boolean}} Partition */
+/** @typedef {{name: string, written: number, rows: {column: string, text: string}[][]}} Output */
+/** @typedef {{time: string, reason: string, source: string, detail: string, payload: string}} Letter */
+/** @typedef {{value: string, caught: string, fraction: number, delay: string, current: boolean, advised: boolean}} Choice */
+/** @typedef {{tables: {setting: string, delays: string, events: number, choices: Choice[]}[], block: string}} Advice */
+/** @typedef {{trigger: string, interval: string, state: string, attempts: number, time?: string}} Run */
+
+export {};

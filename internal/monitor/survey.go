@@ -1,0 +1,126 @@
+package monitor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"tidemark/internal/kafkaconn"
+	"tidemark/internal/runner"
+	"tidemark/internal/runner/live"
+	"tidemark/internal/value"
+)
+
+// survey is the whole job at one moment: this instance's tasks as they stand, and the others as last reported.
+type survey struct {
+	*subject
+	at                 time.Time
+	tasks              []surveyedTask
+	ends               live.Ends
+	redisErr, kafkaErr error
+	totals             runner.Status // since each task came to its owner
+
+	// history.record adds these.
+	rates rates
+	trend float64 // the backlog's change a second
+}
+
+type surveyedTask struct {
+	runner.Status
+	owner string // empty if it has none
+}
+
+func takeSurvey(of *subject) *survey {
+	s := &survey{subject: of}
+	var stored []live.TaskState
+	var asking sync.WaitGroup
+	asking.Go(func() { s.ends, s.kafkaErr = of.logEnds.get() })
+	stored, s.redisErr = of.reports.get()
+	asking.Wait()
+	var own []runner.Status
+	if of.run != nil {
+		own = of.run.Statuses()
+	}
+	s.at = time.Now()
+	s.merge(stored, own)
+	return s
+}
+
+func (s *survey) merge(stored []live.TaskState, own []runner.Status) {
+	tasks := map[runner.TaskID]surveyedTask{}
+	for _, state := range stored {
+		task := surveyedTask{Status: runner.Status{Task: runner.TaskID(state.Task), Watermark: value.Beginning}}
+		if state.Latest != nil {
+			task.Status = state.Latest.Status
+		}
+		// Our own report outlives our hold on a task.
+		if state.Owned(s.at) && state.Latest.Instance != kafkaconn.ClientID() {
+			task.owner = state.Latest.Instance
+		}
+		tasks[task.Task] = task
+	}
+	for _, status := range own {
+		tasks[status.Task] = surveyedTask{status, kafkaconn.ClientID()}
+	}
+	s.tasks = slices.SortedFunc(maps.Values(tasks), func(a, b surveyedTask) int {
+		return cmp.Or(len(a.Task)-len(b.Task), cmp.Compare(a.Task, b.Task))
+	})
+	s.totals = runner.NewTotals(s.plan)
+	for _, task := range s.tasks {
+		s.totals.Add(task.Status)
+	}
+}
+
+func (s *survey) findTask(test func(surveyedTask) bool) *surveyedTask {
+	if i := slices.IndexFunc(s.tasks, test); i >= 0 {
+		return &s.tasks[i]
+	}
+	return nil
+}
+
+func (s *survey) backlog() (total int64) {
+	for _, task := range s.tasks {
+		for _, lane := range task.Lanes {
+			total += s.ends.Backlog(lane)
+		}
+	}
+	return total
+}
+
+// delay is the worst watermark delay in seconds, or nil while some task's time has not started.
+func (s *survey) delay() *float64 {
+	lowest := value.Never
+	for _, task := range s.tasks {
+		lowest = min(lowest, task.Watermark)
+	}
+	return s.secondsBehind(lowest)
+}
+
+func (s *survey) secondsBehind(watermark value.Time) *float64 {
+	if delay, known := delayOf(watermark, s.at); known {
+		return new(delay.Seconds())
+	}
+	return nil
+}
+
+// slowest finds the input partition of those tasks whose time is furthest back, and how far the foremost
+// is ahead of it. It gives nil if they are level.
+func (s *survey) slowest(tasks []surveyedTask) (slowest *runner.LaneStatus, lead value.Time) {
+	foremost, internal := value.Beginning, runner.InputName(s.plan, len(s.plan.Inputs))
+	for _, task := range tasks {
+		for i, lane := range task.Lanes {
+			if lane.Input == internal || lane.Watermark == value.Never {
+				continue
+			}
+			if foremost = max(foremost, lane.Watermark); slowest == nil || lane.Watermark < slowest.Watermark {
+				slowest = &task.Lanes[i]
+			}
+		}
+	}
+	if slowest == nil || slowest.Watermark == foremost {
+		return nil, 0
+	}
+	return slowest, foremost - max(slowest.Watermark, 0)
+}

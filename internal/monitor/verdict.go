@@ -1,0 +1,239 @@
+package monitor
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"tidemark/internal/job"
+	"tidemark/internal/monitor/advice"
+	"tidemark/internal/monitor/letters"
+	"tidemark/internal/plan"
+	"tidemark/internal/runner"
+	"tidemark/internal/runner/live"
+	"tidemark/internal/value"
+)
+
+const (
+	// patience is how far past its settings a job may fall before the verdict says so.
+	patience = 30 * time.Second
+	// A backlog counts from this many records, and this many seconds of reading.
+	leastBacklog, backlogSeconds = 1000, 10
+	// tightMemory is the share of the limit at which to warn; the job stops at 0.75.
+	tightMemory = 0.6
+	// staleIntervals is how many checkpoints a task may miss; a large state stretches the interval.
+	staleIntervals = 10
+)
+
+type level string
+
+const (
+	healthy level = "healthy"
+	waiting level = "waiting" // nothing is wrong, and nothing is coming out
+	warning level = "warning"
+	stopped level = "stopped"
+)
+
+// verdict answers the first question of the person on call.
+type verdict struct {
+	Level  level  `json:"level"`
+	Title  string `json:"title"`
+	Detail string `json:"detail"`
+}
+
+// judge gives the first finding. Causes come before their symptoms: an outage also builds a backlog.
+func (s *survey) judge(runs []TriggerRun) *verdict {
+	for _, find := range []func() *verdict{
+		s.findStoppage, func() *verdict { return s.findIdle(runs) }, s.findAbsence, s.findNothingUsable, s.findBacklog,
+		s.findHeldTime, s.findOldTime, s.findStrain, s.findLosses, s.findSilence, s.findDeadEnd,
+	} {
+		if found := find(); found != nil {
+			return found
+		}
+	}
+	return &verdict{healthy, "Healthy", "Every task is running and keeping up with its input."}
+}
+
+func (s *survey) findStoppage() *verdict {
+	if task := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Phase == runner.Blocked }); task != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s is blocked on a row that it cannot write", task.Task),
+			letters.Printable(task.Problem) + ". Remove the cause, or restart with on_error: drop."}
+	}
+	const resumes = ". The job carries on by itself when it is back."
+	if s.redisErr != nil {
+		return &verdict{stopped, "Redis is not answering", s.redisErr.Error() + resumes}
+	}
+	if s.kafkaErr != nil {
+		return &verdict{stopped, "Kafka is not answering", s.kafkaErr.Error() + resumes}
+	}
+	if task := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Problem != "" }); task != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s is retrying a call that fails", task.Task), letters.Printable(task.Problem)}
+	}
+	return nil
+}
+
+func (s *survey) findIdle(runs []TriggerRun) *verdict {
+	seen := map[string]bool{}
+	for _, run := range runs {
+		if !seen[run.Trigger] && run.State == "failed" {
+			return &verdict{stopped, fmt.Sprintf("The last run of trigger %s failed", run.Trigger), "It was for " + run.Interval + ". The log has the cause."}
+		}
+		seen[run.Trigger] = true
+	}
+	switch {
+	case s.run == nil && s.triggers != nil:
+		return &verdict{healthy, "Healthy, and waiting for a trigger", "This instance has no run under way."}
+	case len(s.tasks) == 0:
+		return &verdict{waiting, "Starting", "The instance is checking its stored state and joining the consumer group."}
+	}
+	return nil
+}
+
+func (s *survey) findAbsence() *verdict {
+	if task := s.findTask(func(t surveyedTask) bool { return t.owner == "" }); task != nil {
+		return &verdict{stopped, fmt.Sprintf("No instance is running task %s", task.Task),
+			fmt.Sprintf("Kafka reassigns it at once after a clean stop, and within %s of a crash.", s.job.Kafka.SessionTimeout)}
+	}
+	if task := s.findTask(func(t surveyedTask) bool { return t.Phase == runner.Restoring }); task != nil {
+		return &verdict{waiting, fmt.Sprintf("Task %s is restoring", task.Task), "Its results resume once it has loaded its checkpoint and replayed what came after."}
+	}
+	if task := s.findTask(func(t surveyedTask) bool { return s.at.Sub(t.At) > patience }); task != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s has made no progress for %s", task.Task, s.since(task.At)),
+			"It is held up in one call to Kafka or Redis. See the log of " + task.owner + "."}
+	}
+	return nil
+}
+
+func (s *survey) findNothingUsable() *verdict {
+	for _, counts := range []rates{s.rates, s.counts()} {
+		usable := slices.ContainsFunc(s.plan.Inputs, func(input *plan.Input) bool { return s.rowsOf(input, counts) > 0 })
+		if counts[recordsRead] > 0 && counts[setAside] > 0 && !usable {
+			return &verdict{stopped, "Every event is being set aside", "The dead letters below say why."}
+		}
+	}
+	return nil
+}
+
+func (s *survey) findBacklog() *verdict {
+	backlog := s.backlog()
+	if float64(backlog) < max(leastBacklog, backlogSeconds*s.rates[recordsRead]) {
+		return nil
+	}
+	records := humanize.Comma(backlog) + " records are waiting"
+	switch {
+	case s.trend < 0:
+		left := secondsSpan(float64(backlog) / -s.trend)
+		return &verdict{waiting, "Catching up", fmt.Sprintf("%s; at this pace that takes %s.", records, spanText(left))}
+	case s.trend > 0:
+		return &verdict{warning, "Falling behind its input", records + ", and the number is rising. `processor check` says whether more instances would help."}
+	}
+	return &verdict{waiting, "Behind its input", records + "."}
+}
+
+func (s *survey) findHeldTime() *verdict {
+	// Tasks with a partition each keep their own time. In the other shapes any partition holds back all.
+	together := len(s.tasks)
+	if s.plan.Shape == plan.Partitioned {
+		together = 1
+	}
+	for tasks := range slices.Chunk(s.tasks, together) {
+		lane, lead := s.slowest(tasks)
+		if !s.plan.Stateful || lane == nil || !lane.CaughtUp || lead <= value.SpanOf(s.allowance()+patience) {
+			continue
+		}
+		cause := "It has had no event yet"
+		if lane.Watermark >= 0 {
+			cause = "Its time is " + spanText(lead) + " behind the others"
+		}
+		return &verdict{warning, fmt.Sprintf("Results are waiting for partition %d of %s", lane.Partition, lane.Input),
+			cause + ". Check its producer. With late_arrival: none a quiet partition holds time back for good; a limit lets time move on."}
+	}
+	return nil
+}
+
+func (s *survey) findOldTime() *verdict {
+	delay := s.delay()
+	if !s.plan.Stateful || delay == nil || *delay <= (s.allowance()+patience).Seconds() {
+		return nil
+	}
+	cause := "No events are arriving, and with late_arrival: none only later events close a window."
+	if s.rates[recordsRead] > 0 {
+		cause = "The events now arriving carry old times. Unless this is history being loaded, check the producers' clocks."
+	}
+	return &verdict{warning, "Event time is " + spanText(secondsSpan(*delay)) + " behind the clock", cause}
+}
+
+func (s *survey) findStrain() *verdict {
+	if used, limit := live.LiveMemory(), uint64(live.MemoryLimit()); limit > 0 && float64(used) > tightMemory*float64(limit) {
+		return &verdict{warning, "This instance is short of memory",
+			"It holds " + advice.Percent(used, limit) + " of its limit and stops at 75%. The plan shows which step keeps the state."}
+	}
+	stale := max(staleIntervals*s.job.CheckpointInterval, 10*patience)
+	if task := s.findTask(func(t surveyedTask) bool { return !t.CheckpointAt.IsZero() && s.at.Sub(t.CheckpointAt) > stale }); task != nil {
+		return &verdict{warning, fmt.Sprintf("Task %s has saved no checkpoint for %s", task.Task, s.since(task.CheckpointAt)),
+			"A restart would replay all of that. See the log of " + task.owner + "."}
+	}
+	return nil
+}
+
+func (s *survey) findLosses() *verdict {
+	if s.rates[setAside] > 0 {
+		return &verdict{warning, "Running, but setting some events aside", "They are missing from the results. The dead letters below say why."}
+	}
+	// The advised settings leave one event in a thousand, so twice that is news.
+	if adjusted, events := s.rates[eventsAdjusted], s.rates[eventsRead]; adjusted > events/500 {
+		return &verdict{warning, "Running, but " + advice.Percent(adjusted, events) + " of events are given a later time",
+			"They may count in the wrong window. The tolerance advice below shows what other settings would do."}
+	}
+	return nil
+}
+
+func (s *survey) findSilence() *verdict {
+	if s.rates[recordsRead] > 0 || s.backlog() > 0 {
+		return nil
+	}
+	return &verdict{waiting, "No events are arriving", "The job is running, and has read all that its topics hold."}
+}
+
+// findDeadEnd names the first step that has had rows and given none, for a job that has written nothing.
+func (s *survey) findDeadEnd() *verdict {
+	counts := s.counts()
+	if counts[rowsWritten] > 0 {
+		return nil
+	}
+	hasGiven := func(step plan.Step) bool { return s.rowsOf(step, counts) > 0 }
+	for _, step := range s.plan.Steps {
+		if hasGiven(step) || !slices.ContainsFunc(step.Base().Sources, hasGiven) {
+			continue
+		}
+		if _, isWindow := step.(*plan.Window); isWindow {
+			return &verdict{waiting, "No results yet: no window has closed", fmt.Sprintf("Step “%s” gives its rows when the watermark passes a window's end.", step.Base().Name)}
+		}
+		return &verdict{waiting, fmt.Sprintf("No results yet: no row has passed step “%s”", step.Base().Name), "The step: " + strings.Join(plan.Details(step), "; ") + "."}
+	}
+	return nil
+}
+
+func (s *survey) counts() rates { return countsOf(&s.totals, len(s.plan.Steps)) }
+
+func (s *survey) rowsOf(step plan.Step, counts rates) float64 {
+	return counts[firstStep+slices.Index(s.plan.Steps, step)]
+}
+
+func (s *survey) since(at time.Time) string { return spanText(value.SpanOf(s.at.Sub(at))) }
+
+func secondsSpan(seconds float64) value.Time {
+	return value.Time(min(seconds, math.MaxInt32)) * value.Second
+}
+
+func spanText(span value.Time) string {
+	unit := value.Second
+	if span > value.Hour {
+		unit = value.Minute
+	}
+	return job.FormatSpan(span / unit * unit)
+}
