@@ -9,10 +9,10 @@ import (
 	"tidemark/internal/value"
 )
 
-func readInputs(n node) map[string]Input {
+func readInputs(n node, triggers []Trigger) map[string]Input {
 	inputs, streams := map[string]Input{}, 0
 	for _, e := range n.entries() {
-		input := readInput(e.node)
+		input := readInput(e.node, feeds(triggers, e.name))
 		if inputs[e.name] = input; input.Reference == nil {
 			streams++
 		}
@@ -23,7 +23,7 @@ func readInputs(n node) map[string]Input {
 	return inputs
 }
 
-func readInput(n node) Input {
+func readInput(n node, takesFiles bool) Input {
 	s := n.sectionOr("topic")
 	defer s.close()
 	if !s.get("reference").absent() {
@@ -31,10 +31,14 @@ func readInput(n node) Input {
 		return Input{Reference: readReference(s), Format: readFormat(s, s.get("format").choice("json", "csv"))}
 	}
 	s.refuse("applies only to reference data", "refresh", "date_format", "time_format")
+	topic, format := s.get("topic"), s.get("format")
+	if !takesFiles || !topic.absent() {
+		topic, format = s.need("topic"), format.or("json")
+	}
 	return Input{
-		Topic:        s.need("topic").checked(checkTopic),
+		Topic:        topic.checked(checkTopic),
 		Kafka:        readKafka(s.get("kafka")),
-		Format:       readFormat(s, s.get("format").or("json").choice("json", "csv", "avro", "protobuf", "debezium")),
+		Format:       readFormat(s, format.choice("json", "csv", "avro", "protobuf", "debezium")),
 		PartitionKey: s.get("partition_key").essentially().text(),
 		Deduplicate:  readDeduplicate(s.get("deduplicate")),
 	}

@@ -20,6 +20,7 @@ type Job struct {
 	Outputs   map[string]Output
 	Ordering  *Ordering // nil if the file has no event_ordering
 	Functions []function.Script
+	Triggers  []Trigger // if there are any, the job runs only when they fire
 
 	Query     string
 	QueryFile string // where the query stands, for messages
@@ -99,7 +100,7 @@ type Ordering struct {
 
 // Input is a stream, or reference data if Reference is set.
 type Input struct {
-	Topic        string
+	Topic        string // may be "" if a storage trigger feeds the input
 	Kafka        *Kafka // nil for the job's cluster
 	Format       Format
 	PartitionKey string

@@ -55,11 +55,13 @@ func readJob(root node) *Job {
 	defer s.close()
 	// As in Compose, x- keys are a place to define anchors.
 	s.entries = slices.DeleteFunc(s.entries, func(e entry) bool { return strings.HasPrefix(e.name, "x-") })
+	triggers := readTriggers(s.get("triggers"))
 	job := &Job{
+		Triggers:            triggers,
 		Name:                s.need("name").checked(checkJobName),
 		Redis:               readRedis(s.need("redis")),
 		Start:               parse(s.get("start").or("earliest"), parseStart),
-		Inputs:              readInputs(s.need("inputs")),
+		Inputs:              readInputs(s.need("inputs"), triggers),
 		Ordering:            readOrdering(s.get("event_ordering")),
 		Functions:           readFunctions(s.get("functions")),
 		WindowsIncludeStart: readWindows(s.get("windows")),
@@ -72,6 +74,7 @@ func readJob(root node) *Job {
 	}
 	job.Outputs = readOutputs(s.need("outputs"), job.Inputs)
 	job.readQuery(s)
+	job.checkTriggers(s.get("triggers"))
 	return job
 }
 

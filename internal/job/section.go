@@ -124,7 +124,7 @@ func (s *section) close() {
 			continue
 		}
 		at := s.node
-		at.line = e.line
+		at.doc, at.line = e.doc, e.line
 		nearest, near := suggest.Nearest(e.name, s.known)
 		switch {
 		// In {password:abc} and {password: ab,cd} the parser takes the secret, or a piece of it, for a key.

@@ -14,7 +14,9 @@ import (
 func (l *Log) Lanes(ctx context.Context) ([]value.Lane, error) {
 	topics := map[*kafkaconn.Cluster][]string{}
 	for _, input := range l.inputs {
-		topics[input.Cluster] = append(topics[input.Cluster], input.Topic)
+		if input.Topic != "" {
+			topics[input.Cluster] = append(topics[input.Cluster], input.Topic)
+		}
 	}
 	counts := map[*kafkaconn.Cluster]map[string]int32{}
 	for cluster, names := range topics {

@@ -25,7 +25,7 @@ import (
 // Input is one of a job's streams. Two may name the same topic.
 type Input struct {
 	Cluster    *kafkaconn.Cluster
-	Topic      string
+	Topic      string                // "" leaves the input with no lanes
 	NewDecoder func() format.Decoder // nil leaves messages undecoded
 	Width      int
 	Headers    bool // fill Message.Headers
