@@ -123,9 +123,20 @@ func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 // MarkReady passes the readiness probe from now on, for an instance that has no run to Watch as yet.
 func (s *Server) MarkReady() { s.ready.Store(true) }
 
-// HandlePost serves POST requests for a path, such as "/triggers/{name}", to those who may see the dashboard.
-func (s *Server) HandlePost(path string, handler http.Handler) {
-	s.mux.Handle("POST "+path, http.NewCrossOriginProtection().Handler(s.guard.protect(handler)))
+// HandlePost serves POST requests for a path, such as "/triggers/{name}", to those who bear the token that
+// tokenFor gives. It is not the dashboard's, so that watching and starting work are granted apart. "" turns it off.
+func (s *Server) HandlePost(path string, tokenFor func(*http.Request) string, handler http.Handler) {
+	s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		switch own := (guard{token: tokenFor(r)}); {
+		case own.token == "":
+			http.Error(w, "nothing of this name has a token, and without one it cannot be called", http.StatusNotFound)
+		case !own.hasToken(r):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send its token in the header Authorization: Bearer", http.StatusUnauthorized)
+		default:
+			handler.ServeHTTP(w, r)
+		}
+	})
 }
 
 // Register adds metrics, labelled like the job's own. It follows Attach.
