@@ -40,6 +40,7 @@ func checkJob(path string, stdout, stderr io.Writer) error {
 		return err
 	}
 	fmt.Fprintln(stdout, strings.TrimRight(prepared.Plan.Describe(), "\n"))
+	describeTriggers(stdout, j)
 	for _, warning := range prepared.Warnings {
 		fmt.Fprintln(stderr, "warning:", warning)
 	}

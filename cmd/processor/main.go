@@ -51,6 +51,7 @@ func newRootCommand() *cobra.Command {
 		newRunCommand(),
 		newStatusCommand(),
 		newTestCommand(),
+		newTriggerCommand(),
 	)
 	return root
 }

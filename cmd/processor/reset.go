@@ -23,6 +23,9 @@ func newResetCommand() *cobra.Command {
 			if err := live.NewInstance(prepared, servers).Reset(cmd.Context()); err != nil {
 				return err
 			}
+			if len(prepared.Job.Triggers) > 0 {
+				return resetTriggers(cmd, prepared, servers)
+			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Forgot the state of %s. Its next run begins at `start`.\n", prepared.Job.Name)
 			return nil
 		},

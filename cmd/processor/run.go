@@ -59,6 +59,9 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 	if flags.untilEnd || flags.from != "" {
 		return runBounded(ctx, served, bounds)
 	}
+	if len(served.prepared.Job.Triggers) > 0 {
+		return served.runTriggered(ctx)
+	}
 	return served.runLive(ctx)
 }
 

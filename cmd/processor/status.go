@@ -11,7 +11,7 @@ import (
 func newStatusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status JOB.yaml",
-		Short: "Show each task's owner, lag, watermark and checkpoint",
+		Short: "Show each task's owner, lag, watermark and checkpoint, or each trigger's runs",
 		Args:  oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			prepared, servers, err := openJob(cmd.Context(), args[0], newLogger(slog.LevelWarn))
@@ -19,6 +19,9 @@ func newStatusCommand() *cobra.Command {
 				return err
 			}
 			defer servers.Close()
+			if len(prepared.Job.Triggers) > 0 {
+				return printTriggers(cmd, prepared, servers)
+			}
 			return live.NewInstance(prepared, servers).PrintStatus(cmd.Context(), cmd.OutOrStdout())
 		},
 	}

@@ -1,40 +1,24 @@
 package trigger
 
 import (
+	"bytes"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"time"
-
-	"tidemark/internal/job"
 )
 
 const (
-	// Route is the pattern under which Handler is served.
-	Route = "POST /triggers/{name}"
-
 	maxBodyBytes = 4096
 	sendWithin   = 10 * time.Second
 )
 
-// Handler takes a Command as JSON, or an empty body, from a caller who bears the trigger's token.
-func Handler(j *job.Job, send func(ctx context.Context, name string, c Command) (*Run, error)) http.Handler {
+// Handler takes a Command as JSON, or an empty body, for the trigger that the path's {name} gives.
+// Whoever serves it checks the token.
+func Handler(send func(ctx context.Context, name string, c Command) (*Run, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		t, err := j.Trigger(request.PathValue("name"))
-		if err != nil || t.Token == "" {
-			reply(w, http.StatusNotFound, "error", "no trigger of that name has a token")
-			return
-		}
-		if !bears(request, t.Token) {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			reply(w, http.StatusUnauthorized, "error", "send the trigger's token as Authorization: Bearer TOKEN")
-			return
-		}
 		c, err := readCommand(w, request)
 		if err != nil {
 			reply(w, http.StatusBadRequest, "error", "expected no body, or JSON with from and to, rerun, stop or start: "+err.Error())
@@ -42,7 +26,7 @@ func Handler(j *job.Job, send func(ctx context.Context, name string, c Command) 
 		}
 		ctx, cancel := context.WithTimeout(request.Context(), sendWithin)
 		defer cancel()
-		switch queued, err := send(ctx, t.Name, c); {
+		switch queued, err := send(ctx, request.PathValue("name"), c); {
 		case errors.As(err, new(Refusal)):
 			reply(w, http.StatusUnprocessableEntity, "error", err.Error())
 		case err != nil:
@@ -55,22 +39,20 @@ func Handler(j *job.Job, send func(ctx context.Context, name string, c Command) 
 	})
 }
 
-// bears compares digests, so that the time taken does not tell even the token's length.
-func bears(request *http.Request, token job.Secret) bool {
-	scheme, given, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(token))
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
-}
-
 func readCommand(w http.ResponseWriter, request *http.Request) (c Command, err error) {
 	// Ignoring ?from=... would run the whole log.
 	if request.URL.RawQuery != "" {
 		return c, errors.New("the URL takes no parameters")
 	}
-	decoder := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyBytes))
+	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+		return c, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&c); errors.Is(err, io.EOF) {
-		err = nil
+	// So would {"stop": false}, or a template whose times came out empty.
+	if err = decoder.Decode(&c); err == nil && c == (Command{}) && bytes.ContainsRune(body, ':') {
+		err = errors.New("the fields given ask for nothing")
 	}
 	return c, err
 }

@@ -162,3 +162,14 @@ func (s *State) WithCheckpoints() []uint64 {
 	}
 	return ids
 }
+
+// DoneUntil is the time up to which every interval that the history holds is done.
+func (s *State) DoneUntil() value.Time {
+	until := s.Through
+	for _, r := range s.Runs {
+		if r.Interval && r.Status != Done {
+			until = min(until, r.From)
+		}
+	}
+	return until
+}

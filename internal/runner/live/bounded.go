@@ -21,8 +21,8 @@ var ErrInterrupted = errors.New("the run was interrupted; the same command resum
 // Range bounds a run to the results stamped in (From, To]. The zero Range is the whole log as it stands.
 type Range struct{ From, To value.Time }
 
-// boundedName matches what Range.name gives.
-var boundedName = regexp.MustCompile(`^(until-end|\d{8}T[\d.]+-\d{8}T[\d.]+)$`)
+// boundedName matches what follows the job's name in the groups of bounded runs and of triggers.
+var boundedName = regexp.MustCompile(`^(` + triggersGroup + `|until-end|\d{8}T[\d.]+-\d{8}T[\d.]+)$`)
 
 func (r Range) name() string {
 	if r == (Range{}) {
@@ -55,8 +55,18 @@ func NewBounded(j *job.Job, servers *Servers, r Range) (Bounded, error) {
 	if err != nil {
 		return Bounded{}, err
 	}
-	spec := p.spec()
-	spec.Run, spec.Bounded = j.Name+"."+r.name(), true
+	for _, input := range p.Plan.Inputs {
+		if j.Inputs[input.Alias].Topic == "" {
+			return Bounded{}, fmt.Errorf("input %s has no topic to read: only its trigger feeds it; to run the query on a file, use `processor query`", input.Alias)
+		}
+	}
+	return newBounded(p, servers, j.Name+"."+r.name(), r)
+}
+
+// newBounded needs a job that is prepared as one task. Run names the state.
+func newBounded(p *Prepared, servers *Servers, run string, r Range) (Bounded, error) {
+	j, spec := p.Job, p.spec()
+	spec.Run, spec.Bounded = run, true
 	// Any edit starts an interrupted run afresh, so that its results are those of one query.
 	spec.Fingerprint = append(spec.Fingerprint, fmt.Sprintf("query %x", xxh3.HashString(fmt.Sprint(j.Query, j.Ordering, j.Functions))))
 	if spec.StartNow {

@@ -127,6 +127,9 @@ func (in *Instance) serve(ctx context.Context, finish func() error) (runner.Stat
 func (in *Instance) checkServers(ctx context.Context) error {
 	for _, input := range in.Plan.Inputs {
 		settings := in.Job.Inputs[input.Alias]
+		if settings.Topic == "" {
+			continue
+		}
 		if _, err := in.servers.Cluster(settings.Kafka).Partitions(ctx, settings.Topic); err != nil {
 			return fmt.Errorf("input %s: %w", input.Alias, err)
 		}

@@ -1,0 +1,131 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"time"
+
+	"tidemark/internal/source"
+	"tidemark/internal/source/kafka"
+	"tidemark/internal/trigger"
+	"tidemark/internal/value"
+)
+
+// maxFilePartitions bounds how many times over a file is read.
+const maxFilePartitions = 64
+
+// fileLog is a job's topics, with one file in the place of one input's.
+//
+// Replay needs each lane on demand and from an offset, while source.Files gives a file's lanes from the start
+// and as they come. So each lane has a reader of its own, which passes over the rest.
+type fileLog struct {
+	source.Log
+	file    source.File
+	version string
+	readers map[int32]*laneReader
+}
+
+type laneReader struct {
+	files *source.Files // nil until it is first read
+	from  int64
+}
+
+func newFileLog(file source.File, version string, topics []kafka.Input, log *slog.Logger) *fileLog {
+	return &fileLog{Log: kafka.NewLog(topics, log), file: file, version: version, readers: map[int32]*laneReader{}}
+}
+
+func (l *fileLog) openFile() (*source.Files, error) {
+	info, err := os.Stat(l.file.Path)
+	if err != nil {
+		return nil, err
+	}
+	if trigger.FileVersion(info) != l.version {
+		return nil, fmt.Errorf("%s has changed since it fired; its new contents get a run of their own", l.file.Path)
+	}
+	return source.OpenFiles([]source.File{l.file})
+}
+
+// Lanes implements source.Log.
+func (l *fileLog) Lanes(ctx context.Context) ([]value.Lane, error) {
+	files, err := l.openFile()
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	own, err := files.Lanes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	others, err := l.Log.Lanes(ctx)
+	return append(others, own...), err
+}
+
+// Locate implements source.Log.
+func (l *fileLog) Locate(ctx context.Context, lane value.Lane, from value.Time) (source.Extent, error) {
+	if lane.Input == l.file.Input {
+		return source.Extent{End: math.MaxInt64}, nil
+	}
+	return l.Log.Locate(ctx, lane, from)
+}
+
+// Open implements source.Log.
+func (l *fileLog) Open(lane value.Lane, offset int64, identity string) {
+	if lane.Input == l.file.Input {
+		l.readers[lane.Partition] = &laneReader{from: offset}
+	} else {
+		l.Log.Open(lane, offset, identity)
+	}
+}
+
+// Next implements source.Log.
+func (l *fileLog) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (chunk *source.Chunk, err error) {
+	if len(wanted) == 0 || wanted[0].Input != l.file.Input {
+		return l.Log.Next(ctx, wanted, wait)
+	}
+	if len(l.readers) > maxFilePartitions {
+		return nil, fmt.Errorf("%s has over %d values of PartitionId, which is the limit; split it, or rename that field", l.file.Path, maxFilePartitions)
+	}
+	lane := wanted[0]
+	reader := l.readers[lane.Partition]
+	if reader.files == nil {
+		if reader.files, err = l.openFile(); err != nil {
+			return nil, err
+		}
+	}
+	for ctx.Err() == nil {
+		if chunk, err = reader.files.Next(ctx, wanted, wait); chunk == nil {
+			return nil, err
+		}
+		// A lane that the file did not announce is served by a reader of its own, once the task has opened it.
+		if l.readers[chunk.Lane.Partition] == nil {
+			unannounced := &source.Chunk{Lane: chunk.Lane, End: math.MaxInt64}
+			release(chunk)
+			return unannounced, nil
+		}
+		if chunk.Lane == lane && (chunk.Last || chunk.Next > reader.from) {
+			_, chunk.Events = chunk.Events.Split(reader.from)
+			return chunk, nil
+		}
+		release(chunk)
+	}
+	return nil, ctx.Err()
+}
+
+func release(chunk *source.Chunk) {
+	if chunk.Release != nil {
+		chunk.Release()
+	}
+}
+
+// Close implements source.Log.
+func (l *fileLog) Close() {
+	for _, reader := range l.readers {
+		if reader.files != nil {
+			reader.files.Close()
+		}
+	}
+	l.Log.Close()
+}

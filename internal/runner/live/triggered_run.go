@@ -1,0 +1,105 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/runner"
+	"tidemark/internal/source"
+	"tidemark/internal/trigger"
+	"tidemark/internal/value"
+)
+
+// execute does one run of a trigger, and leaves its state for the trigger to remove once it is recorded as done.
+func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigger.Run) (summary string, err error) {
+	servers := *t.servers
+	servers.Log = servers.Log.With("trigger", d.Name, "run", run.ID)
+	b, err := newBounded(t.Prepared, &servers, t.runName(d.Name, run.ID), Range{From: run.From, To: run.To})
+	if err != nil {
+		return "", err
+	}
+	// If Redis goes back, the number may come to name other work.
+	b.spec.Fingerprint = append(b.spec.Fingerprint, fmt.Sprint("work ", run.Work))
+	// An instance that wakes from a freeze with an old query must not remove its successor's state.
+	if err := b.retry(ctx, func() error { return t.confirm(ctx) }); err != nil {
+		return "", err
+	}
+	if err := b.begin(ctx); err != nil {
+		return "", err
+	}
+	background, stop := context.WithCancel(ctx)
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	defer stop()
+	if err := b.library.start(background, &chores); err != nil {
+		return "", err
+	}
+	slot, task := t.takeSlot(d.Name)
+	defer t.retire(slot)
+	id := runner.TaskOf(t.Plan, value.Lane{})
+	world, closeWorld, err := b.world(id, task)
+	if err != nil {
+		return "", err
+	}
+	defer closeWorld()
+	world.Group, world.EmitRows = firing{t}, t.emitRows
+	world.Publish = func(status runner.Status) {
+		status.Task = slot
+		task.status.Store(&status)
+	}
+	if run.File != "" {
+		if err := t.feedFile(world, d, run.Work); err != nil {
+			return "", err
+		}
+	}
+	status, err := runner.Run(ctx, b.spec, world, id)
+	if world.Publish(status); err == nil && status.Phase != runner.Done {
+		err = ErrInterrupted
+	}
+	return status.Summary(), err
+}
+
+// takeSlot lists a run as a task. Names are used again, so that metrics do not gain a series with every run.
+func (t Triggered) takeSlot(name string) (runner.TaskID, *runningTask) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for n := 1; ; n++ {
+		if slot := runner.TaskID(fmt.Sprintf("%s.%d", name, n)); t.tasks[slot] == nil {
+			t.tasks[slot] = new(runningTask)
+			t.tasks[slot].status.Store(&runner.Status{Task: slot, Phase: runner.Restoring, Watermark: value.Beginning})
+			return slot, t.tasks[slot]
+		}
+	}
+}
+
+// feedFile puts a created file in the place of an input's topic.
+func (t Triggered) feedFile(world *runner.World, d *trigger.Definition, work trigger.Work) error {
+	i := slices.IndexFunc(t.Plan.Inputs, func(input *plan.Input) bool { return strings.EqualFold(input.Alias, d.Input) })
+	if i < 0 {
+		return fmt.Errorf("the query does not read the input %q, so the file would go unread", d.Input)
+	}
+	input, topics := t.Plan.Inputs[i], t.inputs()
+	topics[i].Topic = ""
+	file := source.File{
+		Path: filepath.Join(d.Directory, work.File), Input: i, Format: t.Job.Inputs[input.Alias].Format, Paths: input.Paths, Width: input.Width,
+	}
+	world.NewLog = func() source.Log { return newFileLog(file, work.Version, topics, world.Log) }
+	return nil
+}
+
+// firing is a triggered run's view of the group. Being the instance that fires is what keeps others from the run,
+// so it needs no group of its own, which would cost a rebalance for each interval.
+type firing struct{ Triggered }
+
+func (f firing) Confirm(ctx context.Context, _ runner.TaskID) error { return f.confirm(ctx) }
+
+// Commit stores nothing. A task commits between its claim and its first write, and confirming then stops an instance
+// that froze just before the claim from repeating a run that its successor has finished and removed.
+func (f firing) Commit(ctx context.Context, _ map[value.Lane]int64) error { return f.confirm(ctx) }
+
+func (firing) Committed(context.Context) (map[value.Lane]int64, error) { return nil, nil }
