@@ -149,3 +149,16 @@ func FuzzExpression(f *testing.F) {
 		}
 	})
 }
+
+func TestNamesThatLoseLettersAreNamed(t *testing.T) {
+	d, err := Read(write(t, "Kühlkette.asaql", "SELECT a INTO [出力] FROM readings"), "Kühlkette")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, _ := imported(t, d)
+	for _, want := range []string{"TODO: The job was called Kühlkette", "name: K-hlkette", "TODO: A topic cannot be called 出力"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}

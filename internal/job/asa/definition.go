@@ -41,12 +41,15 @@ func Read(path, name string) (*Definition, error) {
 	for i, job := range jobs {
 		if why := doubtsIn(job.Name); why != "" {
 			job.todo("Name the job: the name is its consumer group. %s", why)
+		} else if losesLetters(job.Name) {
+			job.todo("The job was called %s, but a name here holds only ASCII letters, digits, _ and -. Check the one below.", job.Name)
 		}
+		chosen := strings.EqualFold(job.Name, name)
 		if job.Name = jobName(job.Name); slices.Contains(names, job.Name) {
 			job.Name += fmt.Sprint("-", i+1)
 		}
 		names = append(names, job.Name)
-		if strings.EqualFold(job.Name, name) || name == "" && len(jobs) == 1 {
+		if chosen && name != "" || strings.EqualFold(job.Name, name) || name == "" && len(jobs) == 1 {
 			return job, nil
 		}
 	}

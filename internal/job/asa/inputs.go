@@ -39,7 +39,11 @@ func writeTopic(p *page, s *settings, kind string) {
 		p.todo("Was %s, and is now a Kafka topic: something else must carry the data between the two.", kind)
 	}
 	s.ignore("localFile")
-	p.set("topic", topicName(cmp.Or(own, s.name)))
+	name := cmp.Or(own, s.name)
+	if losesLetters(name) {
+		p.todo("A topic cannot be called %s, since Kafka takes only ASCII. Check the name below.", name)
+	}
+	p.set("topic", topicName(name))
 }
 
 func writeReference(p *page, s *settings, kind string) {

@@ -36,7 +36,11 @@ func (d *Definition) writeOutputs(p *page, columns map[string][]string) {
 
 func writePrefix(p *page, s *settings, taken map[string]bool) {
 	container := s.take("datasource.containerName", "datasource.collectionNamePattern")
-	prefix := topicName(cmp.Or(strings.ReplaceAll(container, "{partition}", ""), s.name))
+	name := cmp.Or(strings.ReplaceAll(container, "{partition}", ""), s.name)
+	if losesLetters(name) {
+		p.comment("The prefix is %s with only its ASCII letters.", name)
+	}
+	prefix := topicName(name)
 	if taken[prefix] {
 		p.comment("The prefix %s is taken, and outputs may not write each other's keys.", prefix)
 	}

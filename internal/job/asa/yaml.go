@@ -106,12 +106,16 @@ func quoted(text string) string {
 var (
 	functionName = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
 	notInName    = regexp.MustCompile(`[^\w-]+`)
+	notASCII     = regexp.MustCompile(`[^\x00-\x7f]`)
 	notInTopic   = regexp.MustCompile(`[^\w.-]+`)
 )
 
 func jobName(name string) string { return fitted(notInName, name) }
 
 func topicName(name string) string { return fitted(notInTopic, name) }
+
+// losesLetters reports whether fitted drops more from a name than spaces and punctuation.
+func losesLetters(name string) bool { return notASCII.MatchString(plain(name)) }
 
 func fitted(forbidden *regexp.Regexp, name string) string {
 	if name = strings.Trim(forbidden.ReplaceAllString(plain(name), "-"), ".-"); name == "" {
