@@ -18,6 +18,7 @@ const maxProblemsShown = 20
 type document struct {
 	path     string // as the user gave it
 	dir      string // absolute
+	text     string
 	offline  bool
 	unset    []string // variables let through because of offline
 	problems []problem
@@ -43,9 +44,9 @@ func (d *document) err() error {
 }
 
 // root parses the text, which must hold one YAML document.
-func (d *document) root(text string) (node, error) {
+func (d *document) root() (node, error) {
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(strings.NewReader(d.text)); ; {
 		var next yaml.Node
 		err := decoder.Decode(&next)
 		switch {
@@ -54,7 +55,7 @@ func (d *document) root(text string) (node, error) {
 		case errors.Is(err, io.EOF):
 			return node{doc: d, yaml: root, line: root.Line}, nil
 		case err != nil:
-			return node{}, d.syntaxError(err, text)
+			return node{}, d.syntaxError(err)
 		case isNull(next.Content[0]):
 		case root != nil:
 			return node{}, fmt.Errorf("%s:%d: a second YAML document starts here, and a file holds one job", d.path, next.Line)
@@ -78,7 +79,7 @@ var syntaxHints = []struct {
 	{regexp.MustCompile(`(?m)^ *\w+: +[*@%` + "`]"), "has a value that starts with *, @, % or `, which needs quotes"},
 }
 
-func (d *document) syntaxError(err error, text string) error {
+func (d *document) syntaxError(err error) error {
 	where, cause := d.path, err.Error()
 	if found := yamlLine.FindStringSubmatch(cause); found != nil {
 		cause = cause[len(found[0]):]
@@ -89,11 +90,23 @@ func (d *document) syntaxError(err error, text string) error {
 		cause = "a value that starts with * names an anchor that is not defined; quote it if it is text"
 	}
 	for _, hint := range syntaxHints {
-		if at := hint.pattern.FindStringIndex(text); at != nil {
-			cause += fmt.Sprintf("; line %d %s", 1+strings.Count(text[:at[0]], "\n"), hint.advice)
+		if at := hint.pattern.FindStringIndex(d.text); at != nil {
+			cause += fmt.Sprintf("; line %d %s", 1+strings.Count(d.text[:at[0]], "\n"), hint.advice)
 		}
 	}
 	return fmt.Errorf("%s: not valid YAML: %s", where, cause)
+}
+
+// indentOf is how far into its lines a value stands that starts after so many lines of the file.
+// It is 0 if YAML has rewritten the value's first line.
+func (d *document) indentOf(value string, after int) int {
+	lines := strings.Split(d.text, "\n")
+	for i, line := range strings.Split(value, "\n") {
+		if line != "" && after+i < len(lines) {
+			return max(strings.LastIndex(lines[after+i], line), 0)
+		}
+	}
+	return 0
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }

@@ -22,9 +22,10 @@ type Job struct {
 	Functions []function.Script
 	Triggers  []Trigger // if there are any, the job runs only when they fire
 
-	Query     string
-	QueryFile string // where the query stands, for messages
-	QueryLine int    // how many lines of that file precede it
+	Query       string
+	QueryFile   string // where the query stands, for messages
+	QueryLine   int    // how many lines of that file precede it
+	QueryIndent int    // and how many characters precede each of its lines
 
 	WindowsIncludeStart bool
 	CheckpointInterval  time.Duration

@@ -32,8 +32,8 @@ func load(path string, offline bool) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{path: path, dir: filepath.Dir(absolute), offline: offline}
-	root, err := doc.root(text)
+	doc := &document{path: path, dir: filepath.Dir(absolute), text: text, offline: offline}
+	root, err := doc.root()
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +130,7 @@ func (j *Job) readQuery(s *section) {
 		if style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 {
 			j.QueryLine--
 		}
+		j.QueryIndent = s.doc.indentOf(j.Query, j.QueryLine)
 		if (style == 0 || style == yaml.FoldedStyle) && strings.Contains(" "+j.Query, " --") {
 			inline.fail("write `query: |`; otherwise YAML joins the lines, and a -- comment swallows those after it")
 		}
@@ -141,6 +142,7 @@ func (j *Job) PlanOptions() plan.Options {
 	options := plan.Options{
 		File:          j.QueryFile,
 		FirstLine:     j.QueryLine + 1,
+		Indent:        j.QueryIndent,
 		Outputs:       slices.Sorted(maps.Keys(j.Outputs)),
 		Scripts:       j.Functions,
 		Broker:        true,

@@ -30,7 +30,7 @@ func TestDefaults(t *testing.T) {
 		Start:   Start{Time: value.Beginning},
 		Inputs:  map[string]Input{"in": {Topic: "events", Format: Format{Name: "json"}}},
 		Outputs: map[string]Output{"out": {Redis: &RedisOutput{Type: "hash", Prefix: "p", ID: []string{"k"}}}},
-		Query:   "SELECT k INTO out FROM in", QueryFile: job.Path, QueryLine: 5,
+		Query:   "SELECT k INTO out FROM in", QueryFile: job.Path, QueryLine: 5, QueryIndent: 7,
 		CheckpointInterval: 10 * time.Second,
 	})
 }
@@ -102,7 +102,7 @@ query: |
 		"screen": {Stdout: true},
 	})
 	equal(t, job.PlanOptions(), plan.Options{
-		File: job.Path, FirstLine: 38, Broker: true, IncludesStart: true, Repartition: 8,
+		File: job.Path, FirstLine: 38, Indent: 2, Broker: true, IncludesStart: true, Repartition: 8,
 		Inputs: []plan.InputOptions{
 			{Name: "a", PartitionKey: "k", DeduplicateBy: []string{"e.id"}, DeduplicateWithin: 10 * value.Minute},
 			{Name: "b", DeduplicateBy: []string{"x", "y"}, DeduplicateWithin: value.Never},
@@ -158,8 +158,8 @@ func FuzzLoad(f *testing.F) {
 	f.Add(smallJob)
 	f.Add(jobWith("x-a: &a {<<: *a}\nfunctions: {f: {<<: *a, source: x}}"))
 	f.Fuzz(func(t *testing.T, text string) {
-		doc := &document{path: "job.yaml", dir: t.TempDir()}
-		if root, err := doc.root(text); err == nil {
+		doc := &document{path: "job.yaml", dir: t.TempDir(), text: text}
+		if root, err := doc.root(); err == nil {
 			if job := readJob(root); doc.err() == nil && (job.Name == "" || len(job.Outputs) == 0) {
 				t.Errorf("accepted %+v", job)
 			}

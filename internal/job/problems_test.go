@@ -3,6 +3,8 @@ package job
 import (
 	"strings"
 	"testing"
+
+	"tidemark/internal/plan"
 )
 
 func refusal(t *testing.T, text string) string {
@@ -92,6 +94,20 @@ func TestWarnings(t *testing.T) {
 	} {
 		if got := mustLoad(t, jobWith("outputs: "+outputs)).Warnings; len(got) != want {
 			t.Errorf("%s: got %q", outputs, got)
+		}
+	}
+}
+
+func TestQueryErrorsPointIntoTheFile(t *testing.T) {
+	for text, want := range map[string]string{
+		"query: |\n    SELECT k\n      INTO out FROM nowhere":       ":3:21: ",
+		"query: |\r\n\r\n  SELECT k INTO out\r\n  FROM nowhere\r\n": ":4:8: ",
+		"query: SELECT k INTO out FROM nowhere":                     ":1:31: ",
+		`query: "SELECT k INTO out FROM nowhere"`:                   ":1:32: ",
+	} {
+		job := mustLoad(t, jobWith(text))
+		if _, err := plan.Build(job.Query, job.PlanOptions()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: want %s, got %v", text, want, err)
 		}
 	}
 }

@@ -49,7 +49,7 @@ type builder struct {
 
 func newBuilder(query string, options Options) *builder {
 	return &builder{
-		text: &sql.Text{Query: query, File: options.File, FirstLine: options.FirstLine}, options: options, plan: &Plan{},
+		text: &sql.Text{Query: query, File: options.File, FirstLine: options.FirstLine, Indent: options.Indent}, options: options, plan: &Plan{},
 		tables: map[string]sql.Table{}, steps: map[string]*relation{}, inputs: map[string]*input{}, references: map[string]*Reference{},
 		identities: map[string]int{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, notNull: map[nodeTerm]bool{},
 	}

@@ -9,6 +9,7 @@ import (
 type Options struct {
 	File      string // for messages
 	FirstLine int    // the line of File on which the query starts; 0 means 1
+	Indent    int    // how many characters of File precede each line of the query
 
 	// Inputs and References are the known sources. With Bare set, any name is accepted: a source joined with no
 	// time bound is reference data, and every udf. or uda. is known.

@@ -29,6 +29,7 @@ type Text struct {
 	Query     string
 	File      string // may be empty
 	FirstLine int    // the line of File on which the query starts; 0 means 1
+	Indent    int    // how many characters of File precede each line of the query
 }
 
 // Error is a refusal of a query.
@@ -66,7 +67,7 @@ func Catch(err *error) {
 
 // Position is the line and column at which span starts.
 func (t *Text) Position(span Span) (line, column int) {
-	return max(t.FirstLine, 1) + strings.Count(t.Query[:span.Start], "\n"), utf8.RuneCountInString(t.lineBefore(span)) + 1
+	return max(t.FirstLine, 1) + strings.Count(t.Query[:span.Start], "\n"), t.Indent + utf8.RuneCountInString(t.lineBefore(span)) + 1
 }
 
 // Quote is the text at span on one line, shortened if it is long.
