@@ -95,6 +95,8 @@ type References interface {
 	Latest(alias string) []Version
 	// Load gives a snapshot's records, and makes sure that a later owner of the task can load them too.
 	Load(ctx context.Context, digest string) ([]value.Value, error)
+	// Keep makes sure of that again, for a snapshot that is still in use.
+	Keep(ctx context.Context, digest string) error
 	// Refuse reports that the latest snapshots do not fit the query.
 	Refuse(alias string, err error)
 }

@@ -271,6 +271,7 @@ type colours struct{}
 
 func (colours) Latest(string) []Version                             { return []Version{{From: value.Beginning}} }
 func (colours) Load(context.Context, string) ([]value.Value, error) { return twin.Colours, nil }
+func (colours) Keep(context.Context, string) error                  { return nil }
 func (colours) Refuse(string, error)                                {}
 
 func simulate(t *testing.T, seed int, without safeguard) *simulation {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ type library struct {
 	shelves []*shelf
 
 	mutex    sync.Mutex
-	latest   map[string][]edition
+	latest   map[*shelf][]edition
 	versions map[string][]runner.Version
 	failures map[string]uint64
 }
@@ -33,10 +34,10 @@ type library struct {
 func newLibrary(p *Prepared, servers *Servers, store *checkpoint.Redis) *library {
 	l := &library{
 		servers: servers, store: store,
-		latest: map[string][]edition{}, versions: map[string][]runner.Version{}, failures: map[string]uint64{},
+		latest: map[*shelf][]edition{}, versions: map[string][]runner.Version{}, failures: map[string]uint64{},
 	}
 	for _, reference := range p.Plan.References {
-		l.shelves = append(l.shelves, &shelf{alias: reference.Alias, input: p.Job.Inputs[reference.Alias], redis: servers.Redis})
+		l.shelves = append(l.shelves, newShelf(p, reference.Alias, servers.Redis))
 		l.failures[reference.Alias] = 0
 	}
 	return l
@@ -45,12 +46,24 @@ func newLibrary(p *Prepared, servers *Servers, store *checkpoint.Redis) *library
 // start loads everything once, and then looks for changes until the context ends.
 func (l *library) start(ctx context.Context, chores *sync.WaitGroup) error {
 	for _, s := range l.shelves {
-		if _, err := l.refresh(ctx, s); err != nil {
+		switch _, err := l.refresh(ctx, s); {
+		case err != nil && !l.hasRun(ctx):
 			return fmt.Errorf("reference data %s: %w", s.alias, err)
+		case err != nil:
+			l.Refuse(s.alias, err)
+		case len(s.editions) == 1 && len(s.editions[0].rows) == 0:
+			l.servers.Log.Warn("reference data has no rows, so nothing joins to it", "input", s.alias)
 		}
 		chores.Go(func() { l.watch(ctx, s) })
 	}
 	return nil
+}
+
+// hasRun reports whether tasks have stored state, and with it the last good data. A bad file that did not
+// stop the job must not keep it from coming back after a crash.
+func (l *library) hasRun(ctx context.Context) bool {
+	tasks, err := l.store.Tasks(ctx)
+	return err == nil && slices.ContainsFunc(tasks, func(task checkpoint.TaskInfo) bool { return task.CheckpointAt > 0 || task.JournalLength > 0 })
 }
 
 func (l *library) watch(ctx context.Context, s *shelf) {
@@ -67,17 +80,16 @@ func (l *library) watch(ctx context.Context, s *shelf) {
 }
 
 func (l *library) refresh(ctx context.Context, s *shelf) (changed bool, err error) {
-	if changed, err = s.refresh(ctx); !changed {
-		return false, err
-	}
+	err = s.refresh(ctx)
 	var versions []runner.Version
 	for _, e := range s.editions {
 		versions = append(versions, e.Version)
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.latest[s.alias], l.versions[s.alias] = s.editions, versions
-	return true, err
+	changed = !slices.Equal(versions, l.versions[s.alias])
+	l.latest[s], l.versions[s.alias] = s.editions, versions
+	return changed, err
 }
 
 // dropUnused deletes the snapshots that no task has used since before the oldest checkpoint.
@@ -105,33 +117,44 @@ func (l *library) Latest(alias string) []runner.Version {
 
 // Load implements runner.References.
 func (l *library) Load(ctx context.Context, digest string) ([]value.Value, error) {
-	own, found := l.find(digest)
-	if !found {
-		stored, err := l.store.Blob(ctx, digest)
-		if err != nil {
-			return nil, fmt.Errorf("the reference data that the checkpoint names: %w", err)
-		}
-		d := value.Decoder{Bytes: stored}
-		return d.Row(), fault.Permanent(d.Err())
+	if err := l.Keep(ctx, digest); err != nil {
+		return nil, err
 	}
-	err := l.store.KeepBlob(ctx, digest)
-	if errors.Is(err, checkpoint.ErrNoBlob) {
-		err = l.store.PutBlob(ctx, digest, encodeRows(own.rows))
+	if rows, found := l.own(ctx, digest); found {
+		return rows, nil
 	}
-	return own.rows, err
+	stored, err := l.store.Blob(ctx, digest)
+	if err != nil {
+		return nil, err
+	}
+	d := value.Decoder{Bytes: stored}
+	return d.Row(), fault.Permanent(d.Err())
 }
 
-func (l *library) find(digest string) (edition, bool) {
+// Keep implements runner.References.
+func (l *library) Keep(ctx context.Context, digest string) error {
+	err := l.store.KeepBlob(ctx, digest)
+	if errors.Is(err, checkpoint.ErrNoBlob) {
+		if rows, found := l.own(ctx, digest); found {
+			return l.store.PutBlob(ctx, digest, encodeRows(rows))
+		}
+	}
+	return err
+}
+
+// own gives a snapshot that this instance has read for itself.
+func (l *library) own(ctx context.Context, digest string) ([]value.Value, bool) {
 	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	for _, editions := range l.latest {
-		for _, e := range editions {
+	latest := maps.Clone(l.latest)
+	l.mutex.Unlock()
+	for s, editions := range latest {
+		for _, e := range slices.Backward(editions) {
 			if e.Digest == digest {
-				return e, true
+				return s.rowsOf(ctx, e)
 			}
 		}
 	}
-	return edition{}, false
+	return nil, false
 }
 
 // Refuse implements runner.References.

@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/redisconn"
 	"tidemark/internal/runner"
 	"tidemark/internal/source"
+	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
 
@@ -26,14 +27,21 @@ type shelf struct {
 	alias    string
 	input    job.Input
 	redis    *redisconn.Conn
-	editions []edition // in order of time; replaced, never changed
+	wait     func(context.Context) error // lets a writer go on for steadyFor
+	editions []edition                   // in order of time; replaced, never changed
 }
 
 // edition is one snapshot.
 type edition struct {
 	runner.Version
-	rows []value.Value
+	rows []value.Value // held only for the newest, so that memory does not grow with a series
+	path string
 	file os.FileInfo // nil for Redis hashes
+}
+
+func newShelf(p *Prepared, alias string, redis *redisconn.Conn) *shelf {
+	wait := func(ctx context.Context) error { return fault.Sleep(ctx, steadyFor) }
+	return &shelf{alias: alias, input: p.Job.Inputs[alias], redis: redis, wait: wait}
 }
 
 func encodeRows(rows []value.Value) []byte {
@@ -42,54 +50,84 @@ func encodeRows(rows []value.Value) []byte {
 	return e.Bytes
 }
 
-// refresh takes in new dated snapshots, or a change to the newest. It stops at the first bad one.
-func (s *shelf) refresh(ctx context.Context) (changed bool, err error) {
-	files := []source.SnapshotFile{{From: value.Beginning}}
-	if s.input.Reference.RedisPrefix == "" {
-		if files, err = source.ListSnapshots(*s.input.Reference); err != nil {
-			return false, err
-		}
+// refresh reads what has changed. A snapshot that cannot be read stays as it was, and holds no other back.
+func (s *shelf) refresh(ctx context.Context) error {
+	files, err := s.list()
+	if err != nil {
+		return err
 	}
-	now, first := value.TimeOf(time.Now()), len(s.editions) == 0
+	known := map[value.Time]edition{}
+	for _, e := range s.editions {
+		known[e.From] = e
+	}
+	var editions []edition
+	var problems []error
 	for _, file := range files {
-		kept := len(s.editions)
-		var previous edition
-		if kept > 0 && file.From <= s.editions[kept-1].From {
-			kept--
-			previous = s.editions[kept]
+		next, err := s.readSteady(ctx, file, known[file.From])
+		if err != nil {
+			problems, next = append(problems, err), known[file.From]
 		}
-		if file.From > now || previous.Digest != "" && file.From < previous.From {
+		if next.Digest == "" {
 			continue
 		}
-		next, err := s.readSteady(ctx, file, previous, first)
-		if err != nil {
-			return changed, err
+		if len(editions) > 0 {
+			editions[len(editions)-1].rows = nil
 		}
-		s.editions = append(slices.Clone(s.editions[:kept]), next)
-		changed = changed || next.Digest != previous.Digest
+		editions = append(editions, next)
 	}
-	if len(s.editions) == 0 {
-		return false, fmt.Errorf("%s, for any time up to now: %w", s.input.Reference.Path, os.ErrNotExist)
+	if editions != nil {
+		s.editions = editions
 	}
-	return changed, nil
+	return errors.Join(problems...)
 }
 
-func (s *shelf) readSteady(ctx context.Context, file source.SnapshotFile, previous edition, first bool) (edition, error) {
+// list includes the snapshots that an event may need before the next refresh is done.
+func (s *shelf) list() ([]source.SnapshotFile, error) {
+	reference := *s.input.Reference
+	if reference.RedisPrefix != "" {
+		return []source.SnapshotFile{{From: value.Beginning}}, nil
+	}
+	horizon := value.TimeOf(time.Now().Add(2*reference.Refresh)) + stream.EarlyLimit
+	files, err := source.ListSnapshots(reference)
+	files = slices.DeleteFunc(files, func(file source.SnapshotFile) bool { return file.From > horizon })
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s, for any time up to now: %w", reference.Path, os.ErrNotExist)
+	}
+	return files, err
+}
+
+// readSteady reads a second time whatever may be half-written.
+func (s *shelf) readSteady(ctx context.Context, file source.SnapshotFile, previous edition) (edition, error) {
 	next, err := s.read(ctx, file, previous)
-	if err != nil || first || next.Digest == previous.Digest {
+	if err != nil || !next.mayBePartOf(previous) {
 		return next, err
 	}
-	if len(next.rows) == 0 && len(previous.rows) > 0 {
-		return next, errors.New("it has no rows now, which looks like a write that has only begun")
-	}
-	if err := fault.Sleep(ctx, steadyFor); err != nil {
+	if err := s.wait(ctx); err != nil {
 		return next, err
 	}
 	again, err := s.read(ctx, file, next)
-	if err == nil && again.Digest != next.Digest {
-		err = errors.New("it is still being written")
+	switch {
+	case err != nil:
+	case again.file != nil && again.Digest != next.Digest:
+		err = fmt.Errorf("%s is still being written", file.Path)
+	case again.file == nil && len(again.rows) == 0:
+		err = errors.New("all its hashes are gone from Redis")
+	case again.file == nil && len(again.rows) > len(next.rows) && again.mayBePartOf(previous):
+		err = errors.New("its hashes are still being written")
 	}
-	return next, err
+	return again, err
+}
+
+// mayBePartOf reports whether e looks like the start of a rewrite of previous. Hashes change one by one, and
+// some sets never rest, so only a loss of hashes counts.
+func (e edition) mayBePartOf(previous edition) bool {
+	switch {
+	case e.file == nil:
+		return len(e.rows) < len(previous.rows)
+	case previous.file == nil:
+		return time.Since(e.file.ModTime()).Abs() < steadyFor
+	}
+	return e.Digest != previous.Digest
 }
 
 func (s *shelf) read(ctx context.Context, file source.SnapshotFile, previous edition) (next edition, err error) {
@@ -101,18 +139,27 @@ func (s *shelf) read(ctx context.Context, file source.SnapshotFile, previous edi
 		}
 		next.rows, err = source.ReadReference(file.Path, s.input.Format)
 	}
-	next.From, next.Digest = file.From, fmt.Sprintf("%.16x", sha256.Sum256(encodeRows(next.rows)))
+	next.path, next.From, next.Digest = file.Path, file.From, fmt.Sprintf("%.16x", sha256.Sum256(encodeRows(next.rows)))
 	return next, err
+}
+
+// rowsOf gives an edition's rows, unless they were let go and its file has changed since.
+func (s *shelf) rowsOf(ctx context.Context, e edition) ([]value.Value, bool) {
+	if e.rows != nil || e.file == nil {
+		return e.rows, true
+	}
+	again, err := s.read(ctx, source.SnapshotFile{Path: e.path}, edition{})
+	return again.rows, err == nil && again.Digest == e.Digest
 }
 
 // CheckReferenceFiles reads the reference files that are at hand, and warns of those that are not.
 func (p *Prepared) CheckReferenceFiles() error {
 	for _, reference := range p.Plan.References {
-		s := shelf{alias: reference.Alias, input: p.Job.Inputs[reference.Alias]}
+		s := newShelf(p, reference.Alias, nil)
 		if s.input.Reference.RedisPrefix != "" {
 			continue
 		}
-		if _, err := s.refresh(context.Background()); errors.Is(err, os.ErrNotExist) {
+		if err := s.refresh(context.Background()); errors.Is(err, os.ErrNotExist) {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("reference data %s must be there when the job runs: %v", s.alias, err))
 		} else if err != nil {
 			return fmt.Errorf("reference data %s: %w", s.alias, err)

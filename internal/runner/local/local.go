@@ -135,5 +135,8 @@ func (r references) Load(_ context.Context, digest string) ([]value.Value, error
 	return r[digest], nil
 }
 
+// Keep has nothing to do: a run over files has no later owner.
+func (references) Keep(context.Context, string) error { return nil }
+
 // Refuse is never called: only a refresh can be refused.
 func (references) Refuse(string, error) {}
