@@ -118,6 +118,16 @@ func (s *simulation) run() {
 	ctx, stop := context.WithCancel(context.Background())
 	s.calmAt = s.kafka.lastVisible.Add(10 * time.Second)
 	time.Sleep(time.Until(twin.Origin.Go()) + time.Duration(s.seed%4)*15*time.Second)
+	s.startTasks(ctx)
+	time.Sleep(max(time.Until(s.calmAt), 0) + 90*time.Second)
+	stop()
+	s.incarnated.Wait()
+	if !s.stopped && !s.unchecked {
+		s.check()
+	}
+}
+
+func (s *simulation) startTasks(ctx context.Context) {
 	var tasks []TaskID
 	for _, lane := range s.kafka.lanes {
 		if id := TaskOf(s.plan, lane); !slices.Contains(tasks, id) {
@@ -125,12 +135,6 @@ func (s *simulation) run() {
 			rng := rand.New(rand.NewPCG(uint64(s.seed), uint64(10+len(tasks))))
 			s.incarnated.Go(func() { s.place(ctx, id, rng) })
 		}
-	}
-	time.Sleep(max(time.Until(s.calmAt), 0) + 90*time.Second)
-	stop()
-	s.incarnated.Wait()
-	if !s.stopped && !s.unchecked {
-		s.check()
 	}
 }
 
