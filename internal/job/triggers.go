@@ -130,8 +130,8 @@ func readTrigger(e entry) Trigger {
 // readSharedTrigger gives the settings in a trigger file. Finish passes on what was wrong with them.
 func readSharedTrigger(file node) (settings []entry, finish func()) {
 	path, text := file.fileText()
-	doc := &document{path: path, dir: filepath.Dir(path), offline: file.doc.offline}
-	if root, err := doc.root(text); strings.TrimSpace(text) == "" || err == nil && !root.isBlock() {
+	doc := &document{path: path, dir: filepath.Dir(path), text: text, offline: file.doc.offline}
+	if root, err := doc.root(); strings.TrimSpace(text) == "" || err == nil && !root.isBlock() {
 		file.fail("expected the path of a file that holds one trigger's settings")
 	} else if err != nil {
 		file.fail("%v", err)
