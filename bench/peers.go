@@ -88,7 +88,7 @@ func streamsCommand(l *lab, w workload, t topic) ([]string, error) {
 		"state.dir=" + filepath.Join(l.scratch, "streams"),
 		"num.stream.threads=2",
 		"commit.interval.ms=" + strconv.FormatInt(checkpointEvery.Milliseconds(), 10),
-		"dsl.store.suppliers.class=org.apache.kafka.streams.state.BuiltInDslStoreSuppliers$InMemoryDslStoreSuppliers",
+		"__emit.interval.ms.kstreams.windowed.aggregation__=20", // by default closed windows wait up to a second
 		"statestore.cache.max.bytes=134217728",
 		"topology.optimization=all",
 		"producer.batch.size=262144",

@@ -18,6 +18,7 @@ import org.apache.kafka.streams.kstream.SessionWindows;
 import org.apache.kafka.streams.kstream.SlidingWindows;
 import org.apache.kafka.streams.kstream.Windowed;
 import org.apache.kafka.streams.processor.PunctuationType;
+import org.apache.kafka.streams.processor.StateStore;
 import org.apache.kafka.streams.processor.api.ContextualProcessor;
 import org.apache.kafka.streams.processor.api.Processor;
 import org.apache.kafka.streams.processor.api.ProcessorContext;
@@ -81,14 +82,22 @@ public final class StreamsJob {
     return temperatures
         .windowedBy(SessionWindows.ofInactivityGapAndGrace(SESSION_GAP, TOLERANCE))
         .emitStrategy(EmitStrategy.onWindowClose())
-        .aggregate(() -> Stats.NONE, StreamsJob::add, (key, a, b) -> a.plus(b), Materialized.with(Serdes.String(), Stats.SERDE));
+        .aggregate(() -> Stats.NONE, StreamsJob::add, (key, a, b) -> a.plus(b), store());
   }
 
   private static KTable<Windowed<String>, Stats> sliding(KGroupedStream<String, Double> temperatures) {
     return temperatures
         .windowedBy(SlidingWindows.ofTimeDifferenceAndGrace(SLIDING_SIZE, TOLERANCE))
         .emitStrategy(EmitStrategy.onWindowClose())
-        .aggregate(() -> Stats.NONE, StreamsJob::add, Materialized.with(Serdes.String(), Stats.SERDE));
+        .aggregate(() -> Stats.NONE, StreamsJob::add, store());
+  }
+
+  /**
+   * Uses RocksDB, since the in-memory stores visit every distinct window time to find one key's windows. The retention
+   * is above its default so that a window cannot expire between closing and being emitted.
+   */
+  private static <S extends StateStore> Materialized<String, Stats, S> store() {
+    return Materialized.<String, Stats, S>with(Serdes.String(), Stats.SERDE).withRetention(Duration.ofSeconds(30));
   }
 
   private static Stats add(String deviceId, Double temperature, Stats stats) {
