@@ -32,7 +32,7 @@ func runBounded(ctx context.Context, served *servedJob, bounds live.Range) error
 	began := time.Now()
 	status, err := run.Run(ctx)
 	if err == nil {
-		fmt.Fprintf(os.Stderr, "Done in %s: %s.\n", time.Since(began).Round(time.Millisecond), status.Summary())
+		fmt.Fprintf(os.Stderr, "Done in %s: %s.\n", time.Since(began).Round(time.Millisecond), run.Summary(status))
 	}
 	return err
 }

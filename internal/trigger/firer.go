@@ -157,7 +157,7 @@ func (t *tenure) step(ctx context.Context) error {
 }
 
 // look keeps a directory or topic that cannot be read from holding up the runs already queued.
-func (t *tenure) look(ctx context.Context) (record func(Machine)) {
+func (t *tenure) look(ctx context.Context) func(Machine) {
 	nothing := func(Machine) {}
 	if t.watcher == nil || t.state.Stopped || t.state.room() <= 0 {
 		return nothing

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/runner"
@@ -93,11 +95,27 @@ func (b Bounded) Run(ctx context.Context) (runner.Status, error) {
 	if err == nil && status.Phase != runner.Done {
 		err = ErrInterrupted
 	}
-	if err == nil {
+	if err == nil || fault.IsPermanent(err) && b.forgetIfUnstarted(ctx) {
 		// This fails if another instance waits to repeat the run, and the broker expires the group in any case.
 		_ = b.cluster.DeleteGroup(ctx, b.spec.Run)
 	}
 	return status, err
+}
+
+// Summary says what a finished run did, and whether part of its range could not be completed.
+func (b Bounded) Summary(status runner.Status) string {
+	if b.spec.To == value.Never || !b.Plan.Stateful || status.CompleteBefore > b.spec.To {
+		return status.Summary()
+	}
+	return fmt.Sprintf("%s; results after %s count as incomplete, because a partition has no later event and late_arrival is none",
+		status.Summary(), runner.DescribeWatermark(max(status.CompleteBefore, b.spec.From)))
+}
+
+// forgetIfUnstarted removes what a run left that was refused before it read anything, and reports whether it did.
+func (b Bounded) forgetIfUnstarted(ctx context.Context) bool {
+	tasks, err := b.store.Tasks(ctx)
+	started := slices.ContainsFunc(tasks, func(task checkpoint.TaskInfo) bool { return task.JournalLength > 0 || task.CheckpointAt != 0 })
+	return err == nil && !started && forgetRun(ctx, b.servers, b.spec.Run) == nil
 }
 
 func (b Bounded) forgetOtherQuery(ctx context.Context) error {

@@ -46,7 +46,7 @@ func prepare(j *job.Job, oneTask bool) (*Prepared, error) {
 	if p.Plan, err = p.newPlan(); err != nil {
 		return nil, err
 	}
-	problems := []error{p.checkInputs()}
+	problems := []error{p.checkInputs(), p.checkTriggers()}
 	for _, output := range p.Plan.Outputs {
 		if err := p.checkOutput(output); err != nil {
 			problems = append(problems, fmt.Errorf("output %s: %w", output.Alias, err))

@@ -61,7 +61,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 	if world.Publish(status); err == nil && status.Phase != runner.Done {
 		err = ErrInterrupted
 	}
-	return status.Summary(), err
+	return b.Summary(status), err
 }
 
 // takeSlot lists a run as a task. Names are used again, so that metrics do not gain a series with every run.
@@ -77,11 +77,24 @@ func (t Triggered) takeSlot(name string) (runner.TaskID, *runningTask) {
 	}
 }
 
+func (p *Prepared) inputNamed(name string) int {
+	return slices.IndexFunc(p.Plan.Inputs, func(input *plan.Input) bool { return strings.EqualFold(input.Alias, name) })
+}
+
+func (p *Prepared) checkTriggers() error {
+	for _, t := range p.Job.Triggers {
+		if t.Input != "" && p.inputNamed(t.Input) < 0 {
+			return fmt.Errorf("trigger %s gives its files to the input %s, which the query does not read", t.Name, t.Input)
+		}
+	}
+	return nil
+}
+
 // feedFile puts a created file in the place of an input's topic.
 func (t Triggered) feedFile(world *runner.World, d *trigger.Definition, work trigger.Work) error {
-	i := slices.IndexFunc(t.Plan.Inputs, func(input *plan.Input) bool { return strings.EqualFold(input.Alias, d.Input) })
+	i := t.inputNamed(d.Input)
 	if i < 0 {
-		return fmt.Errorf("the query does not read the input %q, so the file would go unread", d.Input)
+		return fmt.Errorf("the trigger no longer has an input to give %s to", work.File)
 	}
 	input, topics := t.Plan.Inputs[i], t.inputs()
 	topics[i].Topic = ""
