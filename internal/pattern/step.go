@@ -66,7 +66,8 @@ func (p *Program) Feed(m *Matcher, at value.Time, fields []value.Value, found fu
 
 // replace copies next over old, and lets go of what is left of old.
 func replace[T any](old, next []T) []T {
-	if len(next) < cap(old)/8 {
+	const slack = 256
+	if cap(old) > 8*len(next)+slack {
 		return append([]T(nil), next...)
 	}
 	clear(old[min(len(next), len(old)):])

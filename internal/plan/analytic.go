@@ -36,7 +36,7 @@ func isAnalytic(f *function.Function, call *sql.Call) bool {
 }
 
 func (s *scope) analytic(f *function.Function, call *sql.Call) *term {
-	target, rows := s.analytics, s.builder.scope("the analytic function "+call.Name.Text, s.sources...)
+	target, rows := s.analytics, s.scope("the analytic function "+call.Name.Text, s.sources...)
 	if from := s.soleSource(call); from != nil {
 		target, rows.sources = from.analytics, []*source{from}
 	}

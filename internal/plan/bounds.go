@@ -66,19 +66,20 @@ func (s *scope) elapsed(call *sql.Call) *term {
 		s.text.Refuse(call.Span, "%s of two sources needs two streams; reference data and APPLY have no time of their own", call.Name.Text)
 	}
 	unit := s.unit(call.Args[0])
-	between := func(a, b value.Value) (value.Value, error) {
-		switch elapsed := b.Datetime() - a.Datetime(); {
-		case a.IsNull() || b.IsNull():
-			return value.Null, nil
-		case elapsed%unit == 0:
-			return value.Bigint(int64(elapsed / unit)), nil
-		default:
-			return value.Float(float64(elapsed) / float64(unit)), nil
-		}
-	}
 	return s.apply(term{op: "ELAPSED " + spanText(unit), gap: &gap{from, to, unit}, compute: func(l *layout, args []*term) evaluator {
-		return combine(l, args, between, nil)
+		return combine(l, args, func(a, b value.Value) (value.Value, error) { return unitsBetween(a, b, unit), nil }, nil)
 	}}, from.time, to.time)
+}
+
+func unitsBetween(a, b value.Value, unit value.Time) value.Value {
+	switch elapsed := b.Datetime() - a.Datetime(); {
+	case a.IsNull() || b.IsNull():
+		return value.Null
+	case elapsed%unit == 0:
+		return value.Bigint(int64(elapsed / unit))
+	default:
+		return value.Float(float64(elapsed) / float64(unit))
+	}
 }
 
 // bound reads a condition as a limit on a gap. The gap is nil if it is none.

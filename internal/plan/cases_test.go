@@ -2,7 +2,10 @@ package plan_test
 
 import (
 	"errors"
+	"math/rand/v2"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,27 +39,69 @@ func TestCasesPlan(t *testing.T) {
 	}
 }
 
-func FuzzBuild(f *testing.F) {
-	for _, c := range loadCases(f) {
-		f.Add(c.Query, 0)
+func sampleQueries(t testing.TB) (queries []string) {
+	for _, c := range loadCases(t) {
+		queries = append(queries, c.Query)
 	}
 	for _, form := range forms {
-		f.Add(form.query, 2)
+		queries = append(queries, form.query)
 	}
 	for _, refusal := range refusals {
-		f.Add(refusal[0], 0)
+		queries = append(queries, refusal[0])
 	}
-	f.Fuzz(func(t *testing.T, query string, repartition int) {
-		options := jobOptions()
-		options.Bare, options.Scripts, options.Repartition = true, nil, repartition&3
-		p, err := plan.Build(query, options)
-		if err == nil {
-			checkGraph(t, p)
-			if p.Describe() == "" || len(p.Fingerprint()) < len(p.Inputs) {
-				t.Fatal("the plan cannot be described")
-			}
-		} else if !errors.As(err, new(*sql.Error)) {
+	return queries
+}
+
+// plansOrRefuses checks that any text gives a sound plan or an error with a place, and reports which.
+func plansOrRefuses(t *testing.T, query string, repartition int) bool {
+	options := jobOptions()
+	options.Bare, options.Scripts, options.Repartition = true, nil, repartition
+	p, err := plan.Build(query, options)
+	if err != nil {
+		if !errors.As(err, new(*sql.Error)) {
 			t.Fatalf("an error with no place: %v", err)
 		}
-	})
+		return false
+	}
+	checkGraph(t, p)
+	if p.Describe() == "" || len(p.Fingerprint()) < len(p.Inputs) {
+		t.Fatal("the plan cannot be described")
+	}
+	return true
+}
+
+func FuzzBuild(f *testing.F) {
+	for i, query := range sampleQueries(f) {
+		f.Add(query, i%2)
+	}
+	f.Fuzz(func(t *testing.T, query string, repartition int) { plansOrRefuses(t, query, repartition&3) })
+}
+
+// Splicing whole words gets past the parser far more often than the fuzzer's changes of bytes.
+func TestSplicedQueries(t *testing.T) {
+	const rounds = 10_000
+	var samples [][]string
+	for _, query := range sampleQueries(t) {
+		samples = append(samples, regexp.MustCompile(`\w+|'[^']*'|\S`).FindAllString(query, -1))
+	}
+	random, planned, query := rand.New(rand.NewPCG(1, 2)), 0, ""
+	defer func() { t.Logf("%d planned; the last query: %s", planned, query) }()
+	for range rounds {
+		words, donor := samples[random.IntN(len(samples))], samples[random.IntN(len(samples))]
+		at, from := random.IntN(len(words)), random.IntN(len(donor))
+		if same := slices.Index(donor, words[at]); same >= 0 {
+			from = same
+		}
+		if n := random.IntN(8); n > 0 && n < 4 {
+			words = slices.Concat(words[:at], donor[from:min(from+n, len(donor))], words[min(at+n, len(words)):])
+		} else {
+			words = slices.Concat(words[:at], donor[from:])
+		}
+		if query = strings.Join(words, " "); plansOrRefuses(t, query, 2*random.IntN(2)) {
+			planned++
+		}
+	}
+	if planned < rounds/20 {
+		t.Errorf("only %d of the queries were planned", planned)
+	}
 }

@@ -23,7 +23,7 @@ func TestOnlyWhatIsReadIsDecoded(t *testing.T) {
 	} {
 		var got []string
 		for _, in := range build(t, query, jobOptions()).Inputs {
-			got = append(got, fmt.Sprint(in.Paths, in.Metadata))
+			got = append(got, fmt.Sprintf("%v %d", in.Paths, in.Metadata))
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s decodes %s, want %s", query, got, want)

@@ -127,11 +127,11 @@ func TestOutputsAreChecked(t *testing.T) {
 
 // chain is n steps, each written in terms of the one before.
 func chain(n int, step string) string {
-	query := "WITH s0 AS (SELECT * FROM i)"
+	steps := []string{"s0 AS (SELECT * FROM i)"}
 	for i := range n {
-		query += fmt.Sprintf(", s%d AS (%s)", i+1, strings.ReplaceAll(step, "$", fmt.Sprint("s", i)))
+		steps = append(steps, fmt.Sprintf("s%d AS (%s)", i+1, strings.ReplaceAll(step, "$", fmt.Sprint("s", i))))
 	}
-	return query + fmt.Sprintf(" SELECT a FROM s%d", n)
+	return fmt.Sprintf("WITH %s SELECT a FROM s%d", strings.Join(steps, ", "), n)
 }
 
 func TestBlowUpIsRefused(t *testing.T) {

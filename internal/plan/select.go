@@ -16,7 +16,7 @@ func (b *builder) selectRows(syntax *sql.Select) *relation {
 		b.text.Refuse(syntax.Span, "a query can hold at most %d SELECTs", maxSelects)
 	}
 	from := b.from(syntax.From)
-	s := from.scope.in(selectList)
+	s := from.in(selectList)
 	where := &filter{builder: b, conditions: s.in("WHERE").condition(syntax.Where).conjuncts()}
 	rows := &relation{node: b.newNode(where, syntax.Span, from.node)}
 	rows.metadata[PartitionID] = from.stream.metadata[PartitionID]
