@@ -85,8 +85,8 @@ func (s *survey) findIdle(runs []TriggerRun) *verdict {
 		seen[run.Trigger] = true
 	}
 	switch {
-	case s.run == nil && s.triggers != nil:
-		return &verdict{healthy, "Healthy, and waiting for a trigger", "This instance has no run under way."}
+	case len(s.tasks) == 0 && s.triggers != nil:
+		return &verdict{healthy, "Healthy, and waiting for a trigger", "No run is under way."}
 	case len(s.tasks) == 0:
 		return &verdict{waiting, "Starting", "The instance is checking its stored state and joining the consumer group."}
 	}
