@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -158,8 +159,10 @@ func (r *historyRig) backfill(from, to int) *testbed.Process {
 	return r.start("run", "--listen", "127.0.0.1:0", "--from", r.minute(from), "--to", r.minute(to))
 }
 
+// noKeys lets pass the keys that expire, such as a killed process's receipts.
 func (r *historyRig) noKeys(pattern string) error {
 	keys, err := r.redis.Keys(r.ctx, pattern).Result()
+	keys = slices.DeleteFunc(keys, func(key string) bool { return r.redis.TTL(r.ctx, key).Val() > 0 })
 	if len(keys) > 0 {
 		return fmt.Errorf("keys are left: %v", keys)
 	}

@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -136,5 +138,30 @@ func TestTriggeredFileIsReadOnceThroughAKill(t *testing.T) {
 	testbed.Check(t, os.Remove(path))
 	r.awaitDone(address, "drop", 2)
 	r.expectEnd(r.start("status"), 0, `deleted "events.jsonl"`)
+	testbed.Check(t, r.differences(0, 130, 1))
+}
+
+func TestTriggeredFileIsReadBesideATopic(t *testing.T) {
+	t.Parallel()
+	r := newHistoryRig(t, "trigger-mixed")
+	dir := t.TempDir()
+	r.writeJob(r.name+", dropped: {format: csv}", fmt.Sprintf("triggers: {drop: {type: storage, directory: %q, input: dropped, poll: 1s, steady_for: 1s}}", dir))
+	text, err := os.ReadFile(r.path)
+	testbed.Check(t, err)
+	both := strings.NewReplacer("FROM events TIMESTAMP BY ts", "FROM merged", "WITH ", `WITH merged AS (
+    SELECT device FROM events TIMESTAMP BY ts UNION SELECT CAST(device AS bigint) AS device FROM dropped TIMESTAMP BY ts), `)
+	testbed.Check(t, os.WriteFile(r.path, []byte(both.Replace(string(text))), 0o600))
+	testbed.Check(t, r.kafka.CreateTopic(r.ctx, r.name, 2))
+	records, _ := r.history(0, 0)
+	rows := []byte("device,ts\n")
+	for _, record := range records {
+		if record.Partition == 0 {
+			rows = fmt.Appendf(rows, "%d,%s\n", int(record.Timestamp.Sub(r.origin).Seconds())%historyDevices, record.Timestamp.Format(time.RFC3339))
+		}
+	}
+	testbed.Check(t, r.kafka.Produce(r.ctx, slices.DeleteFunc(records, func(record *kgo.Record) bool { return record.Partition == 0 })...))
+	testbed.Check(t, os.WriteFile(filepath.Join(dir, "half.csv"), rows, 0o600))
+	_, address := r.replica("run done")
+	r.awaitDone(address, "drop", 1)
 	testbed.Check(t, r.differences(0, 130, 1))
 }

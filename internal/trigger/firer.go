@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -183,7 +184,7 @@ func (t *tenure) dependencies(ctx context.Context) (map[job.TriggerRef]*State, e
 	for _, ref := range t.Definition.DependsOn {
 		state, err := Read(ctx, t.StoreOf(ref))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s, which it depends on: %w", ref, err)
 		}
 		others[ref] = state
 	}
