@@ -17,12 +17,12 @@ func (p *Plan) order() {
 	slices.SortFunc(p.References, func(a, b *Reference) int { return byName(a.Alias, b.Alias) })
 	depths, contents := map[Step]int{}, map[Step]uint64{}
 	for _, step := range p.Steps {
-		content := strings.Join(Details(step), "\n")
+		content := slices.Clone(Details(step))
 		for _, source := range step.Base().Sources {
 			depths[step] = max(depths[step], depths[source]+1)
-			content += fmt.Sprint("\n", contents[source])
+			content = append(content, fmt.Sprint(contents[source]))
 		}
-		contents[step] = xxh3.HashString(content)
+		contents[step] = xxh3.HashString(strings.Join(content, "\n"))
 		if in, ok := step.(*Input); ok {
 			contents[step] = uint64(slices.Index(p.Inputs, in))
 		}

@@ -4,6 +4,7 @@ package suggest
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -18,7 +19,7 @@ func Nearest(name string, known []string) (string, bool) {
 		return "", false
 	}
 	name = strings.ToLower(name)
-	nearest, least := "", (len(name)+2)/3+1
+	nearest, least := "", (utf8.RuneCountInString(name)+2)/3+1
 	for _, candidate := range known {
 		if distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); distance < least {
 			nearest, least = candidate, distance
