@@ -35,7 +35,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		out.with("step", step.Name).step(step)
 	}
 	for _, output := range totals.Outputs {
-		out.with("output", output.Name).counter("output_events_total", "Rows written.", output.Written)
+		out.with("output", output.Name).output(output)
 	}
 	for name, count := range s.referenceErrors() {
 		out.with("input", name).counter("reference_refresh_errors_total", "Refreshes of reference data that failed.", count)
@@ -116,6 +116,11 @@ func (s scrape) step(stats stream.StepStats) {
 	s.counter("step_rows_total", "Rows that a step gave.", stats.Rows)
 	s.counter("step_errors_total", "Rows on which a step's expression failed.", stats.Errors)
 	s.gauge("step_state_bytes", "Estimated size of a step's state.", float64(stats.StateBytes))
+}
+
+func (s scrape) output(status runner.OutputStatus) {
+	s.counter("output_events_total", "Rows written.", status.Written)
+	s.counter("output_conversion_errors_total", "Rows that an output could not take.", status.Rejected)
 }
 
 func (s scrape) tasks(of *subject) {

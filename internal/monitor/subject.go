@@ -81,6 +81,7 @@ func (s *Server) Watch(p *plan.Plan, run Run) (stop func()) {
 	return func() {
 		s.change(func(to *subject) {
 			to.past, to.pastReferenceErrors = to.totals(), to.referenceErrors()
+			to.past.DropState()
 			to.run, to.reports, to.logEnds = nil, nil, nil
 		})
 	}

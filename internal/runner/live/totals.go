@@ -24,9 +24,7 @@ func (in *Instance) retire(id runner.TaskID) {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	in.departed.Add(*in.tasks[id].status.Load())
-	for i := range in.departed.Stats.Steps {
-		in.departed.Stats.Steps[i].StateBytes = 0
-	}
+	in.departed.DropState()
 	delete(in.tasks, id)
 }
 
