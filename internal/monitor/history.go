@@ -81,10 +81,14 @@ func (h *history) record(s *survey) []point {
 	if i := slices.IndexFunc(h.points, func(p point) bool { return s.at.Sub(p.At) <= trendSpan }); i >= 0 && s.at.After(h.points[i].At) {
 		s.trend = float64(now.Backlog-h.points[i].Backlog) / s.at.Sub(h.points[i].At).Seconds()
 	}
-	if n := len(h.points); measured && (n == 0 || s.at.Sub(h.points[n-1].At) >= pointEvery) {
+	if !measured {
+		return nil
+	}
+	points := append(slices.Clone(h.points), now)
+	if n := len(h.points); n == 0 || s.at.Sub(h.points[n-1].At) >= pointEvery {
 		h.points = append(h.points, now)
 	}
-	return slices.Clone(h.points)
+	return points
 }
 
 // measure sets the survey's rates, and reports whether there were earlier readings to measure from.

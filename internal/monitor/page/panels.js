@@ -14,10 +14,12 @@ const LEVELS = {
 const badge = (text, level = LEVELS[text] ?? "waiting") => html(`span.badge.${level}`, text);
 
 /** @param {Overview} overview */
-export function partitionTable({ partitions = [], tasks = [], at }) {
+export function partitionTable({ partitions = [], tasks = [], at, verdict }) {
+  // Some partition is always last, which is no cause for alarm in a healthy job.
+  const mark = () => badge("holds time back", verdict.level === "healthy" ? "waiting" : "warning");
   const today = dateTime(at).slice(0, 11);
   const rows = partitions.map((p) => [
-    html("span", `${p.input} `, html("b", String(p.partition)), ...(p.holding ? [badge("holds time back", "warning")] : [])),
+    html("span", `${p.input} `, html("b", String(p.partition)), ...(p.holding ? [mark()] : [])),
     tasks[p.task].owner || "–",
     p.delay === null ? p.watermark : dateTime(p.watermark).replace(today, ""),
     p.delay === null ? "–" : span(p.delay),

@@ -1,12 +1,11 @@
 // Draws the plan from left to right, each step one column past the furthest of its sources.
 
 /** @import {Step} from "./types.js" */
-import { svg } from "./dom.js";
+import { html, svg } from "./dom.js";
 import { bytes, short, whole } from "./format.js";
 
-const BOX = { width: 188, height: 82, padding: 13 };
-const GAP = { x: 76, y: 18 };
-const LINE_LENGTH = 29;
+const BOX = { width: 196, height: 80 };
+const GAP = { x: 70, y: 18 };
 
 /** @typedef {{x: number, y: number}} Place */
 
@@ -58,14 +57,10 @@ function edge(from, to, rate) {
  * @param {Place} place
  */
 function box(step, { x, y }) {
-  /** @type {(kind: string, baseline: number, text: string) => SVGElement} */
-  const line = (kind, baseline, text) =>
-    svg("text", { class: kind, x: BOX.padding, y: baseline }, text.length > LINE_LENGTH ? `${text.slice(0, LINE_LENGTH - 1)}…` : text);
   const notes = [step.stateBytes > 0 && `${bytes(step.stateBytes)} of state`, step.errors > 0 && `${whole(step.errors)} errors`];
-  return svg("g", { class: step.errors > 0 ? "step failing" : "step", transform: `translate(${x} ${y})` },
-    svg("title", {}, [step.name, ...step.details].join("\n")),
-    svg("rect", { width: BOX.width, height: BOX.height, rx: 10 }),
-    line("name", 26, step.name),
-    line("detail", 46, step.details[0] ?? ""),
-    line("note", 66, notes.filter(Boolean).join(", ") || `${short(step.rate)} rows/s`));
+  const card = html(step.errors > 0 ? "div.step.failing" : "div.step",
+    html("b", step.name), html("span.detail", step.details[0] ?? ""),
+    html("span.note", notes.filter(Boolean).join(", ") || `${short(step.rate)} rows/s`));
+  card.title = [step.name, ...step.details].join("\n");
+  return svg("foreignObject", { x, y, ...BOX }, card);
 }
