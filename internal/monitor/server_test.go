@@ -31,9 +31,8 @@ func TestWhoMaySeeWhat(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := &Server{mux: http.NewServeMux(), guard: c.guard, registry: startServer(t, Options{}).registry}
 			s.route(true)
-			s.HandlePost("/start", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 			for route, want := range map[string]int{
-				"GET /": c.want, "GET /api/overview": c.want, "GET /debug/pprof/": c.want, "POST /start": c.want,
+				"GET /": c.want, "GET /api/overview": c.want, "GET /debug/pprof/": c.want,
 				"GET /healthz": 200, "GET /metrics": 200, "GET /page/main.js": 200, "POST /api/overview": 405,
 			} {
 				method, path, _ := strings.Cut(route, " ")
@@ -46,11 +45,23 @@ func TestWhoMaySeeWhat(t *testing.T) {
 	}
 }
 
-func TestAnotherSiteCannotPost(t *testing.T) {
+func TestAPostNeedsItsOwnToken(t *testing.T) {
 	s := startServer(t, Options{})
-	s.HandlePost("/start", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the handler ran") }))
-	if status, _ := ask(s, "POST", "http://localhost/start", "Sec-Fetch-Site", "cross-site"); status != 403 {
-		t.Errorf("got %d", status)
+	tokens := map[string]string{"open": "the-token-of-open"}
+	s.HandlePost("/start/{name}", func(r *http.Request) string { return tokens[r.PathValue("name")] }, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	for _, c := range []struct {
+		name, authorization string
+		want                int
+	}{
+		{"open", "Bearer the-token-of-open", 200},
+		{"open", "Bearer another", 401},
+		{"open", "", 401},
+		{"closed", "Bearer ", 404},
+		{"closed", "Bearer the-token-of-open", 404},
+	} {
+		if status, _ := ask(s, "POST", "http://localhost/start/"+c.name, "Authorization", c.authorization); status != c.want {
+			t.Errorf("%s with %q gave %d, want %d", c.name, c.authorization, status, c.want)
+		}
 	}
 }
 
