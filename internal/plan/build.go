@@ -74,6 +74,7 @@ func Build(query string, options Options) (built *Plan, err error) {
 	for _, output := range outputs {
 		b.lowered(output)
 	}
+	b.plan.keepWindowRowsInPlace()
 	b.plan.order()
 	return b.plan, nil
 }

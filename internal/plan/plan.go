@@ -23,9 +23,8 @@ type Plan struct {
 	KeyTrusted     bool   // the Partitioned shape rests on a declared partition_key
 	Stateful       bool   // some step keeps state
 
-	// Lookback and Lookahead say how far before and after a result's time the events behind it can lie.
-	// Lookback is value.Never when nothing bounds it.
-	Lookback, Lookahead value.Time
+	// Lookback is how far before a result's time the events behind it can lie, or value.Never when nothing bounds it.
+	Lookback value.Time
 }
 
 // Shape is how a plan is split into tasks.

@@ -192,3 +192,12 @@ func TestHistogramCountsEachSpanUnderTheFirstToleranceThatCoversIt(t *testing.T)
 		}
 	}
 }
+
+func TestWindowOverWindowsThatIncludeTheirStartTakesThemWhole(t *testing.T) {
+	const query = "WITH tens AS (SELECT COUNT(*) AS n FROM a TIMESTAMP BY ts GROUP BY Tumbling(second, 10)) " +
+		"SELECT SUM(n) AS n INTO counts FROM tens GROUP BY Tumbling(second, 20)"
+	d := newDriver(t, query, plan.Options{Broker: true, IncludesStart: true, Inputs: []plan.InputOptions{{Name: "a"}}}, func(*Config) {})
+	d.engine.Open(first, false)
+	d.feed(first, event(0, 0), event(1, 10), event(2, 19), event(3, 20), event(4, 100))
+	d.expect("counts", "20:3", "40:1")
+}
