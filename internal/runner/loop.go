@@ -13,7 +13,7 @@ import (
 
 const (
 	// linger is how long results wait for more to write with them, while there is a backlog.
-	linger = 250 * time.Millisecond
+	linger = 100 * time.Millisecond
 	// tick is the longest that the loop waits for input.
 	tick = time.Second
 )

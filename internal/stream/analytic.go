@@ -18,23 +18,14 @@ type analyticCall struct {
 	*plan.AnalyticCall
 	pool       *pool // for an aggregate
 	scratch    cell
-	partitions map[string]*partition
-	expiring   timers[*partition] // each partition once, no later than it may be forgotten
+	partitions keyed[history]
 	key        rowKey
 }
-
-type partition struct {
-	key     string
-	last    value.Time // of its newest row
-	history history
-}
-
-const partitionBytes = 160
 
 func newAnalytic(step *plan.Analytic, out *outlet) *analytic {
 	a := &analytic{outlet: out}
 	for i := range step.Calls {
-		call := &analyticCall{AnalyticCall: &step.Calls[i], partitions: map[string]*partition{}}
+		call := &analyticCall{AnalyticCall: &step.Calls[i], partitions: newKeyed[history](step.Calls[i].Duration)}
 		if call.Kind == plan.AggregateOver {
 			call.pool = newPool([]plan.AggregateCall{call.Aggregate})
 			call.scratch = call.pool.acquire()
@@ -70,41 +61,24 @@ func (c *analyticCall) evaluate(row *plan.Row, place *value.Place) (value.Value,
 	if err != nil {
 		return value.Null, err
 	}
-	p := c.partitions[string(c.key.Bytes)]
+	p := c.partitions.byKey[string(c.key.Bytes)]
 	if p == nil {
-		p = c.addPartition(string(c.key.Bytes), place.Time)
+		p = c.partitions.add(&keyState[history]{key: string(c.key.Bytes), last: place.Time, state: c.newHistory()})
 	}
 	p.last = place.Time
-	return p.history.observe(c, row, place, candidate)
-}
-
-func (c *analyticCall) addPartition(key string, last value.Time) *partition {
-	p := &partition{key: key, last: last, history: c.newHistory()}
-	c.partitions[key] = p
-	c.expiring.add(last+c.Duration, p)
-	return p
+	return p.state.observe(c, row, place, candidate)
 }
 
 func (a *analytic) expire(now value.Time) {
 	for _, c := range a.calls {
-		for c.expiring.next() < now {
-			if p := c.expiring.first(); p.last+c.Duration >= now {
-				c.expiring.postpone(p.last + c.Duration)
-			} else {
-				p.history.release(c)
-				delete(c.partitions, c.expiring.pop().key)
-			}
-		}
+		c.partitions.expire(now, func(h *history) { (*h).release(c) })
 	}
 }
 
 func (a *analytic) due() value.Time {
 	due := value.Never
 	for _, c := range a.calls {
-		for len(c.partitions) > 0 && c.expiring.next() < c.expiring.first().last+c.Duration {
-			c.expiring.postpone(c.expiring.first().last + c.Duration)
-		}
-		due = min(due, c.expiring.next())
+		due = min(due, c.partitions.due())
 	}
 	return due
 }
@@ -112,8 +86,8 @@ func (a *analytic) due() value.Time {
 func (a *analytic) size() int {
 	size := 0
 	for _, c := range a.calls {
-		if len(c.partitions) > 0 {
-			size += len(c.partitions) * (partitionBytes + c.expiring.first().history.size())
+		if keys := len(c.partitions.byKey); keys > 0 {
+			size += keys * (keyStateBytes + c.partitions.expiring.first().state.size())
 		}
 		if c.pool != nil {
 			size += c.pool.size()
@@ -124,19 +98,15 @@ func (a *analytic) size() int {
 
 func (a *analytic) save(e *value.Encoder) {
 	for _, c := range a.calls {
-		e.Len(len(c.expiring.entries))
-		for _, entry := range c.expiring.entries {
-			e.Text(entry.item.key)
-			e.Time(entry.item.last)
-			entry.item.history.save(c, e)
-		}
+		c.partitions.save(e, func(h *history) { (*h).save(c, e) })
 	}
 }
 
 func (a *analytic) load(d *value.Decoder) {
 	for _, c := range a.calls {
-		for range d.Len() {
-			c.addPartition(string(d.Blob()), d.Time()).history.load(c, d)
-		}
+		c.partitions.load(d, func(h *history) {
+			*h = c.newHistory()
+			(*h).load(c, d)
+		})
 	}
 }

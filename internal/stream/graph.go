@@ -140,6 +140,6 @@ func (g *graph) addSizes(steps []StepStats, times int) {
 		steps[step.index].StateBytes += step.size() * times
 	}
 	for _, gate := range g.gates {
-		steps[gate.output.stepIndex].StateBytes += gate.sorter.bytes * times
+		steps[gate.output.stepIndex].StateBytes += gate.sorter.size() * times
 	}
 }

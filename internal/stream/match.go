@@ -9,10 +9,9 @@ import (
 // recognizer runs a MATCH_RECOGNIZE over each PARTITION BY key.
 type recognizer struct {
 	*outlet
-	step     *plan.Match
-	keys     map[string]*attempts
-	expiring timers[*attempts] // each key once, no later than it may be forgotten
-	bytes    int
+	step  *plan.Match
+	keys  keyed[pattern.Matcher]
+	bytes int
 
 	key    rowKey
 	fields []value.Value
@@ -20,14 +19,13 @@ type recognizer struct {
 }
 
 // attempts is the partial matches of one key.
-type attempts struct {
-	pattern.Matcher
-	key  string
-	last value.Time // of its newest row
-}
+type attempts = keyState[pattern.Matcher]
 
 func newRecognizer(step *plan.Match, out *outlet) *recognizer {
-	return &recognizer{outlet: out, step: step, keys: map[string]*attempts{}, fields: make([]value.Value, len(step.Fields)), spare: &attempts{}}
+	return &recognizer{
+		outlet: out, step: step, keys: newKeyed[pattern.Matcher](step.Program.Duration),
+		fields: make([]value.Value, len(step.Fields)), spare: &attempts{},
+	}
 }
 
 func (r *recognizer) take(_ int, values []value.Value, place *value.Place) {
@@ -44,63 +42,39 @@ func (r *recognizer) feed(row *plan.Row, place *value.Place) error {
 	if err != nil {
 		return err
 	}
-	open := r.keys[string(r.key.Bytes)]
+	open := r.keys.byKey[string(r.key.Bytes)]
 	if open == nil {
 		open = r.spare
 	}
-	before, matches := open.Size(), 0
-	err = r.step.Program.Feed(&open.Matcher, place.Time, r.fields, func(match []value.Value) {
+	before, matches := open.state.Size(), 0
+	err = r.step.Program.Feed(&open.state, place.Time, r.fields, func(match []value.Value) {
 		r.put(match...)
 		r.finish(place.Child(matches))
 		matches++
 	})
 	open.last = place.Time
-	r.bytes += open.Size() - before
-	if open == r.spare && !open.Idle() {
+	r.bytes += open.state.Size() - before
+	if open == r.spare && !open.state.Idle() {
 		open.key, r.spare = string(r.key.Bytes), &attempts{}
-		r.add(open)
+		r.keys.add(open)
 	}
 	return err
 }
 
-func (r *recognizer) add(open *attempts) {
-	r.keys[open.key] = open
-	r.expiring.add(r.deadline(open), open)
-}
-
-func (r *recognizer) deadline(open *attempts) value.Time { return open.last + r.step.Program.Duration }
-
 func (r *recognizer) expire(now value.Time) {
-	for r.due() < now {
-		open := r.expiring.pop()
-		r.bytes -= open.Size()
-		delete(r.keys, open.key)
-	}
+	r.keys.expire(now, func(m *pattern.Matcher) { r.bytes -= m.Size() })
 }
 
-func (r *recognizer) due() value.Time {
-	for len(r.keys) > 0 && r.expiring.next() < r.deadline(r.expiring.first()) {
-		r.expiring.postpone(r.deadline(r.expiring.first()))
-	}
-	return r.expiring.next()
-}
-
-func (r *recognizer) size() int { return r.bytes + len(r.keys)*partitionBytes }
+func (r *recognizer) due() value.Time { return r.keys.due() }
+func (r *recognizer) size() int       { return r.bytes + len(r.keys.byKey)*keyStateBytes }
 
 func (r *recognizer) save(e *value.Encoder) {
-	e.Len(len(r.expiring.entries))
-	for _, entry := range r.expiring.entries {
-		e.Text(entry.item.key)
-		e.Time(entry.item.last)
-		r.step.Program.Save(&entry.item.Matcher, e)
-	}
+	r.keys.save(e, func(m *pattern.Matcher) { r.step.Program.Save(m, e) })
 }
 
 func (r *recognizer) load(d *value.Decoder) {
-	for range d.Len() {
-		open := &attempts{key: d.Text(), last: d.Time()}
-		r.step.Program.Load(&open.Matcher, d)
-		r.bytes += open.Size()
-		r.add(open)
-	}
+	r.keys.load(d, func(m *pattern.Matcher) {
+		r.step.Program.Load(m, d)
+		r.bytes += m.Size()
+	})
 }

@@ -9,15 +9,14 @@ import (
 	"tidemark/internal/value"
 )
 
-// sorter holds rows until the watermark lets them out in order. Each batch becomes a sorted pile, and
+// sorter holds rows until the watermark lets them out in order. Each intake becomes a sorted pile, and
 // the piles are merged as they drain. A pile never changes, so a reader may keep the rows that it is given.
 type sorter struct {
-	piles timers[*pile]
-	bytes int
+	intakes []intake // by side
+	piles   timers[*pile]
+	bytes   int // of the piles
 	// sole is the input whose rows alone reach the sorter, each at its own time, or nil.
-	sole  *input
-	arena value.Arena
-	order []timer[int]
+	sole *input
 }
 
 type pile struct {
@@ -65,31 +64,43 @@ func (s *sorter) reach() value.Time {
 }
 
 func (s *sorter) due() value.Time {
-	if len(s.piles.entries) == 0 {
+	earliest := s.piles.next()
+	for i := range s.intakes {
+		earliest = min(earliest, s.intakes[i].earliest())
+	}
+	if earliest == value.Never {
 		return value.Never
 	}
-	return s.piles.next() - s.reach()
+	return earliest - s.reach()
+}
+
+func (s *sorter) size() int {
+	size := s.bytes
+	for i := range s.intakes {
+		if rows := &s.intakes[i].rows; rows.Len() > 0 {
+			size += rows.Len() * rowSize(rows.Row(0))
+		}
+	}
+	return size
 }
 
 func (s *sorter) add(side int, rows *value.Batch) {
-	s.order = s.order[:0]
-	for i := range rows.Places {
-		s.order = append(s.order, timer[int]{rows.Places[i].Time, i})
+	for side >= len(s.intakes) {
+		s.intakes = append(s.intakes, intake{})
 	}
-	slices.SortFunc(s.order, func(a, b timer[int]) int {
-		if a.at != b.at {
-			return int(a.at - b.at)
-		}
-		return rows.Places[a.item].Compare(&rows.Places[b.item])
-	})
-	sorted := value.Batch{Width: rows.Width, Values: make([]value.Value, 0, len(rows.Values)), Places: make([]value.Place, rows.Len())}
-	for i, entry := range s.order {
-		sorted.Places[i] = rows.Places[entry.item]
-		for _, v := range rows.Row(entry.item) {
-			sorted.Values = append(sorted.Values, s.arena.Clone(v))
+	in := &s.intakes[side]
+	if in.add(rows); in.rows.Len() >= intakeRows {
+		s.addPile(side, in.drain())
+	}
+}
+
+// pileUp sorts the intakes that hold a row before limit.
+func (s *sorter) pileUp(limit value.Time) {
+	for side := range s.intakes {
+		if in := &s.intakes[side]; in.earliest() < limit {
+			s.addPile(side, in.drain())
 		}
 	}
-	s.addPile(side, sorted)
 }
 
 func (s *sorter) addPile(side int, rows value.Batch) {
@@ -104,7 +115,8 @@ func rowSize(row []value.Value) int {
 
 // release hands take every row that the watermark has passed, in order.
 func (s *sorter) release(watermark value.Time, take func(side int, row []value.Value, place *value.Place)) {
-	for limit := min(watermark+s.reach(), value.Never); s.piles.next() < limit; {
+	limit := min(watermark+s.reach(), value.Never)
+	for s.pileUp(limit); s.piles.next() < limit; {
 		p := s.piles.first()
 		take(p.side, p.rows.Row(p.next), &p.rows.Places[p.next])
 		if p.next++; p.next < p.rows.Len() {
@@ -116,6 +128,7 @@ func (s *sorter) release(watermark value.Time, take func(side int, row []value.V
 }
 
 func (s *sorter) save(e *value.Encoder) {
+	s.pileUp(value.Never)
 	e.Len(len(s.piles.entries))
 	for _, entry := range s.piles.entries {
 		p := entry.item

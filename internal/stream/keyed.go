@@ -1,0 +1,59 @@
+package stream
+
+import "tidemark/internal/value"
+
+// keyed holds a state for each PARTITION BY key, until the key has had no row for the time to keep it.
+type keyed[T any] struct {
+	keep     value.Time
+	byKey    map[string]*keyState[T]
+	expiring timers[*keyState[T]] // each key once, no later than it may be forgotten
+}
+
+type keyState[T any] struct {
+	key   string
+	last  value.Time // of its newest row
+	state T
+}
+
+const keyStateBytes = 160
+
+func newKeyed[T any](keep value.Time) keyed[T] {
+	return keyed[T]{keep: keep, byKey: map[string]*keyState[T]{}}
+}
+
+func (k *keyed[T]) add(entry *keyState[T]) *keyState[T] {
+	k.byKey[entry.key] = entry
+	k.expiring.add(entry.last+k.keep, entry)
+	return entry
+}
+
+func (k *keyed[T]) due() value.Time {
+	for len(k.byKey) > 0 && k.expiring.next() < k.expiring.first().last+k.keep {
+		k.expiring.postpone(k.expiring.first().last + k.keep)
+	}
+	return k.expiring.next()
+}
+
+// expire drops the keys whose time was up before now, and hands their states to forget.
+func (k *keyed[T]) expire(now value.Time, forget func(*T)) {
+	for k.expiring.next() < now && k.due() < now {
+		entry := k.expiring.pop()
+		forget(&entry.state)
+		delete(k.byKey, entry.key)
+	}
+}
+
+func (k *keyed[T]) save(e *value.Encoder, saveState func(*T)) {
+	e.Len(len(k.expiring.entries))
+	for _, entry := range k.expiring.entries {
+		e.Text(entry.item.key)
+		e.Time(entry.item.last)
+		saveState(&entry.item.state)
+	}
+}
+
+func (k *keyed[T]) load(d *value.Decoder, loadState func(*T)) {
+	for range d.Len() {
+		loadState(&k.add(&keyState[T]{key: string(d.Blob()), last: d.Time()}).state)
+	}
+}
