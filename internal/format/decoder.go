@@ -97,6 +97,7 @@ func (d *decoder) Decode(ctx context.Context, events *value.Events) error {
 		message.Events, message.Err = int32(d.out.count-before), err
 	}
 	events.Values = d.out.values
+	memory.gather(events.Values)
 	return nil
 }
 

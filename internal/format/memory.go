@@ -20,6 +20,17 @@ func (m *Memory) Reset() {
 	m.fields.reset()
 }
 
+// gather moves short texts side by side. The engine may run on another core, where a key or timestamp
+// that was left in its payload would cost a cache miss.
+func (m *Memory) gather(values []value.Value) {
+	const short = 64
+	for i := range values {
+		if text := values[i].Text(); text != "" && len(text) <= short {
+			values[i] = value.TextOver(m.bytes.copyOf(value.BytesOver(text)))
+		}
+	}
+}
+
 // slab hands out zeroed pieces of an array. An outgrown array lives on for as long as values point into it,
 // so after a few batches one array serves a whole batch and nothing is allocated.
 type slab[T any] struct{ used []T }

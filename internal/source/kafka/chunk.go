@@ -21,6 +21,7 @@ type chunk struct {
 	size    int           // bytes of records
 	broken  bool          // its one message stands for a batch that cannot be read
 	decoded bool          // guarded by Log.mu
+	touched byte          // keeps the compiler from dropping the reads ahead
 }
 
 var chunkPool sync.Pool

@@ -32,6 +32,7 @@ type records struct {
 // where numbers are zigzag varints, and a byte string is its length (-1 for null) and its bytes.
 func (r *records) read(c *chunk, end int64, headers bool) error {
 	data, messages, from := r.bytes, c.Events.Messages, c.Next
+	c.touched += touch(data[:min(len(data), max(chunkBytes-c.size, 0))])
 	at := 0
 	var err error
 	for at < len(data) && len(messages) < chunkMessages && c.size+at < chunkBytes {
@@ -65,6 +66,16 @@ func (r *records) read(c *chunk, end int64, headers bool) error {
 	r.bytes, c.Events.Messages, c.Next = data[at:], messages, from
 	c.size += at
 	return err
+}
+
+// touch brings data into this core's cache. Walking the records would wait for one miss at a time,
+// since each length leads to the next. Go has no prefetch.
+func touch(data []byte) (sum byte) {
+	const cacheLine = 64
+	for i := 0; i < len(data); i += cacheLine {
+		sum += data[i]
+	}
+	return sum
 }
 
 func (c *chunk) readHeaders(record []byte, at int) value.Value {
