@@ -16,7 +16,7 @@ import (
 // heldRows is how many results the tasks of an instance may hold back between them. The more a task
 // writes at once, the more of them a later row replaces before they cost Redis anything.
 const (
-	heldRows    = 1 << 16
+	heldRows    = 1 << 17
 	minHeldRows = 1 << 10
 )
 

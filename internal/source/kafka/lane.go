@@ -11,7 +11,7 @@ import (
 
 // Read-ahead is shared out among the open lanes of the whole process, however many tasks hold them.
 const (
-	readAhead        = 32 << 20 // past this, a lane is fetched only when it has run out
+	readAhead        = 16 << 20 // past this, a lane is fetched only when it has run out
 	smallestFetch    = 32 << 10
 	largestFetch     = 1 << 20
 	allChunksAhead   = 48
