@@ -69,11 +69,11 @@ func surviving(rows []suite.Row, output *job.RedisOutput) []suite.Row {
 	last := map[string]suite.Row{}
 	for _, row := range rows {
 		maps.DeleteFunc(row, func(_ string, v any) bool { return v == nil })
-		key := ""
+		var key []any
 		for _, column := range slices.Concat(output.ID, output.Member) {
-			key += fmt.Sprintln(row[column])
+			key = append(key, row[column])
 		}
-		last[key] = row
+		last[fmt.Sprintln(key...)] = row
 	}
 	if output.Type == "stream" {
 		return rows

@@ -4,6 +4,7 @@ package features
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -148,7 +149,7 @@ func (s *scenario) awaitCheckpoint(records int64) {
 	testbed.Eventually(s.t, func() error {
 		offsets, err := s.Kafka.Admin.FetchOffsets(s.t.Context(), s.Name)
 		if committed, _ := offsets.Lookup(s.Name+"-in", 0); committed.At != records {
-			return fmt.Errorf("offset %d is committed (%v)", committed.At, err)
+			return errors.Join(fmt.Errorf("offset %d is committed", committed.At), err)
 		}
 		return nil
 	})

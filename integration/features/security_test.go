@@ -34,8 +34,8 @@ func (s *scenario) tryServers(refusal string, secrets ...string) {
 		s.awaitDocuments(numbered("1"))
 	} else {
 		s.Refusal(instance, refusal)
-		// Beside the message there is only the line that gives the monitor's address.
-		equal(s.t, strings.Count(instance.Log(), "\n"), 2)
+		// Beside the message and debug lines, there is only the line that gives the monitor's address.
+		equal(s.t, strings.Count(instance.Log(), "\n")-strings.Count(instance.Log(), `"level":"DEBUG"`), 2)
 	}
 	status, code := s.Command("status")
 	equal(s.t, code == 0, refusal == "")
@@ -116,7 +116,7 @@ func TestSecuredRedis(t *testing.T) {
 	testbed.Check(t, err)
 	command := []any{"ACL", "SETUSER", "tidemark"}
 	documented := strings.NewReplacer("PASSWORD", testbed.Password, "~stats:*", "~TestSecuredRedis*").Replace(string(aclRule.FindSubmatch(page)[1]))
-	for _, word := range strings.Fields(documented) {
+	for word := range strings.FieldsSeq(documented) {
 		command = append(command, word)
 	}
 	testbed.Check(t, redis.Client.Do(t.Context(), command...).Err())

@@ -13,24 +13,24 @@ import (
 
 const stampLayout = "2006-01-02T15:04:05.0000000Z"
 
-func reading(device string, at time.Time) string {
-	return fmt.Sprintf(`{"deviceId":%q,"ts":%q,"temperature":20}`, device, at.UTC().Format(time.RFC3339Nano))
+func reading(at time.Time) string {
+	return fmt.Sprintf(`{"deviceId":"a","ts":%q,"temperature":20}`, at.UTC().Format(time.RFC3339Nano))
 }
 
-func oneReading(j *fleet.Job, device string, at time.Time) testbed.Hashes {
+func oneReading(j *fleet.Job, at time.Time) testbed.Hashes {
 	end := at.UTC().Add(-1).Truncate(10 * time.Second).Add(10 * time.Second).Format(stampLayout)
-	return testbed.Hashes{j.Name + ":" + device + ":" + end: {"deviceId": device, "windowEnd": end, "n": "1", "mean": "20.0"}}
+	return testbed.Hashes{j.Name + ":a:" + end: {"deviceId": "a", "windowEnd": end, "n": "1", "mean": "20.0"}}
 }
 
 func TestWindowClosesWhenInputGoesQuietAndPartitionsAreEmpty(t *testing.T) {
 	t.Parallel()
 	j, _ := fleet.New(t, fleet.Settings{Late: "2s"})
 	at := time.Now()
-	record := j.Record(1, reading("a", at))
+	record := j.Record(1, reading(at))
 	record.Timestamp = at
 	j.Produce(record)
 	j.Start()
-	j.CheckAgainst(oneReading(j, "a", at))
+	j.CheckAgainst(oneReading(j, at))
 }
 
 func TestHistoryLoadedBehindAQuietAdvanceIsCalledOut(t *testing.T) {
@@ -44,7 +44,7 @@ func TestHistoryLoadedBehindAQuietAdvanceIsCalledOut(t *testing.T) {
 		return nil
 	})
 	at := time.Now().Add(-time.Hour)
-	record := j.Record(0, reading("a", at))
+	record := j.Record(0, reading(at))
 	record.Timestamp = at
 	j.Produce(record)
 	j.Logged(instance, "set late_arrival: none or run with --until-end")
@@ -54,7 +54,7 @@ func TestQuietPartitionIsNamedWhenItHoldsTime(t *testing.T) {
 	t.Parallel()
 	j, _ := fleet.New(t, fleet.Settings{})
 	at := time.Now().Add(-time.Hour)
-	j.Produce(j.Record(0, reading("a", at)), j.Record(1, reading("a", at)), j.Record(3, reading("a", at)))
+	j.Produce(j.Record(0, reading(at)), j.Record(1, reading(at)), j.Record(3, reading(at)))
 	instance := j.Start()
 	j.Logged(instance, `late_arrival: none","task":"all","input":"telemetry","partition":2`)
 	testbed.Eventually(t, func() error {
