@@ -201,3 +201,14 @@ func TestWindowOverWindowsThatIncludeTheirStartTakesThemWhole(t *testing.T) {
 	d.feed(first, event(0, 0), event(1, 10), event(2, 19), event(3, 20), event(4, 100))
 	d.expect("counts", "20:3", "40:1")
 }
+
+func TestEpochTimestampGetsAHintInItsOwnUnit(t *testing.T) {
+	for number, unit := range map[string]string{"1799064353": "second", "1799064353.5": "second", "1799064353123": "millisecond", "1799064353123456": "microsecond"} {
+		d := start(t, counting, Rules{}, first)
+		d.feed(first, value.Message{Stamp: at(0), Payload: []byte(`{"ts":` + number + `}`)})
+		d.flush()
+		if len(d.letters) != 1 || !strings.Contains(d.letters[0].Detail, "DATEADD("+unit+",") {
+			t.Errorf("%s gave %+v", number, d.letters)
+		}
+	}
+}

@@ -33,7 +33,7 @@ func (in *Instance) PrintStatus(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(w, "Job %s: %d running, %d tasks\n", in.Job.Name, members, len(tasks))
+	fmt.Fprintf(w, "Job %s: instances %d, tasks %d\n", in.Job.Name, members, len(tasks))
 	if len(tasks) == 0 {
 		fmt.Fprintln(w, "It has no state: it has not run, or was reset.")
 		return nil
