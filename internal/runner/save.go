@@ -152,9 +152,23 @@ func (t *tenure) lastCheckpoint() error {
 	return saved.err
 }
 
+// newBuffer has room for a checkpoint, since growing a large one takes longer than filling it.
+func (t *tenure) newBuffer() []byte {
+	held, before := 1, t.heldAtSave
+	for _, step := range t.engine.Stats().Steps {
+		held += step.StateBytes
+	}
+	t.heldAtSave = held
+	share := 0.5
+	if 2*before >= held { // or else the last checkpoint is no guide
+		share = 1.125 * float64(t.status.CheckpointBytes) / float64(before)
+	}
+	return make([]byte, 0, int(share*float64(held)))
+}
+
 // encode writes the task's state: its cursors, the steps that still stand, and the engine.
 func (t *tenure) encode() []byte {
-	e := value.Encoder{Bytes: make([]byte, 0, t.status.CheckpointBytes*9/8)}
+	e := value.Encoder{Bytes: t.newBuffer()}
 	e.Len(len(t.cursors))
 	for _, c := range t.cursors {
 		c.opened.save(&e)
