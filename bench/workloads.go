@@ -48,17 +48,17 @@ var fleet = dataset{keys: 10_000, perWindow: 250_000, partitions: 4, encoding: "
 // workloads that follow one another with equal data and events share a topic.
 var workloads = []workload{
 	tumbling("tumbling", 10_000_000, func(*workload) {}),
-	tumbling("nested", 1_500_000, func(w *workload) {
+	tumbling("nested", 3_000_000, func(w *workload) {
 		w.data.encoding = "nested"
 		w.query = strings.Replace(example, "temperature", "reading.temperature", 1)
 		w.flinkRead = "reading ROW<temperature DOUBLE>, temperature AS reading.temperature"
 	}),
-	tumbling("untidy", 3_000_000, func(w *workload) { w.data.encoding = "untidy" }),
-	tumbling("lz4", 3_000_000, func(w *workload) { w.data.compression = "lz4" }),
-	tumbling("zstd", 3_000_000, func(w *workload) { w.data.compression = "zstd" }),
+	tumbling("untidy", 6_000_000, func(w *workload) { w.data.encoding = "untidy" }),
+	tumbling("lz4", 6_000_000, func(w *workload) { w.data.compression = "lz4" }),
+	tumbling("zstd", 6_000_000, func(w *workload) { w.data.compression = "zstd" }),
 	{
 		// The warm-up is over an hour of event time, so the runs see full windows.
-		name: "hopping", events: 2_400_000, data: dataset{keys: 100, perWindow: 2_500, partitions: 4, encoding: "json"},
+		name: "hopping", events: 4_800_000, data: dataset{keys: 100, perWindow: 2_500, partitions: 4, encoding: "json"},
 		query:   groupStats + "HoppingWindow(second, 3600, 10)",
 		flink:   flinkStats + "TABLE(HOP(TABLE telemetry" + flinkTen + ", INTERVAL '1' HOUR" + flinkShift + flinkGroup,
 		streams: []string{"bench.window=hopping"},
@@ -72,10 +72,10 @@ var workloads = []workload{
 		streams: []string{"bench.window=tumbling", "bench.above=98", "statestore.cache.max.bytes=536870912"},
 		note:    "each key once in a window; HAVING keeps 2% of the rows",
 	},
-	tumbling("hot-key", 3_000_000, func(w *workload) { w.data.traffic = hotKey }),
-	tumbling("64-partitions", 3_000_000, func(w *workload) { w.data.partitions = 64 }),
+	tumbling("hot-key", 6_000_000, func(w *workload) { w.data.traffic = hotKey }),
+	tumbling("64-partitions", 6_000_000, func(w *workload) { w.data.partitions = 64 }),
 	{
-		name: "session", events: 900_000, data: fleet.with(bursts), markDelay: 3000,
+		name: "session", events: 1_800_000, data: fleet.with(bursts), markDelay: 3000,
 		query: groupStats + "SessionWindow(second, 3, 3600) OVER (PARTITION BY deviceId)",
 		flink: "SELECT deviceId, window_end AS windowEnd, COUNT(*) AS n, AVG(temperature) AS mean " +
 			"FROM TABLE(SESSION(TABLE telemetry PARTITION BY deviceId, DESCRIPTOR(ts), INTERVAL '3' SECOND)) " +
@@ -85,7 +85,7 @@ var workloads = []workload{
 	},
 	{
 		// The peers' two seconds include both ends.
-		name: "sliding", events: 600_000, data: fleet, compared: enteringOnly,
+		name: "sliding", events: 1_200_000, data: fleet, compared: enteringOnly,
 		query: groupStats + "SlidingWindow(millisecond, 2001) HAVING AVG(temperature) > 75",
 		flink: "SELECT * FROM (SELECT deviceId, ts AS windowEnd, COUNT(*) OVER w AS n, AVG(temperature) OVER w AS mean FROM telemetry " +
 			"WINDOW w AS (PARTITION BY deviceId ORDER BY ts RANGE BETWEEN INTERVAL '2' SECOND PRECEDING AND CURRENT ROW)) WHERE mean > 75",
@@ -93,7 +93,7 @@ var workloads = []workload{
 		note:    "Flink's nearest equivalent, OVER RANGE, has no rows for events that leave, so those are not compared. Streams has one thread",
 	},
 	{
-		name: "lag", events: 1_500_000, data: fleet,
+		name: "lag", events: 3_000_000, data: fleet,
 		query: "WITH steps AS (SELECT deviceId, temperature - LAG(temperature) OVER (PARTITION BY deviceId LIMIT DURATION(minute, 1)) AS rise " +
 			"FROM telemetry TIMESTAMP BY ts) SELECT deviceId, System.Timestamp() AS windowEnd, rise INTO stats FROM steps WHERE rise > 80",
 		flink: "SELECT * FROM (SELECT deviceId, ts AS windowEnd, temperature - LAG(temperature) OVER (PARTITION BY deviceId ORDER BY ts) AS rise " +
@@ -101,7 +101,7 @@ var workloads = []workload{
 		note: "Flink's LAG has no time limit",
 	},
 	{
-		name: "latest", events: 1_500_000, data: fleet, byDevice: true,
+		name: "latest", events: 3_000_000, data: fleet, byDevice: true,
 		query: "SELECT deviceId, System.Timestamp() AS seen, temperature " + fromInput + "WHERE deviceId IS NOT NULL",
 		flink: "SELECT deviceId, ts AS seen, temperature FROM " +
 			"(SELECT *, ROW_NUMBER() OVER (PARTITION BY deviceId ORDER BY ts DESC) AS place FROM telemetry) WHERE place = 1",
@@ -111,7 +111,7 @@ var workloads = []workload{
 		},
 	},
 	{
-		name: "reference-join", events: 3_000_000, data: fleet,
+		name: "reference-join", events: 6_000_000, data: fleet,
 		settings: "  devices: {reference: devices.csv}",
 		query: "SELECT t.deviceId, System.Timestamp() AS windowEnd, d.owner, t.temperature INTO stats FROM telemetry t TIMESTAMP BY ts " +
 			"JOIN devices d ON t.deviceId = d.deviceId WHERE t.temperature > CAST(d.threshold AS float)",
@@ -120,7 +120,7 @@ var workloads = []workload{
 		flinkRead: "temperature DOUBLE, arrival AS PROCTIME()",
 	},
 	{
-		name: "deduplication", events: 1_500_000, data: fleet.with(duplicated), heap: "2g", direct: true,
+		name: "deduplication", events: 3_000_000, data: fleet.with(duplicated), heap: "2g", direct: true,
 		query: example, input: "deduplicate: {by: eventId, within: 10s}",
 		flink: "WITH firsts AS (SELECT deviceId, temperature, ts FROM " +
 			"(SELECT *, ROW_NUMBER() OVER (PARTITION BY eventId ORDER BY arrival) AS place FROM telemetry) WHERE place = 1) " +
@@ -130,38 +130,38 @@ var workloads = []workload{
 		note:      "Flink forgets an id by the clock, not by event time",
 	},
 	{
-		name: "stream-join", events: 1_500_000, data: fleet.with(acknowledged), heap: "2g",
+		name: "stream-join", events: 3_000_000, data: fleet.with(acknowledged), heap: "2g",
 		query: "SELECT t.deviceId, System.Timestamp() AS windowEnd, t.temperature INTO stats FROM telemetry t TIMESTAMP BY ts " +
 			"JOIN acks a TIMESTAMP BY ts ON t.eventId = a.eventId AND DATEDIFF(second, t, a) BETWEEN 0 AND 2",
 		flink: "SELECT t.deviceId, a.ts AS windowEnd, t.temperature FROM telemetry t " +
 			"JOIN acks a ON t.eventId = a.eventId AND a.ts BETWEEN t.ts AND t.ts + INTERVAL '2' SECOND",
 		flinkRead: "temperature DOUBLE, eventId STRING",
 	},
-	formatted("csv", 1_500_000, "format: csv"),
-	formatted("avro", 1_500_000, "format: avro, schema_file: reading.avsc"),
-	formatted("protobuf", 1_500_000, "format: protobuf, schema_file: reading.proto, message_type: Reading"),
-	formatted("debezium", 1_500_000, "format: debezium"),
-	formatted("gzip", 300_000, "compression: gzip"),
+	formatted("csv", 10_000_000, "format: csv"),
+	formatted("avro", 10_000_000, "format: avro, schema_file: reading.avsc"),
+	formatted("protobuf", 10_000_000, "format: protobuf, schema_file: reading.proto, message_type: Reading"),
+	formatted("debezium", 3_000_000, "format: debezium"),
+	formatted("gzip", 1_500_000, "compression: gzip"),
 	{
-		name: "javascript", events: 1_500_000, data: fleet, direct: true,
+		name: "javascript", events: 3_000_000, data: fleet, direct: true,
 		settings: `functions: {udf.clamp: {source: "function main(t) { return Math.max(0, Math.min(t, 250)); }", returns: float}}`,
 		query:    strings.Replace(example, "temperature", "udf.clamp(temperature)", 1),
 	},
 	{
-		name: "match-recognize", events: 1_500_000, data: fleet,
+		name: "match-recognize", events: 3_000_000, data: fleet,
 		query: "SELECT deviceId, System.Timestamp() AS windowEnd, peak " + fromInput + "MATCH_RECOGNIZE (LIMIT DURATION(second, 5) " +
 			"PARTITION BY deviceId MEASURES Last(hot.deviceId) AS deviceId, Last(hotter.temperature) AS peak AFTER MATCH SKIP TO NEXT ROW " +
 			"PATTERN (hot hotter) DEFINE hot AS hot.temperature > 80, hotter AS hotter.temperature > Last(hot.temperature)) AS m",
 	},
 	{
-		name: "geofence", events: 1_500_000, data: fleet,
+		name: "geofence", events: 3_000_000, data: fleet,
 		settings: "  fences: {reference: fences.json}",
 		query: "SELECT t.deviceId, System.Timestamp() AS windowEnd, f.name, COUNT(*) AS n INTO stats FROM telemetry t TIMESTAMP BY ts " +
 			"JOIN fences f ON ST_WITHIN(CreatePoint(t.lat, t.lon), f.area) = 1 GROUP BY t.deviceId, f.name, TumblingWindow(second, 10)",
 		note: "100 polygons of 16 corners",
 	},
 	{
-		name: "anomaly", events: 1_500_000, data: fleet,
+		name: "anomaly", events: 3_000_000, data: fleet,
 		query: "WITH scored AS (SELECT deviceId, temperature, AnomalyDetection_SpikeAndDip(temperature, 99, 60, 'spikesanddips') " +
 			"OVER (PARTITION BY deviceId LIMIT DURATION(second, 30)) AS verdict FROM telemetry TIMESTAMP BY ts) " +
 			"SELECT deviceId, System.Timestamp() AS windowEnd, temperature INTO stats FROM scored WHERE verdict.IsAnomaly = 1 OR temperature > 100",
