@@ -6,6 +6,7 @@ import (
 	"iter"
 	"log"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -57,6 +58,7 @@ func (l *lab) fill(ctx context.Context, t topic, events iter.Seq[event]) error {
 	if err := p.flush(ctx); err != nil {
 		return err
 	}
+	syscall.Sync() // or the first engine would run while the topic is being written to disk
 	log.Printf("%s: %d events of %d bytes in %.1f s", t.name, count, p.bytes/count, time.Since(start).Seconds())
 	return nil
 }

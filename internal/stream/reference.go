@@ -3,7 +3,6 @@ package stream
 import (
 	"fmt"
 	"maps"
-	"sort"
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
@@ -11,11 +10,26 @@ import (
 )
 
 // referenceTable is one snapshot of reference data, indexed for one join.
+// It is packed tight, since a lookup costs little but its cache misses.
 type referenceTable struct {
 	from   value.Time
-	rows   [][]value.Value
-	byKey  map[string][]int
+	width  int
+	values []value.Value // row after row
+	byKey  groupTable    // a key's cell is its first row
+	next   []cell        // for each row, the next with its key, or 0
 	shapes *function.ShapeIndex
+}
+
+func (t *referenceTable) row(i int) []value.Value { return t.values[i*t.width : (i+1)*t.width] }
+
+// touch reads a row's memory ahead of its use, and gives something of it.
+func (t *referenceTable) touch(i int) (read uint8) {
+	for _, v := range t.row(i) {
+		if v.Kind() == value.KindText && v.Text() != "" {
+			read += v.Text()[0]
+		}
+	}
+	return read
 }
 
 // SetReference replaces the snapshots, in order of time, of one of the plan's references.
@@ -40,17 +54,21 @@ func (e *Engine) SetReference(reference *plan.Reference, snapshots []value.Snaps
 }
 
 func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*referenceTable, error) {
-	table := &referenceTable{from: snapshot.From, byKey: map[string][]int{}}
+	count, width := len(snapshot.Rows), len(step.Paths)
+	table := &referenceTable{from: snapshot.From, width: width, values: make([]value.Value, count*width), next: make([]cell, count)}
 	var (
 		key    rowKey
-		arena  value.Arena
+		texts  value.Arena
 		shapes []value.Value
+		last   = make([]cell, count) // for the first row of a key, its latest
 	)
 	for i, record := range snapshot.Rows {
 		record, err := declaredRecord(record, step.Reference.Declared)
-		row := plan.Row{Values: arena.Values(len(step.Paths))}
+		row := plan.Row{Values: table.row(i)}
 		for column, path := range step.Paths {
-			row.Values[column] = record.At(path...)
+			if row.Values[column] = record.At(path...); row.Values[column].Kind() == value.KindText {
+				row.Values[column] = texts.Clone(row.Values[column])
+			}
 		}
 		if err == nil {
 			err = key.read(step.RightKeys, &row)
@@ -62,10 +80,16 @@ func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*refe
 		if err != nil {
 			return nil, fmt.Errorf("row %d: %w", i+1, err)
 		}
-		table.rows = append(table.rows, row.Values)
-		if !key.hasNull {
-			table.byKey[string(key.Bytes)] = append(table.byKey[string(key.Bytes)], i)
+		if key.hasNull {
+			continue
 		}
+		entry, added := table.byKey.enter(key.text(), hashKey(key.text()))
+		if added {
+			entry.cell = cell(i)
+		} else {
+			table.next[last[entry.cell]] = cell(i)
+		}
+		last[entry.cell] = cell(i)
 	}
 	if spatial(step) {
 		table.shapes = function.NewShapeIndex(shapes)
@@ -91,54 +115,4 @@ func declaredRecord(record value.Value, declared []plan.Declared) (value.Value, 
 		fields[i] = value.Field{Name: column.Name, Value: cast}
 	}
 	return value.Record(fields), nil
-}
-
-// referenceJoin matches each row with the snapshot in force at its time.
-type referenceJoin struct {
-	matcher
-	step       *plan.ReferenceJoin
-	candidates []int
-}
-
-func (j *referenceJoin) push(rows *value.Batch) {
-	tables := j.engine.references[j.step]
-	for i := range rows.Places {
-		row, place := rows.Row(i), &rows.Places[i]
-		matches := 0
-		if n := sort.Search(len(tables), func(n int) bool { return tables[n].from > place.Time }); n > 0 {
-			var err error
-			if matches, err = j.probe(tables[n-1], row, place); err != nil {
-				j.fail(row, place, err)
-				continue
-			}
-		}
-		if matches == 0 {
-			j.unmatched(row, *place)
-		}
-	}
-	j.flush()
-}
-
-func (j *referenceJoin) probe(table *referenceTable, row []value.Value, place *value.Place) (matches int, err error) {
-	candidates, err := j.lookUp(table, j.reading(row, place))
-	for _, candidate := range candidates {
-		if j.match(row, table.rows[candidate], place.Child(matches)) {
-			if matches++; j.on.Kind == plan.LeftSemi {
-				break
-			}
-		}
-	}
-	return matches, err
-}
-
-func (j *referenceJoin) lookUp(table *referenceTable, row *plan.Row) ([]int, error) {
-	if table.shapes != nil {
-		shape, err := evaluate(j.step.LeftShape, row)
-		j.candidates = table.shapes.Candidates(shape, j.candidates[:0])
-		return j.candidates, err
-	}
-	if err := j.key.read(j.on.LeftKeys, row); err != nil {
-		return nil, err
-	}
-	return table.byKey[string(j.key.Bytes)], nil
 }

@@ -1,0 +1,114 @@
+package stream
+
+import (
+	"sort"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+// referenceJoin matches each row with the snapshot in force at its time. Like a slicer, it works in stages.
+type referenceJoin struct {
+	matcher
+	step       *plan.ReferenceJoin
+	candidates []int
+
+	lookups    []lookup
+	stagedKeys []byte
+	touched    uint8 // keeps the compiler from dropping the reads ahead
+}
+
+// lookup is one row's search of a snapshot.
+type lookup struct {
+	table  *referenceTable // nil before the first snapshot
+	err    error
+	keyEnd int
+	hash   uint32
+	found  *tableEntry
+}
+
+func (j *referenceJoin) push(rows *value.Batch) {
+	for start := 0; start < rows.Len(); start += stagedRows {
+		j.stage(rows, start, min(start+stagedRows, rows.Len()))
+		j.findStaged()
+		for n := range j.lookups {
+			row, place := rows.Row(start+n), &rows.Places[start+n]
+			if err := j.join(&j.lookups[n], row, place); err != nil {
+				j.fail(row, place, err)
+			}
+		}
+	}
+	clear(j.lookups[:cap(j.lookups)]) // they would keep a replaced snapshot alive
+	j.flush()
+}
+
+func (j *referenceJoin) stage(rows *value.Batch, start, end int) {
+	tables := j.engine.references[j.step]
+	j.lookups, j.stagedKeys = j.lookups[:0], j.stagedKeys[:0]
+	for i := start; i < end; i++ {
+		var l lookup
+		place := &rows.Places[i]
+		if n := sort.Search(len(tables), func(n int) bool { return tables[n].from > place.Time }); n > 0 {
+			l.table, l.err = tables[n-1], j.key.read(j.on.LeftKeys, j.reading(rows.Row(i), place))
+			l.hash, j.stagedKeys = hashKey(j.key.text()), append(j.stagedKeys, j.key.Bytes...)
+		}
+		l.keyEnd = len(j.stagedKeys)
+		j.lookups = append(j.lookups, l)
+	}
+}
+
+func (j *referenceJoin) findStaged() {
+	lookups, touched, keyStart := j.lookups, uint8(0), 0
+	for n := range lookups {
+		if l := &lookups[n]; l.table != nil {
+			touched += l.table.byKey.touch(l.hash)
+		}
+	}
+	for n := range lookups {
+		l := &lookups[n]
+		if l.table != nil {
+			l.found = l.table.byKey.findHashed(value.TextOver(j.stagedKeys[keyStart:l.keyEnd]).Text(), l.hash)
+		}
+		keyStart = l.keyEnd
+	}
+	for n := range lookups {
+		if l := &lookups[n]; l.found != nil {
+			touched += l.table.touch(int(l.found.cell))
+		}
+	}
+	j.touched = touched
+}
+
+func (j *referenceJoin) join(l *lookup, row []value.Value, place *value.Place) error {
+	if err := j.listCandidates(l, row, place); err != nil {
+		return err
+	}
+	matches := 0
+	for _, candidate := range j.candidates {
+		if j.match(row, l.table.row(candidate), place.Child(matches)) {
+			if matches++; j.on.Kind == plan.LeftSemi {
+				break
+			}
+		}
+	}
+	if matches == 0 {
+		j.unmatched(row, *place)
+	}
+	return nil
+}
+
+func (j *referenceJoin) listCandidates(l *lookup, row []value.Value, place *value.Place) error {
+	j.candidates = j.candidates[:0]
+	if l.table != nil && l.table.shapes != nil {
+		shape, err := evaluate(j.step.LeftShape, j.reading(row, place))
+		j.candidates = l.table.shapes.Candidates(shape, j.candidates)
+		return err
+	}
+	if l.found != nil {
+		j.candidates = append(j.candidates, int(l.found.cell))
+		for i := l.table.next[l.found.cell]; i != 0; i = l.table.next[i] {
+			j.candidates = append(j.candidates, int(i))
+		}
+	}
+	return l.err
+}
