@@ -99,17 +99,17 @@ func partitionCounts(inputs int, lanes []value.Lane) []int32 {
 	return counts
 }
 
-// establish reads the run's charter, writing it first if this is the first start.
-func (t *tenure) establish(lanes []value.Lane) error {
-	t.charter = charter{from: t.spec.From, fingerprint: t.spec.Fingerprint, partitions: partitionCounts(len(t.plan.Inputs), lanes)}
-	if t.world.Store == nil {
-		return nil
-	}
+func (t *tenure) proposal(lanes []value.Lane) charter {
+	return charter{from: t.spec.From, fingerprint: t.spec.Fingerprint, partitions: partitionCounts(len(t.plan.Inputs), lanes)}
+}
+
+// establish reads the run's charter, writing it first if this is the first start, and gives it as stored.
+func (t *tenure) establish(lanes []value.Lane) (stored []byte, err error) {
+	t.charter = t.proposal(lanes)
 	if err := t.checkKeyedPartitions(lanes); err != nil {
-		return err
+		return nil, err
 	}
-	var stored []byte
-	err := t.retry("reading the job's state", func(ctx context.Context) (err error) {
+	err = t.retry("reading the job's state", func(ctx context.Context) (err error) {
 		if t.charter.generation, err = t.world.Now(ctx); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (t *tenure) establish(lanes []value.Lane) error {
 	if err == nil {
 		err = t.checkKeyedPartitions(lanes)
 	}
-	return err
+	return stored, err
 }
 
 // checkKeyedPartitions fails if the shape rests on a partition_key, and a key's events may be in two tasks.

@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,22 +54,34 @@ func (t *tenure) restore() error {
 	return nil
 }
 
+// claim takes the task under a charter that was written before the claim, so that Redis cannot go
+// back past the charter and keep the claim. A first start therefore claims twice.
 func (t *tenure) claim(lanes []value.Lane) (stored checkpoint.Stored, err error) {
-	if t.world.Store != nil {
+	if t.world.Store == nil {
+		t.charter = t.proposal(lanes)
+		return stored, nil
+	}
+	for {
+		var earlier []byte
 		err = t.retry("claiming the task", func(ctx context.Context) (err error) {
+			if earlier, err = t.world.Store.Charter(ctx); err != nil {
+				return err
+			}
 			// Asking the group first stops an instance that wakes from a freeze from taking the task back.
 			if err = t.world.Group.Confirm(ctx, t.id); err == nil {
+				t.writer.Owner = rand.Text() // anew, or going back to an earlier claim would go unnoticed
 				t.lease, stored, err = t.world.Store.Claim(ctx, string(t.id), t.writer.Owner)
 			}
 			return err
 		})
+		if err != nil {
+			return stored, err
+		}
+		t.head, t.savedHead = stored.Head, stored.Head-uint64(len(stored.Journal))
+		if current, err := t.establish(lanes); err != nil || bytes.Equal(earlier, current) {
+			return stored, err
+		}
 	}
-	if err != nil {
-		return stored, err
-	}
-	t.head, t.savedHead = stored.Head, stored.Head-uint64(len(stored.Journal))
-	// The charter is read after the claim: if Redis loses it from here on, it loses the claim too.
-	return stored, t.establish(lanes)
 }
 
 // checkHistory finds out from the group's offsets whether the task has run before, though Redis may not know.

@@ -83,7 +83,11 @@ func (r *fakeRedis) holds(task, owner string, seq uint64) bool {
 }
 
 func (o *owner) Establish(ctx context.Context, proposed []byte) (charter []byte, err error) {
-	err = o.call(ctx, false, func(*rand.Rand) error {
+	err = o.call(ctx, false, func(rng *rand.Rand) error {
+		if o.redis.data.charter == nil && o.rollbacks && rng.IntN(4) == 0 {
+			charter = proposed // and Redis goes back by this one write, which chance alone seldom hits
+			return nil
+		}
 		if o.redis.data.charter == nil {
 			o.redis.write(func(d *redisData) { d.charter = proposed })
 		}
@@ -93,7 +97,13 @@ func (o *owner) Establish(ctx context.Context, proposed []byte) (charter []byte,
 	return charter, err
 }
 
-func (o *owner) Charter(context.Context) ([]byte, error) { return o.redis.data.charter, nil }
+func (o *owner) Charter(ctx context.Context) (charter []byte, err error) {
+	err = o.call(ctx, false, func(*rand.Rand) error {
+		charter = o.redis.data.charter
+		return nil
+	})
+	return charter, err
+}
 
 func (o *owner) Claim(ctx context.Context, task, token string) (_ checkpoint.Lease, stored checkpoint.Stored, err error) {
 	err = o.call(ctx, false, func(*rand.Rand) error {

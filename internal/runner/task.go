@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"time"
@@ -117,7 +116,7 @@ func (t *task) hold() error {
 	}
 	current := &tenure{
 		task: t, plan: p, log: t.world.NewLog(), references: map[string]referenceState{},
-		writer: sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id), Owner: rand.Text()},
+		writer: sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id)},
 	}
 	defer current.close()
 	if err := current.restore(); err != nil {
