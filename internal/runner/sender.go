@@ -33,7 +33,12 @@ func (t *tenure) collect(receiver int, parcel []byte) {
 	t.parcels = append(t.parcels, topic.Parcel{Partition: int32(receiver), Bytes: parcel})
 }
 
+// post first proves that the task is still ours, even with no new step. Receivers may skip a stale owner's
+// shipment, and would then take its next one for a gap.
 func (t *tenure) post() error {
+	if err := t.journal(); err != nil {
+		return err
+	}
 	if err := t.beforeGiving(); err != nil {
 		return err
 	}
