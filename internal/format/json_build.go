@@ -35,7 +35,7 @@ func (s *scanner) record(start int, parent *key, depth int) (value.Value, int) {
 		}
 		// Keys can be shared with a record inside this one, which has a higher number.
 		mayRepeat = mayRepeat || k.doubtful || k.record >= record
-		k.record, prediction = record, &k.next
+		k.record, prediction = record, k.prediction(parent)
 		field := value.Field{Name: k.name}
 		if field.Value, i = s.build(i, k, depth); i == failed {
 			return value.Null, failed

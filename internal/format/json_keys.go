@@ -60,6 +60,15 @@ func (t *keyTree) newKey(wanted *selection) *key {
 	return &key{pattern: matchesNothing, next: t.unmatched, first: t.unmatched, wanted: wanted}
 }
 
+// prediction is where the key that follows k is remembered. A stand-in serves objects at many places, so
+// what followed it in one says nothing of another; all stand-ins are doubtful.
+func (k *key) prediction(parent *key) **key {
+	if k.doubtful {
+		return &parent.first
+	}
+	return &k.next
+}
+
 // endsAt completes begins for the text at i.
 func (k *key) endsAt(w window, i int) bool {
 	size := len(k.spelling)

@@ -120,7 +120,7 @@ func (s *scanner) object(i int, parent *key, depth int) int {
 			}
 			*prediction = k
 		}
-		prediction = &k.next
+		prediction = k.prediction(parent)
 		if k.doubtful {
 			s.doubt = true
 		}

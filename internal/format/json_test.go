@@ -114,6 +114,16 @@ func TestJSONWithMoreKeysThanAreRemembered(t *testing.T) {
 	d.check(`{`+keys.String()+`"K2001":0}`, ``, "differ only in case")
 }
 
+func TestKeysThatAreNotRememberedDoNotConfuseLevels(t *testing.T) {
+	long := `"` + strings.Repeat("x", maxKeyBytes) + `":0`
+	d := newTestDecoder(t, Options{}, "a b")
+	d.check(`{"inner":{`+long+`,"a":1}}`, `[null,null]`, "")
+	d.check(`{`+long+`,"a":2}`, `[2,null]`, "")
+	d.check(`{"inner":{`+long+`,"a":3},"c":0}`, `[null,null]`, "")
+	d.check(`{"b":{`+long+`,"a":4}}`, `[null,{`+long+`,"a":4}]`, "")
+	d.check(`{`+long+`,"a":5,"d":0}`, `[5,null]`, "")
+}
+
 // TestNumbersMatchStrconv reads numbers of every short form with one decoder, so that most take its quickest path.
 func TestNumbersMatchStrconv(t *testing.T) {
 	d, r := newTestDecoder(t, Options{}, "a"), rand.New(rand.NewPCG(1, 2))
@@ -136,6 +146,7 @@ func TestLearntFormsCombine(t *testing.T) {
 	const paths = "a.b a.c d"
 	members := []string{
 		`"a":{"b":1}`, `"a":{"c":"x","b":[2]}`, `"a":{}`, `"a":null`, `"a":[{"b":3}]`, `"d":-1.5`, `"d":"é\n"`, `"d":{"b":true}`,
+		`"` + strings.Repeat("x", maxKeyBytes) + `":0`, `"e":{"` + strings.Repeat("y", maxKeyBytes) + `":0,"d":5}`,
 		`"d":false`, `"D":1`, `"a rather long name": [ 1, "x" ]`, `"e":1e2`, `"e":{"a":{"b":4}}`,
 	}
 	d, r := newTestDecoder(t, Options{}, paths), rand.New(rand.NewPCG(1, 2))
