@@ -155,22 +155,26 @@ func explainTimestamp(v value.Value) error {
 	case value.KindNull:
 		return errors.New("TIMESTAMP BY is missing or null")
 	case value.KindBigint, value.KindFloat:
-		return fmt.Errorf("TIMESTAMP BY is the number %s; for epoch times write DATEADD(%s, field, '1970-01-01T00:00:00Z')", v, epochUnit(v))
+		return fmt.Errorf("TIMESTAMP BY is the number %s; for epoch times write DATEADD(%s, '1970-01-01T00:00:00Z')", v, epochSpan(v))
 	default:
 		return fmt.Errorf("TIMESTAMP BY is %.60s, not an ISO 8601 datetime such as 2026-01-31T08:00:00Z", v)
 	}
 }
 
-// epochUnit is the unit in which a number is a date between 1973 and 5138.
-func epochUnit(v value.Value) string {
+// epochSpan is the first arguments of a DATEADD that makes the number a date between 1973 and 5138.
+func epochSpan(v value.Value) string {
 	number, _ := function.Cast(v, value.KindFloat) // every number is a float
 	switch size := number.Float(); {
+	case size < 1e11 && v.Kind() == value.KindFloat:
+		return "microsecond, field * 1000000" // DATEADD drops a fraction
 	case size < 1e11:
-		return "second"
+		return "second, field"
 	case size < 1e14:
-		return "millisecond"
+		return "millisecond, field"
+	case size < 1e17:
+		return "microsecond, field"
 	default:
-		return "microsecond"
+		return "microsecond, field / 1000"
 	}
 }
 

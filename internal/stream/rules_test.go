@@ -203,11 +203,14 @@ func TestWindowOverWindowsThatIncludeTheirStartTakesThemWhole(t *testing.T) {
 }
 
 func TestEpochTimestampGetsAHintInItsOwnUnit(t *testing.T) {
-	for number, unit := range map[string]string{"1799064353": "second", "1799064353.5": "second", "1799064353123": "millisecond", "1799064353123456": "microsecond"} {
+	for number, span := range map[string]string{
+		"1799064353": "second, field", "1799064353.5": "microsecond, field * 1000000", "1799064353123": "millisecond, field",
+		"1799064353123456": "microsecond, field", "1799064353123456789": "microsecond, field / 1000",
+	} {
 		d := start(t, counting, Rules{}, first)
 		d.feed(first, value.Message{Stamp: at(0), Payload: []byte(`{"ts":` + number + `}`)})
 		d.flush()
-		if len(d.letters) != 1 || !strings.Contains(d.letters[0].Detail, "DATEADD("+unit+",") {
+		if len(d.letters) != 1 || !strings.Contains(d.letters[0].Detail, "DATEADD("+span+",") {
 			t.Errorf("%s gave %+v", number, d.letters)
 		}
 	}
