@@ -58,6 +58,9 @@ func (w *wire) fetch(ctx context.Context, request kmsg.Request) (*reply, error) 
 		got.release()
 		return nil, err
 	}
+	if got == nil {
+		return nil, net.ErrClosed // close came between the answer and here, and released it
+	}
 	return got, nil
 }
 
