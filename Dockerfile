@@ -13,6 +13,8 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /processor /usr/local/bin/
 # Numeric, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
+# Writable even under a read-only root.
+ENV TMPDIR=/dev/shm
 EXPOSE 8080
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["processor", "health"]
 ENTRYPOINT ["processor"]

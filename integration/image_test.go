@@ -60,6 +60,15 @@ func TestImageIsSmallAndUnprivileged(t *testing.T) {
 	}
 }
 
+func TestImageRunsTheDemoOnAReadOnlyRoot(t *testing.T) {
+	buildImage(t)
+	printed, err := testbed.Docker(t.Context(), nil, "run", "--rm", "--read-only", "--network", "none", imageName, "demo", "--for", "15s")
+	testbed.Check(t, err)
+	if !strings.Contains(printed, "stats:truck-1:") {
+		t.Errorf("no result in:\n%s", printed)
+	}
+}
+
 func TestImageRunsTheMountedJob(t *testing.T) {
 	buildImage(t)
 	ctx := t.Context()
