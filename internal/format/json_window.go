@@ -53,10 +53,11 @@ func (t *tail) fill(w window) { t[0] = *(*[16]byte)(unsafe.Add(w.base, w.size-16
 
 // words is the 16 bytes from i, which is no further than the end.
 func (w window) words(i int, end *tail) (low, high uint64) {
-	at := unsafe.Add(w.base, i)
+	base := w.base // Go allows no pointer past the end, even an unused one
 	if over := i + 16 - w.size; over > 0 {
-		at = unsafe.Add(unsafe.Pointer(end), over)
+		base, i = unsafe.Pointer(end), over
 	}
+	at := unsafe.Add(base, i)
 	return binary.LittleEndian.Uint64((*[16]byte)(at)[:]), binary.LittleEndian.Uint64((*[16]byte)(at)[8:])
 }
 
