@@ -93,11 +93,11 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 	j, _ := fleet.New(t, fleet.Settings{})
 	good, nobody := j.Settings, testbed.FreeAddr()
 	for want, spoil := range map[string]func(*fleet.Settings){
-		nobody:                 func(s *fleet.Settings) { s.Brokers = nobody },
-		"Redis":                func(s *fleet.Settings) { s.Redis = "{url: 'redis://u:hunter2@" + nobody + "'}" },
-		j.Name + "x":           func(s *fleet.Settings) { s.Input = "x" },
+		nobody:                  func(s *fleet.Settings) { s.Brokers = nobody },
+		"Redis":                 func(s *fleet.Settings) { s.Redis = "{url: 'redis://u:hunter2@" + nobody + "'}" },
+		j.Name + "x":            func(s *fleet.Settings) { s.Input = "x" },
 		`did you mean "memory"`: func(s *fleet.Settings) { s.Top = "memroy: 1GB" },
-		"no column windowEnds": func(s *fleet.Settings) { s.Output = "{redis: {prefix: p, id: windowEnds}}" },
+		"no column windowEnds":  func(s *fleet.Settings) { s.Output = "{redis: {prefix: p, id: windowEnds}}" },
 	} {
 		j.Settings = good
 		spoil(&j.Settings)
