@@ -39,7 +39,7 @@ func (t *tenure) post() error {
 	if err := t.journal(); err != nil {
 		return err
 	}
-	if err := t.beforeGiving(); err != nil {
+	if err := t.markStarted(); err != nil {
 		return err
 	}
 	t.parcels = nil

@@ -67,7 +67,7 @@ func (j *referenceJoin) findStaged() {
 	for n := range lookups {
 		l := &lookups[n]
 		if l.table != nil {
-			l.found = l.table.byKey.findHashed(value.TextOver(j.stagedKeys[keyStart:l.keyEnd]).Text(), l.hash)
+			l.found = l.table.byKey.find(value.TextOver(j.stagedKeys[keyStart:l.keyEnd]).Text(), l.hash)
 		}
 		keyStart = l.keyEnd
 	}
@@ -85,7 +85,7 @@ func (j *referenceJoin) join(l *lookup, row []value.Value, place *value.Place) e
 	}
 	matches := 0
 	for _, candidate := range j.candidates {
-		if j.match(row, l.table.row(candidate), place.Child(matches)) {
+		if j.match(row, l.table.rows.Row(candidate), place.Child(matches)) {
 			if matches++; j.on.Kind == plan.LeftSemi {
 				break
 			}

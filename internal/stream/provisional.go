@@ -143,7 +143,7 @@ func (h *hopping) draft() {
 
 // draftOverlapping gives every open window that holds rows of the key. Ends lists the open slices.
 func (h *hopping) draftOverlapping(key string, ends []value.Time) {
-	closed := h.spans[key]
+	closed, hash := h.spans[key], hashKey(key)
 	for end := h.due(); ; end += h.step.Hop {
 		total, found := h.newGroup(), false
 		if closed != nil && closed.mergeAfter(h.pool, total.cell, end-h.step.Size) {
@@ -153,7 +153,7 @@ func (h *hopping) draftOverlapping(key string, ends []value.Time) {
 			ends = ends[1:]
 		}
 		for i := 0; i < len(ends) && ends[i] <= end; i++ {
-			if entry := h.slices[ends[i]].groups.find(key); entry != nil {
+			if entry := h.slices[ends[i]].groups.find(key, hash); entry != nil {
 				h.pool.merge(total.cell, entry.cell)
 				total.floats, found = entry.floats, true
 			}

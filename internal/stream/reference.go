@@ -13,18 +13,15 @@ import (
 // It is packed tight, since a lookup costs little but its cache misses.
 type referenceTable struct {
 	from   value.Time
-	width  int
-	values []value.Value // row after row
-	byKey  groupTable    // a key's cell is its first row
-	next   []cell        // for each row, the next with its key, or 0
+	rows   value.Batch // with no places
+	byKey  groupTable  // a key's cell is its first row
+	next   []cell      // for each row, the next with its key, or 0
 	shapes *function.ShapeIndex
 }
 
-func (t *referenceTable) row(i int) []value.Value { return t.values[i*t.width : (i+1)*t.width] }
-
 // touch reads a row's memory ahead of its use, and gives something of it.
 func (t *referenceTable) touch(i int) (read uint8) {
-	for _, v := range t.row(i) {
+	for _, v := range t.rows.Row(i) {
 		if v.Kind() == value.KindText && v.Text() != "" {
 			read += v.Text()[0]
 		}
@@ -55,7 +52,7 @@ func (e *Engine) SetReference(reference *plan.Reference, snapshots []value.Snaps
 
 func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*referenceTable, error) {
 	count, width := len(snapshot.Rows), len(step.Paths)
-	table := &referenceTable{from: snapshot.From, width: width, values: make([]value.Value, count*width), next: make([]cell, count)}
+	table := &referenceTable{from: snapshot.From, rows: value.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]cell, count)}
 	var (
 		key    rowKey
 		texts  value.Arena
@@ -64,7 +61,7 @@ func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*refe
 	)
 	for i, record := range snapshot.Rows {
 		record, err := declaredRecord(record, step.Reference.Declared)
-		row := plan.Row{Values: table.row(i)}
+		row := plan.Row{Values: table.rows.Row(i)}
 		for column, path := range step.Paths {
 			if row.Values[column] = record.At(path...); row.Values[column].Kind() == value.KindText {
 				row.Values[column] = texts.Clone(row.Values[column])

@@ -62,9 +62,7 @@ func (t *groupTable) touch(hash uint32) uint8 {
 	return t.entries[max(uint32(t.slots[hash&uint32(len(t.slots)-1)]), 1)-1].length
 }
 
-func (t *groupTable) find(key string) *tableEntry { return t.findHashed(key, hashKey(key)) }
-
-func (t *groupTable) findHashed(key string, hash uint32) *tableEntry {
+func (t *groupTable) find(key string, hash uint32) *tableEntry {
 	if len(t.entries) == 0 {
 		return nil
 	}
