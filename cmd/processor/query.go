@@ -23,6 +23,7 @@ type queryFlags struct {
 	functions, aggregates           []string
 	outputDir                       string
 	outOfOrder, lateArrival, action string
+	compatibilityLevel              string
 }
 
 func newQueryCommand() *cobra.Command {
@@ -44,6 +45,7 @@ func newQueryCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.outOfOrder, "out-of-order", "", "out-of-order tolerance, a `duration`; without tolerances events are taken in timestamp order")
 	cmd.Flags().StringVar(&flags.lateArrival, "late-arrival", "", "late-arrival tolerance, a `duration` or none")
 	cmd.Flags().StringVar(&flags.action, "action", "", "adjust (the default) or drop events outside the tolerances")
+	cmd.Flags().StringVar(&flags.compatibilityLevel, "compatibility-level", "", "behave as an ASA job at this `LEVEL`: 1.0, 1.1 or 1.2")
 	return cmd
 }
 
@@ -89,6 +91,9 @@ func (flags *queryFlags) query(path string) (q local.Query, err error) {
 	q.Options = plan.Options{File: path}
 	if q.Text, err = job.ReadText(path); err != nil {
 		return q, err
+	}
+	if q.Options.CompatibilityLevel, err = plan.ParseCompatibilityLevel(flags.compatibilityLevel); err != nil {
+		return q, fmt.Errorf("--compatibility-level: %w", err)
 	}
 	if q.Ordering, err = job.ParseOrdering(flags.outOfOrder, flags.lateArrival, flags.action); err != nil {
 		return q, err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tidemark/internal/function"
+	"tidemark/internal/plan"
 	"tidemark/internal/value"
 )
 
@@ -27,6 +28,7 @@ type Job struct {
 	QueryLine   int    // how many lines of that file precede it
 	QueryIndent int    // and how many characters precede each of its lines
 
+	CompatibilityLevel  plan.CompatibilityLevel
 	WindowsIncludeStart bool
 	CheckpointInterval  time.Duration
 	Memory              int64 // bytes; 0 means the container's limit

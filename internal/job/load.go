@@ -64,6 +64,7 @@ func readJob(root node) *Job {
 		Inputs:              readInputs(s.need("inputs"), triggers),
 		Ordering:            readOrdering(s.get("event_ordering")),
 		Functions:           readFunctions(s.get("functions")),
+		CompatibilityLevel:  parse(s.get("compatibility_level").essentially(), plan.ParseCompatibilityLevel),
 		WindowsIncludeStart: readWindows(s.get("windows")),
 		CheckpointInterval:  s.get("checkpoint_interval").or("10s").duration(10*value.Millisecond, value.Day),
 		Memory:              parse(s.get("memory"), parseMemory),
@@ -148,6 +149,8 @@ func (j *Job) PlanOptions() plan.Options {
 		Broker:        true,
 		IncludesStart: j.WindowsIncludeStart,
 		Repartition:   j.Repartition,
+
+		CompatibilityLevel: j.CompatibilityLevel,
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Inputs)) {
 		input := j.Inputs[name]

@@ -24,6 +24,8 @@ type Options struct {
 	// Otherwise those names are ordinary fields.
 	Broker bool
 
+	CompatibilityLevel CompatibilityLevel
+
 	IncludesStart bool // windows cover [start, end)
 	Repartition   int  // N from the job file, or 0
 	OneTask       bool // plan the Whole shape whatever the query allows

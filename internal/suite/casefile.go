@@ -13,6 +13,7 @@ import (
 
 	"tidemark/internal/job"
 	"tidemark/internal/job/asa"
+	"tidemark/internal/plan"
 	"tidemark/internal/suggest"
 )
 
@@ -21,11 +22,12 @@ type caseFile struct {
 	Query, Job                string
 	Ordering                  map[string]string
 	Inputs, Reference, Expect map[string]json.RawMessage
-	ExpectError               string `json:"expect_error"`
+	ExpectError               string          `json:"expect_error"`
+	CompatibilityLevel        json.RawMessage `json:"compatibility_level"` // a number or text
 }
 
 var (
-	caseKeys     = []string{"about", "basis", "query", "job", "ordering", "inputs", "reference", "expect", "expect_error"}
+	caseKeys     = []string{"about", "basis", "query", "job", "compatibility_level", "ordering", "inputs", "reference", "expect", "expect_error"}
 	orderingKeys = []string{"out_of_order", "late_arrival", "action"}
 )
 
@@ -81,6 +83,11 @@ func (f *caseFile) fill(c *Case, dir string) (err error) {
 	if f.Job != "" {
 		if err := c.useJob(f.Job, dir); err != nil {
 			return err
+		}
+	}
+	if f.CompatibilityLevel != nil {
+		if c.Options.CompatibilityLevel, err = plan.ParseCompatibilityLevel(strings.Trim(string(f.CompatibilityLevel), `"`)); err != nil {
+			return fmt.Errorf("compatibility_level: %w", err)
 		}
 	}
 	if f.Ordering != nil {
