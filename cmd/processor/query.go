@@ -76,6 +76,9 @@ func (flags *queryFlags) run(ctx context.Context, path string, stdout, stderr io
 	if closeErr := outputs.Close(); err == nil {
 		err = closeErr
 	}
+	for _, notice := range summary.Notices {
+		fmt.Fprintln(stderr, "notice:", notice)
+	}
 	if err == nil && reported > 0 {
 		fmt.Fprintln(stderr, summary.Summary())
 	}

@@ -24,6 +24,7 @@ type overview struct {
 	Instance string    `json:"instance"`
 	At       time.Time `json:"at"`
 	Verdict  *verdict  `json:"verdict"`
+	Notices  []string  `json:"notices,omitempty"`
 
 	Points     []point         `json:"points,omitempty"`
 	Steps      []stepView      `json:"steps,omitempty"`
@@ -92,6 +93,9 @@ func newOverview(of *subject, h *history) overview {
 	o.Verdict, o.Steps, o.Outputs = s.judge(o.Runs), s.stepViews(), s.outputViews()
 	o.Tasks, o.Partitions = s.taskViews(), s.partitionViews()
 	o.Advice = advice.Of(s.totals.Stats.Inputs, of.job.Ordering)
+	for _, task := range s.tasks {
+		o.Notices = runner.MergeNotices(o.Notices, task.Notices)
+	}
 	for i := range stored {
 		o.Letters = append(o.Letters, letters.Show(&stored[i]))
 	}

@@ -64,6 +64,8 @@ type World struct {
 	EmitRows func() int
 	// OverMemory gives the memory limit if the process has outgrown it, or else 0. It may be nil.
 	OverMemory func() int64
+	// Notices gives the notices that stand about the inputs, to join those of the engine. It may be nil.
+	Notices func() []string
 
 	// The rest is nil for a run that keeps no state, such as one over files.
 	Store   checkpoint.Store

@@ -26,6 +26,8 @@ type Status struct {
 	At      time.Time
 	Phase   Phase
 	Problem string // why it is blocked, or the outage that it is waiting out
+	// Notices say what in the data probably makes the results other than the user meant.
+	Notices []string
 
 	Watermark value.Time // value.Beginning until every lane is heard from
 	Lanes     []LaneStatus
@@ -127,6 +129,7 @@ func (t *tenure) refreshStatus(now time.Time) {
 	slices.SortFunc(t.status.Lanes, func(a, b LaneStatus) int {
 		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Partition, b.Partition))
 	})
+	t.refreshNotices()
 	if t.spec.Broker {
 		t.warnOfAdjustments(before)
 		t.warnOfHeldWatermark()

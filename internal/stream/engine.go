@@ -78,6 +78,7 @@ type Engine struct {
 	inbox      *inbox
 	letters    letterbox
 	stats      Stats
+	notices    []notice
 
 	// Results at or after frontier were forced out by the end of input; those before completeFrom
 	// reach back past the start of a trimmed log.

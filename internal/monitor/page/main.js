@@ -2,6 +2,7 @@
 
 /** @import {Overview, Verdict} from "./types.js" */
 import { charts } from "./charts.js";
+import { html } from "./dom.js";
 import { adviceTables, letterList, partitionTable, resultTable, runTable, servedBy, taskTable } from "./panels.js";
 import { planGraph } from "./plan.js";
 
@@ -42,6 +43,7 @@ function show(overview) {
   showVerdict(overview.verdict);
   find("main").hidden = !steps;
   if (!steps) return;
+  fill("#notices", (overview.notices ?? []).map((notice) => html("p", notice)));
   fill("#runs", runs ? [runTable(runs)] : []);
   fill("#charts", charts(overview.points ?? []));
   fill("#plan", [planGraph(steps)]);

@@ -6,6 +6,7 @@
  * @property {string} instance
  * @property {string} at
  * @property {Verdict} verdict
+ * @property {string[]} [notices]
  * @property {Point[]} [points]
  * @property {Step[]} [steps] each after its sources
  * @property {Task[]} [tasks]

@@ -55,6 +55,7 @@ func (in *Instance) PrintStatus(ctx context.Context, w io.Writer) error {
 			fmt.Fprintf(w, "\nTask %s: %s\n", task.Task, task.Latest.Status.Problem)
 		}
 	}
+	printNotices(w, tasks)
 	return nil
 }
 

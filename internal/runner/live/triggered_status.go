@@ -33,5 +33,6 @@ func (t Triggered) PrintStatus(ctx context.Context, w io.Writer) error {
 			fmt.Fprintln(w, status.Problem)
 		}
 	}
+	printNotices(w, tasks)
 	return err
 }
