@@ -27,6 +27,7 @@ GROUP BY deviceId, TumblingWindow(second, 10)`
 
 // Settings varies the job. The zero value is the Whole shape, reading history from 4 partitions.
 type Settings struct {
+	Name    string // in place of one made from the test's
 	Brokers string // in place of the broker's own address
 	Redis   string // the YAML of the redis setting
 	Input   string // further settings of the input, each after a comma
@@ -64,7 +65,7 @@ func New(t testing.TB, settings Settings) (*Job, *testbed.Redis) {
 
 // On is New on the given servers. Settings.Redis must name the one that client reaches.
 func On(t testing.TB, kafka *testbed.Kafka, client redis.UniversalClient, settings Settings) *Job {
-	name := regexp.MustCompile(`\W+`).ReplaceAllString(t.Name(), "-") + fmt.Sprint("-", time.Now().UnixMilli()%100_000)
+	name := cmp.Or(settings.Name, regexp.MustCompile(`\W+`).ReplaceAllString(t.Name(), "-")+fmt.Sprint("-", time.Now().UnixMilli()%100_000))
 	j := &Job{
 		Name: name, File: filepath.Join(t.TempDir(), "job.yaml"), Kafka: kafka, Redis: client, Settings: settings,
 		t: t, telemetry: newTelemetry(),
