@@ -39,6 +39,11 @@ func (c *Cluster) Metadata(ctx context.Context, topics ...string) (*kmsg.Metadat
 	return response, nil
 }
 
+// MetadataFrom is Metadata as one broker knows it.
+func (c *Cluster) MetadataFrom(ctx context.Context, node int32, topics ...string) (*kmsg.MetadataResponse, error) {
+	return metadataRequest(topics).RequestWith(ctx, c.client.Broker(int(node)))
+}
+
 // Describe is Metadata for topics that must exist: a missing one is a permanent error.
 func (c *Cluster) Describe(ctx context.Context, topics ...string) (*kmsg.MetadataResponse, error) {
 	for n := 0; ; n++ {

@@ -33,6 +33,11 @@ type broker struct {
 	// Guarded by fetcher.mu.
 	waiting []*lane // those that have gone longest without records come first
 	polling bool
+	empty   map[*lane]emptyFetch // for the next round of proof
+	proving bool
+	urgent  bool // the next round should not wait for its time
+
+	tellsEpochEnds *bool // nil until asked; belongs to the goroutine that is proving
 }
 
 func newBroker(f *fetcher, address string) (*broker, error) {
@@ -45,7 +50,7 @@ func newBroker(f *fetcher, address string) (*broker, error) {
 		long.close()
 		return nil, err
 	}
-	return &broker{fetcher: f, address: address, long: long, short: short, wake: make(chan struct{}, 1)}, nil
+	return &broker{fetcher: f, address: address, long: long, short: short, wake: make(chan struct{}, 1), empty: map[*lane]emptyFetch{}}, nil
 }
 
 func (b *broker) run() {
@@ -158,7 +163,7 @@ func fetchRequest(lanes []*lane, wait time.Duration) kmsg.Request {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: ln.topic, TopicID: ln.topicID})
 		}
 		partition := kmsg.NewFetchRequestTopicPartition()
-		partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch = ln.id.Partition, ln.next, ln.leaderEpoch
+		partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch = ln.id.Partition, ln.next, ln.from.epoch
 		// A batch that is cut short is fetched again, so ask for about a whole number of them.
 		batch := cmp.Or(ln.batchSize+ln.batchSize/64, share)
 		partition.PartitionMaxBytes = int32(max(share/batch, 1) * batch)

@@ -8,13 +8,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"tidemark/internal/fault"
-	"tidemark/internal/value"
 )
 
-const (
-	quietGap      = 100 * time.Millisecond
-	routineErrors = 3 // a leader change costs a lane about this many tries, which are not worth a warning
-)
+// routineErrors is about how many tries a change of leader costs a lane. They are not worth a warning.
+const routineErrors = 3
 
 var noTopicID [16]byte
 
@@ -23,12 +20,11 @@ type cursor struct {
 	next      int64
 	end       int64 // the last stable offset as last heard; -1 before that
 	batchSize int   // of the largest batch in the last fetch that had one
-	quietAt   time.Time
 
-	identity    string
-	topicID     [16]byte
-	leaderEpoch int32 // of the leader that we fetch from
-	readEpoch   int32 // of the last batch read
+	identity  string
+	topicID   [16]byte
+	from      leader // whom we fetch from
+	readEpoch int32  // of the last batch read
 
 	failures   int  // in a row
 	outOfRange bool // the leader said so, and it is not explained yet
@@ -55,6 +51,11 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 	if err := kerr.ErrorForCode(p.code); err != nil {
 		return err
 	}
+	if news := ln.news.Load(); news != nil && news.concerns(ln.from) {
+		ln.log.warnings.log.Info("a broker still answers as the leader of a partition that has another; following the new one",
+			"topic", ln.topic, "partition", ln.id.Partition, "broker", ln.from.NodeID)
+		return *news
+	}
 	found := surveyBatches(p.batches, ln.next, p.aborted)
 	if found.err != nil && found.next == ln.next {
 		return ln.suspect(damaged, "%s cannot be read at offset %d: %w each time that it is fetched; "+
@@ -72,11 +73,8 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 	case found.next > ln.next:
 		ln.next, ln.readEpoch, ln.hollow = found.next, found.epoch, hollow{}
 		ln.deliver(segment{batches: p.batches[:found.whole], buffer: p.buffer.share(), next: ln.next, end: ln.end})
-	case p.high == ln.next && !throttled:
-		if sent.Sub(ln.quietAt) >= quietGap {
-			ln.quietAt = sent
-			ln.deliverQuiet(ln.next, value.TimeOf(sent))
-		}
+		return nil
+	case p.high == ln.next: // perhaps quiet
 	case ln.end == ln.next && heard != ln.end: // caught up, but behind an open transaction
 		ln.deliver(segment{next: ln.next, end: ln.end})
 	case ln.next < ln.end && len(p.batches) == 0 && p.foremost && !throttled:
@@ -87,6 +85,7 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 			return errHollow
 		}
 	}
+	ln.leader.Load().noteEmpty(emptyFetch{ln, ln.from, ln.next, sent, p.high == ln.next && !throttled}, heard < 0)
 	return nil
 }
 

@@ -2,9 +2,7 @@ package kafka
 
 import (
 	"context"
-	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -32,10 +30,11 @@ type topicPartition struct {
 // fetcher keeps lanes of one cluster supplied. At any moment a lane is in the hands of one goroutine or list:
 // a search for its leader, its broker's waiting list, or a fetch.
 type fetcher struct {
-	cluster *kafkaconn.Cluster
-	ctx     context.Context // ends with the last lane
-	cancel  context.CancelFunc
-	reading map[topicPartition]bool // guarded by fetchers
+	cluster  *kafkaconn.Cluster
+	ctx      context.Context // ends with the last lane
+	cancel   context.CancelFunc
+	reading  map[topicPartition]bool // guarded by fetchers
+	proveNow chan struct{}           // starts a round of proof early
 
 	mu      sync.Mutex
 	brokers map[string]*broker // by address
@@ -47,8 +46,9 @@ func startFetching(ln *lane) {
 	defer fetchers.Unlock()
 	i := slices.IndexFunc(fetchers.all, func(f *fetcher) bool { return f.cluster == cluster && !f.reading[key] })
 	if i < 0 {
-		f := &fetcher{cluster: cluster, reading: map[topicPartition]bool{}, brokers: map[string]*broker{}}
+		f := &fetcher{cluster: cluster, reading: map[topicPartition]bool{}, brokers: map[string]*broker{}, proveNow: make(chan struct{}, 1)}
 		f.ctx, f.cancel = context.WithCancel(context.Background())
+		go f.proveRounds()
 		i, fetchers.all = len(fetchers.all), append(fetchers.all, f)
 	}
 	ln.fetcher = fetchers.all[i]
@@ -108,11 +108,14 @@ func (f *fetcher) placeAll(lanes []*lane, topics []string) (again []*lane) {
 }
 
 func (f *fetcher) place(ctx context.Context, ln *lane, metadata *kmsg.MetadataResponse) error {
+	if news := ln.news.Swap(nil); news != nil {
+		metadata = news.metadata // the other may have come from the deposed leader
+	}
 	leader, err := ln.verify(ctx, metadata)
 	if err != nil {
 		return err
 	}
-	address := net.JoinHostPort(leader.Host, strconv.Itoa(int(leader.Port)))
+	address := leader.address()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	b := f.brokers[address]

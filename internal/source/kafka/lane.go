@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"tidemark/internal/source"
 	"tidemark/internal/value"
@@ -37,9 +38,10 @@ type lane struct {
 	topic   string
 	fetcher *fetcher
 	closed  atomic.Bool
-	queued  atomic.Int64           // fetched bytes that the cutter has not reached
-	stocked atomic.Bool            // some of what was fetched has not been handed over
-	leader  atomic.Pointer[broker] // whom to wake when there is room
+	queued  atomic.Int64            // fetched bytes that the cutter has not reached
+	stocked atomic.Bool             // some of what was fetched has not been handed over
+	leader  atomic.Pointer[broker]  // whom to wake when there is room
+	news    atomic.Pointer[deposed] // for the next search for its leader
 
 	cursor // belongs to whichever of the fetcher's goroutines holds the lane
 
@@ -49,6 +51,10 @@ type lane struct {
 	cutting bool
 	chunks  []*chunk      // in order; any of them may still be in a decoder
 	quiet   *source.Chunk // follows everything above
+
+	// Also guarded by log.mu.
+	delivered     int64     // the offset past what has arrived
+	unprovenSince time.Time // since when it has had neither records nor proof that it is quiet
 }
 
 func newLane(l *Log, id value.Lane, offset int64, identity string) *lane {
@@ -56,8 +62,8 @@ func newLane(l *Log, id value.Lane, offset int64, identity string) *lane {
 	openLanes.Add(1)
 	return &lane{
 		log: l, id: id, topic: input.Topic,
-		cursor: cursor{next: offset, identity: identity, end: -1, leaderEpoch: -1, readEpoch: -1},
-		cutter: cutter{headers: input.Headers, next: offset},
+		cursor: cursor{next: offset, identity: identity, end: -1, from: leader{epoch: -1}, readEpoch: -1},
+		cutter: cutter{headers: input.Headers, next: offset}, delivered: offset,
 	}
 }
 
@@ -82,6 +88,7 @@ func (ln *lane) deliver(s segment) {
 	ln.queued.Add(int64(len(s.batches)))
 	ln.stocked.Store(true)
 	ln.arrived, ln.quiet = append(ln.arrived, s), nil
+	ln.delivered, ln.unprovenSince = s.next, time.Time{}
 	ln.log.schedule(ln)
 }
 
@@ -89,6 +96,10 @@ func (ln *lane) deliver(s segment) {
 func (ln *lane) deliverQuiet(next int64, at value.Time) {
 	ln.log.mu.Lock()
 	defer ln.log.mu.Unlock()
+	if next != ln.delivered { // records came while the proof was under way
+		return
+	}
+	ln.unprovenSince = time.Time{}
 	ln.quiet = &source.Chunk{Lane: ln.id, Events: value.Events{Width: ln.log.inputs[ln.id.Input].Width}, Next: next, End: next, QuietAt: at}
 	signal(ln.log.news)
 }

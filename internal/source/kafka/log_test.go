@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -45,6 +46,7 @@ type rig struct {
 	cluster  *kafkaconn.Cluster
 	producer *kgo.Client
 	log      *Log
+	lines    logLines
 }
 
 func newRig(t *testing.T, partitions int32, opts ...kfake.Opt) *rig {
@@ -56,7 +58,7 @@ func newRig(t *testing.T, partitions int32, opts ...kfake.Opt) *rig {
 }
 
 func (r *rig) use(inputs ...Input) {
-	r.log = NewLog(inputs, kafkatest.Silent)
+	r.log = NewLog(inputs, slog.New(slog.NewTextHandler(&r.lines, nil)))
 	r.Cleanup(r.log.Close)
 }
 

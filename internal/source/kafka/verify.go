@@ -79,7 +79,7 @@ func (ln *lane) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (le
 			ln.topic, ln.next, ln.id.Partition, wayOut)
 	}
 	at, err := leaderOf(ln.fetcher.cluster, metadata, topic, ln.id.Partition)
-	if err == nil && at.epoch != ln.leaderEpoch {
+	if err == nil && at.epoch != ln.from.epoch {
 		err = ln.checkHistory(ctx, at)
 	}
 	if err == nil && ln.outOfRange {
@@ -94,7 +94,7 @@ func (ln *lane) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (le
 	if identity != "" {
 		ln.identity = identity
 	}
-	ln.topicID, ln.leaderEpoch, ln.outOfRange = topic.TopicID, at.epoch, false
+	ln.topicID, ln.from, ln.outOfRange = topic.TopicID, at, false
 	return at, nil
 }
 
@@ -105,13 +105,17 @@ func (ln *lane) checkHistory(ctx context.Context, at leader) error {
 		return nil
 	}
 	if at.epoch < ln.readEpoch {
+		if err := newCensus(ctx, at.cluster, ln.topic).confirm(at); err != nil { // the metadata may be a deposed leader's
+			ln.redirect(err)
+			return err
+		}
 		return ln.suspect(recreated, "%s is at leader epoch %d, but we read offset %d in epoch %d: the topic was recreated or restored; %s",
 			ln, at.epoch, ln.next-1, ln.readEpoch, wayOut)
 	}
 	end, err := at.endOfEpoch(ctx, ln.readEpoch)
-	if err == nil && end >= 0 && end < ln.next {
+	if err == nil && end.known && end.offset < ln.next {
 		return ln.suspect(truncated, "%s was truncated to offset %d after we had read up to %d: "+
-			"a replica that lacked those records became its leader; %s", ln, end, ln.next, wayOut)
+			"a replica that lacked those records became its leader; %s", ln, end.offset, ln.next, wayOut)
 	}
 	return err
 }
@@ -148,7 +152,7 @@ func (ln *lane) explainRange(ctx context.Context, at leader) error {
 		return err
 	}
 	// Under one leader, a log that was too short and has grown since holds other records at our offsets.
-	wasShort := ln.doubt.about == truncated && at.epoch >= 0 && at.epoch == ln.leaderEpoch
+	wasShort := ln.doubt.about == truncated && at.epoch >= 0 && at.epoch == ln.from.epoch
 	if end < ln.next || wasShort {
 		return ln.suspect(truncated, "%s no longer holds what the job read up to offset %d, and now ends at %d: "+
 			"it was truncated, recreated or restored from a backup; %s", ln, ln.next, end, wayOut)
