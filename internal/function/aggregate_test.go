@@ -71,7 +71,7 @@ func fold(aggregate Aggregate, rows []testRow) (value.Value, error) {
 func TestAggregates(t *testing.T) {
 	examples(t, `
 		COUNT(1, null, "a") => 2
-		COUNT_DISTINCT(1, 1.0, "1", null, {"a":1,"b":2}, {"b":2,"a":1}) => 3
+		COUNT_DISTINCT(1, 1.0, "1", null, {"a":1,"b":2}, {"b":2,"a":1}) => 2
 		SUM(null) => null
 		SUM(1, "2", true) => 4
 		SUM(1, 2.0) => 3.0

@@ -8,6 +8,8 @@ var aggregateFamily = family{
 		"there were, never on the order in which they were read, to the last bit. A float sum keeps at least 64 bits below " +
 		"the leading bit of its largest value and is rounded once.\n\n" +
 		"MIN, MAX and ORDER BY read a text as a float, or else as a datetime, unless it is explicitly cast to `nvarchar(max)`. " +
+		"A number that a float would round keeps every digit: as a bigint if it fits one, and otherwise as text " +
+		"(PERCENTILE_DISC alone rounds that to a float). Blank text is NULL. " +
 		"Where kinds are mixed, NULL sorts below numbers and numbers below datetimes.",
 	functions: []*Function{
 		{Name: "COUNT", Parameters: "(* | [ALL | DISTINCT] x)", MinArgs: 0, MaxArgs: 1, Returns: value.KindBigint,

@@ -30,7 +30,7 @@ func Equal(a, b value.Value) (bool, error) {
 // NotEqual is a <> b.
 func NotEqual(a, b value.Value) (bool, error) {
 	same, err := Equal(a, b)
-	return !same && err == nil && !a.IsNull() && !b.IsNull(), err
+	return !same && err == nil && !EitherMissing(a, b), err
 }
 
 // Less is a < b.
@@ -45,8 +45,17 @@ func Greater(a, b value.Value) (bool, error) { return holds(a, b, 1, 1) }
 // GreaterOrEqual is a >= b.
 func GreaterOrEqual(a, b value.Value) (bool, error) { return holds(a, b, 0, 1) }
 
+// EitherMissing reports whether a comparison has a side that is NULL, or is blank text beside a number.
+func EitherMissing(a, b value.Value) bool {
+	return a.IsNull() || b.IsNull() || isNumber(a.Kind()) && isBlank(b) || isNumber(b.Kind()) && isBlank(a)
+}
+
+func isBlank(v value.Value) bool {
+	return v.Kind() == value.KindText && strings.TrimSpace(v.Text()) == ""
+}
+
 func holds(a, b value.Value, lowest, highest int) (bool, error) {
-	if a.IsNull() || b.IsNull() {
+	if a.IsNull() || a.Kind() != b.Kind() && EitherMissing(a, b) {
 		return false, nil
 	}
 	order, err := Compare(a, b)
@@ -55,8 +64,12 @@ func holds(a, b value.Value, lowest, highest int) (bool, error) {
 
 // Compare gives -1, 0 or 1 for two values that are not NULL. A text beside a number, bit or datetime is
 // converted to that type. Other mixtures, records and arrays have no order and give an error.
+// Numbers that are text because no type holds all their digits compare as numbers.
 func Compare(a, b value.Value) (int, error) {
 	x, y := a, b
+	if wideA, wideB := isWide(a), isWide(b); wideA && (wideB || isNumber(b.Kind())) || wideB && isNumber(a.Kind()) {
+		return compareDecimals(a, b), nil
+	}
 	if sortGroups[a.Kind()] != sortGroups[b.Kind()] {
 		x, y = textAs(a, b.Kind()), textAs(b, a.Kind())
 	}

@@ -60,7 +60,7 @@ func needed(what string, got value.Value) error {
 	return fmt.Errorf("expected %s, got %s", what, Describe(got))
 }
 
-// Cast is CAST(v AS to). NULL converts to NULL.
+// Cast is CAST(v AS to). NULL converts to NULL, and so does blank text where a number is needed.
 func Cast(v value.Value, to value.Kind) (value.Value, error) {
 	if converted, ok := TryCast(v, to); ok {
 		return converted, nil
@@ -102,9 +102,15 @@ func appendText(dst []byte, v value.Value) []byte {
 }
 
 func parseAs(s string, to value.Kind) (value.Value, bool) {
+	if s == "" {
+		return value.Null, isNumber(to)
+	}
 	switch to {
 	case value.KindBigint:
-		return parseBigint(s)
+		// Spreadsheets and data frames save the id 1 as 1.0.
+		if whole, fraction, _ := strings.Cut(s, "."); strings.Trim(fraction, "0") == "" {
+			return parseBigint(whole)
+		}
 	case value.KindFloat:
 		return parseFloat(s)
 	case value.KindDatetime:
@@ -179,7 +185,8 @@ func finite(f float64) (value.Value, error) {
 	return value.Float(f), nil
 }
 
-// asNumber gives a bigint if it can, otherwise a float. NULL stays NULL, here and in the conversions below.
+// asNumber gives a bigint if it can, otherwise a float. Blank text is NULL, since that is how CSV says
+// that a number is missing. NULL stays NULL, here and in the conversions below.
 func asNumber(v value.Value) (value.Value, error) {
 	switch v.Kind() {
 	case value.KindNull, value.KindBigint, value.KindFloat:
@@ -188,7 +195,7 @@ func asNumber(v value.Value) (value.Value, error) {
 		return value.Bigint(v.Bigint()), nil
 	case value.KindText:
 		s := strings.TrimSpace(v.Text())
-		if n, ok := parseBigint(s); ok {
+		if n, ok := parseBigint(s); ok || s == "" {
 			return n, nil
 		}
 		if f, ok := parseFloat(s); ok {

@@ -55,17 +55,24 @@ func (t *tally) delete(i int) {
 
 type distinctCells struct {
 	holdingPool[tally]
-	key value.Encoder
+	key    value.Encoder
+	stored value.Decoder
 }
 
 func (p *distinctCells) Add(c Cell, args []value.Value, _ *value.Place) {
-	if args[0].IsNull() {
-		return
+	if !args[0].IsNull() {
+		p.count(c, args[0], 1)
+	}
+}
+
+func (p *distinctCells) count(c Cell, v value.Value, times int64) {
+	if spelled, ok := value.KeyOfText(v.Text()); ok {
+		v = spelled
 	}
 	p.key.Bytes = p.key.Bytes[:0]
-	p.key.Key(args[0])
-	if !p.adjust(c, value.TextOver(p.key.Bytes).Text(), 1) {
-		p.insert(c, tallyEntry{key: string(p.key.Bytes), count: 1})
+	p.key.Key(v)
+	if !p.adjust(c, value.TextOver(p.key.Bytes).Text(), times) {
+		p.insert(c, tallyEntry{key: string(p.key.Bytes), count: times})
 	}
 }
 
@@ -115,6 +122,8 @@ func (p *distinctCells) Save(c Cell, e *value.Encoder) {
 
 func (p *distinctCells) Load(c Cell, d *value.Decoder) {
 	for range d.Len() {
-		p.insert(c, tallyEntry{key: string(d.Blob()), count: int64(d.Uint())})
+		// A checkpoint may hold 7 and '7' apart.
+		p.stored.Bytes = d.Blob()
+		p.count(c, p.stored.Value(), int64(d.Uint()))
 	}
 }

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
@@ -57,23 +58,56 @@ func bindExtreme(direction int) func(Call) (Aggregate, error) {
 		if call.Args[0].CastToText {
 			return overAnything(func() Cells { return &textExtremeCells{direction: direction} }), nil
 		}
-		return overRankable(func() Cells { return &extremeCells{direction: direction} }), nil
+		return overRankable(func() Cells { return &extremeCells{direction: direction, wide: map[Cell]string{}} }), nil
 	}
 }
 
 type extremeCells struct {
 	pool[flat]
 	direction int
+	wide      map[Cell]string // for the cells whose kind is text: a wide number
 }
 
-func (p *extremeCells) Add(c Cell, args []value.Value, _ *value.Place) { p.offer(c, flatten(args[0])) }
-func (p *extremeCells) Merge(c, from Cell)                             { p.offer(c, p.cells[from]) }
-func (p *extremeCells) Result(c Cell) (value.Value, error)             { return p.cells[c].value(), nil }
-func (p *extremeCells) Save(c Cell, e *value.Encoder)                  { e.Value(p.cells[c].value()) }
-func (p *extremeCells) Load(c Cell, d *value.Decoder)                  { p.cells[c] = flatten(d.Value()) }
+func (p *extremeCells) Add(c Cell, args []value.Value, _ *value.Place) { p.offer(c, args[0]) }
+func (p *extremeCells) Merge(c, from Cell)                             { p.offer(c, p.best(from)) }
+func (p *extremeCells) Result(c Cell) (value.Value, error)             { return p.best(c), nil }
+func (p *extremeCells) Save(c Cell, e *value.Encoder)                  { e.Value(p.best(c)) }
+func (p *extremeCells) Load(c Cell, d *value.Decoder)                  { p.offer(c, d.Value()) }
 
-func (p *extremeCells) offer(c Cell, f flat) {
-	switch best := &p.cells[c]; {
+func (p *extremeCells) Clear(c Cell) {
+	if p.cells[c].kind == value.KindText {
+		p.held -= len(p.wide[c]) + wideEntryBytes
+		delete(p.wide, c)
+	}
+	p.pool.Clear(c)
+}
+
+const wideEntryBytes = 40
+
+func (p *extremeCells) best(c Cell) value.Value {
+	if p.cells[c].kind == value.KindText {
+		return value.Text(p.wide[c])
+	}
+	return p.cells[c].value()
+}
+
+// offerWide is offer where either side is a wide number. Between equal values, the greater spelling wins.
+func (p *extremeCells) offerWide(c Cell, v value.Value) {
+	best := p.best(c)
+	if v.IsNull() || !best.IsNull() && cmp.Or(rankOrder(v, best)*p.direction, strings.Compare(v.Text(), best.Text())) <= 0 {
+		return
+	}
+	p.Clear(c)
+	if p.cells[c] = flatten(v); v.Kind() == value.KindText {
+		p.wide[c] = strings.Clone(v.Text())
+		p.held += len(v.Text()) + wideEntryBytes
+	}
+}
+
+func (p *extremeCells) offer(c Cell, v value.Value) {
+	switch f, best := flatten(v), &p.cells[c]; {
+	case f.kind == value.KindText || best.kind == value.KindText:
+		p.offerWide(c, v)
 	case f.kind == best.kind:
 		if (f.sortable() > best.sortable()) == (p.direction > 0) {
 			*best = f

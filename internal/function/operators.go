@@ -45,7 +45,7 @@ func arithmetic(operator byte, a, b value.Value) (result value.Value, err error)
 		if a.IsNull() || b.IsNull() {
 			return value.Null, nil
 		}
-		if a, b, err = convertBoth(a, b, asNumber); err != nil {
+		if a, b, err = convertBoth(a, b, asNumber); err != nil || a.IsNull() || b.IsNull() {
 			return value.Null, err
 		}
 	}
@@ -138,7 +138,7 @@ func bitwise(a, b value.Value, combine func(x, y int64) int64) (value.Value, err
 		return value.Bit(combine(a.Bigint(), b.Bigint())&1 == 1), nil
 	}
 	a, b, err := convertBoth(a, b, asBits)
-	if err != nil {
+	if err != nil || a.IsNull() || b.IsNull() {
 		return value.Null, err
 	}
 	return value.Bigint(combine(a.Bigint(), b.Bigint())), nil

@@ -13,7 +13,9 @@ func TestCast(t *testing.T) {
 		bigint(1e19) => !cannot convert float 10000000000000000000.0 to bigint
 		bigint(" +12 ") => 12
 		bigint("1.5") => !nvarchar(max) "1.5"
-		bigint("") => !to bigint
+		bigint("") => null
+		bigint("9007199254740993.00") => 9007199254740993
+		bigint(".0") => !to bigint
 		bigint("@2024-01-01") => !datetime
 		bigint(true) => 1
 		FLOAT("1e-3") => 0.001

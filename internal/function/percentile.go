@@ -95,6 +95,9 @@ type percentileCells struct {
 
 func (p *percentileCells) Add(c Cell, args []value.Value, _ *value.Place) {
 	if x := args[len(args)-1]; !x.IsNull() {
+		if x.Kind() == value.KindText {
+			x, _ = AsFloat(x) // a wide number, which always fits
+		}
 		p.insert(c, flatten(x))
 	}
 }

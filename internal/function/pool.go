@@ -1,6 +1,7 @@
 package function
 
 import (
+	"math"
 	"unsafe"
 
 	"tidemark/internal/value"
@@ -57,7 +58,7 @@ func (a overNumbers) NewCells() Cells { return a() }
 
 func (overNumbers) Prepare(args []value.Value) error { return convertLast(args, asNumber) }
 
-// overRankable is an Aggregate whose last argument becomes a number, bit, datetime or NULL.
+// overRankable is an Aggregate whose last argument becomes a number, wide number, bit, datetime or NULL.
 type overRankable func() Cells
 
 func (a overRankable) NewCells() Cells { return a() }
@@ -72,11 +73,17 @@ func convertLast(args []value.Value, convert conversion) (err error) {
 }
 
 // asRankable reads a text as a float or else a datetime, as ASA does for MIN, MAX and ORDER BY.
+// Where a float would round it, it becomes a bigint or stays a wide number.
 func asRankable(v value.Value) (value.Value, error) {
-	if v.Kind() != value.KindText && !isNested(v) {
+	if v.Kind() != value.KindText && !isNested(v) || isWide(v) {
 		return v, nil
 	}
 	if number, ok := TryCast(v, value.KindFloat); ok {
+		if math.Abs(number.Float()) >= 0x1p53 {
+			if whole, ok := TryCast(v, value.KindBigint); ok {
+				return whole, nil
+			}
+		}
 		return number, nil
 	}
 	if instant, ok := TryCast(v, value.KindDatetime); ok {

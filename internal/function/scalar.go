@@ -23,7 +23,7 @@ func strict(body Scalar, conversions ...conversion) Scalar {
 		}
 		for i, arg := range args {
 			converted, err := conversions[min(i, len(conversions)-1)](arg)
-			if err != nil {
+			if err != nil || converted.IsNull() {
 				return value.Null, err
 			}
 			args[i] = converted

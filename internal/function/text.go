@@ -65,6 +65,9 @@ var textFamily = family{
 			Help: "The character with code point n, or NULL if there is none.", scalar: plain(character, asBigint)},
 		{Name: "UNICODE", Parameters: "(s)", MinArgs: 1, MaxArgs: 1, Returns: value.KindBigint,
 			Help: "The code point of the first character; NULL for `''`.", scalar: plain(codePoint, asText)},
+		{Name: "BytesToBigint", Parameters: "(s)", MinArgs: 1, MaxArgs: 1, Returns: value.KindBigint,
+			Help: "A message key or header of 1 to 8 bytes as a signed big-endian number, which is how Kafka's serializers write " +
+				"a Short, Integer or Long. ASA has no such function.", scalar: plain(bytesToBigint, asText)},
 	},
 }
 
@@ -264,4 +267,16 @@ func codePoint(args []value.Value) (value.Value, error) {
 		return value.Bigint(int64(r)), nil
 	}
 	return value.Null, nil
+}
+
+func bytesToBigint(args []value.Value) (value.Value, error) {
+	raw := value.UnspellBytes(args[0].Text())
+	if len(raw) < 1 || len(raw) > 8 {
+		return value.Null, needed("1 to 8 bytes", args[0])
+	}
+	n := int64(int8(raw[0]))
+	for i := 1; i < len(raw); i++ {
+		n = n<<8 | int64(raw[i])
+	}
+	return value.Bigint(n), nil
 }

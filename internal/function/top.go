@@ -43,7 +43,11 @@ func (t *top) Prepare(args []value.Value) (err error) {
 
 func (t *top) sortsBefore(keys []value.Value, place *value.Place, rival *contender) bool {
 	for i, key := range keys {
-		if order := sortOrder(key, rival.keys[i]); order != 0 {
+		order := sortOrder(key, rival.keys[i])
+		if !t.keys[i].CastToText && (key.Kind() == value.KindText || rival.keys[i].Kind() == value.KindText) {
+			order = rankOrder(key, rival.keys[i])
+		}
+		if order != 0 {
 			return (order > 0) == t.keys[i].Descending
 		}
 	}

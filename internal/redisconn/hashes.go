@@ -71,7 +71,7 @@ func (c *Conn) hashKeys(ctx context.Context, prefix string) ([]string, error) {
 func recordOf(texts map[string]string) value.Value {
 	fields := make([]value.Field, 0, len(texts))
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		fields = append(fields, value.Field{Name: name, Value: value.Text(texts[name])})
+		fields = append(fields, value.Field{Name: value.SpellBytes(name), Value: value.Text(value.SpellBytes(texts[name]))})
 	}
 	return value.Record(fields)
 }

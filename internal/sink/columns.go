@@ -62,10 +62,7 @@ func (c *columns) appendJoined(dst []byte, results *value.Results, row int) ([]b
 		if kind := v.Kind(); kind == value.KindNull || kind == value.KindRecord || kind == value.KindArray {
 			return dst, c.misfit(name, v)
 		}
-		if dst = value.AppendPlain(dst, v); len(dst) == start {
-			return dst, fmt.Errorf("the %s column %s is empty", c.role, name)
-		}
-		if n < len(c.names)-1 {
+		if dst = value.AppendKey(dst, v); n < len(c.names)-1 {
 			dst = append(escapeFrom(dst, start), ':')
 		}
 	}

@@ -141,8 +141,8 @@ func TestRejectionsSpareTheirNeighbours(t *testing.T) {
 		at(1, record("id", record())), at(2, record("id", "a", "_stamp", 1)), at(2, record("id", "list")),
 		at(2, record("id", "a", "fail", 1)), at(2, record(append(wide, "id", "a")...)), at(2, record(append(wide[2:], "id", "wide")...)),
 	), true)
-	expect(t, rows, []int{0, 1, 3, 4, 5, 6, 7, 8})
-	expectMention(t, reasons, `"stats:list" holds another type`, "id is null", "id is empty", "type record", "_stamp clashes", "no such cast", "1001 columns")
+	expect(t, rows, []int{0, 1, 4, 5, 6, 7, 8})
+	expectMention(t, reasons, `"stats:list" holds another type`, "id is null", "type record", "_stamp clashes", "no such cast", "1001 columns")
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "_ts": "1"})
 	expect(t, len(hashAt(t, r.Conn, "stats:wide")), maxColumns)
 }

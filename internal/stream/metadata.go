@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -27,14 +28,33 @@ func (in *input) fillMetadata(row []value.Value, message *value.Message, place *
 			row[i] = value.Bigint(message.Offset)
 		case plan.MessageKey:
 			if message.Key != nil {
-				row[i] = value.Text(strings.ToValidUTF8(value.TextOver(message.Key).Text(), "\uFFFD"))
+				row[i] = value.Text(value.SpellBytes(value.TextOver(message.Key).Text()))
 			}
 		case plan.Headers:
-			row[i] = message.Headers
+			row[i] = spelledHeaders(message.Headers)
 		case plan.EventID:
 			row[i] = in.eventID(place)
 		}
 	}
+}
+
+// spelledHeaders gives the headers with their names and values, which are any bytes, as text.
+func spelledHeaders(headers value.Value) value.Value {
+	fields, copied := headers.Fields(), false
+	for i, field := range fields {
+		name, text := value.SpellBytes(field.Name), value.SpellBytes(field.Value.Text())
+		if name == field.Name && text == field.Value.Text() {
+			continue
+		}
+		if !copied {
+			fields, copied = slices.Clone(fields), true
+			headers = value.Record(fields)
+		}
+		if fields[i].Name = name; !field.Value.IsNull() {
+			fields[i].Value = value.Text(text)
+		}
+	}
+	return headers
 }
 
 // eventID is a GUID that is the same whenever the event is read.

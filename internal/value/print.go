@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -38,7 +39,7 @@ func AppendJSON(dst []byte, v Value) []byte {
 	}
 }
 
-// AppendPlain adds v to dst as a hash field or key part: like AppendJSON, but text and datetimes go unquoted.
+// AppendPlain adds v to dst as a hash field: like AppendJSON, but text and datetimes go unquoted.
 func AppendPlain(dst []byte, v Value) []byte {
 	switch v.kind {
 	case KindText:
@@ -71,10 +72,12 @@ func appendFloat(dst []byte, f float64) []byte {
 }
 
 // AppendQuoted adds s as a JSON string. The standard library offers this only through reflection.
+// JSON cannot hold bytes that are not UTF-8, so such text is written as SpellBytes spells it.
 func AppendQuoted(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
-	for _, r := range s {
+	start := len(dst)
+	for i, r := range s {
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
@@ -82,6 +85,10 @@ func AppendQuoted(dst []byte, s string) []byte {
 			dst = append(dst, '\\', 'n')
 		case r < ' ':
 			dst = append(dst, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
+		case r < utf8.RuneSelf:
+			dst = append(dst, byte(r))
+		case r == utf8.RuneError && !strings.HasPrefix(s[i:], string(utf8.RuneError)):
+			return append(append(append(dst[:start], '\\'), SpellBytes(s)...), '"')
 		default:
 			dst = utf8.AppendRune(dst, r)
 		}
