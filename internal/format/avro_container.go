@@ -139,9 +139,11 @@ func (c *avroContainer) readBlock(w *wire, b *Block) (err error) {
 		return errAvroSync
 	}
 	if c.codec != nil {
-		if data, err = c.codec.(ocf.BoundedDecompressor).DecompressBounded(data, MaxMessageBytes); err != nil {
+		if data, err = c.codec.(ocf.BoundedDecompressor).DecompressBounded(data, int64(b.Memory.budget.expansionLimit())); err != nil {
+			b.Memory.budget.expansionFailed()
 			return fmt.Errorf("a block of the Avro container cannot be expanded: %w", err)
 		}
+		b.Memory.budget.spend(len(data)) // the values point into it
 	}
 	// Counting events too keeps a message of events that take no bytes within the limit.
 	if c.expanded += len(data) + int(min(count, MaxMessageBytes)); c.limit > 0 && c.expanded > c.limit {

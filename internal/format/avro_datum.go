@@ -274,7 +274,7 @@ func (r *avroReader) container(t *avroType, depth int) value.Value {
 		base := len(r.elements)
 		for left := int64(0); r.more(&left); {
 			element := r.build(t.parts[0], depth)
-			r.elements = append(r.elements, element)
+			r.elements = push(r.memory, r.elements, element)
 		}
 		elements := r.elements[base:]
 		r.elements = r.elements[:base]
@@ -288,11 +288,9 @@ func (r *avroReader) entries(t *avroType, depth int) value.Value {
 	base := len(r.fields)
 	for left := int64(0); r.more(&left); {
 		entry := value.Field{Name: r.text(r.bytes()).Text(), Value: r.build(t, depth)}
-		r.fields = append(r.fields, entry)
+		r.fields = push(r.memory, r.fields, entry)
 	}
-	entries, err := r.names.merge(r.fields[base:])
-	if r.fields = r.fields[:base]; err != nil {
-		r.fail(err)
-	}
+	entries := r.names.merge(r.fields[base:])
+	r.fields = r.fields[:base]
 	return value.Record(r.memory.fields.copyOf(entries))
 }

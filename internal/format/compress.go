@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -40,8 +41,7 @@ type inflater struct {
 	zlib, bare io.Reader
 	source     bytes.Reader
 	buffered   bufio.Reader
-	limited    io.LimitedReader
-	expanded   bytes.Buffer
+	expanded   []byte
 }
 
 // open starts on a stream. Deflate means a bare stream to .NET and one with a zlib header to Java and
@@ -64,19 +64,31 @@ func (f *inflater) open(compressed *bufio.Reader) (_ io.Reader, err error) {
 }
 
 // expand gives the contents of a whole stream, which last until the next call.
-func (f *inflater) expand(compressed []byte) ([]byte, error) {
+func (f *inflater) expand(compressed []byte, limit int) ([]byte, error) {
 	f.source.Reset(compressed)
 	f.buffered.Reset(&f.source)
 	stream, err := f.open(&f.buffered)
 	if err != nil {
 		return nil, err
 	}
-	f.expanded.Reset()
-	f.limited = io.LimitedReader{R: stream, N: MaxMessageBytes + 1}
-	if _, err = f.expanded.ReadFrom(&f.limited); err == nil && f.limited.N == 0 {
-		err = fmt.Errorf("its contents are %w", errTooLarge)
+	// A bytes.Buffer would grow to twice the limit.
+	for f.expanded = f.expanded[:0]; err == nil && len(f.expanded) <= limit; {
+		size := len(f.expanded)
+		if size == cap(f.expanded) {
+			f.expanded = append(make([]byte, 0, min(max(2*size, 4<<10), limit)+1), f.expanded...)
+		}
+		var n int
+		n, err = stream.Read(f.expanded[size:cap(f.expanded)])
+		f.expanded = f.expanded[:size+n]
 	}
-	return f.expanded.Bytes(), err
+	switch {
+	case len(f.expanded) > limit:
+		return nil, fmt.Errorf("its contents are %w", errTooLarge)
+	case errors.Is(err, io.EOF):
+		return f.expanded, nil
+	default:
+		return nil, err
+	}
 }
 
 // compressedParser expands each message for another parser. It copies out the values that are read,
@@ -97,15 +109,21 @@ func (p *compressedParser) parse(ctx context.Context, payload []byte, out *rows)
 	if len(payload) == 0 {
 		return nil
 	}
-	expanded, err := p.expand(payload)
+	budget := out.memory.budget
+	expanded, err := p.expand(payload, budget.expansionLimit())
+	if errors.Is(err, errTooLarge) {
+		budget.expansionFailed()
+	}
 	if err != nil {
 		return fmt.Errorf("the message cannot be read as %s: %w", p.compression, err)
 	}
 	p.scratch.Reset()
+	p.scratch.chargeTo(budget)
 	first := len(out.values)
 	out.memory = &p.scratch
 	err = p.inner.parse(ctx, expanded, out)
 	for i := first; i < len(out.values); i++ {
+		budget.spend(out.values[i].Size() - value.Null.Size())
 		out.values[i] = p.kept.Clone(out.values[i])
 	}
 	return err

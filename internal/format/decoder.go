@@ -2,6 +2,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,15 +24,22 @@ type Decoder interface {
 // New prepares a format for reading the given paths, and gives a function that makes decoders for it.
 // Paths match in any letter case and may overlap or repeat; an empty path is the whole event, as a record.
 func New(options Options, paths [][]string) (func() Decoder, error) {
+	newParser, err := compileCompressed(options, paths)
+	if err != nil {
+		return nil, err
+	}
+	return func() Decoder { return &decoder{parser: newParser(), newParser: newParser} }, nil
+}
+
+func compileCompressed(options Options, paths [][]string) (func() parser, error) {
 	newParser, err := compile(options, paths)
 	if err != nil {
 		return nil, err
 	}
 	if options.Compression == "" {
-		return func() Decoder { return &decoder{parser: newParser()} }, nil
+		return newParser, nil
 	}
-	return func() Decoder { return &decoder{parser: newCompressedParser(options.Compression, newParser())} },
-		checkCompression(options.Compression)
+	return func() parser { return newCompressedParser(options.Compression, newParser()) }, checkCompression(options.Compression)
 }
 
 // parser reads the messages of one format.
@@ -44,7 +52,7 @@ type parser interface {
 type halt struct{ error }
 
 func compile(options Options, paths [][]string) (func() parser, error) {
-	wanted := newSelection(paths)
+	wanted := newSelection(paths, options.Respelled...)
 	switch {
 	case options.Name == "debezium":
 		layout := newChangeLayout(paths)
@@ -74,30 +82,59 @@ func unknownFormat(name string) error {
 }
 
 type decoder struct {
-	parser parser
-	out    rows
+	parser    parser
+	newParser func() parser
+	out       rows
+	budget    budget
+	next      int // the message being read
+	kept      int // the rows of the messages before it
 }
 
-func (d *decoder) Decode(ctx context.Context, events *value.Events) error {
+// Decode gives the messages one budget between them. The message that exhausts it is tried again with a whole
+// budget to itself, now or, under an allowance, in a later call. So whether a message is past the limit does
+// not depend on which others came with it, and a replay decides the same.
+func (d *decoder) Decode(ctx context.Context, events *value.Events) (err error) {
 	memory, ok := events.Scratch.(*Memory)
 	if !ok {
 		memory = new(Memory)
 		events.Scratch = memory
 	}
 	memory.Reset()
-	d.out = rows{values: events.Values[:0], width: events.Width, memory: memory}
-	for i := range events.Messages {
-		message, before := &events.Messages[i], d.out.count
+	memory.chargeTo(&d.budget)
+	d.out, d.next = rows{values: events.Values[:0], width: events.Width}, 0
+	for d.next < len(events.Messages) && err == nil {
+		first := d.next
+		d.budget = budget{left: min(cmp.Or(events.Allowance, MaxDecodedBytes), MaxDecodedBytes), expansion: events.Allowance}
+		d.out.memory = memory
+		if withinBudget(func() { err = d.parseFromNext(ctx, events.Messages) }) {
+			break
+		}
+		d.parser = d.newParser()
+		d.out.truncate(d.kept)
+		if events.Allowance > 0 {
+			events.Messages = events.Messages[:d.next]
+		} else if d.next == first {
+			events.Messages[first].Events, events.Messages[first].Err = 0, fmt.Errorf("the message is too large: %w", errTooMuch)
+			d.next++
+		}
+	}
+	events.Values = d.out.values
+	memory.gather(events.Values)
+	return err
+}
+
+func (d *decoder) parseFromNext(ctx context.Context, messages []value.Message) error {
+	for ; d.next < len(messages); d.next++ {
+		message := &messages[d.next]
+		d.kept = d.out.count
 		err := d.parse(ctx, message)
 		if err != nil {
 			if stop, halted := errors.AsType[halt](err); halted {
 				return stop.error
 			}
 		}
-		message.Events, message.Err = int32(d.out.count-before), err
+		message.Events, message.Err = int32(d.out.count-d.kept), err
 	}
-	events.Values = d.out.values
-	memory.gather(events.Values)
 	return nil
 }
 

@@ -51,7 +51,7 @@ func NewFileReaders(options Options, paths [][]string) (func() FileReader, error
 	if options.Registry != nil {
 		return nil, errors.New("a file cannot be read through a schema registry: name a schema file instead")
 	}
-	wanted := newSelection(paths)
+	wanted := newSelection(paths, options.Respelled...)
 	switch options.Name {
 	case "", "json":
 		return func() FileReader { return newJSONFile(wanted) }, nil

@@ -2,6 +2,7 @@ package format
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"tidemark/internal/value"
@@ -16,6 +17,7 @@ const (
 type valueParser struct {
 	*scanner
 	scratch Memory
+	budget  budget
 }
 
 var valueParsers = sync.Pool{New: func() any { return &valueParser{scanner: newScanner(nil)} }}
@@ -26,12 +28,18 @@ func ParseJSON(data []byte) (value.Value, error) {
 		return value.Null, errTooLarge
 	}
 	p := valueParsers.Get().(*valueParser)
-	defer valueParsers.Put(p)
 	p.scratch.Reset()
+	p.scratch.chargeTo(&p.budget)
+	p.budget.left = MaxDecodedBytes
 	p.start(data, &p.scratch)
 	p.flaw = nil
 	_, i := p.firstToken()
-	v, end := p.build(i, p.keys.root, 0)
+	var v value.Value
+	var end int
+	if !withinBudget(func() { v, end = p.build(i, p.keys.root, 0) }) {
+		return value.Null, fmt.Errorf("the JSON is too large: %w", errTooMuch)
+	}
+	defer valueParsers.Put(p)
 	if end != failed {
 		if _, end = p.token(end); end < p.size {
 			end = p.expected(end, "the end of the text")

@@ -1,6 +1,10 @@
 package format
 
-import "tidemark/internal/value"
+import (
+	"unicode/utf8"
+
+	"tidemark/internal/value"
+)
 
 // build makes the value at i, which belongs to the key k.
 func (s *scanner) build(i int, k *key, depth int) (value.Value, int) {
@@ -12,10 +16,11 @@ func (s *scanner) build(i int, k *key, depth int) (value.Value, int) {
 	case '[':
 		return s.array(i, k, depth+1)
 	case 't', 'f', 'n':
-		return s.literal(i)
-	default:
-		return s.number(i)
+		if uint16(s.word(i)) != nanStart {
+			return s.literal(i)
+		}
 	}
+	return s.number(i)
 }
 
 func (s *scanner) record(start int, parent *key, depth int) (value.Value, int) {
@@ -33,14 +38,19 @@ func (s *scanner) record(start int, parent *key, depth int) (value.Value, int) {
 		if k, i = s.member(i, parent, prediction); i == failed {
 			return value.Null, failed
 		}
+		if k.doubtful {
+			if mayRepeat = true; !utf8.ValidString(k.name) {
+				s.reject(start, errNotUTF8)
+			}
+		}
 		// Keys can be shared with a record inside this one, which has a higher number.
-		mayRepeat = mayRepeat || k.doubtful || k.record >= record
+		mayRepeat = mayRepeat || k.record >= record
 		k.record, prediction = record, k.prediction(parent)
 		field := value.Field{Name: k.name}
 		if field.Value, i = s.build(i, k, depth); i == failed {
 			return value.Null, failed
 		}
-		s.fields = append(s.fields, field)
+		s.fields = push(s.memory, s.fields, field)
 		if c, i = s.token(i); c != ',' {
 			return s.popRecord(start, base, mayRepeat), s.closeObject(c, i)
 		}
@@ -72,9 +82,9 @@ func (s *scanner) popRecord(start, base int, mayRepeat bool) value.Value {
 	fields := s.fields[base:]
 	s.fields = s.fields[:base]
 	if mayRepeat {
-		var err error
-		if fields, err = s.names.merge(fields); err != nil {
-			s.reject(start, err)
+		fields = s.names.merge(fields)
+		for _, name := range s.keys.root.wanted.respelledNames() {
+			s.checkOneSpelling(start, fields, name)
 		}
 	}
 	return value.Record(s.memory.fields.copyOf(fields))
@@ -93,7 +103,7 @@ func (s *scanner) array(i int, k *key, depth int) (value.Value, int) {
 		if element, i = s.build(i, k, depth); i == failed {
 			return value.Null, failed
 		}
-		s.elements = append(s.elements, element)
+		s.elements = push(s.memory, s.elements, element)
 		if c, i = s.token(i); c != ',' {
 			elements := s.memory.values.copyOf(s.elements[base:])
 			s.elements = s.elements[:base]

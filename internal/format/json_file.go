@@ -15,7 +15,10 @@ var (
 )
 
 // longestToken bounds how far ahead of a block's end an error can be that only the cut caused.
-const longestToken = len(`\u0000`)
+const longestToken = len("-Infinity")
+
+// mostBytesPerByte bounds the budget that a byte of JSON can use: "0," is an element, on the stack and in its array.
+const mostBytesPerByte = 32
 
 // place is where a reader stands between events.
 type place uint8
@@ -33,8 +36,9 @@ type jsonFile struct {
 	*scanner
 	row      []value.Value
 	place    place
-	skipping bool // the rest of a bad event is still to be passed over
-	indent   int  // of that event's first line
+	skipping bool   // the rest of a bad event is still to be passed over
+	indent   int    // of that event's first line
+	budget   budget // of the event being read
 }
 
 func newJSONFile(wanted *selection) *jsonFile {
@@ -115,7 +119,12 @@ func (f *jsonFile) step(b *Block, from int) int {
 
 func (f *jsonFile) readEvent(b *Block, from, start int) int {
 	clear(f.row)
-	end := f.event(start, f.row)
+	var end int
+	if f.size-start < MaxDecodedBytes/mostBytesPerByte {
+		end = f.event(start, f.row)
+	} else {
+		end = f.limitedEvent(start)
+	}
 	mayRunOn := !b.Last && (end == f.size && f.at(start) != '{' || end == failed && f.syntax.at+longestToken >= f.size)
 	switch {
 	case mayRunOn && f.size-start <= MaxMessageBytes:
@@ -135,6 +144,19 @@ func (f *jsonFile) readEvent(b *Block, from, start int) int {
 		f.place = afterElement
 	}
 	return end
+}
+
+// limitedEvent is event, for text that is long enough to pass the limit on what is built from one event.
+func (f *jsonFile) limitedEvent(start int) (end int) {
+	f.budget.left = MaxDecodedBytes
+	f.memory.chargeTo(&f.budget)
+	finished := withinBudget(func() { end = f.event(start, f.row) })
+	if f.memory.chargeTo(nil); finished {
+		return end
+	}
+	f.fields, f.elements, f.members = nil, nil, nil
+	f.flaw = &jsonError{start, fmt.Errorf("the event is too large: %w", errTooMuch)}
+	return f.skip(start, f.keys.unread, 0)
 }
 
 // within counts the error's position from the start of its event.

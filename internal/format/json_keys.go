@@ -140,11 +140,7 @@ func (s *scanner) lookUp(i int, parent *key) (*key, int) {
 func (s *scanner) learn(start, end int, parent *key) *key {
 	name := s.unescape(start+1, end-1)
 	wanted, t := parent.wanted.child(name), &s.keys
-	valid := utf8.ValidString(name)
-	if !valid {
-		s.reject(start, errNotUTF8)
-	}
-	if !valid || t.count >= maxKeys || parent.count >= maxKeysInObject || end-start > maxKeyBytes {
+	if !utf8.ValidString(name) || t.count >= maxKeys || parent.count >= maxKeysInObject || end-start > maxKeyBytes {
 		t.forgotten++
 		k := t.strangers[wanted]
 		if k == nil {

@@ -2,17 +2,24 @@ package format
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"tidemark/internal/value"
 )
 
 var (
-	errLeadingZero  = errors.New("a number with a leading zero")
-	errIntegerRange = errors.New("an integer beyond the signed 64-bit range")
-	errFloatRange   = errors.New("a number too large for a float")
+	errLeadingZero = errors.New("a number with a leading zero")
+	errFloatRange  = errors.New("a number too large for a float")
 )
+
+// notFinite is what Python, C and others print for a float that JSON has no form for. A longer one comes first.
+var notFinite = [...]string{"NaN", "nan", "Infinity", "Inf", "inf"}
+
+// nanStart tells "nan" from "null".
+const nanStart = 'n' | 'a'<<8
 
 // safeDigits is how many decimal digits always fit in an int64.
 const safeDigits = 18
@@ -31,7 +38,7 @@ func (w window) skipDigits(i int) int {
 	}
 }
 
-// skipNumber passes over a number. It leaves all but short, plain ones to anyNumber.
+// skipNumber passes over a number. It leaves all but short, plain ones to numberEnd.
 func (s *scanner) skipNumber(start int) int {
 	w, i := s.window, start
 	word := w.word(i)
@@ -52,7 +59,7 @@ func (s *scanner) skipNumber(start int) int {
 		plain = plain && n > 0
 	}
 	if !plain || w.at(i)|0x20 == 'e' {
-		_, i = s.anyNumber(start)
+		i = s.numberEnd(start)
 	}
 	return i
 }
@@ -124,35 +131,59 @@ func (s *scanner) number(start int) (value.Value, int) {
 
 // anyNumber reads a number of any form, or says what is wrong with it.
 func (s *scanner) anyNumber(start int) (value.Value, int) {
-	end, integer := s.numberEnd(start)
-	switch {
-	case end == failed:
+	end := s.numberEnd(start)
+	if end == failed {
 		return value.Null, failed
-	case integer:
-		n, err := strconv.ParseInt(s.text(start, end), 10, 64)
-		if err != nil {
-			s.reject(start, errIntegerRange)
-		}
-		return value.Bigint(n), end
 	}
-	f, err := strconv.ParseFloat(s.text(start, end), 64)
+	text := s.text(start, end)
+	if s.at(end-1) > '9' {
+		s.reject(start, fmt.Errorf("%s is not a number that JSON or a query can hold: write null", text))
+		return value.Null, end
+	}
+	if !strings.ContainsAny(text, ".eE") {
+		return bigintOrDigits(text), end
+	}
+	f, err := strconv.ParseFloat(text, 64)
 	if err != nil {
 		s.reject(start, errFloatRange)
 		return value.Null, end
 	}
+	// An id that went through a decimal type ends in ".0", and must not be rounded into its neighbour.
+	if math.Abs(f) >= 1<<53 {
+		digits, fraction, pointed := strings.Cut(text, ".")
+		if pointed && strings.Trim(fraction, "0") == "" && strconv.FormatFloat(f, 'f', 0, 64) != digits {
+			return bigintOrDigits(digits), end
+		}
+	}
 	return value.Float(f), end
 }
 
-func (s *scanner) numberEnd(start int) (end int, integer bool) {
+// bigintOrDigits is a bigint if the digits fit one, and otherwise the digits as text, which keeps every one.
+func bigintOrDigits(digits string) value.Value {
+	if n, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		return value.Bigint(n)
+	}
+	return value.Text(digits)
+}
+
+func (s *scanner) numberEnd(start int) (end int) {
 	first := start
 	if s.at(first) == '-' {
 		first++
-	} else if s.at(first)-'0' > 9 {
-		return s.expected(first, "a value"), false
+	}
+	if s.at(first)-'0' > 9 {
+		for _, word := range notFinite {
+			if end = first + len(word); end <= s.size && s.text(first, end) == word {
+				return end
+			}
+		}
+		if first == start {
+			return s.expected(first, "a value")
+		}
 	}
 	point := s.someDigits(first)
 	if point > first+1 && s.at(first) == '0' {
-		return s.fail(start, errLeadingZero), false
+		return s.fail(start, errLeadingZero)
 	}
 	if end = point; end != failed && s.at(end) == '.' {
 		end = s.someDigits(end + 1)
@@ -163,7 +194,7 @@ func (s *scanner) numberEnd(start int) (end int, integer bool) {
 		}
 		end = s.someDigits(end)
 	}
-	return end, end == point
+	return end
 }
 
 func (s *scanner) someDigits(i int) int {

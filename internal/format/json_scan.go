@@ -31,13 +31,13 @@ type scanner struct {
 
 	syntax *jsonError // why a method gave failed
 	flaw   *jsonError // the first reason to refuse the event although its syntax is right
-	doubt  bool       // the event holds a doubtful key
+	doubt  bool       // the query reads a doubtful key of the event
 
-	namesOnly bool // values are being built only to compare their names
-	records   uint64
-	fields    []value.Field // of the records being built
-	elements  []value.Value // of the arrays being built
-	names     nameChecker
+	records  uint64
+	fields   []value.Field // of the records being built
+	elements []value.Value // of the arrays being built
+	names    nameChecker
+	members  []member // of the objects being read by their spellings
 }
 
 func newScanner(wanted *selection) *scanner {
@@ -75,7 +75,7 @@ var errNotObject = errors.New("an event must be an object")
 // event reads the value at i into row. The row is good if the result is not failed and s.flaw is nil.
 func (s *scanner) event(i int, row []value.Value) int {
 	s.row, s.flaw, s.doubt = row, nil, false
-	root := s.keys.root
+	root, left := s.keys.root, s.memory.budget.remaining()
 	switch {
 	case s.at(i) != '{':
 		s.reject(i, errNotObject)
@@ -86,17 +86,23 @@ func (s *scanner) event(i int, row []value.Value) int {
 		if end := s.follow(i); end != failed {
 			return end
 		}
-		s.flaw = nil
+		s.startOver(left)
 	}
 	end := s.object(i, root, 1)
 	if s.doubt && end != failed {
-		s.namesOnly = true
-		s.record(i, root, 1)
-		s.namesOnly = false
+		s.startOver(left)
+		s.readBySpelling(i, root, 1)
 	} else if s.trail != nil && end != failed && s.flaw == nil {
 		s.teach(i)
 	}
 	return end
+}
+
+// startOver forgets a first try at an event, which must not count against it: whether there is one depends
+// on the events that the scanner happens to have met.
+func (s *scanner) startOver(budgetLeft int) {
+	s.flaw = nil
+	s.memory.budget.spend(s.memory.budget.remaining() - budgetLeft)
 }
 
 // object passes over an object and fills the columns that lie in it. Most of a job's time is spent here,
@@ -121,7 +127,7 @@ func (s *scanner) object(i int, parent *key, depth int) int {
 			*prediction = k
 		}
 		prediction = k.prediction(parent)
-		if k.doubtful {
+		if k.doubtful && k.wanted != nil {
 			s.doubt = true
 		}
 		if c, i = w.token(i); c != ':' {
@@ -182,11 +188,12 @@ func (s *scanner) skip(i int, k *key, depth int) int {
 	case '[':
 		return s.skipArray(i, k, depth+1)
 	case 't', 'f', 'n':
-		_, end := s.literal(i)
-		return end
-	default:
-		return s.skipNumber(i)
+		if uint16(s.word(i)) != nanStart {
+			_, end := s.literal(i)
+			return end
+		}
 	}
+	return s.skipNumber(i)
 }
 
 func (s *scanner) skipArray(i int, k *key, depth int) int {

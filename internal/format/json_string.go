@@ -79,7 +79,7 @@ func (s *scanner) string(start int) (value.Value, int) {
 	if end == failed {
 		return value.Null, failed
 	}
-	if !s.namesOnly && !utf8.ValidString(w.text(i, end-1)) {
+	if !utf8.ValidString(w.text(i, end-1)) {
 		s.reject(start-1, errNotUTF8)
 	}
 	return value.Text(s.unescape(start, end-1)), end

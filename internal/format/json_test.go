@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -86,9 +87,19 @@ var jsonCases = []struct{ paths, payload, want, err string }{
 	{"a", `[{"a":1},7,{"a":2}]`, `[1][2]`, "must be an object, at byte 10"},
 	{"a", `[{"a":1}`, `[1]`, "the text ends"},
 	{"a", `{"b":01}`, ``, "leading zero"},
-	{"a", `{"b":9223372036854775808}{"a":1}`, `[1]`, "64-bit"},
-	{"a", `{"b":1e999}`, ``, "too large for a float"},
-	{"a", `{"x":{"id":1,"ID":2}}{"x":{"ID":2},"a":1}`, `[1]`, `"id" and "ID" differ only in case`},
+	{"a", `{"b":9223372036854775808,"a":1}{"b":[1e999,NaN,-Infinity,nan,-inf],"a":2}{"b":NaN,"a":3}`, `[1][2][3]`, ""},
+	{"a", "{\"\xff\":0,\"a\":1}", `[1]`, ""},
+	{"*", "{\"\xff\":0}", ``, "not valid UTF-8"},
+	{"a", `{"a":[9223372036854775807,9223372036854775808,-9223372036854775809,9007199254740993.0,9007199254740992.0]}`,
+		`[[9223372036854775807,"9223372036854775808","-9223372036854775809",9007199254740993,9007199254740992.0]]`, ""},
+	{"a", `{"a":1e999}`, ``, "too large for a float"},
+	{"a", `{"a":null}{"a":nan}{"a":-Infinity}{"a":1}`, `[null][1]`, "nan is not a number that JSON or a query can hold: write null, at byte 16"},
+	{"a", `{"b":NaNa}`, ``, `expected "," or "}"`},
+	{"a", `{"x":{"id":1,"ID":2},"a":1}`, `[1]`, ""},
+	{"t", `{"T":1,"t":2}{"t":3,"T":4}{"T":5}`, `[2][3][5]`, ""},
+	{"ab", `{"AB":1,"Ab":2}{"Ab":3,"AB":4,"Ab":5}{"AB":NaN,"ab":6}`, `[1][5][6]`, ""},
+	{"a.b a.c", `{"A":{"b":1,"c":1},"a":{"B":2,"b":3}}`, `[3,null]`, ""},
+	{"* t", `{"T":1,"t":2}`, `[{"T":1,"t":2},2]`, ""},
 	{"a", "{\"a\":\"\xff\"}{\"a\":1,\"b\":\"\xff\"}", `[1]`, "not valid UTF-8, at byte 6"},
 	{"a", `{"b":"\x"}`, ``, "invalid escape"},
 	{"a", "{\"b\":\"\n\"}", ``, "control character"},
@@ -111,7 +122,7 @@ func TestJSONWithMoreKeysThanAreRemembered(t *testing.T) {
 	}
 	d := newTestDecoder(t, Options{}, "k2000 last.x")
 	d.check(`{`+keys.String()+`"last":{"x":1}}`, `[2000,1]`, "")
-	d.check(`{`+keys.String()+`"K2001":0}`, ``, "differ only in case")
+	d.check(`{`+keys.String()+`"K2000":0}`, `[2000,null]`, "")
 }
 
 func TestKeysThatAreNotRememberedDoNotConfuseLevels(t *testing.T) {
@@ -135,7 +146,7 @@ func TestNumbersMatchStrconv(t *testing.T) {
 		want, wantErr := reference(number)
 		got, err := d.rows(t, `{"a":`+string(number)+`}`)
 		_, unreadErr := d.rows(t, `{"b":`+string(number)+`}`)
-		if (err == nil) != (wantErr == nil) || (unreadErr == nil) != (err == nil) || err == nil && got != "["+want.String()+"]" {
+		if (err == nil) != (wantErr == nil) || (unreadErr == nil) != json.Valid(number) || err == nil && got != "["+want.String()+"]" {
 			t.Fatalf("%s gave %s, %v, and unread %v; want %v, %v", number, got, err, unreadErr, want, wantErr)
 		}
 	}
@@ -188,10 +199,13 @@ func referenceValue(d *json.Decoder, depth int) (value.Value, error) {
 	case json.Number:
 		if strings.ContainsAny(string(token), ".eE") {
 			f, err := strconv.ParseFloat(string(token), 64)
+			digits, fraction, _ := strings.Cut(string(token), ".")
+			if err == nil && fraction != "" && strings.Trim(fraction, "0") == "" && fmt.Sprintf("%.0f", f) != digits {
+				return bigintOrDigits(digits), nil
+			}
 			return value.Float(f), err
 		}
-		n, err := token.Int64()
-		return value.Bigint(n), err
+		return bigintOrDigits(string(token)), nil
 	case json.Delim:
 		return referenceContainer(d, token == '{', depth+1)
 	}
@@ -220,8 +234,6 @@ members:
 			if field.Name == items[0].Text() {
 				fields[i].Value = items[1]
 				continue members
-			} else if strings.EqualFold(field.Name, items[0].Text()) {
-				return value.Null, errRefused
 			}
 		}
 		fields = append(fields, value.Field{Name: items[0].Text(), Value: items[1]})
@@ -271,7 +283,8 @@ func FuzzJSON(f *testing.F) {
 				t.Fatalf("%q gave %s, %v; want %v", event, rows, err, row)
 			}
 			single := d.events.Messages[0].Events == 1 && strings.HasPrefix(event, "{") && strings.HasSuffix(event, "}")
-			if wantErr != nil && err == nil && single && utf8.ValidString(event) {
+			spellsNotFinite := slices.ContainsFunc(notFinite[:], func(word string) bool { return strings.Contains(event, word) })
+			if err == nil && single && !json.Valid([]byte(event)) && !spellsNotFinite {
 				t.Fatalf("%q was accepted", event)
 			}
 		}

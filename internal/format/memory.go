@@ -2,6 +2,7 @@ package format
 
 import (
 	"slices"
+	"unsafe"
 
 	"tidemark/internal/value"
 )
@@ -11,6 +12,12 @@ type Memory struct {
 	bytes  slab[byte]
 	values slab[value.Value]
 	fields slab[value.Field]
+	budget *budget
+}
+
+// chargeTo makes all that is built from now on count against a budget, which may be nil.
+func (m *Memory) chargeTo(b *budget) {
+	m.budget, m.bytes.budget, m.values.budget, m.fields.budget = b, b, b, b
 }
 
 // Reset lets the memory be used again. Values made from it may no longer be read.
@@ -24,24 +31,39 @@ func (m *Memory) Reset() {
 // that was left in its payload would cost a cache miss.
 func (m *Memory) gather(values []value.Value) {
 	const short = 64
+	if len(values) > keptSlabItems {
+		return // they are in no cache
+	}
 	for i := range values {
 		if text := values[i].Text(); text != "" && len(text) <= short {
-			values[i] = value.TextOver(m.bytes.copyOf(value.BytesOver(text)))
+			moved := m.bytes.takeFree(len(text))
+			copy(moved, text)
+			values[i] = value.TextOver(moved)
 		}
 	}
 }
 
 // slab hands out zeroed pieces of an array. An outgrown array lives on for as long as values point into it,
 // so after a few batches one array serves a whole batch and nothing is allocated.
-type slab[T any] struct{ used []T }
+type slab[T any] struct {
+	used   []T
+	budget *budget
+}
 
 // keptSlabItems is the size up to which a slab is kept, however little of it a batch used.
 const keptSlabItems = 1 << 16
 
 func (s *slab[T]) take(n int) []T {
+	var item T
+	s.budget.spend(n * int(unsafe.Sizeof(item)))
+	return s.takeFree(n)
+}
+
+// takeFree is take, at no charge to the budget.
+func (s *slab[T]) takeFree(n int) []T {
 	start := len(s.used)
 	if start+n > cap(s.used) {
-		start, s.used = 0, make([]T, 0, max(n, 2*cap(s.used)))
+		start, s.used = 0, make([]T, 0, max(n, min(2*cap(s.used), cap(s.used)+keptSlabItems*4)))
 	}
 	s.used = s.used[:start+n]
 	return s.used[start : start+n : start+n]
@@ -72,6 +94,7 @@ type rows struct {
 
 // add appends a row of NULLs.
 func (r *rows) add() []value.Value {
+	r.memory.budget.spend(eventBytes + r.width*int(unsafe.Sizeof(value.Null)))
 	start := len(r.values)
 	if start+r.width > r.ready {
 		r.prepare()

@@ -26,45 +26,44 @@ func appendFolded(dst []byte, name string) []byte {
 
 // nameChecker finds the fields of a record that share a name. The zero nameChecker is ready to use.
 type nameChecker struct {
-	folded    []byte
 	positions map[string]int
 }
 
-// merge keeps the last value of a repeated name, in place. Names that differ only in case are an error.
-func (c *nameChecker) merge(fields []value.Field) ([]value.Field, error) {
+// merge keeps the last value of a repeated name, in place. Names that differ in case are different names.
+func (c *nameChecker) merge(fields []value.Field) []value.Field {
+	const mostKept = 256
 	if len(fields) < 2 {
-		return fields, nil
+		return fields
 	}
-	// Clearing a map costs as much as its largest size ever, so a large one is not kept.
-	if c.positions == nil || len(c.positions) > 256 {
+	if c.positions == nil {
 		c.positions = map[string]int{}
 	}
-	clear(c.positions)
-	c.folded = c.folded[:0]
 	kept := fields[:0]
 	for _, field := range fields {
-		start := len(c.folded)
-		c.folded = appendFolded(c.folded, field.Name)
-		folded := value.TextOver(c.folded[start:]).Text()
-		switch at, repeated := c.positions[folded]; {
-		case !repeated:
-			c.positions[folded] = len(kept)
-			kept = append(kept, field)
-		case kept[at].Name == field.Name:
+		if at, repeated := c.positions[field.Name]; repeated {
 			kept[at] = field
-		default:
-			return nil, fmt.Errorf("the fields %.80q and %.80q differ only in case", kept[at].Name, field.Name)
+		} else {
+			c.positions[field.Name] = len(kept)
+			kept = append(kept, field)
 		}
 	}
-	return kept, nil
+	// Clearing a map costs as much as its largest size ever, so a large one is not kept.
+	if len(kept) > mostKept {
+		c.positions = nil
+	}
+	clear(c.positions)
+	return kept
 }
 
 // checkNames refuses a schema's field names if two differ only in case.
 func checkNames(names []string) error {
-	fields := make([]value.Field, len(names))
-	for i, name := range names {
-		fields[i].Name = name
+	spellings := map[string]string{}
+	for _, name := range names {
+		folded := string(appendFolded(nil, name))
+		if other, seen := spellings[folded]; seen && other != name {
+			return fmt.Errorf("the fields %.80q and %.80q differ only in case", other, name)
+		}
+		spellings[folded] = name
 	}
-	_, err := new(nameChecker).merge(fields)
-	return err
+	return nil
 }

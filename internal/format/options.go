@@ -8,6 +8,7 @@ import (
 // Limits on one message, or one event of a file. Anything past them is a data error.
 const (
 	MaxMessageBytes = 32 << 20 // before and after decompression
+	MaxDecodedBytes = 48 << 20 // of the rows, records and arrays that are built from it
 	MaxDepth        = 128      // records and arrays inside one another, the event included
 )
 
@@ -25,6 +26,11 @@ type Options struct {
 	MessageType string // protobuf
 	Prefix      string // protobuf length prefix: none (or ""), base128, fixed32 or fixed32-big-endian
 	Registry    *Registry
+	Columns     []string // csv: the names, for data with no header
+
+	// Respelled lists the names that the query spells in more than one letter case. They are one name to the
+	// query, so it cannot choose between two fields of an event that differ only so.
+	Respelled []string
 }
 
 // Registry is a Confluent Schema Registry; messages then carry its framing.

@@ -115,7 +115,7 @@ func (r *protoReader) readField(f *protoField, fields []value.Field, depth int) 
 	case f.message == nil && !f.repeated:
 		fields[f.slot].Value = r.scalar(f)
 	case f.message == nil:
-		r.pending = append(r.pending, protoPart{field: f, element: r.scalar(f)})
+		r.pending = push(r.memory, r.pending, protoPart{field: f, element: r.scalar(f)})
 	default:
 		size := len(r.take(r.varint()))
 		part := protoPart{field: f, start: r.at - size, end: r.at}
@@ -124,7 +124,7 @@ func (r *protoReader) readField(f *protoField, fields []value.Field, depth int) 
 		} else {
 			fields[f.slot].Value = value.Record(nil) // marks the field as set
 		}
-		r.pending = append(r.pending, part)
+		r.pending = push(r.memory, r.pending, part)
 	}
 }
 
@@ -133,7 +133,7 @@ func (r *protoReader) readField(f *protoField, fields []value.Field, depth int) 
 func (r *protoReader) unset(fields []value.Field, slot int) {
 	if !fields[slot].Value.IsNull() {
 		fields[slot].Value = value.Null
-		r.pending = append(r.pending, protoPart{field: &protoField{slot: slot}})
+		r.pending = push(r.memory, r.pending, protoPart{field: &protoField{slot: slot}})
 	}
 }
 
@@ -151,7 +151,7 @@ func (r *protoReader) readPacked(f *protoField) {
 	size := len(r.take(r.varint()))
 	r.within(r.at-size, r.at, func() {
 		for r.left() > 0 {
-			r.pending = append(r.pending, protoPart{field: f, element: r.scalar(f)})
+			r.pending = push(r.memory, r.pending, protoPart{field: f, element: r.scalar(f)})
 		}
 	})
 }
@@ -190,7 +190,7 @@ func (r *protoReader) scalar(f *protoField) value.Value {
 		return value.Bigint(unzigzag(n))
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
 		if n > math.MaxInt64 {
-			r.fail(errIntegerRange)
+			r.fail(errors.New("an integer beyond the signed 64-bit range"))
 		}
 	}
 	return value.Bigint(int64(n))
@@ -254,9 +254,5 @@ func (r *protoReader) collection(parts []protoPart) value.Value {
 		}
 		entries[i] = value.Field{Name: key.Text(), Value: entry}
 	}
-	entries, err := r.names.merge(entries)
-	if err != nil {
-		r.fail(err)
-	}
-	return value.Record(entries)
+	return value.Record(r.names.merge(entries))
 }

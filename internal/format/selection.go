@@ -15,6 +15,8 @@ type selection struct {
 	children []*selection
 	only     int   // the column, if the value goes to just one as it is; otherwise -1
 	columns  []int // every column filled from this node or below
+
+	respelled []string // at the root: Options.Respelled
 }
 
 // target is a column, and the way to its value from a value that was built whole.
@@ -23,14 +25,14 @@ type target struct {
 	rest   []string
 }
 
-func newSelection(paths [][]string) *selection {
+func newSelection(paths [][]string, respelled ...string) *selection {
 	targets := make([]target, len(paths))
 	for column, path := range paths {
 		targets[column] = target{column, path}
 	}
 	// With short paths first, a node is known to be built whole before a longer path passes through it.
 	slices.SortStableFunc(targets, func(a, b target) int { return len(a.rest) - len(b.rest) })
-	root := &selection{only: -1}
+	root := &selection{only: -1, respelled: respelled}
 	for _, t := range targets {
 		root.insert(t)
 	}
@@ -66,6 +68,17 @@ func (s *selection) child(name string) *selection {
 		}
 	}
 	return nil
+}
+
+func (s *selection) respelledNames() []string {
+	if s == nil {
+		return nil
+	}
+	return s.respelled
+}
+
+func (s *selection) isRespelled(name string) bool {
+	return slices.ContainsFunc(s.respelled, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // reads reports whether a path names this field of the node.

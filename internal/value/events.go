@@ -25,6 +25,9 @@ type Events struct {
 	Width    int
 	Values   []Value
 	Scratch  any // the decoder's memory behind Values, reused when these Events are decoded into again
+	// Allowance, if not 0, is about how many bytes the decoder may fill. It cuts Messages short, perhaps to
+	// nothing, before the first that does not fit.
+	Allowance int
 }
 
 // Split cuts the events in two, before the first message at or past offset.

@@ -129,12 +129,20 @@ func (v Value) Elements() []Value {
 	return unsafe.Slice((*Value)(v.data), v.bits)
 }
 
-// Lookup finds a record's field by name, in any letter case. Other kinds have no fields.
+// Lookup finds a record's field by name: the one spelled exactly so, or else the first in any letter case.
+// Other kinds have no fields.
 func (v Value) Lookup(name string) (Value, bool) {
-	for _, field := range v.Fields() {
-		if strings.EqualFold(field.Name, name) {
-			return field.Value, true
+	fields := v.Fields()
+	for i := range fields {
+		if !strings.EqualFold(fields[i].Name, name) {
+			continue
 		}
+		for _, field := range fields[i:] {
+			if field.Name == name {
+				return field.Value, true
+			}
+		}
+		return fields[i].Value, true
 	}
 	return Null, false
 }
