@@ -21,8 +21,9 @@ var nestedFamily = family{
 		{Name: "GetRecordPropertyValue", Parameters: "(r, name)", MinArgs: 2, MaxArgs: 2,
 			Help:   "The field of that name, in any letter case, or else at that dotted path, or NULL.",
 			scalar: plain(recordProperty, asRecord, asText)},
+		// The planner takes the result for a record, and stored plans depend on that. An array has no fields, as NULL has none.
 		{Name: "JSON_PARSE", Parameters: "(s)", MinArgs: 1, MaxArgs: 1, Returns: value.KindRecord,
-			Help: "The JSON object in the text s as a record. Anything else gives NULL.", scalar: unbound(parseRecord)},
+			Help: "The JSON object in the text s as a record, or the JSON array as an array. Anything else gives NULL.", scalar: unbound(parseNested)},
 	},
 }
 
@@ -52,8 +53,8 @@ func recordProperty(args []value.Value) (value.Value, error) {
 	return v, nil
 }
 
-func parseRecord(args []value.Value) (value.Value, error) {
-	if parsed, err := format.ParseJSON([]byte(args[0].Text())); err == nil && parsed.Kind() == value.KindRecord {
+func parseNested(args []value.Value) (value.Value, error) {
+	if parsed, err := format.ParseJSON([]byte(args[0].Text())); err == nil && (parsed.Kind() == value.KindRecord || parsed.Kind() == value.KindArray) {
 		return parsed, nil
 	}
 	return value.Null, nil

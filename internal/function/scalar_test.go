@@ -111,7 +111,7 @@ func TestNestedValues(t *testing.T) {
 		GetRecordPropertyValue({"a.b":1,"a":{"b":2}}, "A.B") => 1
 		GetRecordPropertyValue({"a":{"b":2}}, "a.b") => 2
 		JSON_PARSE("{\"a\":1}") => {"a":1}
-		JSON_PARSE("[1]") => null
+		JSON_PARSE("[1]") => [1]
 		JSON_PARSE(5) => null
 		GetType("a") => "nvarchar(max)"
 		GetType(null) => null

@@ -8,10 +8,10 @@ import (
 	"tidemark/internal/value"
 )
 
-// The largest tolerances, which are ASA's.
+// The largest tolerances. ASA states one for late arrival only.
 const (
-	MaxOutOfOrder  = 599 * value.Second
 	maxLateArrival = 21*value.Day - value.Second
+	MaxOutOfOrder  = maxLateArrival
 )
 
 const orderingAdvice = `

@@ -39,7 +39,7 @@ func TestRefusals(t *testing.T) {
 		"inputs: {a: {topic: t, format: xml}}":  "expected json, csv, avro, protobuf or debezium",
 		"inputs: {a: {topic: t, delimiter: x}}": "needs format: csv",
 		"event_ordering: {out_of_order: 5s}":    "late_arrival: 1m",
-		"event_ordering: {out_of_order: 10m, late_arrival: 0}":                        "at most 9m59s",
+		"event_ordering: {out_of_order: 21d, late_arrival: 0}":                        "at most 20d23h59m59s",
 		"event_ordering: {out_of_order: 0, late_arrival: 21d}":                        "at most 20d23h59m59s; none means",
 		"outputs: {o: {redis: {prefix: p}}}":                                          "needs id",
 		"outputs: {o: {redis: {prefix: tidemark, id: k}}}":                            "own state",

@@ -33,7 +33,7 @@ func TestParseOrdering(t *testing.T) {
 		got, err := ParseOrdering(settings[0], settings[1], settings[2])
 		equal(t, []any{got, err}, []any{want, nil})
 	}
-	for _, settings := range [][3]string{{"5s"}, {"", "", "drop"}, {"600s", "0"}, {"0", "0", "skip"}} {
+	for _, settings := range [][3]string{{"5s"}, {"", "", "drop"}, {"21d", "0"}, {"0", "0", "skip"}} {
 		if _, err := ParseOrdering(settings[0], settings[1], settings[2]); err == nil {
 			t.Errorf("accepted %q", settings)
 		}

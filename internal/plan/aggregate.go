@@ -36,7 +36,7 @@ func (s *scope) aggregation(f *function.Function, call *sql.Call) *aggregation {
 	described := function.Call{Args: describeArgs(args), Distinct: call.Distinct.Given()}
 	name := f.Name
 	if call.Prefix.Given() {
-		name = strings.ToLower(name)
+		name, args = strings.ToLower(name), s.exposed(args, call.Span)
 	}
 	if described.Distinct {
 		name += " DISTINCT"

@@ -147,6 +147,9 @@ func (s *scope) scalar(f *function.Function, call *sql.Call) *term {
 	} else {
 		args = s.bindAll(call.Args)
 	}
+	if call.Prefix.Given() {
+		args = s.exposed(args, call.Span)
+	}
 	described := function.Call{Args: describeArgs(args)}
 	body, err := f.BindScalar(described)
 	s.check(err, call)

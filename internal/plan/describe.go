@@ -122,7 +122,11 @@ func withinText(span value.Time) string {
 
 func fieldDetails(in *Input) []string {
 	fields := append(mapped(in.Paths, pathText), mapped(in.Metadata, Metadata.label)...)
-	return append([]string{"reads " + cmp.Or(strings.Join(fields, ", "), "no fields")}, declaredDetails(in.Declared)...)
+	details := append([]string{"reads " + cmp.Or(strings.Join(fields, ", "), "no fields")}, declaredDetails(in.Declared)...)
+	if in.Complete != nil {
+		details = append(details, "requires each declared column")
+	}
+	return details
 }
 
 func declaredDetails(declared []Declared) []string {

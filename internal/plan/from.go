@@ -36,6 +36,8 @@ func (b *builder) from(entries []*sql.Source) *fromClause {
 			f.node = b.newNode(&application{b, from}, from.syntax.Span, f.node)
 		case from.reference != nil:
 			f.node = b.newNode(f.joinReference(from), from.syntax.Span, f.node)
+		case from.syntax.On == nil:
+			b.text.Refuse(from.syntax.Span, "CROSS JOIN needs reference data on its right; join two streams with JOIN ... ON DATEDIFF(...) BETWEEN 0 AND n")
 		default:
 			f.node = b.newNode(f.joinStream(from, bounds), from.syntax.Span, f.node, from.node)
 			f.joinsStreams = f.joinsStreams || from.syntax.Link != sql.SemiJoin
@@ -160,6 +162,7 @@ func (f *fromClause) rename(from *source) {
 	from.columns = from.columns.withTerms(mapped(from.columns.terms(), own))
 	from.whole, from.time = own(from.whole), own(f.now())
 	copy(from.metadata[:], mapped(from.metadata[:], own))
+	from.iotHub = own(from.iotHub)
 	from.node = f.newNode(p, from.syntax.Span, from.node)
 }
 

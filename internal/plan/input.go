@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -192,6 +193,10 @@ func (in *input) lower(n *node) *layout {
 		by = decode(in.timestampBy)
 	}
 	n.wanted.add(slices.Concat(over, declared, []*term{by})...)
+	requires := in.options.CompatibilityLevel.Strict() && len(declared) > 0
+	if requires { // only the whole event tells a field that is absent from one that is null
+		n.wanted.add(in.decoded)
+	}
 
 	to, paths := pathLayout(&n.wanted, in.decoded.of)
 	for _, v := range slices.SortedFunc(maps.Keys(in.metadata), func(a, b *variable) int { return a.id - b.id }) {
@@ -203,9 +208,27 @@ func (in *input) lower(n *node) *layout {
 	for i, read := range declared {
 		step.Declared[i].Column = to.column(read)
 	}
+	if requires {
+		step.Complete = requireColumns(step.Declared, to.column(in.decoded))
+	}
 	step.Paths, step.TimestampBy, step.Over = paths, to.optionalExpr(by), to.exprs(over)
 	in.plan.Inputs = append(in.plan.Inputs, step)
 	return in.emit(n, "input", step, to)
+}
+
+// requireColumns tests the record in the column event. Metadata columns come from the message, and are exempt.
+func requireColumns(declared []Declared, event int) func(row []value.Value) error {
+	required := slices.DeleteFunc(slices.Clone(declared), func(d Declared) bool {
+		return slices.ContainsFunc(plainMetadata, func(m Metadata) bool { return strings.EqualFold(d.Name, metadataColumns[m].name) })
+	})
+	return func(row []value.Value) error {
+		for _, column := range required {
+			if row[column.Column].IsNull() && fieldIndex(row[event].Fields(), column.Name) < 0 {
+				return fmt.Errorf("the event lacks the column %s of CREATE TABLE, which a job with a compatibility_level requires", column.Name)
+			}
+		}
+		return nil
+	}
 }
 
 // pathLayout gives a column to each path that is read in a record.

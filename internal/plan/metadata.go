@@ -20,6 +20,8 @@ var metadataColumns = [...]struct {
 	EventID:       {"EventId", value.KindText},
 }
 
+const iotHubRecord = "IoTHub"
+
 // plainMetadata can be read as columns, and * appends them in this order.
 var plainMetadata = []Metadata{ProcessedTime, PartitionID, EnqueuedTime}
 
@@ -30,6 +32,7 @@ func (in *input) addMetadata() {
 		read := in.newVariable(facts{kind: known.kind}, nil)
 		in.rows.metadata[m], in.metadata[read.of] = read, Metadata(m)
 	}
+	in.rows.iotHub = in.at(in.event, iotHubRecord)
 	closed := !in.rows.columns.open()
 	for _, m := range plainMetadata {
 		name := metadataColumns[m].name
@@ -64,6 +67,10 @@ func (s *scope) metadataProperty(call *sql.Call) *term {
 	if !path.constant || path.kind != value.KindText {
 		s.text.Refuse(path.span, "%s needs the property's path as a string, such as '[User].[name]'", call.Name.Text)
 	}
+	names := propertyPath(path.literal.Text())
+	if strings.EqualFold(names[0], iotHubRecord) {
+		return s.at(from.iotHub, names[1:]...)
+	}
 	of := from.metadata
 	record := s.record(schema{
 		{name: "EventEnqueuedUtcTime", term: of[EnqueuedTime]},
@@ -74,7 +81,7 @@ func (s *scope) metadataProperty(call *sql.Call) *term {
 		{name: "PartitionKey", term: of[MessageKey]},
 	})
 	all := schema{{name: "EventId", term: of[EventID]}, {name: "User", term: of[Headers]}, {name: "EventHub", term: record}, {name: "Kafka", term: record}}
-	return s.at(s.record(all), propertyPath(path.literal.Text())...)
+	return s.at(s.record(all), names...)
 }
 
 // propertyPath splits a.[b.c] at the dots outside brackets.

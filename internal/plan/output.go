@@ -26,8 +26,11 @@ func (b *builder) outputName(s *sql.Select) sql.Name {
 	if spelt, ok := spelling(name.Text, known); ok {
 		return sql.Name{Span: name.Span, Text: spelt}
 	}
+	if !s.Into.Given() && len(known) == 1 {
+		return sql.Name{Span: name.Span, Text: known[0]}
+	}
 	if !s.Into.Given() {
-		b.text.Refuse(s.Span, "a SELECT without INTO writes to the output named output, but the outputs are: %s", strings.Join(known, ", "))
+		b.text.Refuse(s.Span, "a SELECT without INTO writes to the only output, or to the one named output, but the outputs are: %s", strings.Join(known, ", "))
 	}
 	b.text.Refuse(name.Span, "unknown output %s%s", name.Text, hint(name.Text, "outputs", known))
 	return name
@@ -54,23 +57,24 @@ func (o *output) prune(n *node) {
 	if o.terms = o.columns.terms(); o.columns.open() {
 		o.terms = []*term{o.record(o.columns)}
 	}
+	o.terms = o.exposed(o.terms, n.span)
 	n.needs[0].add(o.terms...)
 }
 
 func (o *output) lower(n *node) *layout {
 	step := &Output{Alias: n.label, Grouped: grouped(n)}
 	if !o.columns.open() {
-		step.Columns = o.columns.names()
+		step.Columns = mapped(o.columns.names(), o.exposedName)
 	}
 	for _, c := range o.columns {
 		if c.spread() || c.yields && o.columns.open() {
 			continue
 		}
 		if o.neverNull(n, c.term) {
-			step.NeverNull = append(step.NeverNull, c.name)
+			step.NeverNull = append(step.NeverNull, o.exposedName(c.name))
 		}
 		if o.isRowTime(n, c.term) {
-			step.TimeColumns = append(step.TimeColumns, c.name)
+			step.TimeColumns = append(step.TimeColumns, o.exposedName(c.name))
 		}
 	}
 	o.plan.Outputs = append(o.plan.Outputs, step)

@@ -114,7 +114,7 @@ func TestRefusals(t *testing.T) {
 
 func TestOutputsAreChecked(t *testing.T) {
 	options := jobOptions()
-	options.Outputs = []string{"Stats"}
+	options.Outputs = []string{"Stats", "alerts"}
 	for query, want := range map[string]string{"SELECT a INTO stat FROM i": "did you mean Stats?", "SELECT a FROM i": "without INTO"} {
 		if _, err := plan.Build(query, options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", query, err)

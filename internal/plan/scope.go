@@ -14,6 +14,7 @@ type relation struct {
 	columns  schema
 	whole    *term                       // the row as one record
 	metadata [len(metadataColumns)]*term // nil where a step has lost it
+	iotHub   *term                       // the record that IoT Hub adds to an event; nil where a step has lost it
 	lenient  bool                        // a column that it lacks is NULL, not a mistake
 }
 

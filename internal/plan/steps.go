@@ -23,12 +23,14 @@ func (n *Node) Base() *Node { return n }
 // Input reads a stream. Its rows are the decoded Paths, followed by the Metadata columns.
 type Input struct {
 	Node
-	Alias       string     // as Options spells it
-	Paths       [][]string // the fields to decode; an empty path is the whole event as a record
-	Metadata    []Metadata
-	Declared    []Declared // from CREATE TABLE
-	TimestampBy *Expr      // nil: events take their arrival time
-	Over        []Expr     // the substream keys
+	Alias    string     // as Options spells it
+	Paths    [][]string // the fields to decode; an empty path is the whole event as a record
+	Metadata []Metadata
+	Declared []Declared // from CREATE TABLE
+	// Complete, if set, says why a row that has just been decoded lacks a declared column.
+	Complete    func(row []value.Value) error
+	TimestampBy *Expr  // nil: events take their arrival time
+	Over        []Expr // the substream keys
 }
 
 // Declared types one column of an input row. Every declared column is among the Paths.

@@ -10,6 +10,9 @@ import (
 
 var windowNames = []string{"TumblingWindow", "HoppingWindow", "SlidingWindow", "SessionWindow", "Windows"}
 
+// maxHopsPerWindow bounds the rows that one event can give. Seven days that hop every second are 604,800.
+const maxHopsPerWindow = 1_000_000
+
 // windowForm is how one kind of window is written.
 type windowForm struct {
 	kind     WindowKind
@@ -100,6 +103,10 @@ func (g *grouping) window(s *scope, e sql.Expr) *window {
 	switch last := lengths[len(lengths)-1]; form.kind {
 	case Hopping:
 		w.step.Hop, w.step.Offset, w.step.IncludesStart = last, offset, g.options.IncludesStart
+		if shortest := (w.step.Size + maxHopsPerWindow - 1) / maxHopsPerWindow; last < shortest {
+			g.text.Refuse(call.Span, "%s would put each event in %d windows, and the limit is %d; use a longer hop, or SlidingWindow for a row at each change",
+				call.Name.Text, (w.step.Size+last-1)/last, maxHopsPerWindow)
+		}
 	case Session:
 		w.step.MaxDuration = last
 	}

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -96,7 +97,23 @@ func (p *parser) fields(of Expr) Expr {
 		name := p.fieldName()
 		of = &Field{p.since(of.Where()), of, name}
 	}
+	p.refuseSubscript(of)
 	return of
+}
+
+var literalSubscript = regexp.MustCompile(`^\s*(-?\d+|'.*'|".*")\s*$`)
+
+// refuseSubscript stops a[0], which would otherwise pass for all of a under the alias 0. COUNT(*)[n] is an alias.
+func (p *parser) refuseSubscript(of Expr) {
+	next := p.peek()
+	if next.kind != bracketed || next.Start != p.since(of.Where()).End {
+		return
+	}
+	_, isPath := of.(*Path)
+	if _, isField := of.(*Field); isPath || isField || literalSubscript.MatchString(next.text) {
+		p.Refuse(next.Span, "brackets hold a name, not an index: write GetArrayElement(%s, i) for an element, "+
+			"GetRecordPropertyValue(%[1]s, 'name') for a field, or AS before an alias", p.Quote(of.Where()))
+	}
 }
 
 func (p *parser) call(prefix, name Name) *Call {

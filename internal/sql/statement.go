@@ -163,6 +163,10 @@ var links = []struct {
 func (p *parser) sources() []*Source {
 	sources := []*Source{p.source(First)}
 	for {
+		if p.accept("CROSS", "JOIN") {
+			sources = append(sources, p.source(InnerJoin))
+			continue
+		}
 		switch link := p.link(); link {
 		case First:
 			return sources
@@ -187,8 +191,8 @@ func (p *parser) link() Link {
 	switch next := p.peek(); {
 	case p.seesFullJoin():
 		p.Refuse(next.Span, "%s OUTER JOIN is not part of the language; take the UNION of two LEFT joins", next.text)
-	case p.sees("CROSS", "JOIN"), p.sees(","):
-		p.Refuse(next.Span, "%s cannot join sources here; write JOIN ... ON, with ON 1 = 1 for every row of reference data", next.text)
+	case p.sees(","):
+		p.Refuse(next.Span, "%s cannot join sources here; write JOIN ... ON, or CROSS JOIN for every row of reference data", next.text)
 	case p.sees("LEFT", "ANTI"):
 		p.Refuse(p.ahead(1).Span, "there is no %s join; use a LEFT JOIN and test a right column with IS NULL", p.ahead(1).text)
 	}

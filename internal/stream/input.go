@@ -87,6 +87,11 @@ func (in *input) admit(c *clock, message *value.Message, now value.Time) (arriva
 
 // stamp gives an event its time, or sets it aside and reports false.
 func (in *input) stamp(c *clock, row []value.Value, message *value.Message, place *value.Place, arrival, now value.Time) bool {
+	if in.step.Complete != nil {
+		if err := in.step.Complete(row); err != nil {
+			return in.setAside(c, message, value.Undecodable, err.Error())
+		}
+	}
 	if err := castDeclared(row, in.step.Declared); err != nil {
 		return in.setAside(c, message, value.Undecodable, err.Error())
 	}

@@ -43,11 +43,16 @@ func loadSuite(path string) ([]*Case, error) {
 		return nil, err
 	}
 	var cases []*Case
+	sole := project.SoleOutput()
 	dirs := []string{dir, filepath.Dir(project.QueryFile)}
 	for i, test := range config.TestCases {
 		c := &Case{Name: path + ": " + cmp.Or(test.Name, fmt.Sprint("case ", i+1)), Query: project.Query}
 		c.Options.File, c.Options.Scripts = project.QueryFile, project.Scripts
+		c.Options.CompatibilityLevel, _ = project.Level()
 		c.Problem = errors.Join(test.supply(c, project, dirs...), test.expect(c, project, dirs...))
+		if _, expected := c.Expect[spelledIn(c.Expect, sole)]; expected && sole != "" {
+			c.Options.Outputs = []string{sole}
+		}
 		cases = append(cases, c)
 	}
 	return cases, nil
@@ -113,11 +118,12 @@ func (t testCase) supply(c *Case, project *asa.Definition, dirs ...string) error
 
 func (t testCase) expect(c *Case, project *asa.Definition, dirs ...string) error {
 	c.Expect = map[string]Expected{}
+	level, stated := project.Level()
 	for _, output := range t.ExpectedOutputs {
 		if output.Required != nil && !*output.Required {
 			continue
 		}
-		expected := Expected{Ignore: output.IgnoreFields, LowerNames: project.LowersNames()}
+		expected := Expected{Ignore: output.IgnoreFields, LowerNames: level.LowersNames() || !stated}
 		path, err := locate(output.FilePath, dirs...)
 		if err == nil {
 			expected.Rows, err = readRows(path)

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"tidemark/internal/function"
+	"tidemark/internal/plan"
 )
 
 // Definition is one ASA job.
@@ -31,9 +32,9 @@ type Definition struct {
 }
 
 // Read finds the job at path: a project's folder or project file, or an ARM template.
-// Where there are several, name chooses.
-func Read(path, name string) (*Definition, error) {
-	jobs, err := readAll(path)
+// Where there are several, name chooses. Parameters, each NAME=VALUE, are a template's.
+func Read(path, name string, parameters ...string) (*Definition, error) {
+	jobs, err := readAll(path, parameters)
 	if err != nil {
 		return nil, err
 	}
@@ -56,15 +57,19 @@ func Read(path, name string) (*Definition, error) {
 	return nil, fmt.Errorf("%s: choose a job with --job NAME: %s", path, strings.Join(names, ", "))
 }
 
-func readAll(path string) ([]*Definition, error) {
+func readAll(path string, parameters []string) ([]*Definition, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	switch name := strings.ToLower(filepath.Base(path)); {
+	name := strings.ToLower(filepath.Base(path))
+	isProject := isProjectFile(name) || strings.HasSuffix(name, ".asaql")
+	switch {
+	case len(parameters) > 0 && (isProject || info.IsDir()):
+		return nil, errors.New("--parameter is for an ARM template; a project has no parameters")
 	case info.IsDir():
 		return readFolder(path)
-	case isProjectFile(name), strings.HasSuffix(name, ".asaql"):
+	case isProject:
 		project, err := ReadProject(path)
 		return []*Definition{project}, err
 	case strings.HasSuffix(name, ".bicep"):
@@ -72,7 +77,7 @@ func readAll(path string) ([]*Definition, error) {
 	case strings.HasSuffix(name, ".tf"):
 		return nil, errors.New("a Terraform file cannot be imported: export the deployed job as an ARM template, and import that")
 	}
-	return readTemplate(path)
+	return readTemplate(path, parameters)
 }
 
 func readFolder(dir string) (jobs []*Definition, err error) {
@@ -105,10 +110,18 @@ func (d *Definition) Sources() (streams, references []string) {
 	return streams, references
 }
 
-// LowersNames reports whether ASA ran the job at level 1.0, which puts the names of fields in lower case.
-func (d *Definition) LowersNames() bool { return !d.atLevel("1.1") }
-
-func (d *Definition) atLevel(level string) bool { return d.config.peek("compatibilityLevel") >= level }
+// Level is the job's compatibility level. Settings that state none get ASA's default, 1.0. A query that comes with
+// no settings at all gets 1.2, which ASA's editors give a new job.
+func (d *Definition) Level() (level plan.CompatibilityLevel, stated bool) {
+	level, err := plan.ParseCompatibilityLevel(d.config.peek("compatibilityLevel"))
+	switch {
+	case level != "":
+		return level, true
+	case err == nil && (d.fromAPI || len(d.config.values) > 0):
+		return "1.0", false
+	}
+	return "1.2", false
+}
 
 func (d *Definition) todo(format string, args ...any) {
 	d.todos = append(d.todos, fmt.Sprintf(format, args...))

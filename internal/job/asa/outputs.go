@@ -73,7 +73,7 @@ func (d *Definition) writeDocuments(p *page, s *settings, columns []string) {
 		p.line("id: [%s]", scalar(id))
 	}
 	p.set("type", "hash")
-	if !d.atLevel("1.2") {
+	if level, _ := d.Level(); level < "1.2" {
 		p.comment("Before level 1.2 an upsert kept the document's other fields.")
 		p.set("merge", "true")
 	}

@@ -31,12 +31,13 @@ func (d *Definition) completeFromQuery() (columns map[string][]string) {
 }
 
 func (d *Definition) completeFrom(script *sql.Script, columns map[string][]string) {
+	sole := d.soleOutput(script)
 	for i, step := range script.Steps {
 		d.addSources(step.Query, script.Steps[:i])
 	}
 	for _, query := range script.Queries {
 		d.addSources(query, script.Steps)
-		name := cmp.Or(query[0].Into.Text, "output")
+		name := cmp.Or(query[0].Into.Text, sole, "output")
 		d.outputs = ensure(d.outputs, name, "")
 		for _, item := range query[0].Items {
 			if path, ok := item.Expr.(*sql.Path); ok && !item.Alias.Given() {
@@ -47,6 +48,28 @@ func (d *Definition) completeFrom(script *sql.Script, columns map[string][]strin
 	}
 }
 
+// SoleOutput is the job's only output, which a SELECT with no INTO writes to, or "" if there is not exactly one.
+func (d *Definition) SoleOutput() string {
+	script, err := sql.Parse(&sql.Text{Query: d.Query})
+	if err != nil {
+		return ""
+	}
+	return d.soleOutput(script)
+}
+
+func (d *Definition) soleOutput(script *sql.Script) string {
+	outputs := slices.Clone(d.outputs)
+	for _, query := range script.Queries {
+		if into := query[0].Into; into.Given() && len(outputs) > 0 {
+			outputs = ensure(outputs, into.Text, "")
+		}
+	}
+	if len(outputs) != 1 {
+		return ""
+	}
+	return outputs[0].name
+}
+
 func (d *Definition) addSources(query sql.Query, steps []sql.Step) {
 	for _, side := range query {
 		for _, source := range side.From {
@@ -55,7 +78,7 @@ func (d *Definition) addSources(query sql.Query, steps []sql.Step) {
 				continue
 			}
 			kind := ""
-			if source.On != nil && source.Link != sql.RightJoin && !boundsTime(source.On) {
+			if source.Link != sql.First && source.Link != sql.RightJoin && !boundsTime(source.On) {
 				kind = "Reference"
 			}
 			d.inputs = ensure(d.inputs, source.Name.Text, kind)

@@ -115,7 +115,7 @@ func (s *scope) parameter(name string) any {
 	if fallback := field(declared, "defaultValue"); fallback != nil {
 		return s.evaluate(fallback)
 	}
-	return doubt(name, "the parameter "+name+" has no value")
+	return doubt(name, "the parameter "+name+" has no value (import takes --parameter "+name+"=VALUE)")
 }
 
 func (s *scope) variable(name string) any {

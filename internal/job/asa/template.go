@@ -18,7 +18,7 @@ type resource struct {
 	body      object
 }
 
-func readTemplate(path string) ([]*Definition, error) {
+func readTemplate(path string, parameters []string) ([]*Definition, error) {
 	tree, err := readTree(path)
 	if err != nil {
 		return nil, err
@@ -36,7 +36,11 @@ func readTemplate(path string) ([]*Definition, error) {
 			return nil, err
 		}
 	}
-	root := newScope(tree, field(given, "parameters"), &budget{})
+	values, err := overrideParameters(field(tree, "parameters"), field(given, "parameters"), parameters)
+	if err != nil {
+		return nil, err
+	}
+	root := newScope(tree, values, &budget{})
 	resources := root.resources(field(tree, "resources"), "", "")
 	if root.budget.spent() {
 		return nil, fmt.Errorf("%s expands to more than can be imported: export the deployed job as a template of its own", path)

@@ -14,11 +14,11 @@ func (d *Definition) JobFile() (text string, todos int) {
 	columns := d.completeFromQuery()
 	p := &page{}
 	p.comment("Imported from %s. Paths are relative to this file. Check it with: processor check FILE", d.source)
-	d.writeLevel(p)
 	for _, todo := range d.todos {
 		p.todo("%s", todo)
 	}
 	p.set("name", d.Name)
+	d.writeLevel(p)
 	writeServers(p)
 	d.writeStart(p)
 	p.gap()
@@ -40,14 +40,16 @@ func (d *Definition) JobFile() (text string, todos int) {
 }
 
 func (d *Definition) writeLevel(p *page) {
-	level := cmp.Or(d.config.take("compatibilityLevel"), "1.0 (the default)")
-	switch {
-	case d.LowersNames():
-		p.comment("ASA ran this job at compatibility level %s, which puts field names in lower case. Here, as at 1.2, they keep "+
-			"their case: check the JavaScript, and whatever reads the results.", level)
-	case !d.atLevel("1.2"):
-		p.comment("ASA ran this job at compatibility level %s. Here it runs as at 1.2.", level)
+	level, stated := d.Level()
+	if given := d.config.take("compatibilityLevel"); !stated && given != "" {
+		p.todo("The compatibility level %s is not known here. Check the one below.", given)
+	} else if !stated {
+		p.comment("The definition states no compatibility level. Check that ASA ran the job at this one.")
 	}
+	if level.LowersNames() {
+		p.comment("At this level, as in ASA, scripts and outputs see names in lower case.")
+	}
+	p.line("compatibility_level: %s", level)
 	if locale := d.config.take("dataLocale"); locale != "" && !strings.EqualFold(locale, "en-US") {
 		p.todo("The job's locale is %s. Here numbers are read and written with a decimal point, and dates as ISO 8601.", locale)
 	}
@@ -93,10 +95,16 @@ func (d *Definition) writeOrdering(p *page) {
 	outOfOrder := tolerance(d.config.take("eventsOutOfOrderMaxDelayInSeconds"), "0")
 	late := tolerance(d.config.take("eventsLateArrivalMaxDelayInSeconds"), lateDefault)
 	action := strings.ToLower(cmp.Or(d.config.take("eventsOutOfOrderPolicy"), "adjust"))
-	if _, err := job.ParseOrdering(outOfOrder, late, action); err != nil {
-		p.todo("These stand in for the job's settings (%s, %s, %s), which are not valid: %v.", outOfOrder, late, action, err)
-		outOfOrder, late, action = "0s", "5s", "adjust"
+	// Each is tried beside two that are valid, so that one mistake does not cost the others.
+	standIn := func(setting *string, fallback string, trial ...string) {
+		if _, err := job.ParseOrdering(trial[0], trial[1], trial[2]); err != nil {
+			p.todo("%s stands in for the job's %s, which is not valid: %v.", fallback, *setting, err)
+			*setting = fallback
+		}
 	}
+	standIn(&outOfOrder, "0s", outOfOrder, "5s", "adjust")
+	standIn(&late, "5s", "0s", late, "adjust")
+	standIn(&action, "adjust", "0s", "5s", action)
 	if late == "none" {
 		p.comment("As in ASA. With no late-arrival limit, a quiet partition holds results back until it has events again.")
 	} else {

@@ -3,6 +3,7 @@
 # TODO: The function score has no JavaScript that could be read. Only JavaScript functions run here: write it
 # under functions.
 name: audit-live
+compatibility_level: 1.2
 
 kafka:
   brokers: "${KAFKA_BROKERS:-localhost:9092}"

@@ -1,6 +1,7 @@
 # Imported from asaproj.json. Paths are relative to this file. Check it with: processor check FILE
 # TODO: The project lists the file Outputs/gone.json, which is missing.
 name: Cold-chain
+compatibility_level: 1.2
 
 kafka:
   brokers: "${KAFKA_BROKERS:-localhost:9092}"

@@ -1,11 +1,13 @@
 # Imported from orders.json and orders.parameters.json. Paths are relative to this file. Check it with:
 # processor check FILE
-# ASA ran this job at compatibility level 1.0 (the default), which puts field names in lower case. Here, as at
-# 1.2, they keep their case: check the JavaScript, and whatever reads the results.
+# TODO: Name the job: the name is its consumer group. Unresolved: the parameter jobName has no value (import
+# takes --parameter jobName=VALUE).
+name: jobName
+# The definition states no compatibility level. Check that ASA ran the job at this one.
+# At this level, as in ASA, scripts and outputs see names in lower case.
+compatibility_level: 1.0
 # TODO: The job's locale is it-IT. Here numbers are read and written with a decimal point, and dates as ISO
 # 8601.
-# TODO: Name the job: the name is its consumer group. Unresolved: the parameter jobName has no value.
-name: jobName
 
 kafka:
   brokers: "${KAFKA_BROKERS:-localhost:9092}"
@@ -25,7 +27,8 @@ inputs:
     topic: orders
     format: csv
     delimiter: "\t"
-    # TODO: Check the setting that stands for datasource.eventHubName. Unresolved: the parameter hub has no value.
+    # TODO: Check the setting that stands for datasource.eventHubName. Unresolved: the parameter hub has no value
+    # (import takes --parameter hub=VALUE).
     # Not carried over: DataSource.sharedAccessPolicyKey.
   prices:
     # TODO: Was a blob. Mount or copy its container so that this path leads to it.

@@ -1,9 +1,9 @@
 # Imported from Tolls.asaproj. Paths are relative to this file. Check it with: processor check FILE
-# ASA ran this job at compatibility level 1.0 (the default), which puts field names in lower case. Here, as at
-# 1.2, they keep their case: check the JavaScript, and whatever reads the results.
 # TODO: Fee.json is of the kind CSharpFunction, which does not run here. A function can be rewritten in
 # JavaScript, under functions.
 name: Tolls
+# The definition states no compatibility level. Check that ASA ran the job at this one.
+compatibility_level: 1.2
 
 kafka:
   brokers: "${KAFKA_BROKERS:-localhost:9092}"
