@@ -52,6 +52,13 @@ func (b *buffer) share() *buffer {
 func (b *buffer) release() {
 	if b != nil && b.users.Add(-1) == 0 {
 		bytesInUse.Add(-int64(len(b.bytes)))
-		bufferPools[b.class].Put(b)
+		if !b.outsized() {
+			bufferPools[b.class].Put(b)
+		}
 	}
+}
+
+// outsized reports whether the buffer is too large to keep, since what lies in a pool counts against the memory limit.
+func (b *buffer) outsized() bool {
+	return len(b.bytes) > 4*largestFetch && int64(len(b.bytes)) > memoryLimit()/64
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"sync"
 
 	"tidemark/internal/source"
@@ -16,12 +17,15 @@ const (
 // chunk is a source.Chunk with what it takes to reuse it.
 type chunk struct {
 	source.Chunk
-	buffers []*buffer
-	fields  []value.Field // of the messages' headers
-	size    int           // bytes of records
-	broken  bool          // its one message stands for a batch that cannot be read
-	decoded bool          // guarded by Log.mu
-	touched byte          // keeps the compiler from dropping the reads ahead
+	buffers  []*buffer
+	fields   []value.Field // of the messages' headers
+	size     int           // bytes of records
+	broken   bool          // its one message stands for a batch that cannot be read
+	decoded  bool          // guarded by Log.mu
+	leftOver bool          // no worker will decode it; guarded by Log.mu
+	large    bool          // its first message needs a turn
+	endTurn  func()        // set while it holds one
+	touched  byte          // keeps the compiler from dropping the reads ahead
 }
 
 var chunkPool sync.Pool
@@ -39,6 +43,12 @@ func newChunk() *chunk {
 func (c *chunk) release() {
 	for _, b := range c.buffers {
 		b.release()
+	}
+	if c.endTurn != nil {
+		defer c.endTurn()
+	}
+	if c.endTurn != nil || c.large || slices.ContainsFunc(c.buffers, (*buffer).outsized) {
+		return // in the pool, it would keep all that it points to alive
 	}
 	clear(c.buffers)
 	*c = chunk{

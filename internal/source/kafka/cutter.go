@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,6 +24,8 @@ type cutter struct {
 	next     int64 // the offset past the last chunk
 	segments []segment
 	growth   float64 // by how much the last batch expanded
+	stalled  bool    // the next batch is too large to decompress without a turn
+	hasTurn  bool    // for the next batch
 
 	// The batch being read, which came from segments[0].
 	open     records
@@ -31,6 +34,10 @@ type cutter struct {
 }
 
 func (k *cutter) empty() bool { return len(k.segments) == 0 }
+
+func (k *cutter) waitsForTurn() bool {
+	return k.stalled && !k.hasTurn && len(k.open.bytes) == 0
+}
 
 // cut gives the next chunk, and the number of fetched bytes that it was the first to reach. There must be a segment.
 func (k *cutter) cut() (c *chunk, reached int) {
@@ -49,8 +56,8 @@ func (k *cutter) cut() (c *chunk, reached int) {
 				k.readRecords(c)
 			}
 		case len(s.batches) > 0:
-			if more = c.takesMore(s.buffer); more {
-				reached += k.openBatch(s)
+			if more = c.takesMore(s.buffer) && !k.waitsForTurn(); more {
+				reached += k.openBatch(s, c.Next)
 			}
 		default:
 			c.Next = max(c.Next, s.next)
@@ -69,8 +76,8 @@ func (k *cutter) readRecords(c *chunk) {
 	}
 }
 
-// openBatch takes the segment's first batch, and gives its size.
-func (k *cutter) openBatch(s *segment) int {
+// openBatch takes the segment's first batch, and gives its size, or 0 if it must be opened again.
+func (k *cutter) openBatch(s *segment, from int64) int {
 	size := batch(s.batches).size()
 	b := batch(s.batches[:size])
 	k.openNext = b.nextOffset()
@@ -79,6 +86,16 @@ func (k *cutter) openBatch(s *segment) int {
 		k.open, k.failure = legacyRecords(b)
 	case !b.has(controlBit) && b.count() > 0:
 		k.open, k.failure = k.recordsOf(b, s.buffer)
+	}
+	hadTurn := k.hasTurn
+	k.hasTurn, k.stalled = false, errors.Is(k.failure, errCrowded)
+	if k.stalled {
+		k.failure = nil
+	} else if hadTurn && k.failure == nil && crowded(0) {
+		k.stalled = k.open.keepPiece(from, 4*allowance())
+	}
+	if k.stalled {
+		return 0
 	}
 	if k.failure != nil {
 		k.open = records{bytes: b, buffer: s.buffer.share(), baseOffset: b.baseOffset()}
@@ -105,7 +122,7 @@ func (k *cutter) recordsOf(b batch, holder *buffer) (records, error) {
 	}
 	const margin, mostGrowth = 1.05, 64 // one freak must not make the next buffer huge
 	compressed := float64(len(r.bytes) + 1)
-	expanded, size, err := expand(codec, r.bytes, int(compressed*max(k.growth, 1)*margin))
+	expanded, size, err := expand(codec, r.bytes, int(compressed*max(k.growth, 1)*margin), k.hasTurn)
 	if err != nil {
 		return records{}, err
 	}

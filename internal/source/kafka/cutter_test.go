@@ -149,7 +149,7 @@ func TestExpandFromAnyGuess(t *testing.T) {
 		}
 		for _, b := range batches {
 			for guess := 1; guess < 2*len(plain); guess += guess/2 + 1000 {
-				out, n, err := expand(kgo.CompressionCodecType(b.Attributes), b.Records, guess)
+				out, n, err := expand(kgo.CompressionCodecType(b.Attributes), b.Records, guess, true)
 				if err != nil || string(out.bytes[:n]) != plain {
 					t.Fatalf("codec %d, guessing %d: %d bytes, %v", b.Attributes, guess, n, err)
 				}

@@ -19,8 +19,9 @@ import (
 const maxExpanded = 64 << 20
 
 var (
-	errNoRoom = errors.New("no room for the decompressed records")
-	errLZ4    = errors.New("malformed lz4 frame")
+	errNoRoom  = errors.New("no room for the decompressed records")
+	errCrowded = errors.New("decompressing the records must wait for a turn")
+	errLZ4     = errors.New("malformed lz4 frame")
 )
 
 // expanders decompress src into dst, which they never grow. The batch's CRC makes their own checksums needless.
@@ -32,17 +33,20 @@ var expanders = map[kgo.CompressionCodecType]func(dst, src []byte) (int, error){
 }
 
 // expand decompresses src into a buffer of about the expected size, or a larger one, and gives the length.
-func expand(codec kgo.CompressionCodecType, src []byte, expected int) (*buffer, int, error) {
+func expand(codec kgo.CompressionCodecType, src []byte, expected int, hasTurn bool) (*buffer, int, error) {
 	expander := expanders[codec]
 	if expander == nil {
 		return nil, 0, fmt.Errorf("unknown compression %d", codec)
 	}
 	for size := expected; ; {
+		if !hasTurn && size > chunkBytes && size > allowance() && crowded(size) {
+			return nil, 0, errCrowded
+		}
 		b := newBuffer(min(size, maxExpanded))
 		room := min(len(b.bytes), maxExpanded)
 		n, err := expander(b.bytes[:room:room], src)
 		if err == nil {
-			if size > expected { // doubling overshoots, and a lane may hold the buffer for long
+			if size > expected && !b.outsized() { // doubling overshoots, and a lane may hold the buffer for long
 				defer b.release()
 				fitted := newBuffer(n)
 				return fitted, copy(fitted.bytes, b.bytes[:n]), nil

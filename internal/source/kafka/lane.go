@@ -148,9 +148,8 @@ func (ln *lane) cut() *chunk {
 	return c
 }
 
-// finish makes a decoded chunk available.
+// finish hands on a chunk that a worker is done with.
 func (ln *lane) finish(c *chunk) {
-	c.decoded = true
 	if ln.closed.Load() {
 		ln.discard()
 	} else if ln.chunks[0] == c {
@@ -190,7 +189,7 @@ func (ln *lane) discard() {
 		ln.cutter.discard()
 	}
 	ln.chunks = slices.DeleteFunc(ln.chunks, func(c *chunk) bool {
-		done := c.decoded
+		done := c.decoded || c.leftOver
 		if done {
 			c.release()
 		}

@@ -78,7 +78,7 @@ func (l *Log) Open(id value.Lane, offset int64, identity string) {
 func (l *Log) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*source.Chunk, error) {
 	var timeout <-chan time.Time
 	for {
-		if c, err := l.take(wanted); c != nil || err != nil {
+		if c, err := l.take(ctx, wanted); c != nil || err != nil {
 			return c, err
 		}
 		if wait <= 0 {
@@ -97,7 +97,7 @@ func (l *Log) Next(ctx context.Context, wanted []value.Lane, wait time.Duration)
 	}
 }
 
-func (l *Log) take(wanted []value.Lane) (*source.Chunk, error) {
+func (l *Log) take(ctx context.Context, wanted []value.Lane) (*source.Chunk, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
@@ -105,6 +105,9 @@ func (l *Log) take(wanted []value.Lane) (*source.Chunk, error) {
 	}
 	for _, id := range wanted {
 		if ln := l.lanes[id]; ln != nil {
+			if l.finishLarge(ctx, ln); l.err != nil {
+				return nil, l.err
+			}
 			if c := ln.take(); c != nil {
 				return c, nil
 			}
@@ -145,7 +148,7 @@ func signal(wake chan<- struct{}) {
 
 // schedule gives the lane to a worker if it has work and room. The caller holds l.mu.
 func (l *Log) schedule(ln *lane) {
-	if ln.cutting || ln.closed.Load() || !ln.hasBacklog() || len(ln.chunks) >= chunksAhead() {
+	if ln.cutting || ln.closed.Load() || !ln.hasBacklog() || ln.cutter.waitsForTurn() || len(ln.chunks) >= chunksAhead() {
 		return
 	}
 	ln.cutting = true
@@ -165,30 +168,9 @@ func (l *Log) work() {
 		ln := l.runnable[0]
 		l.runnable = append(l.runnable[:0], l.runnable[1:]...)
 		if c := ln.cut(); c != nil {
-			l.decode(c)
+			l.decode(l.ctx, ln, c)
 			ln.finish(c)
 		}
 	}
 	l.workers--
-}
-
-// decode is called with l.mu held, and unlocks it meanwhile.
-func (l *Log) decode(c *chunk) {
-	input, idle := &l.inputs[c.Lane.Input], &l.decoders[c.Lane.Input]
-	c.Events.Width = input.Width
-	if input.NewDecoder == nil || c.broken || len(c.Events.Messages) == 0 {
-		return
-	}
-	var decoder format.Decoder
-	if n := len(*idle); n > 0 {
-		decoder, *idle = (*idle)[n-1], (*idle)[:n-1]
-	} else {
-		decoder = input.NewDecoder()
-	}
-	l.mu.Unlock()
-	if err := decoder.Decode(l.ctx, &c.Events); err != nil {
-		l.fail(err)
-	}
-	l.mu.Lock()
-	*idle = append(*idle, decoder)
 }

@@ -1,0 +1,161 @@
+package kafka
+
+import (
+	"context"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"tidemark/internal/format"
+	"tidemark/internal/value"
+)
+
+// Reading ahead is bounded in fetched bytes, but 29 KB can decompress to 6 MB, and those decode to 72 MB. So the
+// workers leave alone whatever would take more than its share of memory, and Next does it when the task asks
+// for that very lane. The tasks of a process take turns at this, each until it has released the chunk.
+//
+// For example, under a limit of 200 MiB, 16 tasks each fetch 30 such records. The workers stop at the first of
+// each. One task takes the turn, expands and decodes one record and feeds it to its engine; then the next does.
+// None of this changes what a record decodes to.
+
+// memoryLimit is the garbage collector's, which follows the job's.
+var memoryLimit = func() int64 { return debug.SetMemoryLimit(-1) }
+
+// allowance is how many bytes of values a chunk may take without a turn. Together they get an eighth of the limit.
+func allowance() int {
+	return int(min(memoryLimit()/8/max(openLanes.Load(), allChunksAhead), format.MaxMessageBytes))
+}
+
+// crowded reports whether buffers would take too much of the limit with that many bytes more.
+func crowded(more int) bool { return bytesInUse.Load()+int64(more) > memoryLimit()/5 }
+
+// turns has a place for each gigabyte, as one large record may need a sixth of that.
+var turns = sync.OnceValue(func() chan struct{} { return make(chan struct{}, 1+min(memoryLimit()>>30, 64)) })
+
+const (
+	// turnWait is how long Next waits for a turn before it lets the task do its other work.
+	turnWait = time.Second
+	// longestTurn keeps a task that is stuck with a chunk, as on a row that it cannot write, from stopping the others.
+	longestTurn = 30 * time.Second
+)
+
+// takeTurn gives a function that ends the turn, or nil if none came. The caller holds l.mu, which is unlocked meanwhile.
+func (l *Log) takeTurn(ctx context.Context) (end func()) {
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	select {
+	case turns() <- struct{}{}:
+		leave := sync.OnceFunc(func() { <-turns() })
+		timer := time.AfterFunc(longestTurn, leave)
+		return func() { timer.Stop(); leave() }
+	case <-time.After(turnWait):
+		signal(l.news) // so that Next tries again
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// finishLarge does whatever the workers have left undone for the lane's next chunk. The caller holds l.mu.
+func (l *Log) finishLarge(ctx context.Context, ln *lane) {
+	if len(ln.chunks) == 0 && !ln.cutting && ln.cutter.waitsForTurn() {
+		end := l.takeTurn(ctx)
+		if end == nil {
+			return
+		}
+		ln.cutting, ln.cutter.hasTurn = true, true
+		c := ln.cut()
+		c.endTurn, c.leftOver = end, true
+	}
+	if len(ln.chunks) == 0 || !ln.chunks[0].leftOver {
+		return
+	}
+	c := ln.chunks[0]
+	if !c.large {
+		l.decode(ctx, ln, c)
+	}
+	if c.large && c.endTurn == nil {
+		c.endTurn = l.takeTurn(ctx)
+	}
+	if c.large && c.endTurn != nil {
+		l.decode(ctx, ln, c)
+	}
+}
+
+// splitAfter leaves a chunk with the messages that were decoded, of all that it had, and gives a chunk of the others.
+func (c *chunk) splitAfter(all []value.Message) *chunk {
+	others := all[len(c.Events.Messages):]
+	rest := newChunk()
+	rest.Lane, rest.Next, rest.End, rest.leftOver = c.Lane, c.Next, c.End, true
+	rest.Events.Messages = append(rest.Events.Messages, others...)
+	for _, b := range c.buffers {
+		rest.hold(b)
+	}
+	c.Next, c.fields = others[0].Offset, nil // the headers of both point into the fields
+	return rest
+}
+
+// decode decodes as much of a lane's chunk as its allowance holds, or the one message that makes it large.
+// What remains is left over for Next. The caller holds l.mu, which is unlocked meanwhile.
+func (l *Log) decode(ctx context.Context, ln *lane, c *chunk) {
+	input, idle, all := &l.inputs[c.Lane.Input], &l.decoders[c.Lane.Input], c.Events.Messages
+	c.Events.Width, c.Events.Allowance, c.leftOver = input.Width, allowance(), false
+	if input.NewDecoder == nil || c.broken || len(all) == 0 {
+		c.decoded = true
+		return
+	}
+	if c.large {
+		c.Events.Messages, c.Events.Allowance = all[:1], 0
+		idle = new([]format.Decoder) // a decoder would keep the memory that it has needed
+	}
+	var decoder format.Decoder
+	if n := len(*idle); n > 0 {
+		decoder, *idle = (*idle)[n-1], (*idle)[:n-1]
+	} else {
+		decoder = input.NewDecoder()
+	}
+	l.mu.Unlock()
+	if err := decoder.Decode(ctx, &c.Events); err != nil {
+		l.fail(err)
+	}
+	l.mu.Lock()
+	*idle = append(*idle, decoder)
+	switch len(c.Events.Messages) {
+	case len(all):
+	case 0:
+		c.Events.Messages, c.leftOver, c.large = all, true, true
+		return
+	default:
+		ln.chunks = slices.Insert(ln.chunks, slices.Index(ln.chunks, c)+1, c.splitAfter(all))
+	}
+	c.decoded = true
+}
+
+// keepPiece cuts the open batch down to the records from an offset that fit a size, or to the first of them, so
+// that a lane which is not being read holds little. It reports whether more follow, for which the batch must be
+// decompressed again.
+func (r *records) keepPiece(from int64, size int) (more bool) {
+	start, end := 0, 0
+	for end < len(r.bytes) {
+		record, after := bytesAt(r.bytes, end)
+		_, i := varintAt(record, 1)
+		offsetDelta, i := varintAt(record, i)
+		if i > len(record) {
+			return false // reading will report it
+		}
+		if r.baseOffset+offsetDelta < from {
+			start = after
+		} else if end > start && after-start > size {
+			break
+		}
+		end = after
+	}
+	more, r.bytes = end < len(r.bytes), r.bytes[start:end]
+	if len(r.bytes) < len(r.buffer.bytes)/2 {
+		piece := newBuffer(len(r.bytes))
+		r.bytes = append(piece.bytes[:0], r.bytes...)
+		r.buffer.release()
+		r.buffer = piece
+	}
+	return more
+}
