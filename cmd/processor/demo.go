@@ -21,13 +21,17 @@ func newDemoCommand() *cobra.Command {
 		Short: "Run an example job on an embedded Kafka and Redis, with nothing to install",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
+			ctx, stop := context.WithCancel(cmd.Context())
+			defer stop()
 			if duration > 0 {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, duration)
-				defer cancel()
+				// Not a deadline: clients put that on their sockets, and report it as a timeout.
+				defer time.AfterFunc(duration, stop).Stop()
 			}
-			return runDemo(ctx, &serve, cmd.OutOrStdout())
+			// Whatever the stop cuts short has not failed, and the demo has nothing to lose.
+			if err := runDemo(ctx, &serve, cmd.OutOrStdout()); ctx.Err() == nil {
+				return err
+			}
+			return nil
 		},
 	}
 	cmd.Flags().DurationVar(&duration, "for", 0, "stop after this `duration`, such as 10s, and not only at Ctrl-C")

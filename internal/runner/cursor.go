@@ -138,7 +138,7 @@ func (t *tenure) feed(lane value.Lane, events value.Events, now value.Time) erro
 	} else if err := t.engine.Receive(events.Messages); err != nil {
 		return fault.Permanent(fmt.Errorf("%s: %w; %s", t.describe(lane), err, resetAdvice))
 	}
-	return t.writeErr
+	return nil
 }
 
 func (t *tenure) inputName(lane value.Lane) string { return InputName(t.plan, lane.Input) }

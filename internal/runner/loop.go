@@ -28,6 +28,11 @@ type schedule struct {
 
 func (t *tenure) loop() error {
 	t.checkpointAt = time.Now().Add(t.spec.CheckpointInterval)
+	// What replay gave goes out before anything new is read, or a row that blocks the task would get
+	// later rows for company at each restart.
+	if err := t.flush(); err != nil {
+		return err
+	}
 	for t.running.Err() == nil {
 		if err := t.finishLanes(); err != nil {
 			return err
@@ -179,7 +184,7 @@ func (t *tenure) checkMemory() error {
 	if limit == 0 {
 		return nil
 	}
-	largest := slices.MaxFunc(t.engine.Stats().Steps, func(a, b stream.StepStats) int { return a.StateBytes - b.StateBytes })
+	largest := slices.MaxFunc(t.stats().Steps, func(a, b stream.StepStats) int { return a.StateBytes - b.StateBytes })
 	return fault.Permanent(fmt.Errorf("the job has outgrown its memory limit of %d MB. Step %q holds the most, about %d MB in this task, whose watermark is %s. "+
 		"Raise `memory`, shorten that step's window or the tolerances, or spread the job over more instances; it resumes from its checkpoint",
 		limit>>20, largest.Name, largest.StateBytes>>20, DescribeWatermark(t.engine.Watermark())))

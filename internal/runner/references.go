@@ -10,13 +10,15 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/fault"
 	"tidemark/internal/plan"
+	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
 
 // referenceState is what the task has of one set of reference data.
 type referenceState struct {
 	versions []Version
-	refused  []Version // the last that did not fit the query
+	indexes  []*sharedIndex // one for each version
+	refused  []Version      // the last that did not fit the query
 }
 
 type unfitReference struct{ error }
@@ -43,13 +45,17 @@ func (t *tenure) refreshReference(alias string) error {
 	}
 	// A refused step must not reach the journal, so this one is taken before it is noted.
 	s := step{kind: referenceStep, name: name, versions: latest}
-	err := t.take(s)
+	err := t.secureReference(latest)
+	if err == nil {
+		err = t.take(s)
+	}
 	replaced := errors.Is(err, checkpoint.ErrNoBlob) // before it could be stored
 	switch {
 	case replaced && !slices.Equal(offered, t.world.References.Latest(alias)):
 		return t.refreshReference(alias)
 	case loaded && (replaced || errors.As(err, new(unfitReference))):
-		t.references[name] = referenceState{versions: state.versions, refused: latest}
+		state.refused = latest
+		t.references[name] = state
 		t.world.References.Refuse(alias, err)
 		return nil
 	case err == nil && t.lease != nil:
@@ -79,41 +85,92 @@ func (t *tenure) setReference(s step) error {
 	if i < 0 {
 		return nil // the query was edited, and no longer reads it
 	}
-	snapshots, err := t.loadSnapshots(s.versions)
-	if err != nil {
-		return err
+	var state referenceState
+	var indexes []*stream.ReferenceIndex
+	for _, version := range s.versions {
+		shared, err := t.acquireIndex(t.plan.References[i], version)
+		if err != nil {
+			t.indexes.release(state.indexes...)
+			return err
+		}
+		state.versions, state.indexes, indexes = s.versions, append(state.indexes, shared), append(indexes, shared.index)
 	}
-	if err := t.engine.SetReference(t.plan.References[i], snapshots); err != nil {
-		return fault.Permanent(unfitReference{err})
-	}
-	t.references[s.name] = referenceState{versions: s.versions}
+	t.engine.UseReference(indexes...)
+	t.indexes.release(t.references[s.name].indexes...)
+	t.references[s.name] = state
 	return nil
 }
 
-func (t *tenure) loadSnapshots(versions []Version) ([]value.Snapshot, error) {
-	snapshots := make([]value.Snapshot, len(versions))
-	for i, version := range versions {
-		snapshots[i].From = version.From
-		err := t.retry("loading reference data", func(ctx context.Context) (err error) {
-			snapshots[i].Rows, err = t.world.References.Load(ctx, version.Digest)
-			return err
+func (t *tenure) acquireIndex(reference *plan.Reference, version Version) (shared *sharedIndex, err error) {
+	key := indexKey{t.spec, t.id.role(), reference.Alias, version}
+	err = t.retry("loading reference data", func(ctx context.Context) (err error) {
+		shared, err = t.indexes.acquire(ctx, key, func() (*stream.ReferenceIndex, error) {
+			rows, err := t.world.References.Load(ctx, version.Digest)
+			if err != nil {
+				return nil, err
+			}
+			index, err := t.engine.IndexReference(reference, value.Snapshot{From: version.From, Rows: rows})
+			if err != nil {
+				return nil, fault.Permanent(unfitReference{err})
+			}
+			return index, nil
 		})
-		if err != nil {
-			return nil, err
+		return err
+	})
+	return shared, err
+}
+
+// secureReference makes sure that Redis cannot lose the snapshots and keep a later journal entry that names them.
+// Were it to go back just after a snapshot is stored, nothing would show. So an entry is written, and the snapshots
+// are looked for again: if they are there, going back past them takes that entry too, and the next is refused.
+func (t *tenure) secureReference(versions []Version) error {
+	if t.lease == nil {
+		return nil
+	}
+	_, err := t.keepSnapshots(versions)
+	for copied := true; copied && err == nil; {
+		if err = t.beforeGiving(); err == nil {
+			err = t.journal()
+		}
+		if err == nil {
+			copied, err = t.keepSnapshots(versions)
 		}
 	}
-	return snapshots, nil
+	return err
+}
+
+// keepSnapshots makes sure that snapshots are stored, and reports whether any had to be copied.
+func (t *tenure) keepSnapshots(versions []Version) (copied bool, err error) {
+	err = t.retry("storing reference data", func(ctx context.Context) error {
+		for _, version := range versions {
+			did, err := t.world.References.Keep(ctx, version.Digest)
+			// A call that failed may have copied it first.
+			if copied = copied || did || err != nil; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return copied, err
 }
 
 // keepReferences makes sure that the snapshots which a checkpoint names are stored.
 func (t *tenure) keepReferences() error {
 	for _, state := range t.references {
-		for _, version := range state.versions {
-			keep := func(ctx context.Context) error { return t.world.References.Keep(ctx, version.Digest) }
-			if err := t.retry("storing reference data", keep); err != nil {
-				return err
-			}
+		if _, err := t.keepSnapshots(state.versions); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// stats gives the engine's counters and sizes, with this task's share of the reference data.
+func (t *tenure) stats() stream.Stats {
+	stats := t.engine.Stats()
+	for _, state := range t.references {
+		for _, shared := range state.indexes {
+			shared.index.AddShare(stats.Steps, t.world.References.Size(shared.key.version.Digest), t.indexes.users(shared))
+		}
+	}
+	return stats
 }

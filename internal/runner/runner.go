@@ -57,6 +57,7 @@ type World struct {
 	NewSink    func(output int, writer sink.Writer) (sink.Sink, error)
 	NewLetters func(writer sink.Writer) sink.Letters
 	References References
+	Indexes    *Indexes // nil for a task that shares them with no other
 	Log        *slog.Logger
 	// Publish hears the task's status a few times a second, and must not block.
 	Publish func(Status)
@@ -95,10 +96,12 @@ type Shuffle interface {
 type References interface {
 	// Latest lists the snapshots in force, in order of time. It must not block.
 	Latest(alias string) []Version
-	// Load gives a snapshot's records, and makes sure that a later owner of the task can load them too.
+	// Load gives a snapshot's records.
 	Load(ctx context.Context, digest string) ([]value.Value, error)
-	// Keep makes sure of that again, for a snapshot that is still in use.
-	Keep(ctx context.Context, digest string) error
+	// Keep makes sure that a later owner of the task can load a snapshot, and reports whether that took a copy.
+	Keep(ctx context.Context, digest string) (copied bool, err error)
+	// Size is the memory in which the instance holds a snapshot, apart from its indexes.
+	Size(digest string) int
 	// Refuse reports that the latest snapshots do not fit the query.
 	Refuse(alias string, err error)
 }

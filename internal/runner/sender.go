@@ -33,8 +33,13 @@ func (t *tenure) collect(receiver int, parcel []byte) {
 	t.parcels = append(t.parcels, topic.Parcel{Partition: int32(receiver), Bytes: parcel})
 }
 
-// post first proves that the task is still ours, even with no new step. Receivers may skip a stale owner's
-// shipment, and would then take its next one for a gap.
+// post ships what the sender has gathered. It first proves to Redis that the task is still ours, even with no new step.
+//
+// Receivers skip partial aggregates that overlap what they have, so after shipping any it asks the group too,
+// which does not go back in time as Redis can. Say that sender A freezes at offset 10, and its successor B ships
+// up to 20. Redis goes back past B's claim. A wakes, finds its own claim standing, and ships 10 to 30, which receivers
+// skip. If A now shipped from 30, or saved a checkpoint there, nobody would ever ship 20 to 30. But the group
+// has expelled A, so it gets no further, and B restores and ships plain rows from 10.
 func (t *tenure) post() error {
 	if err := t.journal(); err != nil {
 		return err
@@ -43,8 +48,12 @@ func (t *tenure) post() error {
 		return err
 	}
 	t.parcels = nil
-	t.engine.Post(t.cursors[0].next)
-	return t.retry("writing to the internal topic", func(ctx context.Context) error { return t.world.Shuffle.Send(ctx, t.parcels) })
+	partials := t.engine.Post(t.cursors[0].next)
+	err := t.retry("writing to the internal topic", func(ctx context.Context) error { return t.world.Shuffle.Send(ctx, t.parcels) })
+	if err != nil || !partials {
+		return err
+	}
+	return t.retry("confirming that the task is still ours", func(ctx context.Context) error { return t.world.Group.Confirm(ctx, t.id) })
 }
 
 // aheadOfOtherSenders makes a sender with a backlog wait while where it was some chunks ago is still

@@ -9,14 +9,38 @@ import (
 
 // check compares what Redis holds with the twin's answer.
 func (s *simulation) check() {
-	data := s.redis.data
-	for _, task := range data.tasks {
-		s.tellTwinOfQuiet(task.journal)
+	for _, task := range s.redis.data.tasks {
+		s.tellTwinOfJournal(task.journal)
 	}
-	want := s.scenario.Expect(s.log, s.rules, value.Never)
+	letters := s.scenario.Dropped(s.log, s.rules)
+	for output, scenario := range []twin.Scenario{s.scenario, s.second}[:len(s.spec.Outputs)] {
+		var written []string
+		for _, row := range scenario.Expect(s.log, s.rules, value.Never) {
+			if s.spec.Outputs[output].DropOnError && s.unwritable(row) {
+				letters = append(letters, rejectionReason(output, row))
+			} else {
+				written = append(written, row)
+			}
+		}
+		s.checkOutput(output, written)
+	}
+	var got []string
+	for _, letter := range s.redis.data.letters {
+		if letter.Reason == value.Conversion {
+			got = append(got, letter.Detail)
+		} else {
+			got = append(got, string(letter.Payload))
+		}
+	}
+	slices.Sort(letters)
+	s.compare("dead letters", letters, got)
+}
+
+func (s *simulation) checkOutput(output int, want []string) {
+	data := s.redis.data
 	var documents []string
-	for _, doc := range data.documents {
-		if doc.standing.Finality != value.Retracted {
+	for key, doc := range data.documents {
+		if key.output == output && doc.standing.Finality != value.Retracted {
 			documents = append(documents, doc.row)
 		}
 		if doc.standing.Finality == value.Provisional {
@@ -24,19 +48,14 @@ func (s *simulation) check() {
 		}
 	}
 	s.compare("documents", want, documents)
-	if s.spec.Outputs[0].Appends {
-		s.compare("appended rows", want, data.appended)
+	if s.spec.Outputs[output].Appends {
+		s.compare("appended rows", want, data.appended[output])
 	}
 	for key, doc := range data.latest {
-		if !slices.Contains(want, doc.row) {
-			s.complain("the latest document of %s is no result: %s", key, doc.row)
+		if key.output == output && !slices.Contains(want, doc.row) {
+			s.complain("the latest document of %s is no result: %s", key.id, doc.row)
 		}
 	}
-	var letters []string
-	for _, letter := range data.letters {
-		letters = append(letters, string(letter.Payload))
-	}
-	s.compare("dead letters", s.scenario.Dropped(s.log, s.rules), letters)
 }
 
 func (s *simulation) compare(what string, want, got []string) {
@@ -45,17 +64,29 @@ func (s *simulation) compare(what string, want, got []string) {
 	}
 }
 
-// tellTwinOfQuiet notes each quiet advance in a journal on the event that followed it.
-func (s *simulation) tellTwinOfQuiet(journal [][]byte) {
-	next := map[value.Lane]int64{}
+// tellTwinOfJournal notes on each event the quiet advances just before it, and the reference data that it met.
+func (s *simulation) tellTwinOfJournal(journal [][]byte) {
+	next, colours := map[value.Lane]int64{}, 0
 	for _, entry := range journal {
 		for _, taken := range loadSteps(&value.Decoder{Bytes: entry}) {
-			if taken.kind == readStep {
+			unread := func(e *twin.Event) bool { return e.Lane == taken.lane && e.Offset >= next[e.Lane] }
+			switch taken.kind {
+			case referenceStep:
+				colours = len(taken.versions[0].Digest)
+			case readStep:
+				for _, e := range s.log {
+					if unread(e) && e.Offset < taken.offset {
+						e.Colours = colours
+					}
+				}
 				next[taken.lane] = taken.offset
-			}
-			i := slices.IndexFunc(s.log, func(e *twin.Event) bool { return e.Lane == taken.lane && e.Offset >= next[e.Lane] })
-			if taken.kind == quietStep && i >= 0 {
-				s.log[i].Quiet = append(s.log[i].Quiet, taken.at)
+			case quietStep:
+				if i := slices.IndexFunc(s.log, unread); i >= 0 {
+					s.log[i].Quiet = append(s.log[i].Quiet, taken.at)
+				}
+				if s.kafka.stalled(taken.lane, taken.at.Go()) {
+					s.complain("time moved past %v at %s, while it held records that were not yet replicated", taken.lane, taken.at)
+				}
 			}
 		}
 	}

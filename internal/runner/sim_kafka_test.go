@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/sink/topic"
 	"tidemark/internal/source"
+	"tidemark/internal/twin"
 	"tidemark/internal/value"
 )
 
@@ -21,6 +22,9 @@ type fakeKafka struct {
 	lastVisible time.Time
 	committed   map[value.Lane]int64
 	owners      map[TaskID]*owner
+
+	stalledLane               value.Lane
+	stalledFrom, stalledUntil time.Time
 }
 
 type fakeRecord struct {
@@ -49,6 +53,23 @@ func newFakeKafka(s *simulation, rng *rand.Rand, partitions int, straggle bool) 
 	return k
 }
 
+// stall holds the high watermark of an event's partition just before it, as when a follower dies.
+func (k *fakeKafka) stall(e *twin.Event, pause time.Duration) {
+	records := k.records[e.Lane]
+	records = records[slices.IndexFunc(records, func(r fakeRecord) bool { return r.Offset == e.Offset }):]
+	k.stalledLane, k.stalledFrom, k.stalledUntil = e.Lane, records[0].visible, records[0].visible.Add(pause)
+	for i := 0; i < len(records) && records[i].visible.Before(k.stalledUntil); i++ {
+		records[i].visible = k.stalledUntil
+	}
+	if k.lastVisible.Before(k.stalledUntil) {
+		k.lastVisible = k.stalledUntil
+	}
+}
+
+func (k *fakeKafka) stalled(lane value.Lane, at time.Time) bool {
+	return lane == k.stalledLane && at.After(k.stalledFrom) && at.Before(k.stalledUntil.Add(-time.Microsecond))
+}
+
 func (k *fakeKafka) visible(lane value.Lane) (records []fakeRecord, end int64) {
 	records = k.records[lane]
 	for len(records) > 0 && records[len(records)-1].visible.After(time.Now()) {
@@ -62,7 +83,7 @@ func (k *fakeKafka) visible(lane value.Lane) (records []fakeRecord, end int64) {
 
 func (o *owner) Confirm(ctx context.Context, task TaskID) error {
 	return o.call(ctx, false, func(*rand.Rand) error {
-		if o.kafka.owners[task] != o {
+		if o.kafka.owners[task] != o && o.without != theConfirmation {
 			return errors.New("unknown member")
 		}
 		return nil
@@ -114,8 +135,12 @@ type fakeReader struct {
 	decoder format.Decoder
 }
 
-func (l *fakeLog) Lanes(ctx context.Context) ([]value.Lane, error) {
-	return l.kafka.lanes, l.call(ctx, true, func(*rand.Rand) error { return nil })
+func (l *fakeLog) Lanes(ctx context.Context) (lanes []value.Lane, err error) {
+	err = l.call(ctx, true, func(*rand.Rand) error {
+		lanes = slices.DeleteFunc(slices.Clone(l.kafka.lanes), func(lane value.Lane) bool { return l.createdAt(lane).After(time.Now()) })
+		return nil
+	})
+	return lanes, err
 }
 
 func (l *fakeLog) Locate(ctx context.Context, lane value.Lane, _ value.Time) (extent source.Extent, err error) {
@@ -162,7 +187,7 @@ func (l *fakeLog) fetch(ctx context.Context, lane value.Lane, limit int) (*sourc
 	}
 	messages := chunk.Events.Messages
 	if len(messages) == 0 {
-		if time.Since(reader.quietAt) < time.Second {
+		if time.Since(reader.quietAt) < time.Second || l.kafka.stalled(lane, time.Now()) {
 			return nil, nil
 		}
 		reader.quietAt, chunk.QuietAt = time.Now(), value.TimeOf(time.Now())

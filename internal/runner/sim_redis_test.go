@@ -4,8 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"strings"
+	"time"
 
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/sink"
@@ -25,9 +29,10 @@ type redisData struct {
 	tasks     map[string]*storedTask
 	progress  map[string]value.Time
 	receipts  map[string]int
-	documents map[string]document // by t, k and n
-	latest    map[string]document // by k alone
-	appended  []string
+	documents map[documentKey]document // by t, k and n
+	latest    map[documentKey]document // by k alone
+	appended  [2][]string
+	blobs     map[string]bool
 	letters   []value.DeadLetter
 	positions map[string]uint64
 }
@@ -37,6 +42,11 @@ type storedTask struct {
 	state   []byte
 	saved   uint64
 	journal [][]byte // every entry, saved or not
+}
+
+type documentKey struct {
+	output int
+	id     string
 }
 
 type document struct {
@@ -55,7 +65,8 @@ func newFakeRedis(s *simulation) *fakeRedis {
 func (r *fakeRedis) rebuild() {
 	r.data = &redisData{
 		tasks: map[string]*storedTask{}, progress: map[string]value.Time{}, receipts: map[string]int{},
-		documents: map[string]document{}, latest: map[string]document{}, positions: map[string]uint64{},
+		documents: map[documentKey]document{}, latest: map[documentKey]document{},
+		blobs: map[string]bool{}, positions: map[string]uint64{},
 	}
 	for _, write := range r.writes {
 		write(r.data)
@@ -183,6 +194,7 @@ func (d *redisData) advance(writer *sink.Writer, channel string, position uint64
 // fakeSink keeps the Redis sink's rules: stamps, positions, receipts and the look at the journal.
 type fakeSink struct {
 	*owner
+	output  int
 	writer  sink.Writer
 	receipt string
 	acked   int
@@ -209,36 +221,56 @@ func (s *fakeSink) script(ctx context.Context, write func(*redisData)) error {
 func (s *fakeSink) Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error {
 	return s.script(ctx, func(d *redisData) {
 		for i, letter := range letters {
-			if d.advance(&s.writer, channel, first+uint64(i)) {
+			if d.advance(&s.writer, channel, first+uint64(i)) || s.without == thePosition {
 				d.letters = append(d.letters, letter)
 			}
 		}
 	})
 }
 
+// unwritable picks a quarter of the documents by their t, k and n, which start a row.
+func (s *simulation) unwritable(row string) bool {
+	id := strings.SplitN(strings.TrimSuffix(row, "]"), ",", 4)[:3]
+	return s.rejects && crc32.ChecksumIEEE([]byte(strings.Join(id, ",")))%4 == 0
+}
+
+func rejectionReason(output int, row string) string {
+	return fmt.Sprint("output ", output, " rejects ", row)
+}
+
 // Write stores the rows one by one, so that a fault can fall between them.
-func (s *fakeSink) Write(ctx context.Context, results *value.Results, _ bool) ([]sink.Rejection, error) {
+func (s *fakeSink) Write(ctx context.Context, results *value.Results, stopAtRejected bool) (rejected []sink.Rejection, _ error) {
+	spec := s.spec.Outputs[s.output]
 	for i, place := range results.Rows.Places {
 		row, position := results.Rows.Row(i), results.First+uint64(i)
-		id, key := twin.Format(row[:3]), twin.Format(row[1:2])
+		id, key := documentKey{s.output, twin.Format(row[:3])}, documentKey{s.output, row[1].Text()}
 		doc := document{twin.Format(row), results.Standings[i], s.writer.Generation, place}
+		if s.unwritable(doc.row) && (spec.DropOnError || time.Now().Before(s.mendedAt)) {
+			s.Lock()
+			s.faults[fmt.Sprint("rejected row, drop ", spec.DropOnError)]++
+			s.Unlock()
+			if rejected = append(rejected, sink.Rejection{Row: i, Reason: rejectionReason(s.output, doc.row)}); spec.Appends && stopAtRejected {
+				break
+			}
+			continue
+		}
 		err := s.script(ctx, func(d *redisData) {
 			s.upsert(d.documents, id, doc)
 			if doc.standing.Finality == value.Complete {
 				s.upsert(d.latest, key, doc)
 			}
-			if s.spec.Outputs[0].Appends && d.advance(&s.writer, "rows", position) {
-				d.appended = append(d.appended, doc.row)
+			if spec.Appends && d.advance(&s.writer, fmt.Sprint("rows", s.output), position) {
+				d.appended[s.output] = append(d.appended[s.output], doc.row)
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return nil, nil
+	return rejected, nil
 }
 
-func (s *simulation) upsert(documents map[string]document, id string, doc document) {
+func (s *simulation) upsert(documents map[documentKey]document, id documentKey, doc document) {
 	if old, found := documents[id]; found {
 		final := func(d document) value.Finality { return d.standing.Finality / value.Incomplete }
 		order := cmp.Or(cmp.Compare(final(doc), final(old)), cmp.Compare(doc.standing.AsOf, old.standing.AsOf),
@@ -251,7 +283,7 @@ func (s *simulation) upsert(documents map[string]document, id string, doc docume
 			return
 		}
 		if doc.place.Time < old.place.Time || doc.standing.Finality < value.Complete && old.standing.Finality == value.Complete {
-			s.complain("document %s went backwards:\n  %s\n  %s", id, old.row, doc.row)
+			s.complain("document %s went backwards:\n  %s\n  %s", id.id, old.row, doc.row)
 		}
 	}
 	documents[id] = doc

@@ -2,8 +2,9 @@ package runner
 
 // The simulation runs real tasks, engines and plans against fake servers, on the fake clock of
 // testing/synctest. Every call to a server is a chance to crash, freeze, move the task, lose the
-// request or its reply, or take Redis back in time. What Redis holds in the end must be what the twin
-// computes from the log and from the quiet advances in the journal that survived.
+// request or its reply, or take Redis back in time. Meanwhile sinks reject rows, partitions are added,
+// reference data changes and high watermarks stall. What Redis holds in the end must be what the twin
+// computes from the log and from the journal that survived.
 
 import (
 	"context"
@@ -13,6 +14,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +24,6 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/sink"
 	"tidemark/internal/source"
-	"tidemark/internal/stream"
 	"tidemark/internal/twin"
 	"tidemark/internal/value"
 )
@@ -36,19 +37,30 @@ var (
 type safeguard string
 
 const (
-	theJournal safeguard = "journal"
-	theStamp   safeguard = "stamp"
-	theFence   safeguard = "fence"
+	theJournal      safeguard = "journal"
+	theStamp        safeguard = "stamp"
+	theFence        safeguard = "fence"
+	thePosition     safeguard = "position"
+	theConfirmation safeguard = "confirmation"
 )
 
 type simulation struct {
 	seed     int
 	without  safeguard
 	scenario twin.Scenario
+	second   twin.Scenario // of the second output, if there is one
 	rules    twin.Rules
 	plan     *plan.Plan
 	spec     *Spec
 	log      []*twin.Event
+
+	added            int32 // the partition that does not exist before addedAt
+	addedAt          time.Time
+	referenceChanges []time.Time
+	rejects          bool // some rows cannot be written: for good under drop, and until mendedAt under retry
+	mendedAt         time.Time
+	// adapt, if set, changes what each owner of a task is given.
+	adapt func(*owner, *World)
 
 	faultRate  float64
 	rollbacks  bool
@@ -62,52 +74,9 @@ type simulation struct {
 	faults       map[string]int
 	problems     []string
 	stopped      bool // as a job that appends must when Redis has lost its state
+	down         bool // every request that can be lost is
 	largestState int
-}
-
-func newSimulation(seed int, without safeguard) (*simulation, error) {
-	rng := rand.New(rand.NewPCG(uint64(seed), 2))
-	s := &simulation{
-		seed: seed, without: without, scenario: twin.Random(rng, seed), rules: twin.RandomRules(rng),
-		faultRate: []float64{0.002, 0.01, 0.03}[rng.IntN(3)], rollbacks: rng.IntN(2) == 0, faults: map[string]int{},
-	}
-	s.rules.Late = min(s.rules.Late, 9*value.Second)
-	options, partitions := s.scenario.Options(), 1+rng.IntN(3)
-	shape := plan.Shape(seed / len(twin.Makers) % 3)
-	switch {
-	case shape == plan.Partitioned && s.scenario.Keyed:
-		for i := range options.Inputs {
-			options.Inputs[i].PartitionKey = "k"
-		}
-	case shape == plan.Repartitioned && s.scenario.Keyed && !s.scenario.PerKey:
-		options.Repartition = 2 + rng.IntN(2)
-	default:
-		options.OneTask = true
-	}
-	output, interval := OutputSpec{Appends: rng.IntN(3) == 0, ID: []string{"t", "k", "n"}}, time.Duration(1+rng.IntN(20))*time.Second
-	if s.scenario.Drafts && !output.Appends && rng.IntN(2) == 0 {
-		output.Provisional = time.Second
-	}
-	if err := s.specify(options, output, interval); err != nil {
-		return nil, err
-	}
-	s.log = twin.RandomLog(rng, 30+rng.IntN(60), s.scenario.Inputs, partitions, shape == plan.Partitioned)
-	// Events that turn up long after their stamp land behind quiet advances, which makes the journal matter.
-	// After a rollback, receivers may remember an advance that the journal forgot, and no one answer is right.
-	straggle := !s.rules.BrokerStamped && (s.plan.Shape != plan.Repartitioned || !s.rollbacks)
-	s.kafka, s.redis = newFakeKafka(s, rng, partitions, straggle), newFakeRedis(s)
-	return s, nil
-}
-
-func (s *simulation) specify(options plan.Options, output OutputSpec, checkpointInterval time.Duration) (err error) {
-	s.spec = &Spec{
-		Job: "sim", Run: "sim", Broker: true, From: value.Beginning, To: value.Never,
-		NewPlan: func() (*plan.Plan, error) { return plan.Build(s.scenario.Query, options) },
-		Rules:   stream.Rules{OutOfOrder: s.rules.OutOfOrder, LateArrival: s.rules.Late, Drop: s.rules.Drop},
-		Outputs: []OutputSpec{output}, CheckpointInterval: checkpointInterval,
-	}
-	s.plan, err = s.spec.NewPlan()
-	return err
+	idleSpecs    []*Spec
 }
 
 func (s *simulation) complain(format string, args ...any) {
@@ -133,7 +102,10 @@ func (s *simulation) startTasks(ctx context.Context) {
 		if id := TaskOf(s.plan, lane); !slices.Contains(tasks, id) {
 			tasks = append(tasks, id)
 			rng := rand.New(rand.NewPCG(uint64(s.seed), uint64(10+len(tasks))))
-			s.incarnated.Go(func() { s.place(ctx, id, rng) })
+			s.incarnated.Go(func() {
+				time.Sleep(time.Until(s.createdAt(lane)))
+				s.place(ctx, id, rng)
+			})
 		}
 	}
 }
@@ -146,15 +118,18 @@ func (s *simulation) place(ctx context.Context, id TaskID, rng *rand.Rand) {
 		owner := &owner{simulation: s, id: id, seed: rng.Uint64(), cancel: cancel, gone: make(chan struct{})}
 		s.Lock()
 		s.kafka.owners[id] = owner
+		spec := s.takeSpec()
 		s.Unlock()
 		s.incarnated.Go(func() {
-			_, err := Run(running, s.spec, owner.world(), id)
+			_, err := Run(running, spec, owner.world(), id)
 			s.Lock()
 			defer s.Unlock()
+			s.idleSpecs = append(s.idleSpecs, spec)
 			switch {
 			case err == nil || owner.crashed:
 				owner.leave()
-			case s.spec.Outputs[0].Appends && strings.Contains(err.Error(), "Redis lost the job's state"):
+			case slices.ContainsFunc(s.spec.Outputs, func(o OutputSpec) bool { return o.Appends }) &&
+				strings.Contains(err.Error(), "Redis lost the job's state"):
 				s.stopped = true
 			default:
 				s.complain("task %s failed: %v", id, err)
@@ -165,6 +140,21 @@ func (s *simulation) place(ctx context.Context, id TaskID, rng *rand.Rand) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// takeSpec gives a spec whose plan is built once and handed from owner to owner, since planning would be a
+// quarter of a seed's cost. Staged tests get the one spec that an instance's tasks share.
+func (s *simulation) takeSpec() (spec *Spec) {
+	if s.adapt != nil {
+		return s.spec
+	}
+	if last := len(s.idleSpecs) - 1; last >= 0 {
+		spec, s.idleSpecs = s.idleSpecs[last], s.idleSpecs[:last]
+		return spec
+	}
+	spec = new(*s.spec)
+	spec.NewPlan = sync.OnceValues(s.spec.NewPlan)
+	return spec
 }
 
 // owner is one instance's hold on one task. It stands between the task and the servers, and injects the faults.
@@ -179,18 +169,23 @@ type owner struct {
 }
 
 func (o *owner) world() *World {
-	return &World{
+	world := &World{
 		NewLog: func() source.Log { return &fakeLog{owner: o, readers: map[value.Lane]*fakeReader{}} },
-		NewSink: func(_ int, writer sink.Writer) (sink.Sink, error) {
-			return &fakeSink{owner: o, writer: writer, receipt: writer.Owner}, nil
+		NewSink: func(output int, writer sink.Writer) (sink.Sink, error) {
+			return &fakeSink{owner: o, output: output, writer: writer, receipt: writer.Owner + strconv.Itoa(output)}, nil
 		},
 		NewLetters: func(writer sink.Writer) sink.Letters {
 			return &fakeSink{owner: o, writer: writer, receipt: writer.Owner + "letters"}
 		},
-		References: colours{}, Log: slog.New(slog.DiscardHandler), Publish: func(Status) {}, EmitRows: func() int { return 5 },
-		Store: o, Group: o, Shuffle: o,
+		References: fakeReferences{o}, Log: slog.New(slog.DiscardHandler), Publish: func(Status) {},
+		EmitRows: func() int { return 2 + int(o.seed%8) },
+		Store:    o, Group: o, Shuffle: o,
 		Now: func(context.Context) (value.Time, error) { return value.TimeOf(time.Now()), nil },
 	}
+	if o.adapt != nil {
+		o.adapt(o, world)
+	}
+	return world
 }
 
 func (o *owner) leave() {
@@ -223,7 +218,7 @@ func (o *owner) call(ctx context.Context, reliable bool, serve func(*rand.Rand) 
 		return context.Canceled
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case fault == "lost request":
+	case fault == "lost request", o.down && !reliable:
 		return errOutage
 	}
 	err := serve(rng)
@@ -271,13 +266,6 @@ func (o *owner) crash() {
 	o.leave()
 }
 
-type colours struct{}
-
-func (colours) Latest(string) []Version                             { return []Version{{From: value.Beginning}} }
-func (colours) Load(context.Context, string) ([]value.Value, error) { return twin.Colours, nil }
-func (colours) Keep(context.Context, string) error                  { return nil }
-func (colours) Refuse(string, error)                                {}
-
 func simulate(t *testing.T, seed int, without safeguard) *simulation {
 	s, err := newSimulation(seed, without)
 	if err != nil {
@@ -288,11 +276,14 @@ func simulate(t *testing.T, seed int, without safeguard) *simulation {
 }
 
 func TestSimulatedFaultsChangeNoResult(t *testing.T) {
-	faults, shapes, stopped := map[string]int{}, map[plan.Shape]int{}, 0
+	faults, shapes, stopped, failed := map[string]int{}, map[plan.Shape]int{}, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		s := simulate(t, seed, "")
 		if len(s.problems) > 0 {
-			t.Fatalf("seed %d, shape %d, %+v, %+v, faults %v\n%s\n%s", seed, s.plan.Shape, s.rules, s.spec.Outputs, s.faults, s.scenario.Query, s.problems[0])
+			t.Errorf("seed %d, shape %d, %+v, %+v, faults %v\n%s\n%s", seed, s.plan.Shape, s.rules, s.spec.Outputs, s.faults, s.query(), s.problems[0])
+			if failed++; failed == 5 {
+				t.FailNow()
+			}
 		}
 		for fault, n := range s.faults {
 			faults[fault] += n
@@ -302,13 +293,13 @@ func TestSimulatedFaultsChangeNoResult(t *testing.T) {
 		}
 	}
 	t.Logf("faults %v; seeds by shape %v; %d stopped because Redis lost an appending job's state", faults, shapes, stopped)
-	if *seeds >= 100 && (len(faults) < 7 || len(shapes) < 3 || stopped > *seeds/8) {
+	if *seeds >= 100 && (len(faults) < 13 || len(shapes) < 3 || stopped > *seeds/8) {
 		t.Error("the simulation has lost coverage")
 	}
 }
 
 func TestSimulationCatchesEachMissingSafeguard(t *testing.T) {
-	for _, without := range []safeguard{theJournal, theStamp, theFence} {
+	for _, without := range []safeguard{theJournal, theStamp, theFence, thePosition} {
 		seed := 0
 		for ; seed < 400; seed++ {
 			if s := simulate(t, seed, without); len(s.problems) > 0 {

@@ -111,7 +111,7 @@ func (t *tenure) refreshStatus(now time.Time) {
 		return
 	}
 	before := t.status.Stats
-	t.status.Stats, t.status.Watermark, t.status.Lanes = t.engine.Stats(), t.engine.Watermark(), nil
+	t.status.Stats, t.status.Watermark, t.status.Lanes = t.stats(), t.engine.Watermark(), nil
 	for _, c := range t.cursors {
 		lane := LaneStatus{
 			Input: t.inputName(c.lane()), Partition: c.lane().Partition, Start: c.opened.offset, Next: c.next,

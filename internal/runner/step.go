@@ -1,6 +1,9 @@
 package runner
 
-import "tidemark/internal/value"
+import (
+	"tidemark/internal/sink"
+	"tidemark/internal/value"
+)
 
 type stepKind uint8
 
@@ -77,6 +80,10 @@ func (t *tenure) decide(s step) error {
 
 // take does a step, whether it is new or comes from the journal.
 func (t *tenure) take(s step) (err error) {
+	defer catchInterruption(&err)
+	for i := range t.rejected {
+		t.rejected[i].beginStep(t.engine.Position(i))
+	}
 	switch s.kind {
 	case openStep:
 		t.addCursor(&cursor{opened: s, next: s.offset, end: s.end})
@@ -101,8 +108,10 @@ func (t *tenure) take(s step) (err error) {
 		return err
 	}
 	t.engine.Advance()
-	if t.writeErr != nil {
-		return t.writeErr
+	if t.rejectedCount() >= sink.MaxDeadLetters {
+		if err := t.flush(); err != nil {
+			return err
+		}
 	}
 	return t.checkMemory()
 }

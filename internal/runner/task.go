@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -26,11 +27,12 @@ const stopGrace = 25 * time.Second
 
 // task is what outlasts a restore.
 type task struct {
-	id     TaskID
-	spec   *Spec
-	world  *World
-	logger *slog.Logger
-	status Status
+	id      TaskID
+	spec    *Spec
+	world   *World
+	logger  *slog.Logger
+	status  Status
+	indexes *Indexes
 	// running ends when the task is told to stop, and cuts short waits and retries.
 	// working ends later, so that calls under way can finish.
 	running, working context.Context
@@ -56,8 +58,10 @@ type tenure struct {
 	lease       checkpoint.Lease // nil if no state is kept
 	head        uint64           // the last journal entry
 	unjournaled []step
-	marked      bool  // see markStarted
-	writeErr    error // of a write that the engine asked for in the middle of a step
+	marked      bool // see markStarted
+
+	rejected      []rejectedRows // for each output
+	stoppingSince time.Time      // when a step first noticed that the task was told to stop
 
 	saving              chan savedCheckpoint // while a checkpoint is on its way
 	savedHead           uint64
@@ -81,7 +85,7 @@ func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, erro
 	})()
 	t := &task{
 		id: id, spec: spec, world: world, logger: world.Log.With("task", string(id)),
-		running: ctx, working: working, warnedAt: map[string]time.Time{},
+		indexes: cmp.Or(world.Indexes, new(Indexes)), running: ctx, working: working, warnedAt: map[string]time.Time{},
 		status: Status{Task: id, Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
 	}
 	for failures := 0; ; failures++ {
@@ -100,6 +104,7 @@ func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, erro
 		}
 		t.logger.Warn("task is restoring from its checkpoint", "cause", err.Error())
 		t.status.Restores++
+		t.status.Problem = "" // it was the last tenure's, and shows again if it still stands
 		_ = fault.Sleep(ctx, fault.Backoff(failures))
 	}
 }
@@ -116,7 +121,8 @@ func (t *task) hold() error {
 	}
 	current := &tenure{
 		task: t, plan: p, log: t.world.NewLog(), references: map[string]referenceState{},
-		writer: sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id)},
+		rejected: make([]rejectedRows, len(t.spec.Outputs)),
+		writer:   sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id)},
 	}
 	defer current.close()
 	if err := current.restore(); err != nil {
@@ -132,6 +138,9 @@ func (t *tenure) close() {
 	t.refreshStatus(time.Now())
 	for _, c := range t.cursors {
 		c.release()
+	}
+	for _, state := range t.references {
+		t.indexes.release(state.indexes...)
 	}
 	for _, s := range t.sinks {
 		s.Close()

@@ -15,14 +15,21 @@ import (
 const blockedPause = time.Second
 
 func (t *tenure) waiting() bool {
-	return t.engine.Waiting() || t.id.Sends() && t.engine.PostDue()
+	return t.engine.Waiting() || t.rejectedCount() > 0 || t.id.Sends() && t.engine.PostDue()
 }
 
-// flush gives out everything that is waiting.
-func (t *tenure) flush() error {
+// flush gives out everything that is waiting. It must come between steps.
+func (t *tenure) flush() (err error) {
+	defer catchInterruption(&err)
 	t.flushAt = time.Time{}
-	if t.engine.Flush(); t.writeErr != nil {
-		return t.writeErr
+	t.engine.Flush()
+	for i := range t.rejected {
+		err := t.rejected[i].take(func(first uint64, letters []value.DeadLetter) error {
+			return t.setAside("output "+t.status.Outputs[i].Name, first, letters)
+		})
+		if err != nil {
+			return err
+		}
 	}
 	if first, letters := t.engine.TakeDeadLetters(); len(letters) > 0 {
 		if err := t.setAside("input", first, letters); err != nil {
@@ -80,15 +87,10 @@ func (t *tenure) journal() error {
 	return err
 }
 
-// emit is the engine's way out. It cannot fail the engine, so after an error rows are dropped until
-// the step ends; the tenure then ends too, and replay gives them again.
+// emit is the engine's way out.
 func (t *tenure) emit(output int, results *value.Results) {
-	if t.writeErr == nil {
-		t.writeErr = t.beforeGiving()
-	}
-	if t.writeErr == nil {
-		t.writeErr = t.write(output, results)
-	}
+	interruptOn(t.beforeGiving())
+	interruptOn(t.write(output, results))
 }
 
 func (t *tenure) write(output int, results *value.Results) error {
@@ -102,13 +104,15 @@ func (t *tenure) write(output int, results *value.Results) error {
 		if err != nil {
 			return err
 		}
-		if attempt == 0 {
+		if drop {
+			status.Rejected += uint64(t.rejected[output].add(status.Name, results, rejected))
+		} else if attempt == 0 {
 			status.Rejected += uint64(len(rejected))
 		}
 		if drop || len(rejected) == 0 {
 			t.unblock()
 			status.note(results, len(rejected))
-			return t.dropRows(status.Name, results, rejected)
+			return nil
 		}
 		if err := t.block(status.Name, results, rejected[0]); err != nil {
 			return err
@@ -129,24 +133,6 @@ func (t *tenure) unblock() {
 		t.status.Phase, t.status.Problem = Running, ""
 		t.logger.Info("task is no longer blocked")
 	}
-}
-
-// dropRows makes dead letters of rejected rows. Each keeps its row's position, so replay adds no copy.
-func (t *tenure) dropRows(output string, results *value.Results, rejected []sink.Rejection) error {
-	var letters []value.DeadLetter
-	for i, rejection := range rejected {
-		letters = append(letters, value.DeadLetter{
-			Reason: value.Conversion, Detail: rejection.Reason, Origin: output, Partition: -1, Payload: rowJSON(results, rejection.Row),
-		})
-		if i+1 < len(rejected) && rejected[i+1].Row == rejection.Row+1 {
-			continue
-		}
-		if err := t.setAside("output "+output, results.First+uint64(rejection.Row+1-len(letters)), letters); err != nil {
-			return err
-		}
-		letters = nil
-	}
-	return nil
 }
 
 func (t *tenure) setAside(channel string, first uint64, letters []value.DeadLetter) error {

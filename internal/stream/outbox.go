@@ -156,8 +156,8 @@ func (e *Engine) PostBytes() (size int) {
 	return size
 }
 
-// Post ships everything that the sender's lane gave before offset.
-func (e *Engine) Post(offset int64) {
+// Post ships everything that the sender's lane gave before offset, and reports whether that included partial aggregates.
+func (e *Engine) Post(offset int64) (partials bool) {
 	box := e.outbox
 	header := parcel{
 		generation: e.config.Link.Generation, owner: e.config.Link.Owner, lane: e.lanes[0].lane,
@@ -179,4 +179,5 @@ func (e *Engine) Post(offset int64) {
 		box.shipments[receiver].Bytes = box.shipments[receiver].Bytes[:0]
 	}
 	box.from, box.watermark, box.hasRows = offset, header.watermark, false
+	return header.partials
 }

@@ -56,7 +56,13 @@ func semiJoin(rng *rand.Rand) Scenario {
 }
 
 // Colours is the reference data: none for a g of 0, one for 1 and two for 2.
-var Colours = []value.Value{colour(1, 1), colour(2, 2), colour(2, 3)}
+var Colours = ColoursOf(0)
+
+// ColoursOf gives version 0, 1 or 2 of Colours. No two versions share a code.
+func ColoursOf(version int) []value.Value {
+	shift := 3 * int64(version)
+	return []value.Value{colour(1, shift+1), colour(2, shift+2), colour(2, shift+3)}
+}
 
 func colour(g, code int64) value.Value {
 	return value.Record([]value.Field{{Name: "g", Value: value.Bigint(g)}, {Name: "code", Value: value.Bigint(code)}})
@@ -68,7 +74,8 @@ func referenceJoin(*rand.Rand) Scenario {
 		Query: "SELECT System.Timestamp() AS t, k, id * 10 + COALESCE(r.code, 0) AS n FROM a TIMESTAMP BY ts LEFT JOIN r ON a.g = r.g",
 		define: func(events []*Event) (rows []Row) {
 			for _, e := range events {
-				for _, code := range [][]int64{{0}, {1}, {2, 3}}[e.G] {
+				shift := 3 * int64(e.Colours)
+				for _, code := range [][]int64{{0}, {shift + 1}, {shift + 2, shift + 3}}[e.G] {
 					rows = append(rows, Row{T: e.t, K: e.K, N: e.ID*10 + code})
 				}
 			}

@@ -28,6 +28,8 @@ type Event struct {
 
 	// Quiet lists the moments at which the lane was confirmed quiet just before this event.
 	Quiet []value.Time
+	// Colours is the version of the reference data that was in force when this event was read.
+	Colours int
 
 	t, highestArrival value.Time
 }

@@ -24,6 +24,7 @@ type library struct {
 	servers *Servers
 	store   *checkpoint.Redis
 	shelves []*shelf
+	indexes runner.Indexes
 
 	mutex    sync.Mutex
 	latest   map[*shelf][]edition
@@ -51,7 +52,7 @@ func (l *library) start(ctx context.Context, chores *sync.WaitGroup) error {
 			return fmt.Errorf("reference data %s: %w", s.alias, err)
 		case err != nil:
 			l.Refuse(s.alias, err)
-		case len(s.editions) == 1 && len(s.editions[0].rows) == 0:
+		case len(s.editions) == 1 && s.editions[0].count == 0:
 			l.servers.Log.Warn("reference data has no rows, so nothing joins to it", "input", s.alias)
 		}
 		chores.Go(func() { l.watch(ctx, s) })
@@ -116,34 +117,42 @@ func (l *library) Latest(alias string) []runner.Version {
 }
 
 // Load implements runner.References.
-func (l *library) Load(ctx context.Context, digest string) ([]value.Value, error) {
-	if err := l.Keep(ctx, digest); err != nil {
-		return nil, err
+func (l *library) Load(ctx context.Context, digest string) (_ []value.Value, err error) {
+	encoded, found := l.own(ctx, digest)
+	if !found {
+		if encoded, err = l.store.Blob(ctx, digest); err != nil {
+			return nil, err
+		}
 	}
-	if rows, found := l.own(ctx, digest); found {
-		return rows, nil
-	}
-	stored, err := l.store.Blob(ctx, digest)
-	if err != nil {
-		return nil, err
-	}
-	d := value.Decoder{Bytes: stored}
+	d := value.Decoder{Bytes: encoded}
 	return d.Row(), fault.Permanent(d.Err())
 }
 
 // Keep implements runner.References.
-func (l *library) Keep(ctx context.Context, digest string) error {
-	err := l.store.KeepBlob(ctx, digest)
+func (l *library) Keep(ctx context.Context, digest string) (copied bool, err error) {
+	err = l.store.KeepBlob(ctx, digest)
 	if errors.Is(err, checkpoint.ErrNoBlob) {
-		if rows, found := l.own(ctx, digest); found {
-			return l.store.PutBlob(ctx, digest, encodeRows(rows))
+		if encoded, found := l.own(ctx, digest); found {
+			return true, l.store.PutBlob(ctx, digest, encoded)
 		}
 	}
-	return err
+	return false, err
+}
+
+// Size implements runner.References.
+func (l *library) Size(digest string) int {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, editions := range l.latest {
+		if last := len(editions) - 1; last >= 0 && editions[last].Digest == digest {
+			return cap(editions[last].rows)
+		}
+	}
+	return 0
 }
 
 // own gives a snapshot that this instance has read for itself.
-func (l *library) own(ctx context.Context, digest string) ([]value.Value, bool) {
+func (l *library) own(ctx context.Context, digest string) ([]byte, bool) {
 	l.mutex.Lock()
 	latest := maps.Clone(l.latest)
 	l.mutex.Unlock()

@@ -57,8 +57,15 @@ func (s *stock) write(name, text string) {
 	s.must(os.Rename(filepath.Join(s.dir, "new"), filepath.Join(s.dir, name)))
 }
 
+func (s *stock) keep(digest string) {
+	s.t.Helper()
+	_, err := s.Keep(s.t.Context(), digest)
+	s.must(err)
+}
+
 func (s *stock) values(digest string) (text string) {
 	s.t.Helper()
+	s.keep(digest)
 	rows, err := s.Load(s.t.Context(), digest)
 	s.must(err)
 	for _, row := range rows {
@@ -145,7 +152,7 @@ func TestReplacedSnapshotIsKeptWhileATaskUsesIt(t *testing.T) {
 	s.write("r.csv", "v\nb\n")
 	s.expect("b", "")
 	s.redis.SetTime(now.Add(time.Hour))
-	s.must(s.Keep(t.Context(), used))
+	s.keep(used)
 	s.must(s.store.DropBlobsUnusedSince(t.Context(), time.Minute))
 	if got := s.values(used); got != "a" {
 		t.Errorf("got %q", got)

@@ -34,20 +34,15 @@ type shelf struct {
 // edition is one snapshot.
 type edition struct {
 	runner.Version
-	rows []value.Value // held only for the newest, so that memory does not grow with a series
-	path string
-	file os.FileInfo // nil for Redis hashes
+	count int    // of its rows
+	rows  []byte // encoded, which is far smaller, and held only for the newest, so that memory does not grow with a series
+	path  string
+	file  os.FileInfo // nil for Redis hashes
 }
 
 func newShelf(p *Prepared, alias string, redis *redisconn.Conn) *shelf {
 	wait := func(ctx context.Context) error { return fault.Sleep(ctx, steadyFor) }
 	return &shelf{alias: alias, input: p.Job.Inputs[alias], redis: redis, wait: wait}
-}
-
-func encodeRows(rows []value.Value) []byte {
-	var e value.Encoder
-	e.Row(rows)
-	return e.Bytes
 }
 
 // refresh reads what has changed. A snapshot that cannot be read stays as it was, and holds no other back.
@@ -110,9 +105,9 @@ func (s *shelf) readSteady(ctx context.Context, file source.SnapshotFile, previo
 	case err != nil:
 	case again.file != nil && again.Digest != next.Digest:
 		err = fmt.Errorf("%s is still being written", file.Path)
-	case again.file == nil && len(again.rows) == 0:
+	case again.file == nil && again.count == 0:
 		err = errors.New("all its hashes are gone from Redis")
-	case again.file == nil && len(again.rows) > len(next.rows) && again.mayBePartOf(previous):
+	case again.file == nil && again.count > next.count && again.mayBePartOf(previous):
 		err = errors.New("its hashes are still being written")
 	}
 	return again, err
@@ -123,7 +118,7 @@ func (s *shelf) readSteady(ctx context.Context, file source.SnapshotFile, previo
 func (e edition) mayBePartOf(previous edition) bool {
 	switch {
 	case e.file == nil:
-		return len(e.rows) < len(previous.rows)
+		return e.count < previous.count
 	case previous.file == nil:
 		return time.Since(e.file.ModTime()).Abs() < steadyFor
 	}
@@ -131,20 +126,24 @@ func (e edition) mayBePartOf(previous edition) bool {
 }
 
 func (s *shelf) read(ctx context.Context, file source.SnapshotFile, previous edition) (next edition, err error) {
+	var rows []value.Value
 	if prefix := s.input.Reference.RedisPrefix; prefix != "" {
-		next.rows, err = s.redis.ReadHashes(ctx, prefix)
+		rows, err = s.redis.ReadHashes(ctx, prefix)
 	} else if next.file, err = os.Stat(file.Path); err == nil {
 		if old := previous.file; old != nil && os.SameFile(old, next.file) && old.Size() == next.file.Size() && old.ModTime().Equal(next.file.ModTime()) {
 			return previous, nil
 		}
-		next.rows, err = source.ReadReference(file.Path, s.input.Format)
+		rows, err = source.ReadReference(file.Path, s.input.Format)
 	}
-	next.path, next.From, next.Digest = file.Path, file.From, fmt.Sprintf("%.16x", sha256.Sum256(encodeRows(next.rows)))
+	var encoded value.Encoder
+	encoded.Row(rows)
+	next.count, next.rows = len(rows), encoded.Bytes
+	next.path, next.From, next.Digest = file.Path, file.From, fmt.Sprintf("%.16x", sha256.Sum256(next.rows))
 	return next, err
 }
 
 // rowsOf gives an edition's rows, unless they were let go and its file has changed since.
-func (s *shelf) rowsOf(ctx context.Context, e edition) ([]value.Value, bool) {
+func (s *shelf) rowsOf(ctx context.Context, e edition) ([]byte, bool) {
 	if e.rows != nil || e.file == nil {
 		return e.rows, true
 	}

@@ -27,6 +27,7 @@ func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, f
 		NewSink:    in.newSink,
 		NewLetters: sink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
 		References: in.library,
+		Indexes:    &in.library.indexes,
 		Log:        in.servers.Log,
 		Publish:    func(status runner.Status) { task.status.Store(&status) },
 		EmitRows:   in.emitRows,

@@ -136,7 +136,10 @@ func (r references) Load(_ context.Context, digest string) ([]value.Value, error
 }
 
 // Keep has nothing to do: a run over files has no later owner.
-func (references) Keep(context.Context, string) error { return nil }
+func (references) Keep(context.Context, string) (bool, error) { return false, nil }
+
+// Size is not counted: a run over files reports no sizes.
+func (references) Size(string) int { return 0 }
 
 // Refuse is never called: only a refresh can be refused.
 func (references) Refuse(string, error) {}

@@ -132,10 +132,18 @@ func (g *Group) revoke(gone map[string][]int32, lost bool) {
 	for task := range tasksOf(gone, g.cfg.TaskOf) {
 		g.mu.Lock()
 		_, had := g.held[task]
-		delete(g.held, task)
+		if lost {
+			delete(g.held, task)
+		}
 		g.mu.Unlock()
 		if had {
-			stopping.Go(func() { g.cfg.Revoked(task, lost) })
+			// A task that is given up stays ours until it has stopped, so that its last writes can be confirmed.
+			stopping.Go(func() {
+				g.cfg.Revoked(task, lost)
+				g.mu.Lock()
+				defer g.mu.Unlock()
+				delete(g.held, task)
+			})
 		}
 	}
 	stopping.Wait()
