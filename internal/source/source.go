@@ -26,6 +26,20 @@ type Log interface {
 	Close()
 }
 
+// Brokers is what a Log adds when it reads from Kafka.
+type Brokers interface {
+	// Resume is Open for a position whose Epoch is known. Next fails if the log no longer holds what was read.
+	Resume(lane value.Lane, offset int64, identity string, epoch Epoch)
+	// TrueEnd gives the offset past all that a lane's real leader holds, replicated and committed or not.
+	TrueEnd(ctx context.Context, lane value.Lane) (int64, error)
+	// Throttled reports whether a quota is holding reads back.
+	Throttled() bool
+}
+
+// Epoch is one more than the leader epoch in which a record was written, or 0 if that is not known. An offset can come
+// to name another record after an unclean election, but an offset and an epoch together cannot.
+type Epoch int32
+
 // Extent describes a lane at one moment.
 type Extent struct {
 	Identity string // tells a topic from a recreated one; "" if the broker cannot
@@ -41,6 +55,7 @@ type Chunk struct {
 	Events value.Events
 	Next   int64 // the offset to read next, past aborted records, markers and compaction gaps
 	End    int64 // the offset past the last committed record, so Next >= End means caught up
+	Epoch  Epoch // of every message, and of the record before Next
 
 	// QuietAt is our clock just before the broker confirmed that nothing, committed or not, lies at or
 	// past Next. It is set only on a chunk with no messages, and is otherwise 0.

@@ -67,13 +67,16 @@ func (b batch) intact() bool {
 type survey struct {
 	whole   int   // the bytes of whole, intact batches
 	next    int64 // the offset past them
-	epoch   int32 // the leader epoch of the last, or -1
+	epoch   int32 // their leader epoch, or -1
 	largest int   // the size of the largest batch, one that was cut short included
 	err     error
+
+	highestStamp int64
 }
 
 // surveyBatches checks the batches fetched from an offset, and marks those of aborted transactions as control
-// batches, which readers skip. The broker may cut the last batch short.
+// batches, which readers skip. The broker may cut the last batch short. The survey stops where the leader epoch
+// changes, and leaves the rest to the next fetch.
 func surveyBatches(data []byte, offset int64, aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) survey {
 	found := survey{next: offset, epoch: -1}
 	transactions := newAborts(aborted)
@@ -92,7 +95,10 @@ func surveyBatches(data []byte, offset int64, aborted []kmsg.FetchResponseTopicP
 			break
 		}
 		if !b.legacy() {
-			found.epoch = b.leaderEpoch()
+			if found.next > offset && found.epoch >= 0 && b.leaderEpoch() != found.epoch {
+				break
+			}
+			found.epoch, found.highestStamp = b.leaderEpoch(), max(found.highestStamp, b.highestStamp())
 			if transactions.cover(b) {
 				b[flagsAt] |= controlBit
 			}

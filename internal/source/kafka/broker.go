@@ -16,23 +16,26 @@ import (
 const (
 	longWait   = 500 * time.Millisecond
 	shortWait  = 10 * time.Millisecond
+	slowWait   = 10 * time.Second
 	pollGap    = 2 * time.Millisecond // between polls at the end of the log, so that a trickle comes in fewer, larger reads
 	fetchBytes = 4 << 20
 )
 
-// broker fetches the lanes that one broker leads, over two connections.
+// broker fetches the lanes that one broker leads, over up to three connections.
 //
 // When every lane with room is at its end, one long poll waits for them all. A request cannot be withdrawn, so lanes
-// that gain room meanwhile, and lanes that are behind, use short fetches on the other connection.
+// that gain room meanwhile, and lanes that are behind, use short fetches on a second connection. A lane whose backlog
+// does not come in that time moves to the third, where it can wait without delaying the rest: before 3.8, Kafka gives
+// up a read from tiered storage when the fetch's wait is over (KIP-1018).
 type broker struct {
-	fetcher     *fetcher
-	address     string
-	long, short *wire
-	wake        chan struct{}
+	fetcher           *fetcher
+	address           string
+	long, short, slow *wire
+	wake              chan struct{}
 
 	// Guarded by fetcher.mu.
 	waiting []*lane // those that have gone longest without records come first
-	polling bool
+	busy    map[*wire]bool
 	empty   map[*lane]emptyFetch // for the next round of proof
 	proving bool
 	urgent  bool // the next round should not wait for its time
@@ -41,30 +44,39 @@ type broker struct {
 }
 
 func newBroker(f *fetcher, address string) (*broker, error) {
-	long, err := newWire(f.cluster, address)
-	if err != nil {
-		return nil, err
+	b := &broker{fetcher: f, address: address, wake: make(chan struct{}, 1), busy: map[*wire]bool{}, empty: map[*lane]emptyFetch{}}
+	for _, w := range []**wire{&b.long, &b.short, &b.slow} {
+		opened, err := newWire(f.cluster, address)
+		if err != nil {
+			b.close()
+			return nil, err
+		}
+		*w = opened
 	}
-	short, err := newWire(f.cluster, address)
-	if err != nil {
-		long.close()
-		return nil, err
+	return b, nil
+}
+
+func (b *broker) close() {
+	for _, w := range []*wire{b.long, b.short, b.slow} {
+		if w != nil {
+			w.close()
+		}
 	}
-	return &broker{fetcher: f, address: address, long: long, short: short, wake: make(chan struct{}, 1), empty: map[*lane]emptyFetch{}}, nil
 }
 
 func (b *broker) run() {
-	defer b.long.close()
-	defer b.short.close()
+	defer b.close()
 	for ctx := b.fetcher.ctx; ctx.Err() == nil; {
-		lanes, poll, retired := b.take()
+		lanes, over, retired := b.take()
 		switch {
 		case retired:
 			return
-		case poll:
-			go b.fetch(b.long, lanes, longWait)
-		case len(lanes) > 0:
-			b.fetch(b.short, lanes, shortWait)
+		case over == b.long:
+			go b.fetch(over, lanes, longWait)
+		case over == b.slow:
+			go b.fetch(over, lanes, slowWait)
+		case over == b.short:
+			b.fetch(over, lanes, shortWait)
 		default:
 			select {
 			case <-b.wake:
@@ -74,29 +86,39 @@ func (b *broker) run() {
 	}
 }
 
-// take removes the lanes with room from the waiting list. A broker with no lanes left retires.
-func (b *broker) take() (lanes []*lane, poll, retired bool) {
+// take removes the lanes for one fetch from the waiting list. A broker with no lanes left retires.
+func (b *broker) take() (lanes []*lane, over *wire, retired bool) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
-	poll = !b.polling
-	b.waiting = slices.DeleteFunc(b.waiting, func(ln *lane) bool {
-		if isClosed(ln) {
-			return true
-		}
-		room := ln.hasRoom()
-		if room {
-			lanes, poll = append(lanes, ln), poll && ln.atEnd()
-		}
-		return room
-	})
-	if len(lanes) > 0 {
-		b.polling = b.polling || poll
-		return lanes, poll, false
+	b.waiting = slices.DeleteFunc(b.waiting, isClosed)
+	if over = b.slow; !b.busy[over] {
+		lanes = b.takeWithRoom(true)
 	}
-	if retired = len(b.waiting) == 0 && !b.polling; retired {
+	if len(lanes) == 0 {
+		lanes, over = b.takeWithRoom(false), b.long
+		if b.busy[over] || slices.ContainsFunc(lanes, func(ln *lane) bool { return !ln.atEnd() }) {
+			over = b.short
+		}
+	}
+	if len(lanes) > 0 {
+		b.busy[over] = true
+		return lanes, over, false
+	}
+	if retired = len(b.waiting) == 0 && !b.busy[b.long] && !b.busy[b.slow]; retired {
 		delete(b.fetcher.brokers, b.address)
 	}
-	return nil, false, retired
+	return nil, nil, retired
+}
+
+func (b *broker) takeWithRoom(slow bool) (lanes []*lane) {
+	b.waiting = slices.DeleteFunc(b.waiting, func(ln *lane) bool {
+		taken := ln.slow == slow && ln.hasRoom()
+		if taken {
+			lanes = append(lanes, ln)
+		}
+		return taken
+	})
+	return lanes
 }
 
 // fetch makes one request, and passes each lane on to the waiting list or to a search for its leader.
@@ -113,6 +135,9 @@ func (b *broker) fetch(over *wire, lanes []*lane, wait time.Duration) {
 	for _, ln := range lanes {
 		before, failure := ln.next, err
 		if failure == nil {
+			if got.throttle > 0 {
+				ln.noteThrottle(time.Duration(got.throttle) * time.Millisecond)
+			}
 			failure = ln.accept(ln.partIn(parts), sent, got.throttle > 0)
 		}
 		switch {
@@ -137,15 +162,15 @@ func (b *broker) fetch(over *wire, lanes []*lane, wait time.Duration) {
 	if pause -= time.Since(sent); pause > 0 {
 		_ = fault.Sleep(b.fetcher.ctx, pause) // run notices the context's end
 	}
-	b.putBack(unfed, fed, over == b.long)
+	b.putBack(unfed, fed, over)
 }
 
 // putBack moves the lanes that got records to the back: only the first partition with any is sure of a whole batch.
-func (b *broker) putBack(unfed, fed []*lane, polled bool) {
+func (b *broker) putBack(unfed, fed []*lane, over *wire) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
 	b.waiting = slices.Concat(unfed, b.waiting, fed)
-	b.polling = b.polling && !polled
+	b.busy[over] = false
 	signal(b.wake)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"tidemark/internal/fault"
+	"tidemark/internal/source"
 )
 
 // routineErrors is about how many tries a change of leader costs a lane. They are not worth a warning.
@@ -24,22 +25,22 @@ type cursor struct {
 	identity  string
 	topicID   [16]byte
 	from      leader // whom we fetch from
-	readEpoch int32  // of the last batch read
+	readEpoch int32  // of the record before next; -1 if unknown
 
 	failures   int  // in a row
 	outOfRange bool // the leader said so, and it is not explained yet
 	doubt      doubt
-	hollow     hollow
+	gap        gap
+	slow       bool // a short fetch gave nothing of a backlog, and the lane has not caught up since
 }
 
-// hollow is a stretch at the end of a log for which the leader, though free to, gives no batch.
-type hollow struct {
-	end       int64
-	since     time.Time
-	confirmed bool
+// epoch is unknown on a broker that does not name its leaders' epochs, since those in its batches cannot be checked.
+func (c *cursor) epoch() source.Epoch {
+	if c.from.epoch < 0 {
+		return 0
+	}
+	return source.Epoch(max(c.readEpoch+1, 0))
 }
-
-var errHollow = errors.New("the leader gives no records, though its log goes on")
 
 func (c *cursor) atEnd() bool { return c.end >= 0 && c.next >= c.end }
 
@@ -52,7 +53,7 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 		return err
 	}
 	if news := ln.news.Load(); news != nil && news.concerns(ln.from) {
-		ln.log.warnings.log.Info("a broker still answers as the leader of a partition that has another; following the new one",
+		ln.log.logger.Warn("a broker still answers as the leader of a partition that has another; following the new one",
 			"topic", ln.topic, "partition", ln.id.Partition, "broker", ln.from.NodeID)
 		return *news
 	}
@@ -69,23 +70,24 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 	if ln.end = p.stable; p.stable < 0 { // a broker without transactions
 		ln.end = p.high
 	}
+	ln.slow = ln.slow && found.next < ln.end
 	switch {
 	case found.next > ln.next:
-		ln.next, ln.readEpoch, ln.hollow = found.next, found.epoch, hollow{}
-		ln.deliver(segment{batches: p.batches[:found.whole], buffer: p.buffer.share(), next: ln.next, end: ln.end})
+		ln.next, ln.readEpoch, ln.gap = found.next, found.epoch, gap{}
+		ln.deliver(segment{batches: p.batches[:found.whole], buffer: p.buffer.share(), next: ln.next, end: ln.end, epoch: ln.epoch()})
 		return nil
 	case p.high == ln.next: // perhaps quiet
 	case ln.end == ln.next && heard != ln.end: // caught up, but behind an open transaction
-		ln.deliver(segment{next: ln.next, end: ln.end})
+		ln.deliver(segment{next: ln.next, end: ln.end, epoch: ln.epoch()})
 	case ln.next < ln.end && len(p.batches) == 0 && p.foremost && !throttled:
-		if ln.hollow.since.IsZero() {
-			ln.hollow = hollow{end: ln.end, since: sent}
-		} else if sent.Sub(ln.hollow.since) >= doubtFor {
-			ln.hollow.confirmed = true
-			return errHollow
+		if ln.slow = true; ln.gap.since.IsZero() {
+			ln.gap = gap{end: ln.end, since: sent}
+		} else if time.Since(ln.gap.since) >= doubtFor {
+			ln.gap.lasting = true
+			return errGap
 		}
 	}
-	ln.leader.Load().noteEmpty(emptyFetch{ln, ln.from, ln.next, sent, p.high == ln.next && !throttled}, heard < 0)
+	ln.leader.Load().noteEmpty(emptyFetch{ln, ln.from, ln.next, ln.epoch(), sent, p.high == ln.next && !throttled}, heard < 0)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
 
@@ -15,6 +16,7 @@ type segment struct {
 	buffer  *buffer // holds batches
 	next    int64
 	end     int64
+	epoch   source.Epoch
 }
 
 // cutter cuts one lane's segments into chunks. It decompresses a batch only on reaching it.
@@ -42,8 +44,8 @@ func (k *cutter) waitsForTurn() bool {
 // cut gives the next chunk, and the number of fetched bytes that it was the first to reach. There must be a segment.
 func (k *cutter) cut() (c *chunk, reached int) {
 	c = newChunk()
-	c.Next = k.next
-	for more := true; more && !k.empty(); {
+	c.Next, c.Epoch = k.next, k.segments[0].epoch
+	for more := true; more && !k.empty() && k.segments[0].epoch == c.Epoch; {
 		s := &k.segments[0]
 		c.End = s.end
 		switch {

@@ -57,12 +57,12 @@ type lane struct {
 	unprovenSince time.Time // since when it has had neither records nor proof that it is quiet
 }
 
-func newLane(l *Log, id value.Lane, offset int64, identity string) *lane {
+func newLane(l *Log, id value.Lane, offset int64, identity string, epoch source.Epoch) *lane {
 	input := l.inputs[id.Input]
 	openLanes.Add(1)
 	return &lane{
 		log: l, id: id, topic: input.Topic,
-		cursor: cursor{next: offset, identity: identity, end: -1, from: leader{epoch: -1}, readEpoch: -1},
+		cursor: cursor{next: offset, identity: identity, end: -1, from: leader{epoch: -1}, readEpoch: int32(epoch) - 1},
 		cutter: cutter{headers: input.Headers, next: offset}, delivered: offset,
 	}
 }
@@ -93,14 +93,14 @@ func (ln *lane) deliver(s segment) {
 }
 
 // deliverQuiet replaces any earlier word that the lane is quiet.
-func (ln *lane) deliverQuiet(next int64, at value.Time) {
+func (ln *lane) deliverQuiet(next int64, epoch source.Epoch, at value.Time) {
 	ln.log.mu.Lock()
 	defer ln.log.mu.Unlock()
 	if next != ln.delivered { // records came while the proof was under way
 		return
 	}
 	ln.unprovenSince = time.Time{}
-	ln.quiet = &source.Chunk{Lane: ln.id, Events: value.Events{Width: ln.log.inputs[ln.id.Input].Width}, Next: next, End: next, QuietAt: at}
+	ln.quiet = &source.Chunk{Lane: ln.id, Events: value.Events{Width: ln.log.inputs[ln.id.Input].Width}, Next: next, End: next, Epoch: epoch, QuietAt: at}
 	signal(ln.log.news)
 }
 

@@ -55,6 +55,12 @@ func (l leader) address() string { return net.JoinHostPort(l.Host, strconv.Itoa(
 
 // offset gives the first offset stamped at or after a time in milliseconds, or -1 if there is none.
 func (l leader) offset(ctx context.Context, stamp int64, isolation int8) (int64, error) {
+	found, err := l.lookUp(ctx, stamp, isolation)
+	return found.Offset, err
+}
+
+// lookUp is offset, with the stamp of the record there.
+func (l leader) lookUp(ctx context.Context, stamp int64, isolation int8) (found kmsg.ListOffsetsResponseTopicPartition, err error) {
 	partition := kmsg.NewListOffsetsRequestTopicPartition()
 	partition.Partition, partition.CurrentLeaderEpoch, partition.Timestamp = l.partition, l.epoch, stamp
 	request := kmsg.NewPtrListOffsetsRequest()
@@ -62,16 +68,16 @@ func (l leader) offset(ctx context.Context, stamp int64, isolation int8) (int64,
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
 	response, err := request.RequestWith(ctx, l.broker())
 	if err != nil {
-		return 0, err
+		return found, err
 	}
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return 0, kerr.UnknownServerError
+		return found, kerr.UnknownServerError
 	}
-	answer := response.Topics[0].Partitions[0]
-	if answer.ErrorCode == 0 && answer.Offset < 0 && stamp < 0 {
-		return 0, kerr.OffsetNotAvailable
+	found = response.Topics[0].Partitions[0]
+	if found.ErrorCode == 0 && found.Offset < 0 && stamp < 0 {
+		return found, kerr.OffsetNotAvailable
 	}
-	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
+	return found, kerr.ErrorForCode(found.ErrorCode)
 }
 
 // epochQuestion asks a leader where an epoch ends in its log.

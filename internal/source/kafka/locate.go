@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/source"
@@ -39,26 +41,50 @@ func (l *Log) Lanes(ctx context.Context) ([]value.Lane, error) {
 
 // Locate implements source.Log.
 func (l *Log) Locate(ctx context.Context, id value.Lane, from value.Time) (extent source.Extent, err error) {
-	input := l.inputs[id.Input]
-	err = l.ask(ctx, func(ctx context.Context) (err error) {
-		if extent, err = locate(ctx, input, id.Partition, from); err != nil && !fault.IsPermanent(err) {
-			err = input.Cluster.Classify(fmt.Errorf("topic %q partition %d: %w", input.Topic, id.Partition, err))
-		}
+	err = l.askLeader(ctx, id, func(ctx context.Context, at leader, topic kmsg.MetadataResponseTopic) (err error) {
+		extent, err = locate(ctx, at, from)
+		extent.Identity = identityOf(topic.TopicID)
 		return err
 	})
 	return extent, err
 }
 
-func locate(ctx context.Context, input Input, partition int32, from value.Time) (source.Extent, error) {
-	metadata, err := input.Cluster.Describe(ctx, input.Topic)
-	if err != nil {
-		return source.Extent{}, err
-	}
-	topic, _ := kafkaconn.TopicIn(metadata, input.Topic) // Describe has checked it
-	at, err := leaderOf(input.Cluster, metadata, topic, partition)
-	if err != nil {
-		return source.Extent{}, err
-	}
+// TrueEnd implements source.Brokers.
+func (l *Log) TrueEnd(ctx context.Context, id value.Lane) (end int64, err error) {
+	err = l.askLeader(ctx, id, func(ctx context.Context, at leader, _ kmsg.MetadataResponseTopic) (err error) {
+		var current epochEnd
+		if err = newCensus(ctx, at.cluster, at.topic).confirm(at); err == nil && at.epoch >= 0 {
+			current, err = at.endOfEpoch(ctx, at.epoch)
+		}
+		if end = current.offset; err == nil && !current.known {
+			end, err = at.offset(ctx, logEnd, readUncommitted)
+		}
+		return err
+	})
+	return end, err
+}
+
+// askLeader is ask, for a question to whichever broker leads a lane at each try.
+func (l *Log) askLeader(ctx context.Context, id value.Lane, question func(context.Context, leader, kmsg.MetadataResponseTopic) error) error {
+	input := l.inputs[id.Input]
+	return l.ask(ctx, func(ctx context.Context) error {
+		metadata, err := input.Cluster.Describe(ctx, input.Topic)
+		if err != nil {
+			return err
+		}
+		topic, _ := kafkaconn.TopicIn(metadata, input.Topic) // Describe has checked it
+		at, err := leaderOf(input.Cluster, metadata, topic, id.Partition)
+		if err == nil {
+			err = question(ctx, at, topic)
+		}
+		if err != nil {
+			return input.Cluster.Classify(fmt.Errorf("topic %q partition %d: %w", input.Topic, id.Partition, err))
+		}
+		return nil
+	})
+}
+
+func locate(ctx context.Context, at leader, from value.Time) (source.Extent, error) {
 	first, err := at.offset(ctx, logStart, readCommitted)
 	if err != nil {
 		return source.Extent{}, err
@@ -72,7 +98,7 @@ func locate(ctx context.Context, input Input, partition int32, from value.Time) 
 	if start < 0 || start > end {
 		start = end
 	}
-	return source.Extent{Identity: identityOf(topic.TopicID), Start: start, End: end, Trimmed: start == first && first > 0}, err
+	return source.Extent{Start: start, End: end, Trimmed: start == first && first > 0}, err
 }
 
 // ask repeats a question until it is answered, is refused for good, or the context ends.

@@ -34,6 +34,7 @@ type Input struct {
 // Log is one task's view of its inputs. It implements source.Log.
 type Log struct {
 	inputs     []Input
+	logger     *slog.Logger
 	warnings   warner
 	ctx        context.Context // ends at Close
 	cancel     context.CancelFunc
@@ -47,14 +48,19 @@ type Log struct {
 	workers  int
 	decoders [][]format.Decoder // the idle ones, by input
 	err      error
+
+	throttledUntil, throttleWarnedAt time.Time
 }
 
-var _ source.Log = (*Log)(nil)
+var (
+	_ source.Log     = (*Log)(nil)
+	_ source.Brokers = (*Log)(nil)
+)
 
 // NewLog makes a Log with no lane open. A lane's Input indexes inputs.
 func NewLog(inputs []Input, log *slog.Logger) *Log {
 	l := &Log{
-		inputs: inputs, warnings: warner{log: log}, news: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
+		inputs: inputs, logger: log, warnings: warner{log: log}, news: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
 		lanes: map[value.Lane]*lane{}, decoders: make([][]format.Decoder, len(inputs)),
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
@@ -62,8 +68,11 @@ func NewLog(inputs []Input, log *slog.Logger) *Log {
 }
 
 // Open implements source.Log. Opening a lane again starts it afresh.
-func (l *Log) Open(id value.Lane, offset int64, identity string) {
-	opened := newLane(l, id, offset, identity)
+func (l *Log) Open(id value.Lane, offset int64, identity string) { l.Resume(id, offset, identity, 0) }
+
+// Resume implements source.Brokers.
+func (l *Log) Resume(id value.Lane, offset int64, identity string, epoch source.Epoch) {
+	opened := newLane(l, id, offset, identity, epoch)
 	l.mu.Lock()
 	old := l.lanes[id]
 	l.lanes[id] = opened

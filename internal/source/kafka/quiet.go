@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tidemark/internal/fault"
+	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
 
@@ -37,6 +38,7 @@ type emptyFetch struct {
 	lane   *lane
 	leader leader
 	next   int64
+	epoch  source.Epoch
 	sent   time.Time
 	atHigh bool // next was the high watermark, so the lane may be quiet
 }
@@ -158,9 +160,9 @@ func (e emptyFetch) conclude(end epochEnd, asked time.Time) error {
 	case end.known && end.offset > e.next:
 		return fmt.Errorf("its leader holds records up to offset %d that are not yet on all in-sync replicas", end.offset)
 	case end.known && end.offset == e.next:
-		e.lane.deliverQuiet(e.next, value.TimeOf(asked))
+		e.lane.deliverQuiet(e.next, e.epoch, value.TimeOf(asked))
 	default: // the high watermark is all that this broker tells
-		e.lane.deliverQuiet(e.next, value.TimeOf(e.sent))
+		e.lane.deliverQuiet(e.next, e.epoch, value.TimeOf(e.sent))
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,7 +14,10 @@ import (
 	"tidemark/internal/kafkaconn"
 )
 
-const wayOut = "run `processor reset` to start afresh from what the topic holds now"
+const (
+	wayOut          = "run `processor reset` to start afresh from what the topic holds now"
+	uncleanElection = "a replica that lacked those records became its leader"
+)
 
 // doubtFor is how long bad news must last to be believed. Brokers briefly give stale answers while leaders
 // change and while they start. Tests shorten it.
@@ -86,7 +88,10 @@ func (ln *lane) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (le
 		err = ln.explainRange(ctx, at)
 	}
 	if err == nil {
-		err = ln.passHollow(ctx)
+		err = ln.passGap(ctx, at)
+	}
+	if err == nil {
+		err = ln.findEpoch(ctx, at)
 	}
 	if err != nil {
 		return leader{}, err
@@ -113,26 +118,39 @@ func (ln *lane) checkHistory(ctx context.Context, at leader) error {
 			ln, at.epoch, ln.next-1, ln.readEpoch, wayOut)
 	}
 	end, err := at.endOfEpoch(ctx, ln.readEpoch)
-	if err == nil && end.known && end.offset < ln.next {
-		return ln.suspect(truncated, "%s was truncated to offset %d after we had read up to %d: "+
-			"a replica that lacked those records became its leader; %s", ln, end.offset, ln.next, wayOut)
+	switch {
+	case err != nil || !end.known:
+		return err
+	case end.offset < ln.next:
+		return ln.suspect(truncated, "%s was truncated to offset %d after we had read up to %d: %s; %s", ln, end.offset, ln.next, uncleanElection, wayOut)
+	case end.epoch < ln.readEpoch: // its log is long enough, but with an earlier leader's records
+		return ln.suspect(truncated, "%s was truncated, and has none of the records of leader epoch %d, which we had read up to offset %d: %s; %s",
+			ln, ln.readEpoch, ln.next, uncleanElection, wayOut)
 	}
-	return err
+	return nil
 }
 
-// passHollow moves past the end of a compacted log whose last batches are gone; older brokers leave no empty batch
-// to mark the place (KAFKA-17076). On other topics such silence is throttling or slow remote storage, and we wait.
-func (ln *lane) passHollow(ctx context.Context) error {
-	seen := ln.hollow
-	if ln.hollow = (hollow{}); !seen.confirmed {
+// findEpoch learns the epoch of the record before the position, for a lane that starts at the end of its log. Without
+// it, a log that is cut back and grows again before the lane has read anything would look like the same log.
+func (ln *lane) findEpoch(ctx context.Context, at leader) error {
+	if ln.readEpoch >= 0 || ln.next == 0 || at.epoch < 0 {
 		return nil
 	}
-	policy, err := ln.fetcher.cluster.TopicSetting(ctx, ln.topic, "cleanup.policy")
-	if strings.Contains(policy, "compact") {
-		ln.next = seen.end
-		ln.deliver(segment{next: ln.next, end: ln.end})
-	} else if err == nil {
-		ln.log.warnings.warn("waiting for Kafka", fmt.Errorf("%s, at offset %d of %d: %w", ln, ln.next, ln.end, errHollow))
+	if at.epoch == 0 {
+		ln.readEpoch = 0
+		return nil
+	}
+	earlier, err := at.endOfEpoch(ctx, at.epoch-1)
+	switch {
+	case err != nil || !earlier.known:
+	case earlier.offset < ln.next:
+		ln.readEpoch = at.epoch
+	case earlier.offset == ln.next:
+		// A leader that holds no earlier record repeats whatever epoch it is asked about.
+		var start int64
+		if start, err = at.offset(ctx, logStart, readUncommitted); err == nil && start < ln.next {
+			ln.readEpoch = earlier.epoch
+		}
 	}
 	return err
 }
