@@ -103,7 +103,11 @@ func (j *Job) AddPartitions(n int) {
 	responses, err := j.Kafka.Admin.CreatePartitions(j.t.Context(), n, j.Name)
 	testbed.Check(j.t, err)
 	testbed.Check(j.t, responses.Error())
-	j.Kafka.Client.ForceMetadataRefresh()
+	// The producer refuses a partition that it has not heard of. A tombstone finds out when it has, and is no event.
+	testbed.Eventually(j.t, func() error {
+		j.Kafka.Client.ForceMetadataRefresh()
+		return j.Kafka.Produce(j.t.Context(), &kgo.Record{Topic: j.Name, Partition: int32(j.partitions + n - 1), Key: []byte("other")})
+	})
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	j.partitions += n
