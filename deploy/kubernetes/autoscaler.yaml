@@ -26,5 +26,6 @@ spec:
         # Events of lag per replica. Offsets are committed with each checkpoint, so keep this
         # well above what one replica reads in a checkpoint_interval.
         lagThreshold: "5000000"
-        # More replicas cannot help a blocked task.
-        excludePersistentLag: "true"
+        # Leave this off. It takes an offset that has not moved since KEDA last looked for no lag,
+        # so a job that is far behind would read as idle between two checkpoints.
+        excludePersistentLag: "false"
