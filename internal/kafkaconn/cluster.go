@@ -40,6 +40,8 @@ type Cluster struct {
 	login    sasl.Mechanism // nil for none
 	versions *kversion.Versions
 	client   *kgo.Client
+	prober   *prober
+	stop     context.CancelFunc // ends the probes
 }
 
 // Connect checks within a few seconds that the cluster answers and accepts us.
@@ -74,6 +76,8 @@ func (c *Cluster) configure() (err error) {
 			return fmt.Errorf("max_version %q is not a Kafka release from 0.11 on; write it as in \"2.1\"", c.cfg.MaxVersion)
 		}
 	}
+	c.prober = &prober{dial: dialer(c.tls), latest: map[string]*probe{}}
+	c.prober.ctx, c.stop = context.WithCancel(context.Background())
 	c.client, err = c.NewClient()
 	return err
 }
@@ -99,6 +103,7 @@ func (c *Cluster) NewClient(extra ...kgo.Opt) (*kgo.Client, error) {
 		kgo.SeedBrokers(c.cfg.Brokers...),
 		kgo.ClientID(ClientID()),
 		kgo.Dialer(c.Dial),
+		kgo.WithHooks(c.prober),
 		kgo.MaxVersions(c.versions),
 		kgo.DisableClientMetrics(),
 		kgo.RetryBackoffFn(fault.Backoff),
@@ -117,12 +122,17 @@ func (c *Cluster) NewClient(extra ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(opts, extra)...)
 }
 
-// Dial opens a connection to a broker, through TLS if the cluster has it.
+// Dial opens a connection to a broker, through TLS if the cluster has it. It fails quickly for one that is frozen.
 func (c *Cluster) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return dialer(c.tls)(ctx, network, address)
+	if err := c.prober.admit(ctx, address); err != nil {
+		return nil, err
+	}
+	return c.prober.dial(ctx, network, address)
 }
 
-func dialer(config *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func dialer(config *tls.Config) dialFunc {
 	plain := &net.Dialer{Timeout: dialTimeout}
 	if config == nil {
 		return plain.DialContext
@@ -137,4 +147,7 @@ func (c *Cluster) Client() *kgo.Client { return c.client }
 func (c *Cluster) Admin() *kadm.Client { return kadm.NewClient(c.client) }
 
 // Close closes the shared client, but none made by NewClient.
-func (c *Cluster) Close() { c.client.Close() }
+func (c *Cluster) Close() {
+	c.stop()
+	c.client.Close()
+}
