@@ -58,7 +58,7 @@ type Kafka struct {
 	Brokers        []string
 	TLS            *TLS
 	SASL           *SASL
-	EventHubs      bool   // set by an Event Hubs connection string, which also fills the three above
+	EventHubs      bool   // the brokers are Azure Event Hubs, whose limits then apply
 	MaxVersion     string // caps the protocol, as in "2.1"
 	SessionTimeout time.Duration
 }
@@ -76,6 +76,8 @@ type SASL struct {
 	TokenFile string
 	TokenURL  string
 	Scopes    []string
+	// Extensions go to the broker with the token (KIP-342).
+	Extensions map[string]string
 }
 
 // Redis says how to reach the Redis that holds results and checkpoints.
@@ -182,4 +184,6 @@ type KafkaOutput struct {
 	Topic string
 	Key   string // the column that becomes the record's key; optional
 	Kafka *Kafka // nil for the job's cluster
+	// AtLeastOnce accepts a broker with no transactions.
+	AtLeastOnce bool
 }

@@ -98,7 +98,7 @@ query: |
 		}},
 		"top":    {DropOnError: true, Redis: &RedisOutput{Type: "sorted_set", Prefix: "top", Member: []string{"player"}, Score: "points"}},
 		"log":    {Redis: &RedisOutput{Type: "stream", Prefix: "log", MaxLen: 10000}},
-		"topic":  {Kafka: &KafkaOutput{"o", "k", &Kafka{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
+		"topic":  {Kafka: &KafkaOutput{Topic: "o", Key: "k", Kafka: &Kafka{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
 		"screen": {Stdout: true},
 	})
 	equal(t, job.PlanOptions(), plan.Options{

@@ -132,6 +132,7 @@ func readKafkaOutput(n node) *KafkaOutput {
 	s := n.sectionOr("topic")
 	defer s.close()
 	output := &KafkaOutput{Topic: s.need("topic").checked(checkTopic), Key: s.get("key").essentially().text()}
+	output.AtLeastOnce = s.get("at_least_once").boolean()
 	for _, key := range clusterKeys {
 		if !s.get(key).absent() && output.Kafka == nil {
 			output.Kafka = readCluster(s)

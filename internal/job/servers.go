@@ -12,8 +12,13 @@ import (
 )
 
 var (
-	address      = regexp.MustCompile(`^(?:[\w.-]+|\[[\w:.%]+\])(?::\d{1,5})?$`)
-	kafkaVersion = regexp.MustCompile(`^\d+(\.\d+){1,2}$`)
+	address       = regexp.MustCompile(`^(?:[\w.-]+|\[[\w:.%]+\])(?::\d{1,5})?$`)
+	kafkaVersion  = regexp.MustCompile(`^\d+(\.\d+){1,2}$`)
+	eventHubsHost = regexp.MustCompile(`(?i)\.servicebus\.(windows\.net|usgovcloudapi\.net|chinacloudapi\.cn)\.?(:\d+)?$`)
+
+	// The forms that RFC 7628 gives a SASL extension.
+	extensionName  = regexp.MustCompile(`^[A-Za-z]+$`)
+	extensionValue = regexp.MustCompile(`^[!-~ \t\r\n]+$`)
 )
 
 func readKafka(n node) *Kafka {
@@ -30,12 +35,14 @@ var clusterKeys = []string{"brokers", "event_hubs", "tls", "sasl", "max_version"
 
 func readCluster(s *section) *Kafka {
 	cluster := &Kafka{TLS: readTLS(s.get("tls")), MaxVersion: s.get("max_version").checked(checkKafkaVersion)}
-	sessionTimeout := "10s"
 	if hubs := s.get("event_hubs"); hubs.absent() {
 		cluster.Brokers, cluster.SASL = readAddresses(s.need("brokers")), readSASL(s.get("sasl"))
 	} else {
 		s.refuse("comes from the event_hubs connection string, so leave it out", "brokers", "sasl")
 		cluster.useEventHubs(hubs)
+	}
+	sessionTimeout := "10s"
+	if cluster.EventHubs = cluster.isEventHubs(); cluster.EventHubs {
 		sessionTimeout = "30s" // the least that Microsoft advises
 	}
 	cluster.SessionTimeout = s.get("session_timeout").or(sessionTimeout).duration(100*value.Millisecond, value.Hour)
@@ -57,14 +64,23 @@ func readAddresses(n node) []string {
 	return addresses
 }
 
+// eventHubsUser is the user name that goes with a connection string.
+const eventHubsUser = "$ConnectionString"
+
+// isEventHubs knows the service by its login or, as an Entra token looks like any other, by its name in one of Azure's clouds.
+func (k *Kafka) isEventHubs() bool {
+	return k.SASL != nil && k.SASL.Username == eventHubsUser ||
+		k.TLS != nil && eventHubsHost.MatchString(k.TLS.ServerName) ||
+		slices.ContainsFunc(k.Brokers, eventHubsHost.MatchString)
+}
+
 func (k *Kafka) useEventHubs(n node) {
 	connection := n.checked(func(text string) error {
 		broker, err := eventHubsBroker(text)
 		k.Brokers = []string{broker}
 		return err
 	})
-	k.EventHubs = true
-	k.SASL = &SASL{Mechanism: "plain", Username: "$ConnectionString", Password: Secret(connection)}
+	k.SASL = &SASL{Mechanism: "plain", Username: eventHubsUser, Password: Secret(connection)}
 	if k.TLS == nil {
 		k.TLS = &TLS{}
 	}
@@ -123,11 +139,12 @@ func readSASL(n node) *SASL {
 	// No default: plain would send the password, as it is, to a broker that wanted SCRAM.
 	sasl := &SASL{Mechanism: s.need("mechanism").choice("plain", "scram-sha-256", "scram-sha-512", "oauthbearer")}
 	if sasl.Mechanism != "oauthbearer" {
-		s.refuse("needs mechanism: oauthbearer", "token_file", "token_url", "client_id", "client_secret", "scopes")
+		s.refuse("needs mechanism: oauthbearer", "token_file", "token_url", "client_id", "client_secret", "scopes", "extensions")
 		sasl.Username, sasl.Password = s.need("username").text(), s.need("password").secret()
 		return sasl
 	}
 	s.refuse("does not apply to oauthbearer, which takes token_file, or token_url with client_id and client_secret", "username", "password")
+	sasl.Extensions = readExtensions(s.get("extensions"))
 	if sasl.TokenFile = s.get("token_file").file(); sasl.TokenFile != "" {
 		s.refuse("cannot stand beside token_file", "token_url", "client_id", "client_secret", "scopes")
 		return sasl
@@ -136,6 +153,30 @@ func readSASL(n node) *SASL {
 	sasl.Username, sasl.Password = s.need("client_id").text(), s.need("client_secret").secret()
 	sasl.Scopes = s.get("scopes").list()
 	return sasl
+}
+
+func readExtensions(n node) map[string]string {
+	if n.absent() {
+		return nil
+	}
+	extensions := map[string]string{}
+	for _, e := range n.entries() {
+		if !extensionName.MatchString(e.name) || e.name == "auth" {
+			n.fail("an extension's name has only letters, as in logicalCluster, and is not auth")
+		} else if e.absent() {
+			e.fail("is empty")
+		} else {
+			extensions[e.name] = e.checked(checkExtension)
+		}
+	}
+	return extensions
+}
+
+func checkExtension(text string) error {
+	if !extensionValue.MatchString(text) {
+		return errors.New("may hold only printable ASCII")
+	}
+	return nil
 }
 
 // checkWebURL keeps passwords out of URLs, which HTTP errors quote.

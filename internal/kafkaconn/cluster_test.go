@@ -224,3 +224,18 @@ func TestGroupQuestions(t *testing.T) {
 	expect(map[string]map[int32]int64{"in": {1: 7}})
 	expect(map[string]map[int32]int64{})
 }
+
+func TestOAuthExtensions(t *testing.T) {
+	brokers := bearerBroker(t, "good\x01identityPoolId=pool-2\x01logicalCluster=lkc-1")
+	login := job.SASL{Mechanism: "oauthbearer", TokenFile: writeFile(t, []byte("good"))}
+	_, err := kafkaconn.Connect(t.Context(), job.Kafka{Brokers: brokers, SASL: &login}, kafkatest.Silent)
+	kafkatest.WantPermanent(t, err, "sasl.extensions")
+	login.Extensions = map[string]string{"logicalCluster": "lkc-1", "identityPoolId": "pool-2"}
+	kafkatest.Connect(t, job.Kafka{Brokers: brokers, SASL: &login})
+}
+
+func TestEventHubsRefusingATokenDoesNotBlameAConnectionString(t *testing.T) {
+	login := job.SASL{Mechanism: "oauthbearer", TokenFile: writeFile(t, []byte("bad"))}
+	_, err := kafkaconn.Connect(t.Context(), job.Kafka{Brokers: bearerBroker(t, "good"), SASL: &login, EventHubs: true}, kafkatest.Silent)
+	kafkatest.WantPermanent(t, err, "refused the OAuth token")
+}

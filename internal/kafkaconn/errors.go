@@ -40,6 +40,13 @@ func (c *Cluster) Classify(err error) error {
 	if answer, ok := errors.AsType[*kerr.Error](err); ok && refusals[answer] != "" {
 		return fault.Permanent(fmt.Errorf("%w (%s)", err, refusals[answer]))
 	}
+	// franz-go does not export these two.
+	if text := err.Error(); strings.Contains(text, "broker is too old") || strings.Contains(text, "request key is unknown") {
+		if c.cfg.MaxVersion != "" {
+			return c.refuse("takes no version of a request that max_version %s allows (%w); raise or remove max_version", c.cfg.MaxVersion, err)
+		}
+		return c.refuse("does not offer a request that the job needs (%w)", err)
+	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return c.refuse("has a TLS certificate that we cannot trust (%w); check tls.ca_file and tls.server_name", bad.Err)
 	}
@@ -53,10 +60,10 @@ func (c *Cluster) Classify(err error) error {
 // loginRefused leaves out the broker's own words, which may quote a token.
 func (c *Cluster) loginRefused() error {
 	switch {
+	case c.cfg.SASL.Mechanism == "oauthbearer":
+		return c.refuse("refused the OAuth token; check its issuer, audience, scopes and expiry, and any sasl.extensions that the service needs")
 	case c.cfg.EventHubs:
 		return c.refuse("refused the credentials; check the connection string and its policy's rights")
-	case c.cfg.SASL.Mechanism == "oauthbearer":
-		return c.refuse("refused the OAuth token; check its issuer, audience, scopes and expiry")
 	}
 	return c.refuse("refused the credentials of user %q (%s); check the username, password and mechanism",
 		c.cfg.SASL.Username, c.cfg.SASL.Mechanism)

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // GroupMembers counts the members of a consumer group. One that does not exist has none.
@@ -38,8 +40,30 @@ func (c *Cluster) GroupOffsets(ctx context.Context, group string) (map[string]ma
 
 // DeleteGroup forgets a group that has no members, and its offsets. One that does not exist is no error.
 func (c *Cluster) DeleteGroup(ctx context.Context, group string) error {
-	_, err := c.Admin().DeleteGroup(ctx, group)
+	can, err := c.Supports(ctx, c.client, kmsg.DeleteGroups, 0)
+	if err != nil {
+		return c.groupError(group, err)
+	}
+	if !can {
+		return c.clearOffsets(ctx, group)
+	}
+	_, err = c.Admin().DeleteGroup(ctx, group)
 	return c.groupError(group, err)
+}
+
+// clearOffsets stands in for DeleteGroups, which came with Kafka 1.1. It commits -1, which is how a broker says "no offset".
+func (c *Cluster) clearOffsets(ctx context.Context, group string) error {
+	committed, err := c.GroupOffsets(ctx, group)
+	if err != nil || len(committed) == 0 {
+		return err
+	}
+	var none kadm.Offsets
+	for topic, partitions := range committed {
+		for partition := range partitions {
+			none.AddOffset(topic, partition, -1, -1)
+		}
+	}
+	return c.groupError(group, c.Admin().CommitAllOffsets(ctx, group, none))
 }
 
 func (c *Cluster) groupError(group string, err error) error {

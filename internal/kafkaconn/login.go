@@ -34,7 +34,7 @@ func mechanism(cfg *job.SASL) (sasl.Mechanism, error) {
 		return scram.Auth{User: user, Pass: password}.AsSha512Mechanism(), nil
 	case "oauthbearer":
 		if cfg.TokenFile != "" {
-			return tokenFromFile(cfg.TokenFile), nil
+			return tokenFromFile(cfg.TokenFile, cfg.Extensions), nil
 		}
 		return tokenFromEndpoint(cfg), nil
 	}
@@ -42,7 +42,7 @@ func mechanism(cfg *job.SASL) (sasl.Mechanism, error) {
 }
 
 // tokenFromFile reads the file at each login, since whatever wrote it also renews it.
-func tokenFromFile(path string) sasl.Mechanism {
+func tokenFromFile(path string, extensions map[string]string) sasl.Mechanism {
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		text, err := os.ReadFile(path)
 		if err != nil {
@@ -52,7 +52,7 @@ func tokenFromFile(path string) sasl.Mechanism {
 		if token == "" { // not permanent: it may be in the middle of a renewal
 			return oauth.Auth{}, fmt.Errorf("%w: %s is empty", errNoToken, path)
 		}
-		return oauth.Auth{Token: token}, nil
+		return oauth.Auth{Token: token, Extensions: extensions}, nil
 	})
 }
 
@@ -67,7 +67,7 @@ func tokenFromEndpoint(cfg *job.SASL) sasl.Mechanism {
 		if err != nil {
 			return oauth.Auth{}, tokenError(err, cfg.Username)
 		}
-		return oauth.Auth{Token: token.AccessToken}, nil
+		return oauth.Auth{Token: token.AccessToken, Extensions: cfg.Extensions}, nil
 	})
 }
 

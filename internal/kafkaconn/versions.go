@@ -2,10 +2,10 @@ package kafkaconn
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // UpTo keeps a request from being raised past a version. Send it to one broker: a client cannot route it.
@@ -28,6 +28,9 @@ func (c *Cluster) Supports(ctx context.Context, broker kmsg.Requestor, key kmsg.
 	}
 	response := answer.(*kmsg.ApiVersionsResponse)
 	ours, allowed := c.versions.LookupMaxKeyVersion(key.Int16())
-	theirs, offered := kversion.FromApiVersionsResponse(response).LookupMaxKeyVersion(key.Int16())
-	return allowed && offered && min(ours, theirs) >= version, kerr.ErrorForCode(response.ErrorCode)
+	// Kafka 4 has dropped the oldest versions of some requests, so a low max_version can miss the broker's range.
+	shared := slices.ContainsFunc(response.ApiKeys, func(theirs kmsg.ApiVersionsResponseApiKey) bool {
+		return theirs.ApiKey == key.Int16() && min(ours, theirs.MaxVersion) >= max(version, theirs.MinVersion)
+	})
+	return allowed && shared, kerr.ErrorForCode(response.ErrorCode)
 }

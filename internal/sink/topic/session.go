@@ -33,7 +33,7 @@ func openSession(ctx context.Context, cluster *kafkaconn.Cluster, topic, name st
 	if err != nil {
 		return nil, err
 	}
-	transactions, err := cluster.Supports(ctx, cluster.Client(), kmsg.TxnOffsetCommit, 0)
+	transactions, err := offersTransactions(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +55,15 @@ func openSession(ctx context.Context, cluster *kafkaconn.Cluster, topic, name st
 		return nil, err
 	}
 	return s, nil
+}
+
+func offersTransactions(ctx context.Context, cluster *kafkaconn.Cluster) (bool, error) {
+	for _, key := range []kmsg.Key{kmsg.InitProducerID, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn} {
+		if offered, err := cluster.Supports(ctx, cluster.Client(), key, 0); err != nil || !offered {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // lacksTransactions reads a refusal to start a transactional producer. Event Hubs does not document how its

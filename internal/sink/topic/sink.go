@@ -124,6 +124,10 @@ func (s *topicSink) open(ctx context.Context) error {
 		return err
 	}
 	if s.session.ledger == nil {
+		if !s.cfg.AtLeastOnce && !s.cluster.EventHubs() {
+			return fault.Permanent(fmt.Errorf("%s has no transactions, so a row could be written twice after a failure; "+
+				"to accept that, add `at_least_once: true` beside the output's topic", s.cluster))
+		}
 		if _, said := warned.LoadOrStore(s.cluster.String()+"/"+s.cfg.Topic, true); !said {
 			s.cluster.Log().Warn("this broker has no transactions, so a row may be written again after a failure; "+
 				"readers can drop repeats by the "+IDHeader+" header", "topic", s.cfg.Topic)

@@ -29,6 +29,8 @@ type rig struct {
 	*testing.T
 	fake    *kfake.Cluster
 	cluster *kafkaconn.Cluster
+
+	atLeastOnce bool
 }
 
 func newRig(t *testing.T, opts ...kfake.Opt) *rig {
@@ -39,7 +41,7 @@ func newRig(t *testing.T, opts ...kfake.Opt) *rig {
 }
 
 func (r *rig) sink(generation value.Time) sink.Sink {
-	s, err := New(r.cluster, "alerts", job.KafkaOutput{Topic: "out", Key: "ID"}, sink.Writer{Job: "job", Run: "job", Task: "p0", Generation: generation})
+	s, err := New(r.cluster, "alerts", job.KafkaOutput{Topic: "out", Key: "ID", AtLeastOnce: r.atLeastOnce}, sink.Writer{Job: "job", Run: "job", Task: "p0", Generation: generation})
 	check(r, err)
 	r.Cleanup(s.Close)
 	return s
@@ -213,6 +215,7 @@ func TestWithoutTransactionsRepeatsShareAnID(t *testing.T) {
 	r.cluster, err = kafkaconn.Connect(t.Context(), job.Kafka{Brokers: r.fake.ListenAddrs()}, slog.New(slog.NewTextHandler(&log, nil)))
 	check(t, err)
 	defer r.cluster.Close()
+	r.atLeastOnce = true
 	for range 2 {
 		s := r.sink(1)
 		r.write(s, rows(0, "a"), true)
@@ -226,6 +229,32 @@ func TestWithoutTransactionsRepeatsShareAnID(t *testing.T) {
 	if !slices.Equal(ids, []string{"0", "1", "0", "1"}) || strings.Count(log.String(), "no transactions") != 1 {
 		t.Errorf("ids %v; log:\n%s", ids, &log)
 	}
+}
+
+func TestWithoutTransactionsNothingIsWrittenUnlessRepeatsAreAccepted(t *testing.T) {
+	for _, missing := range []kmsg.Key{kmsg.InitProducerID, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn} {
+		t.Run(missing.Name(), func(t *testing.T) {
+			versions := kversion.Stable()
+			versions.SetMaxKeyVersion(missing.Int16(), -1)
+			r := newRig(t, kfake.MaxVersions(versions))
+			_, err := r.sink(1).Write(t.Context(), rows(0, "refused"), true)
+			kafkatest.WantPermanent(t, err, "no transactions", "at_least_once: true")
+			kafkatest.WantPermanent(t, r.sink(1).Settle(t.Context()), "at_least_once: true")
+			r.atLeastOnce = true
+			r.write(r.sink(1), rows(0, "set"), true)
+			r.atLeastOnce, r.cluster = false, kafkatest.Connect(t, job.Kafka{Brokers: r.fake.ListenAddrs(), EventHubs: true})
+			r.write(r.sink(1), rows(0, "hub"), true)
+			r.expect("set hub")
+		})
+	}
+}
+
+func TestAtLeastOnceStillUsesTransactionsWhereThereAreSome(t *testing.T) {
+	r := newRig(t)
+	r.atLeastOnce = true
+	r.write(r.sink(1), rows(0, "a"), true)
+	r.write(r.sink(1), rows(0, "a", "b"), true)
+	r.expect("a b")
 }
 
 func TestRefusalsArePermanent(t *testing.T) {
