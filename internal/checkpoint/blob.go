@@ -120,14 +120,20 @@ func (r *Redis) DropBlobsUnusedSince(ctx context.Context, age time.Duration) err
 
 // dropBlobs deletes the blobs last used up to a Unix time, or +inf.
 func (r *Redis) dropBlobs(ctx context.Context, until string) error {
-	unused := redis.ZRangeArgs{Key: r.blobIndexKey(), Start: "-inf", Stop: until, ByScore: true}
-	digests, err := r.conn.Client.ZRangeArgs(ctx, unused).Result()
+	// Redis 6.0 has no ZRANGE BYSCORE, and the documented ACL no ZRANGEBYSCORE. The index is short.
+	blobs, err := r.conn.Client.ZRangeWithScores(ctx, r.blobIndexKey(), 0, -1).Result()
 	if err != nil {
 		return redisconn.Classify(err)
 	}
-	calls := make([]*redisconn.Call, len(digests))
-	for i, digest := range digests {
-		calls[i] = r.blobCall(dropBlob, digest, until)
+	last, err := strconv.ParseFloat(until, 64)
+	if err != nil {
+		return err
+	}
+	var calls []*redisconn.Call
+	for _, blob := range blobs {
+		if blob.Score <= last {
+			calls = append(calls, r.blobCall(dropBlob, fmt.Sprint(blob.Member), until))
+		}
 	}
 	return r.conn.Run(ctx, calls...)
 }

@@ -53,27 +53,31 @@ func open(ctx context.Context, options *redis.UniversalOptions, acceptEviction b
 	if err != nil {
 		return nil, err
 	}
-	conn := &Conn{scriptFlags: !server.embedded && server.major >= 7}
 	switch {
 	case server.mode == "sentinel":
 		return nil, fault.Permanent(errors.New("it is a Sentinel; set redis.sentinel_master to the name of the master that it watches"))
 	case server.mode == "cluster" && options.DB != 0:
 		return nil, fault.Permanent(errors.New("a Cluster has only database 0; take the number out of the URL"))
 	case server.mode == "cluster":
-		conn.cluster = newCluster(options)
-		conn.Client = conn.cluster.client
 	case options.MasterName == "" && len(options.Addrs) > 1:
 		return nil, fault.Permanent(errors.New("it is no Cluster; give one address, or set redis.sentinel_master"))
 	case server.replica:
 		return nil, errors.New("it is a read-only replica; give the address of its master")
-	default:
+	}
+	conn := &Conn{scriptFlags: !server.embedded && server.major >= 7}
+	if server.mode == "cluster" {
+		conn.cluster = newCluster(options)
+		conn.Client = conn.cluster.client
+		err = conn.cluster.requireWait(ctx)
+	} else {
 		conn.Client = redis.NewUniversalClient(options)
 	}
-	if !acceptEviction && !server.embedded {
-		if err := conn.eachMaster(ctx, refuseEviction); err != nil {
-			conn.Close()
-			return nil, err
-		}
+	if err == nil && !acceptEviction && !server.embedded {
+		err = conn.eachMaster(ctx, refuseEviction)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
 	}
 	return conn, nil
 }
@@ -129,6 +133,14 @@ func greet(ctx context.Context, client *redis.Client) (greeting, error) {
 	major, _, _ := strings.Cut(facts["version"], ".")
 	server := greeting{mode: facts["mode"], replica: facts["role"] == "replica", embedded: facts["server"] == "miniredis"}
 	server.major, _ = strconv.Atoi(major) // an unreadable version counts as old
+	if server.mode != "cluster" && server.mode != "sentinel" && !server.embedded {
+		slotted, err := hasSlots(ctx, client)
+		if err != nil {
+			return greeting{}, err
+		} else if slotted {
+			server.mode = "cluster"
+		}
+	}
 	return server, nil
 }
 

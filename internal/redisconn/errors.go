@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/redis/go-redis/v9"
 
 	"tidemark/internal/fault"
 )
@@ -29,9 +32,27 @@ var incurable = []struct{ sign, remedy string }{
 	{"The user executing the script", grantPermission},
 	{"DB index is out of range", "check the database number in the URL"},
 	{"WRONGTYPE", "something else has written to a key under " + Namespace + "; delete that key"},
-	{"CROSSSLOT", "connect to the Cluster's own nodes, not through a proxy"},
+	{"CROSSSLOT", useOtherClustering},
 	{"DENIED Redis is running in protected mode", "give the server a password"},
 	{"tls: certificate required", "give a client certificate in the job's redis settings"},
+}
+
+// unsupported lists, in lower case, how servers and proxies say that they lack a command or that form of it.
+var unsupported = []string{
+	"unknown command", "unknown subcommand", "unknown redis command", "wrong number of arg", "syntax error", "noproto",
+	"command is not allowed", "not allowed from script", "not supported", "unsupported", "is disabled", "support disabled",
+	"invalid stream id", "error compiling script", "non local key", "undeclared key",
+}
+
+func isUnsupported(err error) bool {
+	return errors.As(err, new(redis.Error)) &&
+		slices.ContainsFunc(unsupported, func(sign string) bool { return strings.Contains(strings.ToLower(err.Error()), sign) })
+}
+
+// withoutArguments drops the echo of a refused command's arguments, which may hold a password.
+func withoutArguments(reply error) string {
+	text, _, _ := strings.Cut(reply.Error(), ", with args beginning with")
+	return text
 }
 
 // Classify marks the errors of a Redis call that retrying cannot cure as fault.Permanent, and adds the way out.
@@ -42,6 +63,9 @@ func Classify(err error) error {
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return fault.Permanent(fmt.Errorf("%w; check the CA file and server name in the job's redis settings", err))
+	}
+	if isUnsupported(err) {
+		return fault.Permanent(fmt.Errorf("%s; Tidemark needs Redis 6.0 or later, with the commands listed in docs/redis.md", withoutArguments(err)))
 	}
 	for _, reply := range incurable {
 		if strings.Contains(err.Error(), reply.sign) {

@@ -102,7 +102,9 @@ func (c *Conn) awaitReplicas(ctx context.Context, connection *redis.Conn, served
 	pipe := connection.Pipeline()
 	c.queueHop(ctx, pipe, hop{call: &Call{Script: barrier, Keys: []string{key}}, asking: served.asking, sendSource: true})
 	wait := pipe.Do(ctx, "wait", replicas, replicaWait.Milliseconds())
-	if _, err := pipe.Exec(ctx); err != nil {
+	if _, err := pipe.Exec(ctx); isUnsupported(wait.Err()) {
+		return lacksWait(wait.Err())
+	} else if err != nil {
 		return err
 	}
 	if confirmed, _ := wait.Int(); confirmed < replicas {

@@ -60,13 +60,14 @@ func rethrow(err error) {
 }
 
 func (r *Runtime) fromScript(v goja.Value) (value.Value, error) {
-	reader := resultReader{arena: &r.arena, room: maxResultValues}
+	reader := resultReader{arena: &r.arena, room: maxResultValues, textRoom: memoryLimit()}
 	return reader.read(v, 0)
 }
 
 type resultReader struct {
-	arena *value.Arena
-	room  int64
+	arena    *value.Arena
+	room     int64
+	textRoom int64 // text counts each time that it occurs, since an output writes it each time
 }
 
 func (r *resultReader) read(v goja.Value, depth int) (value.Value, error) {
@@ -79,6 +80,9 @@ func (r *resultReader) read(v goja.Value, depth int) (value.Value, error) {
 	case goja.IsNumber(v):
 		return number(v.ToFloat()), nil
 	case goja.IsString(v):
+		if r.textRoom -= int64(bytesOf(v)); r.textRoom < 0 {
+			return value.Null, errOverMemory()
+		}
 		return value.Text(v.String()), nil
 	}
 	if set, ok := v.Export().(bool); ok {

@@ -21,19 +21,28 @@ func (r *Runtime) Load(name, source string) (*Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Function{runtime: r}
-	err = r.guard(func() (err error) {
-		f.entry, err = r.vm.RunScript(name, scoped)
-		return err
-	})
-	if err != nil {
+	f := &Function{runtime: r, name: name, source: scoped}
+	r.functions = append(r.functions, f)
+	if err := r.guard(func() error { return nil }); err != nil {
+		r.functions = r.functions[:len(r.functions)-1]
 		return nil, err
 	}
-	var ok bool
-	if f.call, ok = goja.AssertFunction(f.entry); !ok {
-		return nil, errNoFunction
-	}
 	return f, nil
+}
+
+// loadAndWork first runs the top level of each script that the VM lacks.
+func (r *Runtime) loadAndWork() (err error) {
+	for ; r.loaded < len(r.functions); r.loaded++ {
+		f, ok := r.functions[r.loaded], false
+		if f.entry, err = r.vm.RunScript(f.name, f.source); err != nil {
+			return err
+		}
+		if f.call, ok = goja.AssertFunction(f.entry); !ok {
+			return errNoFunction
+		}
+		r.watchdog.extend()
+	}
+	return r.work()
 }
 
 // scope makes the script an expression for its entry point, keeping its line numbers.

@@ -31,6 +31,9 @@ type Runtime struct {
 	arena    value.Arena
 	args     []goja.Value
 
+	functions []*Function
+	loaded    int // how many of them are in vm
+
 	enter   goja.Callable // runs work inside goja's handling of exceptions and interrupts
 	work    func() error
 	failure error
@@ -38,40 +41,68 @@ type Runtime struct {
 
 // NewRuntime makes a runtime that stops any call which takes longer than limit.
 func NewRuntime(limit time.Duration) *Runtime {
+	r := &Runtime{watchdog: watchdog{limit: limit}}
+	r.replaceVM()
+	return r
+}
+
+// replaceVM lets go of all that the scripts hold, or have left half done. The next call loads them again.
+func (r *Runtime) replaceVM() {
 	vm := goja.New()
 	vm.SetMaxCallStackSize(maxCallDepth)
 	// A sourceMappingURL comment would otherwise make the parser read a file.
 	vm.SetParserOptions(parser.WithDisableSourceMaps)
-	r := &Runtime{vm: vm, date: vm.Get("Date"), watchdog: watchdog{vm: vm, limit: limit}}
+	r.vm, r.date, r.args, r.failure, r.loaded = vm, vm.Get("Date"), nil, nil, 0
+	for _, f := range r.functions {
+		f.entry, f.call = nil, nil
+	}
+	r.limitBuiltIns()
+	r.localizeDates()
 	r.enter, _ = goja.AssertFunction(vm.ToValue(func(goja.FunctionCall) goja.Value {
-		if thrown := vm.Try(func() { r.failure = r.work() }); thrown != nil {
+		if thrown := vm.Try(func() { r.failure = r.loadAndWork() }); thrown != nil {
 			r.failure = thrown
 		}
 		r.failure = r.explain(r.failure)
 		return nil
 	}))
-	return r
 }
 
 // guard runs work under the limits. Anything that touches a script's objects belongs in work, since
 // even reading a property or printing an exception can run the script's code.
+// It may run work more than once.
 func (r *Runtime) guard(work func() error) error {
-	r.work, r.failure = work, nil
-	r.watchdog.start()
-	err := r.enterSafely()
-	if late := r.watchdog.stop(); late {
-		return fmt.Errorf("the script ran for over %s", r.watchdog.limit)
+	grownHeap, err := r.attempt(work)
+	if grownHeap > 0 {
+		return r.repeat(work, grownHeap)
 	}
-	if _, thrown := errors.AsType[*goja.Exception](err); thrown {
-		return errors.New("the script threw something that cannot be printed")
-	}
-	if err != nil {
-		return r.explain(err)
-	}
-	return r.failure
+	return err
 }
 
-// enterSafely also catches the Go panics that goja lets through, as from "x".repeat(2 ** 50):
+// attempt runs work once. If the growth of the heap interrupted it, it gives the heap's size and no error.
+func (r *Runtime) attempt(work func() error) (grownHeap int64, err error) {
+	r.work, r.failure = work, nil
+	r.watchdog.start(r.vm)
+	err = r.enterSafely()
+	why, heap := r.watchdog.stop()
+	if why != notInterrupted {
+		r.replaceVM()
+	}
+	switch _, thrown := errors.AsType[*goja.Exception](err); {
+	case why == heapGrew:
+		return heap, nil
+	case why == tooLarge:
+		return 0, errOverMemory()
+	case why == tooSlow:
+		return 0, fmt.Errorf("the script ran for over %s", r.watchdog.limit)
+	case thrown:
+		return 0, errors.New("the script threw something that cannot be printed")
+	case err != nil:
+		return 0, r.explain(err)
+	}
+	return 0, r.failure
+}
+
+// enterSafely also catches the Go panics that goja lets through, as from a length that overflows:
 // an event's value can cause one, and must not stop the job.
 func (r *Runtime) enterSafely() (err error) {
 	defer func() {
@@ -102,9 +133,10 @@ func (r *Runtime) explain(err error) error {
 
 // Function is a loaded script's entry point.
 type Function struct {
-	runtime *Runtime
-	entry   goja.Value
-	call    goja.Callable
+	runtime      *Runtime
+	name, source string // the source is an expression for the entry point
+	entry        goja.Value
+	call         goja.Callable
 }
 
 // Call runs the function as a scalar.
@@ -154,7 +186,8 @@ func (f *Function) CheckAggregate() error {
 	})
 }
 
-// Fold runs a new instance of the aggregate over the rows. The time limit applies to each row by itself.
+// Fold runs a new instance of the aggregate over the rows. The time limit applies to each row by itself, and the
+// memory limit to all together. It may go through the rows more than once.
 func (f *Function) Fold(rows iter.Seq2[value.Value, value.Time]) (result value.Value, err error) {
 	r := f.runtime
 	err = r.guard(func() error {
@@ -163,12 +196,12 @@ func (f *Function) Fold(rows iter.Seq2[value.Value, value.Time]) (result value.V
 			return err
 		}
 		for v, at := range rows {
-			r.watchdog.start()
+			r.watchdog.extend()
 			if _, err := a.accumulate(a.this, r.toScript(v), r.toScript(value.Datetime(at))); err != nil {
 				return err
 			}
 		}
-		r.watchdog.start()
+		r.watchdog.extend()
 		returned, err := a.computeResult(a.this)
 		if err == nil {
 			result, err = r.fromScript(returned)

@@ -7,55 +7,105 @@ import (
 	"github.com/dop251/goja"
 )
 
-const looksPerLimit = 10
+const (
+	lookInterval = 5 * time.Millisecond
+	// looksPerLimit is how many looks it takes at least to reach the time limit, so that a frozen process does not
+	// blame the script when it wakes.
+	looksPerLimit = 10
+)
 
-// watchdog interrupts a call that runs too long. Calls set no timer of their own: one timer looks in a few
-// times each limit, and lapses when it finds no call. Counting looks, not elapsed time, means that
-// a frozen process does not blame the script when it wakes.
+// interruption is why a call was stopped.
+type interruption uint8
+
+const (
+	notInterrupted interruption = iota
+	tooSlow
+	tooLarge // it asked for more than the memory limit at once
+	heapGrew // by more than the memory limit while it ran, which may be another goroutine's doing
+)
+
+// watchdog interrupts a call that runs too long or takes too much memory. Calls set no timer of their own: one
+// timer looks in often, and lapses when it finds no call.
 type watchdog struct {
-	vm    *goja.Runtime
 	limit time.Duration
 
-	mutex                     sync.Mutex
-	running, armed, triggered bool
-	looks                     int // at the present call
+	mutex          sync.Mutex
+	vm             *goja.Runtime // nil between calls
+	armed          bool
+	seen           bool // a look has found the present call, or the present row of an aggregate
+	lookedAt       time.Time
+	spent          time.Duration
+	heap           heapWatch
+	interruptedFor interruption
 }
 
-// start begins a call, or gives a running one its full time again.
-func (w *watchdog) start() {
+// start begins a call.
+func (w *watchdog) start(vm *goja.Runtime) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.running, w.looks = true, 0
+	w.vm, w.seen, w.spent, w.heap, w.interruptedFor = vm, false, 0, heapWatch{}, notInterrupted
 	if !w.armed {
 		w.arm()
 	}
 }
 
-// stop ends a call and reports whether it was interrupted.
-func (w *watchdog) stop() (late bool) {
+// extend gives a running call its full time again, and no more memory.
+func (w *watchdog) extend() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if late = w.triggered; late {
-		w.vm.ClearInterrupt()
+	w.seen, w.spent = false, 0
+}
+
+// stop ends a call. If the heap grew, it also gives the size that it had reached.
+func (w *watchdog) stop() (why interruption, heap int64) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.vm = nil
+	return w.interruptedFor, w.heap.reached
+}
+
+// reserve reports whether the call may go on to allocate that many bytes in one step.
+func (w *watchdog) reserve(bytes float64) bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if bytes > float64(memoryLimit()) {
+		w.interrupt(tooLarge)
 	}
-	w.running, w.triggered = false, false
-	return late
+	w.lookAtHeap()
+	return w.interruptedFor == notInterrupted
 }
 
 func (w *watchdog) arm() {
 	w.armed = true
-	time.AfterFunc(w.limit/looksPerLimit, w.look)
+	time.AfterFunc(lookInterval, w.look)
 }
 
 func (w *watchdog) look() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.armed = false; !w.running {
+	if w.armed = false; w.vm == nil {
 		return
 	}
-	if w.looks++; w.looks > looksPerLimit {
-		w.triggered = true
+	if w.seen {
+		w.spent += min(time.Since(w.lookedAt), w.limit/looksPerLimit)
+	}
+	if w.spent >= w.limit {
+		w.interrupt(tooSlow)
+	}
+	w.lookAtHeap()
+	w.seen, w.lookedAt = true, time.Now()
+	w.arm()
+}
+
+func (w *watchdog) lookAtHeap() {
+	if w.interruptedFor == notInterrupted && w.heap.grew() {
+		w.interrupt(heapGrew)
+	}
+}
+
+func (w *watchdog) interrupt(why interruption) {
+	if w.interruptedFor == notInterrupted {
+		w.interruptedFor = why
 		w.vm.Interrupt(nil)
 	}
-	w.arm()
 }

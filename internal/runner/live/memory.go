@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"tidemark/internal/function/javascript"
 )
 
 // The garbage collector works to stay under goShare of the limit, which leaves room for what it does
@@ -28,6 +30,7 @@ func LimitMemory(limit int64) int64 {
 		limit = int64(found)
 	}
 	memoryLimit.Store(limit)
+	javascript.ShareMemory(limit)
 	debug.SetMemoryLimit(int64(goShare * float64(limit)))
 	return limit
 }
