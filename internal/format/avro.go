@@ -16,7 +16,7 @@ func readAvroSchema(path string) (*avroType, error) {
 	if err != nil {
 		return nil, err
 	}
-	schema, err := parseAvro(string(text))
+	schema, err := parseAvro(true, string(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -32,14 +32,19 @@ type datumParser struct {
 
 func (p *datumParser) parse(_ context.Context, payload []byte, out *rows) error {
 	p.start(payload, p.framing, out.memory)
-	if p.run(p.program, out.add(), 0); p.left() > 0 {
+	row := out.add()
+	if p.run(p.program, row, 0); p.left() > 0 {
 		p.fail(errLeftOver)
 	}
 	if p.err != nil {
 		out.truncate(out.count - 1)
 		return fmt.Errorf("the message does not fit the Avro schema: %w", p.failure())
 	}
-	return nil
+	err := p.check(row)
+	if err != nil {
+		out.truncate(out.count - 1)
+	}
+	return err
 }
 
 // avroParser reads messages that are containers or, given a schema, bare datums.
@@ -71,4 +76,18 @@ func (p *avroParser) parse(ctx context.Context, payload []byte, out *rows) error
 		return err
 	}
 	return p.firstErr
+}
+
+// compileAvroFile reads a container, or the bodies in one that Event Hubs Capture wrote.
+func compileAvroFile(options Options, paths [][]string, wanted *selection) (func() FileReader, error) {
+	reader, err := readAvroSchema(options.SchemaFile)
+	bodies := Options{Name: "avro", SchemaFile: options.SchemaFile, Respelled: options.Respelled}
+	if options.Bodies != nil {
+		bodies = *options.Bodies
+	}
+	return func() FileReader {
+		container := newAvroContainer(wanted, reader)
+		container.capture = newCaptureReader(bodies, paths)
+		return container
+	}, err
 }

@@ -33,6 +33,7 @@ type avroContainer struct {
 	programs map[string]*avroStep
 	codecs   map[string]ocf.Codec
 	row      []value.Value
+	capture  *captureReader // for a file, unless its header shows that it is not Capture's
 
 	program  *avroStep // nil until the header is read
 	codec    ocf.Codec // nil for no compression
@@ -49,12 +50,12 @@ func newAvroContainer(wanted *selection, reader *avroType) *avroContainer {
 	}
 }
 
-func (c *avroContainer) Read(_ context.Context, b *Block) (used int, err error) {
+func (c *avroContainer) Read(ctx context.Context, b *Block) (used int, err error) {
 	for w := (wire{data: b.Data}); w.left() > 0; used = w.at {
 		if c.program == nil {
 			err = c.readHeader(&w)
 		} else {
-			err = c.readBlock(&w, b)
+			err = c.readBlock(ctx, &w, b)
 		}
 		switch {
 		case err != nil:
@@ -97,16 +98,26 @@ func (c *avroContainer) programFor(schema []byte) (*avroStep, error) {
 	if program := c.programs[string(schema)]; program != nil {
 		return program, nil
 	}
-	writer, err := parseAvro(string(schema))
+	writer, err := parseAvro(false, string(schema))
 	if err != nil {
 		return nil, err
+	}
+	if c.capture != nil {
+		if records := asCapture(writer); records != nil {
+			c.row = make([]value.Value, len(c.capture.wanted.columns))
+			return newAvroProgram(records, nil, c.capture.wanted)
+		}
+		c.capture = nil
 	}
 	if len(c.programs) >= maxSchemas {
 		clear(c.programs)
 	}
 	program, err := newAvroProgram(writer, c.reader, c.wanted)
+	if err != nil {
+		return nil, err
+	}
 	c.programs[string(schema)] = program
-	return program, err
+	return program, nil
 }
 
 func (c *avroContainer) codecNamed(name []byte) (codec ocf.Codec, err error) {
@@ -129,7 +140,7 @@ func (c *avroContainer) codecNamed(name []byte) (codec ocf.Codec, err error) {
 	return codec, err
 }
 
-func (c *avroContainer) readBlock(w *wire, b *Block) (err error) {
+func (c *avroContainer) readBlock(ctx context.Context, w *wire, b *Block) (err error) {
 	count, data := w.long(), w.take(uint64(w.long()))
 	offset, sync := b.Offset+int64(w.at-len(data)), w.take(avroSyncBytes)
 	if w.err != nil {
@@ -149,29 +160,36 @@ func (c *avroContainer) readBlock(w *wire, b *Block) (err error) {
 	if c.expanded += len(data) + int(min(count, MaxMessageBytes)); c.limit > 0 && c.expanded > c.limit {
 		return fmt.Errorf("the contents of the Avro container are %w", errTooLarge)
 	}
-	c.readDatums(b, data, count, offset)
-	return nil
+	return c.readDatums(ctx, b, data, count, offset)
 }
 
-// readDatums emits the events of a block. Where a bad one ends is not known, so it takes the rest with it.
-func (c *avroContainer) readDatums(b *Block, data []byte, count, offset int64) {
-	emit := func(start int, err error) {
+// readDatums emits the events of a block. Where a damaged one ends is not known, so it takes the rest with it.
+func (c *avroContainer) readDatums(ctx context.Context, b *Block, data []byte, count, offset int64) error {
+	var start int
+	emit := func(payload []byte, row []value.Value, err error) {
 		if c.codec == nil {
 			c.next = max(c.next, offset+int64(start))
 		}
 		c.next = max(c.next, offset) + 1
-		b.Emit(c.next-1, data[start:c.at], c.row, err)
+		b.Emit(c.next-1, payload, row, err)
 	}
 	for c.start(data, 0, b.Memory); count > 0; count-- {
-		start := c.at
+		start = c.at
 		clear(c.row)
-		if c.run(c.program, c.row, 0); c.err != nil {
-			emit(start, fmt.Errorf("%w of its Avro block, which is skipped from here (%d events)", c.failure(), count))
-			return
+		if c.run(c.program, c.row, 0); !c.afford(1) {
+			emit(data[start:c.at], c.row, fmt.Errorf("%w of its Avro block, which is skipped from here (%d events)", c.failure(), count))
+			return nil
 		}
-		emit(start, nil)
+		if c.capture == nil {
+			emit(data[start:c.at], c.row, c.check(c.row))
+		} else if err := c.check(c.row[1:]); err != nil { // the first column is the body, which may hold any bytes
+			emit(data[start:c.at], nil, err)
+		} else if err := c.capture.open(ctx, c.row, emit); err != nil {
+			return err
+		}
 	}
-	if start := c.at; len(c.take(uint64(c.left()))) > 0 {
-		emit(start, errors.New("an Avro block holds more bytes than its events use"))
+	if start = c.at; c.left() > 0 {
+		emit(data[start:], c.row, errors.New("an Avro block holds more bytes than its events use"))
 	}
+	return nil
 }

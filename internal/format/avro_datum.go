@@ -4,17 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
-
-	"github.com/twmb/avro"
+	"slices"
 
 	"tidemark/internal/value"
 )
 
 var (
-	errAvroIndex   = errors.New("a union branch, symbol or boolean that the schema lacks")
-	errAvroEmpties = errors.New("far more values than bytes")
-	errNotRecord   = errors.New("an event must be a record")
+	errAvroIndex = errors.New("a union branch, symbol or boolean that the schema lacks")
+	errNotRecord = errors.New("an event must be a record")
 )
 
 // avroStep says what to do with a value: skip it, build it, or follow the steps for its parts.
@@ -27,14 +24,18 @@ type avroStep struct {
 
 func newAvroStep(t *avroType, wanted *selection) avroStep {
 	step := avroStep{avroType: t, encoding: t.encoding(), wanted: wanted}
-	if wanted == nil || wanted.whole() || t.kind != avroRecord && t.kind != avroUnion {
+	switch {
+	case wanted == nil || wanted.whole() || t.kind == avroMap || t.kind == avroNoEvent || t.kind == avroDefault:
+		return step
+	case t.kind != avroRecord && t.kind != avroUnion:
+		step.wanted = nil // no path leads into it
 		return step
 	}
 	for i, part := range t.parts {
 		if t.kind == avroUnion {
 			step.steps = append(step.steps, newAvroStep(part, wanted))
 		} else {
-			step.steps = append(step.steps, newAvroStep(part, wanted.child(t.names[i])))
+			step.steps = append(step.steps, newAvroStep(part, wanted.childAmong(t.names, i)))
 		}
 	}
 	return step
@@ -55,32 +56,47 @@ func (t *avroType) encoding() uint8 {
 
 // newAvroProgram makes the step for a whole event. The reader's schema is optional.
 func newAvroProgram(writer, reader *avroType, wanted *selection) (*avroStep, error) {
-	events := []*avroType{writer}
-	if writer.kind == avroUnion {
-		events = writer.parts
-	}
-	for _, event := range events {
-		if event.kind != avroRecord && event.kind != avroMap {
-			return nil, fmt.Errorf("the Avro schema has the type %s, but %w", event.node.Type, errNotRecord)
+	holdsEvent := func(t *avroType) bool { return t.kind == avroRecord || t.kind == avroMap }
+	if writer.kind == avroUnion && slices.ContainsFunc(writer.parts, holdsEvent) {
+		union := avroType{kind: avroUnion, node: writer.node}
+		for _, branch := range writer.parts {
+			if !holdsEvent(branch) {
+				branch = &avroType{kind: avroNoEvent, node: branch.node}
+			}
+			union.parts = append(union.parts, branch)
 		}
+		writer = &union
+	} else if !holdsEvent(writer) {
+		return nil, fmt.Errorf("the Avro schema has the type %s, but %w", writer.node.Type, errNotRecord)
 	}
 	step := newAvroStep(evolution{}.apply(writer, reader), wanted)
-	return &step, nil
+	return &step, step.checkSpellings(wanted, map[*avroType]bool{})
+}
+
+func (t *avroType) checkSpellings(wanted *selection, seen map[*avroType]bool) (err error) {
+	if seen[t] = true; t.kind == avroRecord {
+		err = checkSpellings(t.names, wanted)
+	}
+	for _, part := range t.parts {
+		if err == nil && !seen[part] {
+			err = part.checkSpellings(wanted, seen)
+		}
+	}
+	return err
 }
 
 // avroReader walks Avro's binary encoding.
 type avroReader struct {
 	wire
-	memory *Memory
-	// fuel bounds the work on values that take no bytes, such as an array of a billion nulls.
-	fuel     int
+	memory   *Memory
 	fields   []value.Field // of the maps being built
 	elements []value.Value // of the arrays being built
 	names    nameChecker
 }
 
 func (r *avroReader) start(data []byte, at int, memory *Memory) {
-	r.wire, r.memory, r.fuel = wire{data: data, at: at}, memory, 1<<16+4*len(data)
+	r.open(data, at)
+	r.memory = memory
 }
 
 func (r *avroReader) bytes() []byte { return r.take(uint64(r.long())) }
@@ -89,13 +105,6 @@ func (r *avroReader) bytes() []byte { return r.take(uint64(r.long())) }
 func (r *avroReader) enter(depth int) bool {
 	if depth >= MaxDepth {
 		r.fail(errTooDeep)
-	}
-	return r.burn()
-}
-
-func (r *avroReader) burn() bool {
-	if r.fuel--; r.fuel < 0 {
-		r.fail(errAvroEmpties)
 	}
 	return r.err == nil
 }
@@ -121,7 +130,7 @@ func (r *avroReader) more(left *int64) bool {
 		}
 	}
 	*left--
-	return *left != -1 && r.burn()
+	return *left != -1 && r.err == nil
 }
 
 // run fills the columns that come from a value.
@@ -171,12 +180,14 @@ func (r *avroReader) skip(t *avroType, depth int) {
 		r.take(uint64(r.long()))
 	case avroFixed:
 		r.take(t.size)
+	case avroConnect:
+		r.skip(t.parts[0], depth)
 	case avroUnion:
 		if i := r.index(len(t.parts)); i >= 0 {
 			r.skip(t.parts[i], depth)
 		}
 	case avroRecord:
-		if r.enter(depth) {
+		if !t.empty && r.enter(depth) {
 			for _, field := range t.parts {
 				r.skip(field, depth+1)
 			}
@@ -185,6 +196,8 @@ func (r *avroReader) skip(t *avroType, depth int) {
 		for left, open := int64(0), r.enter(depth); open && r.more(&left); {
 			if t.kind == avroMap {
 				r.bytes()
+			} else if t.parts[0].empty {
+				left = 0 // however many the block has, they end here
 			}
 			r.skip(t.parts[0], depth+1)
 		}
@@ -200,9 +213,12 @@ func (r *avroReader) build(t *avroType, depth int) value.Value {
 		}
 		return value.Bit(b == 1)
 	case avroLong:
-		return r.integer(t.unit)
+		if t.unit != 0 {
+			return r.datetime(r.long(), t.unit)
+		}
+		return value.Bigint(r.long())
 	case avroFloat:
-		return finite(float64(math.Float32frombits(uint32(r.fixed32()))))
+		return widened(math.Float32frombits(uint32(r.fixed32())))
 	case avroDouble:
 		return finite(math.Float64frombits(r.fixed64()))
 	case avroString:
@@ -220,46 +236,26 @@ func (r *avroReader) build(t *avroType, depth int) value.Value {
 			return r.build(t.parts[i], depth)
 		}
 	case avroRecord, avroArray, avroMap:
-		if r.enter(depth) {
+		if r.enter(depth) && r.afford(len(t.names)) {
 			return r.container(t, depth+1)
 		}
+	case avroConnect:
+		return r.orFlaw(t.connect.convert(r.build(t.parts[0], depth), r.memory))
+	case avroNoEvent:
+		r.fail(errNotRecord)
 	}
 	return t.constant
 }
 
-func (r *avroReader) integer(unit value.Time) value.Value {
-	switch n := r.long(); unit {
-	case 0:
-		return value.Bigint(n)
-	case nanosecond:
-		return r.datetime(n/100, value.Tick)
-	default:
-		return r.datetime(n, unit)
-	}
-}
-
 func (r *avroReader) binary(t *avroType, b []byte) value.Value {
-	if !t.decimal {
+	switch {
+	case t.decimal:
+		return r.orFlaw(r.memory.decimal(b, int64(t.node.Scale)))
+	case t.raw:
+		return value.TextOver(b)
+	default:
 		return r.memory.base64(b)
 	}
-	var unscaled int64
-	if len(b) > 0 {
-		unscaled = int64(int8(b[0])) >> 7
-	}
-	for _, digit := range b {
-		if unscaled = unscaled<<8 | int64(digit); unscaled >= 1<<53 || unscaled <= -1<<53 {
-			return nearestFloat(avro.RatFromBytes(b, t.node.Scale))
-		}
-	}
-	if t.node.Scale > safeDigits {
-		return nearestFloat(avro.RatFromBytes(b, t.node.Scale))
-	}
-	return value.Float(float64(unscaled) / float64(powersOfTen[t.node.Scale]))
-}
-
-func nearestFloat(exact *big.Rat) value.Value {
-	f, _ := exact.Float64()
-	return finite(f)
 }
 
 func (r *avroReader) container(t *avroType, depth int) value.Value {
@@ -272,7 +268,7 @@ func (r *avroReader) container(t *avroType, depth int) value.Value {
 		return value.Record(fields)
 	case avroArray:
 		base := len(r.elements)
-		for left := int64(0); r.more(&left); {
+		for left := int64(0); r.more(&left) && r.afford(1); {
 			element := r.build(t.parts[0], depth)
 			r.elements = push(r.memory, r.elements, element)
 		}
@@ -286,7 +282,7 @@ func (r *avroReader) container(t *avroType, depth int) value.Value {
 
 func (r *avroReader) entries(t *avroType, depth int) value.Value {
 	base := len(r.fields)
-	for left := int64(0); r.more(&left); {
+	for left := int64(0); r.more(&left) && r.afford(1); {
 		entry := value.Field{Name: r.text(r.bytes()).Text(), Value: r.build(t, depth)}
 		r.fields = push(r.memory, r.fields, entry)
 	}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ const (
 	avroBytes
 	avroFixed
 	avroEnum
+	avroConnect // a logical type of Kafka Connect; its one part is its encoding
+	avroNoEvent // a branch of a top-level union that is no record
 	avroArray
 	avroMap
 	avroUnion
@@ -50,17 +53,21 @@ type avroType struct {
 	size     uint64      // of a fixed
 	unit     value.Time  // of a timestamp or date, or 0
 	decimal  bool
+	raw      bool // bytes that are given as they are, and not in Base64
+	empty    bool // its values take no bytes
+	connect  connectType
 	constant value.Value // of an avroDefault
 	node     *avro.SchemaNode
 }
 
 // parseAvro compiles the last of some schemas, which may use the named types of those before it.
-func parseAvro(texts ...string) (*avroType, error) {
+// Only a reader's schema has any use for defaults.
+func parseAvro(withDefaults bool, texts ...string) (*avroType, error) {
 	var cache avro.SchemaCache
 	var root *avroType
 	named := avroNames{}
 	for _, text := range texts {
-		schema, err := cache.Parse(strings.TrimPrefix(text, byteOrderMark), avro.WithLaxNames(nil))
+		schema, err := cache.Parse(relaxAvro(strings.TrimPrefix(text, byteOrderMark), withDefaults), avro.WithLaxNames(nil))
 		if err == nil {
 			root, err = named.compile(schema.Root(), "")
 		}
@@ -106,10 +113,21 @@ func (named avroNames) compile(node *avro.SchemaNode, namespace string) (*avroTy
 		}
 		t.parts = append(t.parts, compiled)
 	}
-	if kind == avroRecord {
-		return t, checkNames(t.names)
+	t.empty = kind == avroNull || kind == avroFixed && t.size == 0 ||
+		kind == avroRecord && !slices.ContainsFunc(t.parts, func(field *avroType) bool { return !field.empty })
+	if connect := connectTypeOf(node); connect.converts() && t.unit == 0 && !t.decimal {
+		encoding := *t
+		*t = avroType{kind: avroConnect, parts: []*avroType{&encoding}, connect: connect, empty: t.empty, node: node}
 	}
 	return t, nil
+}
+
+// connectTypeOf reads the properties that Connect's Avro converters write.
+func connectTypeOf(node *avro.SchemaNode) connectType {
+	name, _ := node.Props["connect.name"].(string)
+	parameters, _ := node.Props["connect.parameters"].(map[string]any)
+	scale, _ := parameters["scale"].(string)
+	return connectType{name: cmp.Or(name, fullName(node.Namespace, node.Name)), scale: value.Text(scale)}
 }
 
 // partNodes lists the schemas inside the type, and notes a record's field names.
@@ -173,7 +191,12 @@ func branchFor(writer, union *avroType) *avroType {
 
 func (e evolution) applyToFields(t, reader *avroType) {
 	for i, field := range reader.node.Fields {
-		at := slices.IndexFunc(t.names, func(name string) bool { return strings.EqualFold(name, field.Name) })
+		at := slices.Index(t.names, field.Name)
+		if at < 0 {
+			at = slices.IndexFunc(t.names, func(name string) bool {
+				return strings.EqualFold(name, field.Name) && !slices.Contains(reader.names, name)
+			})
+		}
 		if at < 0 {
 			at = slices.IndexFunc(t.names, func(name string) bool { return slices.Contains(field.Aliases, name) })
 		}
@@ -196,7 +219,7 @@ func defaultOf(field *avro.SchemaField, t *avroType) value.Value {
 	encoded, err := schema.Encode(field.Default)
 	var r avroReader
 	r.start(encoded, 0, new(Memory))
-	if v := r.build(t, 0); err == nil && r.err == nil {
+	if v := r.build(t, 0); err == nil && r.err == nil && !r.flawed {
 		return v
 	}
 	return value.Null

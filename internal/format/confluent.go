@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -21,7 +22,7 @@ var (
 
 // compileConfluent reads each message by the schema that it was written with, whichever its type.
 // An Avro schema file is the reader's schema.
-func compileConfluent(options Options, wanted *selection) (func() parser, error) {
+func compileConfluent(options Options, paths [][]string, wanted *selection) (func() parser, error) {
 	var reader *avroType
 	client, err := newRegistryClient(options.Registry)
 	if err == nil && options.Name == "avro" {
@@ -33,9 +34,11 @@ func compileConfluent(options Options, wanted *selection) (func() parser, error)
 		case sr.TypeAvro:
 			return compileFramedAvro(texts, reader, wanted)
 		case sr.TypeProtobuf:
-			return compileFramedProtobuf(ctx, texts, wanted)
+			return compileFramedProtobuf(ctx, texts, wanted, options.connect)
 		case sr.TypeJSON:
-			return func() parser { return framedJSON{newJSONParser(wanted)} }, nil
+			parsed, _ := ParseJSON([]byte(texts[0].text)) // JSON can be read without its schema
+			schema := connectSchemaOf(parsed)
+			return func() parser { return &framedJSON{newJSONParser(wanted), schema, paths} }, nil
 		default:
 			return nil, errUnknownSchema
 		}
@@ -72,10 +75,28 @@ func (p *confluentParser) parse(ctx context.Context, payload []byte, out *rows) 
 	return p.last.parse(ctx, payload, out)
 }
 
-type framedJSON struct{ parser }
+type framedJSON struct {
+	parser
+	schema connectSchema
+	paths  [][]string
+}
 
-func (p framedJSON) parse(ctx context.Context, payload []byte, out *rows) error {
-	return p.parser.parse(ctx, payload[confluentHeaderBytes:], out)
+func (p *framedJSON) parse(ctx context.Context, payload []byte, out *rows) error {
+	kept := out.count
+	firstErr := p.parser.parse(ctx, payload[confluentHeaderBytes:], out)
+	if p.schema.node.IsNull() {
+		return firstErr
+	}
+	for i := kept; i < out.count; i++ {
+		if err := p.schema.convertRow(out.row(i), p.paths, out.memory); err != nil {
+			firstErr = cmp.Or(firstErr, err)
+			continue
+		}
+		copy(out.row(kept), out.row(i))
+		kept++
+	}
+	out.truncate(kept)
+	return firstErr
 }
 
 func compileFramedAvro(schemas []schemaText, reader *avroType, wanted *selection) (func() parser, error) {
@@ -83,7 +104,7 @@ func compileFramedAvro(schemas []schemaText, reader *avroType, wanted *selection
 	for _, schema := range schemas {
 		texts = append(texts, schema.text)
 	}
-	writer, err := parseAvro(texts...)
+	writer, err := parseAvro(false, texts...)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +112,7 @@ func compileFramedAvro(schemas []schemaText, reader *avroType, wanted *selection
 	return func() parser { return &datumParser{program: program, framing: confluentHeaderBytes} }, err
 }
 
-func compileFramedProtobuf(ctx context.Context, schemas []schemaText, wanted *selection) (func() parser, error) {
+func compileFramedProtobuf(ctx context.Context, schemas []schemaText, wanted *selection, connect bool) (func() parser, error) {
 	texts := map[string]string{}
 	for _, schema := range schemas {
 		texts[schema.name] = schema.text
@@ -101,8 +122,9 @@ func compileFramedProtobuf(ctx context.Context, schemas []schemaText, wanted *se
 	if err != nil {
 		return nil, err
 	}
-	types := indexTypes(file.Messages(), protoPrograms{}, wanted)
-	return func() parser { return &framedProtobuf{types: types, wanted: wanted} }, nil
+	programs := newProtoPrograms(wanted, connect)
+	types := indexTypes(file.Messages(), programs, wanted)
+	return func() parser { return &framedProtobuf{types: types, wanted: wanted} }, programs.err
 }
 
 // indexedType is a message type and those declared inside it, in the order that message indexes count them.
@@ -111,7 +133,7 @@ type indexedType struct {
 	nested  []indexedType
 }
 
-func indexTypes(list protoreflect.MessageDescriptors, programs protoPrograms, wanted *selection) (types []indexedType) {
+func indexTypes(list protoreflect.MessageDescriptors, programs *protoPrograms, wanted *selection) (types []indexedType) {
 	for i := range list.Len() {
 		types = append(types, indexedType{programs.compile(list.Get(i), wanted), indexTypes(list.Get(i).Messages(), programs, wanted)})
 	}

@@ -13,7 +13,19 @@ import (
 
 var errNoOperation = errors.New(`not a Debezium change event: it has no field "op"`)
 
-var operations = map[string]string{"c": "create", "u": "update", "d": "delete", "r": "read"}
+func operationOf(code string) string {
+	switch code {
+	case "c":
+		return "create"
+	case "u":
+		return "update"
+	case "d":
+		return "delete"
+	case "r":
+		return "read"
+	}
+	return ""
+}
 
 // The fields that stand beside a changed row's columns.
 const (
@@ -28,6 +40,7 @@ const (
 	columnOperation = iota
 	columnSourceTime
 	columnConnectorTime
+	columnSchema
 )
 
 // changeLayout maps a query's paths to those of a change event. Each is read twice over: at the top level,
@@ -44,7 +57,7 @@ type changeColumn struct {
 }
 
 func newChangeLayout(paths [][]string) *changeLayout {
-	l := &changeLayout{paths: [][]string{{"op"}, {"source", "ts_ms"}, {"ts_ms"}}}
+	l := &changeLayout{paths: [][]string{{"op"}, {"source", "ts_ms"}, {"ts_ms"}, {"schema"}}}
 	for _, path := range paths {
 		column := changeColumn{field: "*", first: len(l.paths)}
 		if len(path) > 0 {
@@ -73,13 +86,63 @@ func (l *changeLayout) read(path []string, parents ...string) {
 	}
 }
 
-// translate fills row from the values at the layout's paths.
-func (l *changeLayout) translate(row, event []value.Value, memory *Memory) error {
-	if event[columnOperation].IsNull() {
-		event = event[len(l.paths)/2:]
+// changeReader turns change events into rows.
+type changeReader struct {
+	*changeLayout
+	images imageReader
+
+	// The message at hand.
+	payload []byte
+	events  int
+	looked  bool // images has read it
+	legible bool // and holds all of its events
+}
+
+func compileChanges(options Options, paths [][]string) (*changeLayout, func() changeReader, error) {
+	layout := newChangeLayout(paths)
+	newImages, err := New(eventOptions(options), imagePaths)
+	return layout, func() changeReader {
+		return changeReader{changeLayout: layout, images: imageReader{decoder: newImages()}}
+	}, err
+}
+
+// eventOptions is the format of the change events themselves.
+func eventOptions(options Options) Options {
+	return Options{Registry: options.Registry, Respelled: options.Respelled, connect: true}
+}
+
+func compileDebezium(options Options, paths [][]string) (func() parser, error) {
+	layout, newReader, err := compileChanges(options, paths)
+	if err != nil {
+		return nil, err
+	}
+	newParser, err := compile(eventOptions(options), layout.paths)
+	return func() parser { return &changeParser{changeReader: newReader(), inner: newParser()} }, err
+}
+
+func compileDebeziumFile(options Options, paths [][]string) (func() FileReader, error) {
+	layout, newReader, err := compileChanges(options, paths)
+	wanted := newSelection(layout.paths, options.Respelled...)
+	return func() FileReader { return &changeFile{newJSONFile(wanted), newReader(), newReader} }, err
+}
+
+func (r *changeReader) begin(payload []byte, events int) {
+	r.payload, r.events, r.looked = payload, events, false
+}
+
+// translate fills row from the values at the layout's paths, which are those of the message's nth event.
+func (r *changeReader) translate(ctx context.Context, n int, row, event []value.Value, memory *Memory) error {
+	half, enveloped := len(r.paths)/2, event[columnOperation].IsNull()
+	if enveloped {
+		schema := connectSchema{event[columnSchema]}
+		if event = event[half:]; !schema.node.IsNull() {
+			if err := schema.convertRow(event, r.paths[:half], memory); err != nil {
+				return err
+			}
+		}
 	}
 	code := event[columnOperation].Text()
-	operation, image := value.Text(operations[code]), 0
+	operation, image := value.Text(operationOf(code)), 0
 	switch {
 	case code == "":
 		return errNoOperation
@@ -88,10 +151,23 @@ func (l *changeLayout) translate(row, event []value.Value, memory *Memory) error
 	case code == "d":
 		image = 1
 	}
-	for i, column := range l.columns {
+	if r.fill(row, event, operation, image, memory) {
+		return nil
+	}
+	found, err := r.readDocuments(ctx, n, event, enveloped, image == 1, memory)
+	if found {
+		r.fill(row, event, operation, image, memory)
+	}
+	return err
+}
+
+// fill reports whether the values show that the image is a record.
+func (l *changeLayout) fill(row, event []value.Value, operation value.Value, image int, memory *Memory) (isRecord bool) {
+	for i := range l.columns {
+		column := &l.columns[i]
 		switch values := event[column.first:]; column.field {
 		case "":
-			row[i] = values[image]
+			row[i], isRecord = values[image], isRecord || !values[image].IsNull()
 		case fieldOperation:
 			row[i] = operation
 		case fieldTime:
@@ -99,13 +175,36 @@ func (l *changeLayout) translate(row, event []value.Value, memory *Memory) error
 		case fieldBefore, fieldSource:
 			row[i] = values[0]
 		default:
+			isRecord = isRecord || values[image].Kind() == value.KindRecord
 			row[i] = wholeChange(values[image], memory, []value.Field{
 				{Name: fieldOperation, Value: operation}, {Name: fieldBefore, Value: values[1]},
 				{Name: fieldSource, Value: values[2]}, {Name: fieldTime, Value: changeTime(event)},
 			})
 		}
 	}
-	return nil
+	return isRecord
+}
+
+// readDocuments checks an event's images and, if they are MongoDB's, puts their values at the layout's paths.
+func (r *changeReader) readDocuments(ctx context.Context, n int, event []value.Value, enveloped, deleted bool, memory *Memory) (
+	found bool, err error,
+) {
+	if !r.looked {
+		if r.legible, err = r.images.read(ctx, r.payload, r.events); err != nil {
+			return false, err
+		}
+		r.looked = true
+	}
+	if !r.legible {
+		return false, nil
+	}
+	documents, found, err := r.images.of(n, enveloped).documents(deleted, memory)
+	for i, path := range r.paths[:len(r.paths)/2] {
+		if image := slices.Index([]string{"after", "before"}, path[0]); found && image >= 0 {
+			event[i] = documents[image].At(path[1:]...).Clone()
+		}
+	}
+	return found, err
 }
 
 // changeTime is when the database made the change or, failing that, when the connector saw it.
@@ -116,9 +215,8 @@ func changeTime(event []value.Value) value.Value {
 		}
 		return v.Bigint()
 	}
-	var check wire
 	count := cmp.Or(milliseconds(event[columnSourceTime]), milliseconds(event[columnConnectorTime]))
-	if t := check.datetime(count, value.Millisecond); count != 0 && check.err == nil {
+	if t, ok := sinceEpoch(count, value.Millisecond); count != 0 && ok {
 		return t
 	}
 	return value.Null
@@ -136,7 +234,7 @@ func wholeChange(image value.Value, memory *Memory, added []value.Field) value.V
 
 // changeParser turns another parser's events into changed rows.
 type changeParser struct {
-	*changeLayout
+	changeReader
 	inner  parser
 	events rows
 }
@@ -145,9 +243,13 @@ func (p *changeParser) parse(ctx context.Context, payload []byte, out *rows) err
 	p.events.truncate(0)
 	p.events.width, p.events.memory = len(p.paths), out.memory
 	firstErr := p.inner.parse(ctx, payload, &p.events)
+	p.begin(payload, p.events.count)
 	for i := range p.events.count {
-		if err := p.translate(out.add(), p.events.row(i), out.memory); err != nil {
+		if err := p.translate(ctx, i, out.add(), p.events.row(i), out.memory); err != nil {
 			out.truncate(out.count - 1)
+			if errors.As(err, new(halt)) {
+				return err
+			}
 			firstErr = cmp.Or(firstErr, err)
 		}
 	}
@@ -157,16 +259,20 @@ func (p *changeParser) parse(ctx context.Context, payload []byte, out *rows) err
 // changeFile reads a file of JSON change events.
 type changeFile struct {
 	*jsonFile
-	layout *changeLayout
+	changes   changeReader
+	newReader func() changeReader
 }
 
-func (f changeFile) Fork() FileReader { return changeFile{f.jsonFile.Fork().(*jsonFile), f.layout} }
+func (f *changeFile) Fork() FileReader {
+	return &changeFile{f.jsonFile.Fork().(*jsonFile), f.newReader(), f.newReader}
+}
 
-func (f changeFile) Read(ctx context.Context, b *Block) (int, error) {
-	events, row := *b, make([]value.Value, len(f.layout.columns))
+func (f *changeFile) Read(ctx context.Context, b *Block) (int, error) {
+	events, row := *b, make([]value.Value, len(f.changes.columns))
 	events.Emit = func(offset int64, payload []byte, event []value.Value, err error) {
 		if err == nil {
-			err = f.layout.translate(row, event, b.Memory)
+			f.changes.begin(payload, 1)
+			err = f.changes.translate(ctx, 0, row, event, b.Memory)
 		}
 		b.Emit(offset, payload, row, err)
 	}

@@ -17,7 +17,8 @@ type Decoder interface {
 	// or NULL; columns past the paths are NULL. Tombstones give no row. Values may point into the payloads.
 	//
 	// A bad message is reported in its Err. Decode itself fails only when the context ends, or when the schema
-	// registry refuses our credentials: an unreachable registry is waited for, so an outage drops nothing.
+	// registry refuses our credentials or holds a schema that we cannot compile. An unreachable registry is waited for,
+	// so an outage drops nothing.
 	Decode(ctx context.Context, events *value.Events) error
 }
 
@@ -28,7 +29,7 @@ func New(options Options, paths [][]string) (func() Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() Decoder { return &decoder{parser: newParser(), newParser: newParser} }, nil
+	return func() Decoder { return &decoder{parser: newParser(), newParser: newParser, options: options} }, nil
 }
 
 func compileCompressed(options Options, paths [][]string) (func() parser, error) {
@@ -55,11 +56,9 @@ func compile(options Options, paths [][]string) (func() parser, error) {
 	wanted := newSelection(paths, options.Respelled...)
 	switch {
 	case options.Name == "debezium":
-		layout := newChangeLayout(paths)
-		newParser, err := compile(Options{Registry: options.Registry}, layout.paths)
-		return func() parser { return &changeParser{changeLayout: layout, inner: newParser()} }, err
+		return compileDebezium(options, paths)
 	case options.Registry != nil:
-		return compileConfluent(options, wanted)
+		return compileConfluent(options, paths, wanted)
 	}
 	switch options.Name {
 	case "", "json":
@@ -84,6 +83,7 @@ func unknownFormat(name string) error {
 type decoder struct {
 	parser    parser
 	newParser func() parser
+	options   Options
 	out       rows
 	budget    budget
 	next      int // the message being read
@@ -131,6 +131,9 @@ func (d *decoder) parseFromNext(ctx context.Context, messages []value.Message) e
 		if err != nil {
 			if stop, halted := errors.AsType[halt](err); halted {
 				return stop.error
+			}
+			if d.out.count == d.kept {
+				err = d.options.explain(message.Payload, err)
 			}
 		}
 		message.Events, message.Err = int32(d.out.count-d.kept), err

@@ -59,14 +59,12 @@ func NewFileReaders(options Options, paths [][]string) (func() FileReader, error
 		delimiter, err := parseDelimiter(options.Delimiter)
 		return func() FileReader { return newCSVReader(wanted, delimiter) }, err
 	case "avro":
-		reader, err := readAvroSchema(options.SchemaFile)
-		return func() FileReader { return newAvroContainer(wanted, reader) }, err
+		return compileAvroFile(options, paths, wanted)
 	case "protobuf":
 		newEvents, err := compileProtobuf(options, wanted)
 		return func() FileReader { return newEvents() }, err
 	case "debezium":
-		layout := newChangeLayout(paths)
-		return func() FileReader { return changeFile{newJSONFile(newSelection(layout.paths)), layout} }, nil
+		return compileDebeziumFile(options, paths)
 	default:
 		return nil, unknownFormat(options.Name)
 	}

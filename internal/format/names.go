@@ -1,7 +1,8 @@
 package format
 
 import (
-	"fmt"
+	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -55,15 +56,14 @@ func (c *nameChecker) merge(fields []value.Field) []value.Field {
 	return kept
 }
 
-// checkNames refuses a schema's field names if two differ only in case.
-func checkNames(names []string) error {
-	spellings := map[string]string{}
-	for _, name := range names {
-		folded := string(appendFolded(nil, name))
-		if other, seen := spellings[folded]; seen && other != name {
-			return fmt.Errorf("the fields %.80q and %.80q differ only in case", other, name)
+// checkSpellings refuses a schema's record if two fields differ only in case and the query, which spells their name
+// in more than one way, cannot choose between them.
+func checkSpellings(names []string, wanted *selection) error {
+	for _, respelled := range wanted.respelledNames() {
+		rivals := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.EqualFold(name, respelled) })
+		if len(rivals) > 1 {
+			return errTwoSpellings(rivals[0], rivals[1])
 		}
-		spellings[folded] = name
 	}
 	return nil
 }

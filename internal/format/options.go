@@ -31,6 +31,12 @@ type Options struct {
 	// Respelled lists the names that the query spells in more than one letter case. They are one name to the
 	// query, so it cannot choose between two fields of an event that differ only so.
 	Respelled []string
+
+	// Bodies is the format of the messages inside an Avro file that Event Hubs Capture wrote. If it is nil,
+	// they are JSON or Avro.
+	Bodies *Options
+
+	connect bool // Kafka Connect wrote the messages
 }
 
 // Registry is a Confluent Schema Registry; messages then carry its framing.

@@ -38,10 +38,11 @@ func compileProtobuf(options Options, wanted *selection) (func() *protoEvents, e
 	if err != nil {
 		return nil, err
 	}
-	program := protoPrograms{}.compile(message, wanted)
+	programs := newProtoPrograms(wanted, false)
+	program := programs.compile(message, wanted)
 	return func() *protoEvents {
 		return &protoEvents{program: program, wanted: wanted, prefix: prefix, row: make([]value.Value, len(wanted.columns))}
-	}, nil
+	}, programs.err
 }
 
 func (p *protoEvents) Read(_ context.Context, b *Block) (used int, err error) {

@@ -33,7 +33,7 @@ type protoPart struct {
 
 // event reads the bytes from start to the end of data into row.
 func (r *protoReader) event(m *protoMessage, wanted *selection, data []byte, start int, row []value.Value) error {
-	r.wire = wire{data: data, at: start}
+	r.open(data, start)
 	r.top = append(r.top[:0], m.defaults...)
 	fields := r.top
 	r.readFields(m, fields, 1)
@@ -45,14 +45,14 @@ func (r *protoReader) event(m *protoMessage, wanted *selection, data []byte, sta
 	}
 	if wanted.whole() || m.shape != shapeRecord {
 		wanted.fill(row, value.Record(r.memory.fields.copyOf(fields)))
-		return nil
+		return r.check(row)
 	}
 	for i, field := range m.fields {
 		if field.wanted != nil {
 			field.wanted.set(row, fields[i].Value)
 		}
 	}
-	return nil
+	return r.check(row)
 }
 
 // readFields reads to the end of r.data. Scalars go into fields, and everything else onto r.pending.
@@ -74,6 +74,9 @@ func (r *protoReader) readFields(m *protoMessage, fields []value.Field, depth in
 			}
 		case wireType == f.wireType && f.plain:
 			fields[f.slot].Value = r.scalar(f)
+		case f.unread:
+			r.unsetRivals(f, fields)
+			r.skipField(tag)
 		case wireType == f.wireType:
 			r.readField(f, fields, depth)
 		case wireType == protowire.BytesType && f.repeated:
@@ -108,9 +111,7 @@ func (r *protoReader) skipField(tag uint64) {
 }
 
 func (r *protoReader) readField(f *protoField, fields []value.Field, depth int) {
-	for _, rival := range f.rivals {
-		r.unset(fields, rival)
-	}
+	r.unsetRivals(f, fields)
 	switch {
 	case f.message == nil && !f.repeated:
 		fields[f.slot].Value = r.scalar(f)
@@ -125,6 +126,12 @@ func (r *protoReader) readField(f *protoField, fields []value.Field, depth int) 
 			fields[f.slot].Value = value.Record(nil) // marks the field as set
 		}
 		r.pending = push(r.memory, r.pending, part)
+	}
+}
+
+func (r *protoReader) unsetRivals(f *protoField, fields []value.Field) {
+	for _, rival := range f.rivals {
+		r.unset(fields, rival)
 	}
 }
 
@@ -175,7 +182,7 @@ func (r *protoReader) scalar(f *protoField) value.Value {
 	case protoreflect.DoubleKind:
 		return finite(math.Float64frombits(n))
 	case protoreflect.FloatKind:
-		return finite(float64(math.Float32frombits(uint32(n))))
+		return widened(math.Float32frombits(uint32(n)))
 	case protoreflect.BoolKind:
 		return value.Bit(n != 0)
 	case protoreflect.EnumKind:
@@ -189,9 +196,7 @@ func (r *protoReader) scalar(f *protoField) value.Value {
 	case protoreflect.Sint64Kind:
 		return value.Bigint(unzigzag(n))
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		if n > math.MaxInt64 {
-			r.fail(errors.New("an integer beyond the signed 64-bit range"))
-		}
+		return r.memory.unsigned(n)
 	}
 	return value.Bigint(int64(n))
 }
@@ -202,6 +207,9 @@ func (r *protoReader) embedded(pieces []protoPart, depth int) value.Value {
 		r.fail(errTooDeep)
 	}
 	m, base := pieces[0].field.message, len(r.pending)
+	if !r.afford(len(m.defaults)) {
+		return value.Null
+	}
 	fields := r.memory.fields.copyOf(m.defaults)
 	for i := 0; i < len(pieces) && r.err == nil; i++ {
 		r.within(pieces[i].start, pieces[i].end, func() { r.readFields(m, fields, depth) })
@@ -211,8 +219,17 @@ func (r *protoReader) embedded(pieces []protoPart, depth int) value.Value {
 	case shapeWrapper:
 		return fields[0].Value
 	case shapeTimestamp:
-		second := r.datetime(fields[0].Value.Bigint(), value.Second).Datetime()
-		return r.datetime(int64(second-value.UnixEpoch)+fields[1].Value.Bigint()/100, value.Tick)
+		second, ok := sinceEpoch(fields[0].Value.Bigint(), value.Second)
+		if !ok {
+			return r.flaw(errTimeRange)
+		}
+		return r.datetime(int64(second.Datetime()-value.UnixEpoch)+fields[1].Value.Bigint()/100, value.Tick)
+	case shapeDecimal:
+		return r.orFlaw(connectType{name: variableScaleDecimal}.convert(value.Record(fields), r.memory))
+	case shapeDate:
+		return dateOf(value.Record(fields))
+	case shapeTimeOfDay:
+		return millisecondOfDay(value.Record(fields))
 	default:
 		return value.Record(fields)
 	}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,15 +14,6 @@ import (
 
 	"tidemark/internal/value"
 )
-
-func compileProtoFile(ctx context.Context, name string, sources *protocompile.SourceResolver) (protoreflect.FileDescriptor, error) {
-	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(sources)}
-	files, err := compiler.Compile(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("the Protobuf schema is not valid: %w", err)
-	}
-	return files[0], nil
-}
 
 // readMessageType finds a message type in a .proto file, by its name with or without the package.
 // A file with one type needs no name.
@@ -56,15 +48,6 @@ func messageTypes(list protoreflect.MessageDescriptors) (all []protoreflect.Mess
 	return all
 }
 
-// protoShape is the kind of value that a message becomes.
-type protoShape uint8
-
-const (
-	shapeRecord    protoShape = iota
-	shapeTimestamp            // a datetime
-	shapeWrapper              // the value of its one field
-)
-
 // directFields is how many field numbers are looked up in a slice rather than a map.
 const directFields = 128
 
@@ -84,10 +67,11 @@ type protoField struct {
 	repeated bool
 	isMap    bool
 	plain    bool // a single scalar, in no oneof
+	unread   bool // it is here only as a rival
 	message  *protoMessage
 	enum     protoreflect.EnumDescriptor
 	rivals   []int      // the slots of the other fields of its oneof
-	wanted   *selection // nil if the message is built whole, or the field is here only as a rival
+	wanted   *selection // nil if the message is built whole, or the field is unread
 }
 
 func (m *protoMessage) field(number uint64) *protoField {
@@ -100,36 +84,43 @@ func (m *protoMessage) field(number uint64) *protoField {
 	return m.others[number]
 }
 
-// protoPrograms holds the programs that build whole messages, which may be recursive.
-type protoPrograms map[protoreflect.FullName]*protoMessage
-
-func shapeOf(message protoreflect.MessageDescriptor) protoShape {
-	switch message.ParentFile().Path() {
-	case "google/protobuf/timestamp.proto":
-		return shapeTimestamp
-	case "google/protobuf/wrappers.proto":
-		return shapeWrapper
-	default:
-		return shapeRecord
-	}
+// protoPrograms compiles the message types of one schema.
+type protoPrograms struct {
+	whole   map[protoreflect.FullName]*protoMessage // the programs that build whole messages, which may be recursive
+	event   *selection
+	connect bool // Kafka Connect wrote the messages
+	err     error
 }
 
-func (p protoPrograms) compile(message protoreflect.MessageDescriptor, wanted *selection) *protoMessage {
-	m := &protoMessage{shape: shapeOf(message)}
+func newProtoPrograms(event *selection, connect bool) *protoPrograms {
+	return &protoPrograms{whole: map[protoreflect.FullName]*protoMessage{}, event: event, connect: connect}
+}
+
+func (p *protoPrograms) compile(message protoreflect.MessageDescriptor, wanted *selection) *protoMessage {
+	m := &protoMessage{shape: shapeOf(message, p.connect)}
 	if wanted == nil || wanted.whole() || m.shape != shapeRecord {
-		if known := p[message.FullName()]; known != nil {
+		if known := p.whole[message.FullName()]; known != nil {
 			return known
 		}
-		wanted, p[message.FullName()] = nil, m
+		wanted, p.whole[message.FullName()] = nil, m
 	}
 	oneofs := map[protoreflect.OneofDescriptor][]*protoField{}
+	var names []string
 	for i := range message.Fields().Len() {
+		names = append(names, string(message.Fields().Get(i).Name()))
+	}
+	p.err = cmp.Or(p.err, checkSpellings(names, p.event))
+	for i := range names {
 		field := message.Fields().Get(i)
-		child, oneof := wanted.child(string(field.Name())), field.ContainingOneof()
+		child, oneof := wanted.childAmong(names, i), field.ContainingOneof()
+		if child != nil && !child.whole() && (field.IsList() || field.Message() == nil) {
+			child = nil // no path leads into it
+		}
 		if field.Kind() == protoreflect.GroupKind || wanted != nil && child == nil && !readsOneof(wanted, oneof) {
 			continue
 		}
 		added := m.add(field, p.compileField(field, child))
+		added.unread = wanted != nil && child == nil
 		if oneof != nil {
 			for _, rival := range oneofs[oneof] {
 				added.rivals, rival.rivals = append(added.rivals, rival.slot), append(rival.rivals, added.slot)
@@ -149,7 +140,7 @@ func readsOneof(wanted *selection, oneof protoreflect.OneofDescriptor) bool {
 	return false
 }
 
-func (p protoPrograms) compileField(field protoreflect.FieldDescriptor, wanted *selection) *protoField {
+func (p *protoPrograms) compileField(field protoreflect.FieldDescriptor, wanted *selection) *protoField {
 	f := &protoField{
 		kind: field.Kind(), wireType: wireTypeOf(field.Kind()), enum: field.Enum(), wanted: wanted,
 		repeated: field.Cardinality() == protoreflect.Repeated, isMap: field.IsMap(),
@@ -200,10 +191,12 @@ func absentValue(field protoreflect.FieldDescriptor, f *protoField) value.Value 
 		return value.Text(v.String())
 	case protoreflect.BytesKind:
 		return new(Memory).base64(v.Bytes())
-	case protoreflect.FloatKind, protoreflect.DoubleKind:
+	case protoreflect.FloatKind:
+		return widened(float32(v.Float()))
+	case protoreflect.DoubleKind:
 		return finite(v.Float())
 	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
-		return value.Bigint(int64(v.Uint()))
+		return new(Memory).unsigned(v.Uint())
 	default:
 		return value.Bigint(v.Int())
 	}

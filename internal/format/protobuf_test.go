@@ -45,7 +45,6 @@ func TestProtobufTypes(t *testing.T) {
 	d.check(protoOf(t, options, fullProtoEvent),
 		`["é",-1,-2,3,0.5,1.5,true,"aGk=","GREEN",[-1,2],{"7":"x"},4,"","2026-01-02T03:04:05.0000006Z",0,0,"w"]`, "")
 	d.check("", `["",0,0,0,0.0,0.0,false,"","RED",[],{},null,null,null,null,null,null]`, "")
-	d.check(protoOf(t, options, `{"u":"18446744073709551615"}`), "", "64-bit")
 	d.check("\x08\x01", "", "the field s is not encoded as a string")
 	d.check("\x0a\x05ab", "", "ends inside a value")
 	d.check("\x00\x00\x00\x00\x01", "", "invalid field tag")

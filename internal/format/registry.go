@@ -1,12 +1,14 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -83,25 +85,49 @@ func (r *registry) load(ctx context.Context, id uint32) (registered, error) {
 	var loaded registered
 	err := fault.Retry(ctx, func() error {
 		kind, texts, err := r.fetch(ctx, id)
-		if missing(err) {
-			loaded.err = fmt.Errorf("the schema registry cannot supply it: %w", err)
+		switch {
+		case errors.Is(err, errUnknownID):
+			loaded.err = err
 			return nil
+		case missing(err) || errors.Is(err, errManyReferences):
+			return unusable(id, fmt.Errorf("its references cannot be had: %w", err))
+		case err != nil:
+			return classify(err)
 		}
-		if err == nil {
-			loaded.newParser, loaded.err = r.compile(ctx, kind, texts)
-			return ctx.Err()
+		loaded.newParser, err = r.compile(ctx, kind, texts)
+		if errors.Is(err, errNotRecord) {
+			loaded.err, err = err, nil // the schema is understood, and says that the message is no event
 		}
-		return classify(err)
+		return cmp.Or(ctx.Err(), unusable(id, err))
 	}, func(err error) { slog.Warn("waiting for the schema registry", "schema_id", id, "error", err) })
 	loaded.expires = time.Now().Add(missingFor)
 	return loaded, err
 }
 
+// unusable stops the job for a schema that the registry holds and we cannot compile. Its messages may all be good,
+// and as dead letters they would be gone from the results.
+func unusable(id uint32, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fault.Permanent(fmt.Errorf("schema id %d of the registry cannot be used, so reading stops before its messages: %w", id, cause))
+}
+
+var (
+	errUnknownID   = errors.New("the schema registry cannot supply it")
+	errNotRegistry = errors.New("the schema registry's answer is not a schema: check its url")
+)
+
 // fetch gives a schema's text last, after those that it refers to.
 func (r *registry) fetch(ctx context.Context, id uint32) (sr.SchemaType, []schemaText, error) {
 	schema, err := r.client.SchemaByID(ctx, int(int32(id)))
-	if err != nil {
+	switch {
+	case missing(err):
+		return 0, nil, fmt.Errorf("%w: %w", errUnknownID, err)
+	case err != nil:
 		return 0, nil, err
+	case schema.Schema == "":
+		return 0, nil, fault.Permanent(errNotRegistry)
 	}
 	var texts []schemaText
 	if schema.Type != sr.TypeJSON {
@@ -137,7 +163,7 @@ func (r *registry) references(ctx context.Context, schema sr.Schema, seen map[st
 // A bare 404 comes from a wrong URL, and must not turn every message into a dead letter.
 func missing(err error) bool {
 	response, ok := errors.AsType[*sr.ResponseError](err)
-	return ok && response.ErrorCode/100 == http.StatusNotFound || errors.Is(err, errManyReferences)
+	return ok && response.ErrorCode/100 == http.StatusNotFound
 }
 
 // classify marks the errors that waiting will not cure.
@@ -147,6 +173,10 @@ func classify(err error) error {
 	}
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok {
+		// The client has no type for this error.
+		if strings.HasPrefix(err.Error(), "unable to decode ok response body") {
+			return fault.Permanent(fmt.Errorf("%w: %w", errNotRegistry, err))
+		}
 		return err
 	}
 	// The body is left out: a proxy's error page may repeat the credentials.

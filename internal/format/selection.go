@@ -70,6 +70,23 @@ func (s *selection) child(name string) *selection {
 	return nil
 }
 
+// childAmong is the node for the ith of a schema's fields. Of fields that differ only in case, it goes to the one
+// that the query spells exactly, or else to the first.
+func (s *selection) childAmong(names []string, i int) *selection {
+	child := s.child(names[i])
+	if child == nil {
+		return nil
+	}
+	chosen := slices.Index(names, child.name)
+	if chosen < 0 {
+		chosen = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, child.name) })
+	}
+	if chosen != i {
+		return nil
+	}
+	return child
+}
+
 func (s *selection) respelledNames() []string {
 	if s == nil {
 		return nil

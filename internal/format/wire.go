@@ -1,12 +1,14 @@
 package format
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"math/bits"
+	"strings"
 	"unicode/utf8"
 
 	"tidemark/internal/value"
@@ -17,6 +19,14 @@ var (
 	errVarint    = errors.New("an integer of more than 64 bits")
 	errLeftOver  = errors.New("bytes are left over")
 	errTimeRange = errors.New("a timestamp outside the years 1 to 9999")
+	errSparse    = fmt.Errorf("more values than bytes, past the limit of %d values and %d more for each byte", freeValues, valuesPerByte)
+)
+
+// Some values take no bytes: an Avro null, or a Protobuf field that a message leaves out. These keep the memory
+// for a message in proportion to its size.
+const (
+	freeValues    = 4096
+	valuesPerByte = 32
 )
 
 // wire reads the parts that Avro and Protobuf have in common. After a failure every read gives zero,
@@ -26,6 +36,65 @@ type wire struct {
 	at    int
 	err   error
 	errAt int
+
+	allowance int  // how many more values may be built
+	flawed    bool // some value was built as a flaw
+}
+
+func (w *wire) open(data []byte, at int) {
+	w.data, w.at, w.err, w.flawed, w.allowance = data, at, nil, false, freeValues+valuesPerByte*len(data)
+}
+
+// afford reports whether n more values may be built.
+func (w *wire) afford(n int) bool {
+	if w.allowance -= n; w.allowance < 0 {
+		w.fail(errSparse)
+	}
+	return w.err == nil
+}
+
+// flawMark starts a text that stands for a value that cannot be read. No UTF-8 has this byte.
+const flawMark = "\xff"
+
+// flaw stands in for a value that is well framed but cannot be read. It costs the event only if it ends up in the
+// row: a map is built whole, though the query may read one entry.
+func (w *wire) flaw(cause error) value.Value {
+	w.flawed = true
+	return value.Text(flawMark + cause.Error())
+}
+
+func (w *wire) orFlaw(v value.Value, err error) value.Value {
+	if err != nil {
+		return w.flaw(err)
+	}
+	return v
+}
+
+// flawIn gives the cause of the first flaw in a value.
+func flawIn(v value.Value) error {
+	if cause, found := strings.CutPrefix(v.Text(), flawMark); found {
+		return errors.New(cause)
+	}
+	for _, field := range v.Fields() {
+		if err := cmp.Or(flawIn(value.Text(field.Name)), flawIn(field.Value)); err != nil {
+			return err
+		}
+	}
+	for _, element := range v.Elements() {
+		if err := flawIn(element); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check gives the flaw in an event's row, if it has one.
+func (w *wire) check(row []value.Value) error {
+	if !w.flawed {
+		return nil
+	}
+	w.flawed = false
+	return flawIn(value.Array(row))
 }
 
 func (w *wire) left() int { return len(w.data) - w.at }
@@ -117,7 +186,7 @@ func (w *wire) fixed64() uint64 {
 
 func (w *wire) text(b []byte) value.Value {
 	if !isASCII(b) && !utf8.Valid(b) {
-		w.fail(errNotUTF8)
+		return w.flaw(errNotUTF8)
 	}
 	return value.TextOver(b)
 }
@@ -134,14 +203,22 @@ func isASCII(b []byte) bool {
 	return all&highBits == 0
 }
 
-// datetime converts a count of units, each of the given span, since 1970.
 func (w *wire) datetime(count int64, unit value.Time) value.Value {
-	// The product is taken as a float first, where it cannot overflow.
-	t := value.UnixEpoch + value.Time(count)*unit
-	if math.Abs(float64(count)*float64(unit)) > float64(value.MaxTime) || !t.Valid() {
-		w.fail(errTimeRange)
+	instant, ok := sinceEpoch(count, unit)
+	if !ok {
+		return w.flaw(errTimeRange)
 	}
-	return value.Datetime(t)
+	return instant
+}
+
+// sinceEpoch converts a count of units, each of the given span, since 1970.
+func sinceEpoch(count int64, unit value.Time) (_ value.Value, valid bool) {
+	if unit == nanosecond {
+		count, unit = count/100, value.Tick
+	}
+	// The product is taken as a float too, where it cannot overflow.
+	t := value.UnixEpoch + value.Time(count)*unit
+	return value.Datetime(t), math.Abs(float64(count)*float64(unit)) <= float64(value.MaxTime) && t.Valid()
 }
 
 // finite gives NULL for NaN and the infinities, which the query language lacks.
