@@ -142,6 +142,7 @@ func (s scrape) task(status *runner.Status, now time.Time) {
 	s.flag("task_restoring", "Whether a task is loading its checkpoint or replaying.", status.Phase == runner.Restoring)
 	s.flag("task_blocked", "Whether a task is stopped at a row that cannot be written.", blocked)
 	s.flag("task_waiting", "Whether a task is waiting out an outage.", status.Problem != "" && !blocked)
+	s.flag("task_throttled", "Whether a Kafka quota is holding a task's reads back.", status.Throttled)
 	const help = "The clock less a task's watermark; +Inf until every partition is heard from."
 	if delay, known := delayOf(status.Watermark, now); known {
 		s.gauge("watermark_delay_seconds", help, delay.Seconds())

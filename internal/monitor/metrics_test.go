@@ -36,8 +36,9 @@ func expectMetrics(t *testing.T, s *Server, lines ...string) string {
 
 func TestPartitionGauges(t *testing.T) {
 	s, run, _ := watchedServer(t)
-	run.status.Watermark = value.Beginning
+	run.status.Watermark, run.status.Throttled = value.Beginning, true
 	expectMetrics(t, s,
+		`task_throttled{task="all"} 1`,
 		`backlog_messages{input="events",partition="0",task="all"} 30`, // the broker knows more than the task
 		`backlog_messages{input="events",partition="1",task="all"} 0`,  // the task has passed the cached end
 		`partition_holding{input="events",partition="0",task="all"} 0`,

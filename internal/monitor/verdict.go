@@ -48,7 +48,7 @@ type verdict struct {
 // judge gives the first finding. Causes come before their symptoms: an outage also builds a backlog.
 func (s *survey) judge(runs []TriggerRun) *verdict {
 	for _, find := range []func() *verdict{
-		s.findStoppage, func() *verdict { return s.findIdle(runs) }, s.findAbsence, s.findNothingUsable, s.findBacklog,
+		s.findStoppage, func() *verdict { return s.findIdle(runs) }, s.findAbsence, s.findNothingUsable, s.findQuota, s.findBacklog,
 		s.findHeldTime, s.findOldTime, s.findStrain, s.findLosses, s.findSilence, s.findDeadEnd,
 	} {
 		if found := find(); found != nil {
@@ -91,6 +91,14 @@ func (s *survey) findIdle(runs []TriggerRun) *verdict {
 		return &verdict{waiting, "Starting", "The instance is checking its stored state and joining the consumer group."}
 	}
 	return nil
+}
+
+func (s *survey) findQuota() *verdict {
+	if s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Throttled }) == nil {
+		return nil
+	}
+	return &verdict{warning, "A Kafka quota is holding the job back",
+		"The brokers are making it pause between reads. Raise consumer_byte_rate or request_percentage for its user or client id."}
 }
 
 func (s *survey) findAbsence() *verdict {

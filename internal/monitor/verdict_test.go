@@ -40,6 +40,7 @@ func TestVerdicts(t *testing.T) {
 		"waiting: Task all is restoring":            func(_ *survey, task *surveyedTask) { task.Phase = runner.Restoring },
 		"stopped: Task all has made no progress":    func(_ *survey, task *surveyedTask) { task.At = noon.Add(-time.Minute) },
 		"stopped: Every event is being set aside":   func(s *survey, _ *surveyedTask) { starve[*plan.Input](s); s.rates[setAside] = 100 },
+		"warning: A Kafka quota is holding":         func(s *survey, task *surveyedTask) { task.Throttled, s.ends, s.trend = true, backlog, 5 },
 		"warning: Falling behind its input: 60,000": func(s *survey, _ *surveyedTask) { s.ends, s.trend = backlog, 5 },
 		"waiting: Catching up: 60,000 records are waiting; at this pace that takes 1m.": func(s *survey, _ *surveyedTask) {
 			s.ends, s.trend = backlog, -1000

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tidemark/internal/source"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
@@ -22,10 +23,11 @@ const (
 
 // Status describes a task. Its counters run from when this instance took the task, and count replays again.
 type Status struct {
-	Task    TaskID
-	At      time.Time
-	Phase   Phase
-	Problem string // why it is blocked, or the outage that it is waiting out
+	Task      TaskID
+	At        time.Time
+	Phase     Phase
+	Problem   string // why it is blocked, or the outage that it is waiting out
+	Throttled bool   // a Kafka quota is holding its reads back
 	// Notices say what in the data probably makes the results other than the user meant.
 	Notices []string
 
@@ -109,6 +111,9 @@ func (t *tenure) publish(now time.Time) {
 func (t *tenure) refreshStatus(now time.Time) {
 	if t.status.At = now; t.engine == nil {
 		return
+	}
+	if brokers, ok := t.log.(source.Brokers); ok {
+		t.status.Throttled = brokers.Throttled()
 	}
 	before := t.status.Stats
 	t.status.Stats, t.status.Watermark, t.status.Lanes = t.stats(), t.engine.Watermark(), nil

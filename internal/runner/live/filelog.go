@@ -22,7 +22,7 @@ const maxFilePartitions = 64
 // Replay needs each lane on demand and from an offset, while source.Files gives a file's lanes from the start
 // and as they come. So each lane has a reader of its own, which passes over the rest.
 type fileLog struct {
-	source.Log
+	*kafka.Log
 	file    source.File
 	version string
 	readers map[int32]*laneReader
@@ -69,6 +69,14 @@ func (l *fileLog) Locate(ctx context.Context, lane value.Lane, from value.Time) 
 		return source.Extent{End: math.MaxInt64}, nil
 	}
 	return l.Log.Locate(ctx, lane, from)
+}
+
+// TrueEnd implements source.Brokers.
+func (l *fileLog) TrueEnd(ctx context.Context, lane value.Lane) (int64, error) {
+	if lane.Input == l.file.Input {
+		return 0, nil
+	}
+	return l.Log.TrueEnd(ctx, lane)
 }
 
 // Open implements source.Log.

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/source"
+	"tidemark/internal/value"
 )
 
 func fetchOffset(request kmsg.Request) int64 {
@@ -168,4 +170,45 @@ func TestAQuotaIsLogged(t *testing.T) {
 		return response
 	})
 	r.awaitWarning(r.open(0, 0), "quota")
+	if !r.log.Throttled() {
+		t.Error("the log does not say that it is throttled")
+	}
+}
+
+func TestChunksCarryTheirEpochAndResumeChecksIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.produce(0, "a", "b")
+	r.elect()
+	r.produce(0, "c")
+	id := r.open(0, 0)
+	for next := int64(0); next < 3; {
+		c := r.next(id)
+		for _, m := range c.Events.Messages {
+			if want := source.Epoch(1 + m.Offset/2); c.Epoch != want {
+				t.Errorf("offset %d in a chunk of epoch %d, want %d", m.Offset, c.Epoch, want)
+			}
+		}
+		next = c.Next
+	}
+	r.log.Resume(id, 2, "", 1)
+	r.expect(id, 3, "c")
+	r.produce(0, "d")
+	r.log.Resume(id, 3, "", 1) // as if the first leader had had a third record
+	r.expectStop(id, "truncated to offset 2", "up to 3", "processor reset")
+}
+
+func TestTrueEndCountsWhatIsNotCommitted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, kfake.NumBrokers(2))
+	r.produce(0, "a")
+	r.depose(1)
+	writer := kafkatest.Client(t, r.cluster, kgo.TransactionalID("open"))
+	check(t, writer.BeginTransaction())
+	kafkatest.Produce(t, writer, "in", 0, "b")
+	for range 4 { // the brokers take turns to say who leads
+		if end, err := r.log.TrueEnd(t.Context(), value.Lane{}); end != 2 || err != nil {
+			t.Fatalf("got %d, %v", end, err)
+		}
+	}
 }
