@@ -71,7 +71,9 @@ func oneArgument(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// newLogger writes JSON lines to standard error.
+// newLogger writes JSON lines to standard error. It also becomes the default, for code that is given no logger.
 func newLogger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	slog.SetDefault(log)
+	return log
 }

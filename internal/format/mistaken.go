@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -19,8 +20,7 @@ func (o *Options) explain(payload []byte, err error) error {
 
 func (o *Options) remedy(payload []byte) string {
 	starts := func(prefix string) bool { return bytes.HasPrefix(payload, []byte(prefix)) }
-	// Of the id's four bytes, the first is 0 for ids below 16 million.
-	framed := len(payload) > confluentHeaderBytes && starts("\x00\x00") && o.Prefix != "fixed32-big-endian"
+	framed := isFramed(payload) && o.Prefix != "fixed32-big-endian"
 	readsJSON := o.Name == "" || o.Name == "json" || o.Name == "debezium"
 	switch {
 	case starts(gzipMagic):
@@ -44,6 +44,15 @@ func (o *Options) remedy(payload []byte) string {
 	default:
 		return unless(o.Name == "csv" || !isTable(payload), "CSV: set format: csv")
 	}
+}
+
+// isFramed looks for a zero byte and a likely schema id.
+func isFramed(payload []byte) bool {
+	if len(payload) <= confluentHeaderBytes || payload[0] != 0 {
+		return false
+	}
+	id := binary.BigEndian.Uint32(payload[1:])
+	return id > 0 && id < 1<<23
 }
 
 func unless(moot bool, text string) string {
@@ -82,6 +91,8 @@ func CheckTextFile(head []byte) error {
 		return errors.New("it is compressed with gzip: end its name in .gz, or set the input's compression: gzip")
 	case bytes.HasPrefix(head, []byte(avroMagic)):
 		return errors.New("it is an Avro container: end its name in .avro, or set the input's format: avro")
+	case isFramed(head):
+		return errors.New("it starts with Schema Registry framing, which is read only from a topic whose input sets schema_registry")
 	}
 	return nil
 }

@@ -52,6 +52,11 @@ func openInput(path string, settings job.Format) (*input, error) {
 
 func byExtension(path string, options format.Options) format.Options {
 	name, compressed := strings.CutSuffix(strings.ToLower(path), ".gz")
+	if filepath.Ext(name) == ".avro" && options.Name != "avro" && options.Name != "" {
+		// The settings can only be meant for the messages inside a file of Event Hubs Capture.
+		bodies := options
+		options = format.Options{Name: "avro", Bodies: &bodies, Respelled: options.Respelled}
+	}
 	if compressed {
 		options.Compression = "gzip"
 	}
@@ -82,6 +87,11 @@ func (in *input) contents(stored io.Reader) (contents io.Reader, plain bool, err
 		return nil, false, err
 	} else if err == nil && first[0] >= 0xFE && in.isText() {
 		return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), false, nil
+	}
+	if head, _ := buffered.Peek(buffered.Buffered()); in.isText() {
+		if err := format.CheckTextFile(head); err != nil {
+			return nil, false, err
+		}
 	}
 	return buffered, in.options.Compression == "", nil
 }
