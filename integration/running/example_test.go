@@ -73,7 +73,7 @@ func TestUntilEndClosesEveryWindowAndLeavesNoState(t *testing.T) {
 		t.Fatalf("exit code %d: %s", code, printed)
 	}
 	j.Check()
-	if left := j.Redis.Keys(t.Context(), "tidemark:*").Val(); len(left) > 0 {
+	if left := j.Redis.Keys(t.Context(), "tidemark:"+j.Name+"*").Val(); len(left) > 0 {
 		t.Errorf("left in Redis: %v", left)
 	}
 	// The live job's complete results replace the ones that the end of input forced out.

@@ -25,7 +25,13 @@ import (
 type image struct {
 	Redis  [][][]byte
 	Topics map[string]map[int32][]storedRecord
-	Groups map[string][]kadm.Offset
+	Groups map[string][]storedOffset
+}
+
+type storedOffset struct {
+	Topic, Metadata string
+	Partition       int32
+	At              int64
 }
 
 type storedRecord struct {
@@ -35,7 +41,7 @@ type storedRecord struct {
 
 func capture(t *testing.T, j *fleet.Job) image {
 	ctx := t.Context()
-	im := image{Topics: map[string]map[int32][]storedRecord{}, Groups: map[string][]kadm.Offset{}}
+	im := image{Topics: map[string]map[int32][]storedRecord{}, Groups: map[string][]storedOffset{}}
 	for _, key := range slices.Sorted(slices.Values(j.Redis.Keys(ctx, "*").Val())) {
 		im.captureKey(t, j.Redis, key)
 	}
@@ -52,7 +58,9 @@ func capture(t *testing.T, j *fleet.Job) image {
 		if strings.HasPrefix(group, j.Name) {
 			offsets, err := j.Kafka.Admin.FetchOffsets(ctx, group)
 			testbed.Check(t, err)
-			im.Groups[group] = offsets.Offsets().Sorted()
+			for _, o := range offsets.Sorted() {
+				im.Groups[group] = append(im.Groups[group], storedOffset{o.Topic, o.Metadata, o.Partition, o.At})
+			}
 		}
 	}
 	return im
@@ -142,10 +150,12 @@ func (im *image) restore(t *testing.T, j *fleet.Job) {
 		}
 		j.Produce(records...)
 	}
-	for group, offsets := range im.Groups {
-		testbed.Eventually(t, func() error {
-			return j.Kafka.Admin.CommitAllOffsets(ctx, group, kadm.OffsetsList(offsets).Offsets())
-		})
+	for group, stored := range im.Groups {
+		var offsets kadm.Offsets
+		for _, o := range stored {
+			offsets.Add(kadm.Offset{Topic: o.Topic, Partition: o.Partition, At: o.At, LeaderEpoch: -1, Metadata: o.Metadata})
+		}
+		testbed.Eventually(t, func() error { return j.Kafka.Admin.CommitAllOffsets(ctx, group, offsets) })
 	}
 }
 

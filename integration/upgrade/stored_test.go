@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -30,7 +31,7 @@ var shapes = map[string]fleet.Settings{
 
 // newJob writes every type of output, and gives the settings' job a name that stored keys can hold.
 func newJob(t *testing.T, name string, settings fleet.Settings) *fleet.Job {
-	settings.Name, settings.Appends = name, true
+	settings.Name, settings.Appends, settings.TopicSettings = name, true, []string{"retention.ms=-1"}
 	settings.Output = `{redis: {prefix: NAME, id: [deviceId, windowEnd], ttl: 24h}}
   latest: {redis: {type: json, prefix: NAME-latest, id: deviceId, delete_when: "deviceId = 'truck-1'", changes: NAME-changes}}
   ranking: {redis: {type: sorted_set, prefix: NAME-ranking, member: deviceId, score: windowEnd}}`
@@ -153,6 +154,7 @@ func resumeJob(t *testing.T, j *fleet.Job, path string) {
 	}
 	records, blanked := append(stretch(j, 0), stretch(j, 1)...), 0
 	for _, r := range records {
+		r.Timestamp = time.Date(2026, 1, 1, 0, 1, 0, 0, time.UTC) // before any clock reading in the stored journal
 		if covered[r.Partition]--; covered[r.Partition] >= 0 {
 			r.Value, blanked = nil, blanked+1
 		}

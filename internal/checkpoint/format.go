@@ -17,7 +17,7 @@ import (
 // The checksum is seeded with the version and the entry's sequence number, so an entry in the wrong place
 // fails it too. Later versions must keep this frame, so that we can tell them from damage.
 const (
-	formatVersion = 1
+	formatVersion = 2
 	sealSize      = 9
 )
 
@@ -40,8 +40,8 @@ func unseal(what string, seq uint64, text string) ([]byte, error) {
 	if len(sealed) < sealSize || binary.BigEndian.Uint64(sealed[1:]) != checksum(sealed[0], seq, sealed[sealSize:]) {
 		return nil, damaged(what, "its checksum does not match")
 	}
-	if sealed[0] != formatVersion {
-		return nil, fault.Permanent(fmt.Errorf("%s has format version %d, and this release reads version %d; "+
+	if sealed[0] > formatVersion {
+		return nil, fault.Permanent(fmt.Errorf("%s has format version %d, and this release reads up to version %d; "+
 			"run the newer release that wrote it, or %s", what, sealed[0], formatVersion, startAfresh))
 	}
 	return sealed[sealSize:], nil

@@ -136,7 +136,7 @@ func TestDamageStopsWithTheWayOut(t *testing.T) {
 		"checksum":            func(r *redistest.Server) { _ = r.Set(chunkKeys(r)[1], "x") },
 		"manifest is missing": func(r *redistest.Server) { r.Del(keys.head()) },
 		"has a gap":           func(r *redistest.Server) { _, _ = r.Lpop(keys.journal()) },
-		"format version 2":    func(r *redistest.Server) { r.HSet(keys.head(), "manifest", string(newer)) },
+		"format version 3":    func(r *redistest.Server) { r.HSet(keys.head(), "manifest", string(newer)) },
 		"journal entry 2": func(r *redistest.Server) {
 			first, _ := r.Lpop(keys.journal())
 			_, _ = r.Push(keys.journal(), first)

@@ -26,6 +26,8 @@ type Spec struct {
 	Job     string
 	Run     string // the namespace of its state: Job, or Job and a suffix for a bounded run
 	NewPlan func() (*plan.Plan, error)
+	// Definition is all that decides the run's results, in the form that World.Under takes.
+	Definition []byte
 	// Fingerprint is what shapes the state. A run resumes only state with the same one.
 	Fingerprint []string
 	Rules       stream.Rules
@@ -40,6 +42,13 @@ type Spec struct {
 	To      value.Time // the last output time, or value.Never
 
 	CheckpointInterval time.Duration
+}
+
+// WithoutProvisional turns off the provisional results of every output.
+func (s *Spec) WithoutProvisional() {
+	for i := range s.Outputs {
+		s.Outputs[i].Provisional = 0
+	}
 }
 
 // OutputSpec describes one output.
@@ -73,6 +82,8 @@ type World struct {
 	Now     func(context.Context) (value.Time, error) // the store's clock
 	Group   Group
 	Shuffle Shuffle
+	// Under gives the task as it was under an earlier definition.
+	Under func(definition []byte) (*Spec, *World, error)
 }
 
 // Group is the consumer group that places tasks.

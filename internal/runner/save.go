@@ -83,7 +83,7 @@ func (t *tenure) beginCheckpoint() error {
 	state := t.encode()
 	saved := savedCheckpoint{head: t.head, bytes: len(state), pause: time.Since(began)}
 	offsets, saving := t.cursors.offsets(), make(chan savedCheckpoint, 1)
-	t.saving, t.readSinceCheckpoint = saving, false
+	t.saving, t.readSinceCheckpoint, t.defined = saving, false, false
 	go func() {
 		saved.err = t.lease.Save(t.working, saved.head, state)
 		saved.took = time.Since(began)

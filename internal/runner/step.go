@@ -16,6 +16,7 @@ const (
 	finishStep                    // lane has no more for a bounded run
 	draftStep                     // give provisional rows
 	referenceStep                 // the reference data called name becomes versions
+	defineStep                    // name is the definition of the job under which the next steps were taken
 )
 
 // step is one thing done to the engine, with every clock reading that it needs.
@@ -92,6 +93,8 @@ func (t *tenure) take(s step) (err error) {
 		t.expected = append(t.expected, s)
 		t.engine.Open(s.lane, false)
 		return nil
+	case defineStep:
+		return t.checkDefinition(s)
 	case referenceStep:
 		return t.setReference(s)
 	case readStep:

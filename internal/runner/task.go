@@ -37,6 +37,7 @@ type task struct {
 	// working ends later, so that calls under way can finish.
 	running, working context.Context
 	warnedAt         map[string]time.Time
+	finishing        bool // it only replays the journal of an earlier definition
 }
 
 // tenure is a task's life from one restore until its state in memory is void or done with.
@@ -58,6 +59,7 @@ type tenure struct {
 	lease       checkpoint.Lease // nil if no state is kept
 	head        uint64           // the last journal entry
 	unjournaled []step
+	defined     bool // the journal holds the definition, after the last checkpoint
 	marked      bool // see markStarted
 
 	rejected      []rejectedRows // for each output
@@ -83,14 +85,10 @@ func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, erro
 		}
 		abort()
 	})()
-	t := &task{
-		id: id, spec: spec, world: world, logger: world.Log.With("task", string(id)),
-		indexes: cmp.Or(world.Indexes, new(Indexes)), running: ctx, working: working, warnedAt: map[string]time.Time{},
-		status: Status{Task: id, Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
-	}
+	t := newTask(ctx, working, spec, world, id)
 	for failures := 0; ; failures++ {
 		began := time.Now()
-		err := t.hold()
+		err := t.holdAny()
 		switch {
 		case ctx.Err() != nil && (!fault.IsPermanent(err) || mustRestore(err)):
 			if err != nil && !errors.Is(context.Cause(ctx), ErrLost) {
@@ -109,8 +107,17 @@ func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, erro
 	}
 }
 
+func newTask(running, working context.Context, spec *Spec, world *World, id TaskID) *task {
+	return &task{
+		id: id, spec: spec, world: world, logger: world.Log.With("task", string(id)),
+		indexes: cmp.Or(world.Indexes, new(Indexes)), running: running, working: working, warnedAt: map[string]time.Time{},
+		status: Status{Task: id, Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
+	}
+}
+
 func mustRestore(err error) bool {
-	return errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) || errors.Is(err, errNewPartitions)
+	return errors.As(err, new(earlierDefinition)) ||
+		errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) || errors.Is(err, errNewPartitions)
 }
 
 // hold runs one tenure.
@@ -127,6 +134,9 @@ func (t *task) hold() error {
 	defer current.close()
 	if err := current.restore(); err != nil {
 		return err
+	}
+	if t.finishing {
+		return current.lastCheckpoint()
 	}
 	return current.loop()
 }

@@ -79,7 +79,7 @@ func (t *tenure) checkLanes() error {
 // journal appends the steps since the last entry. Even with none, it proves that the task is still ours.
 func (t *tenure) journal() error {
 	var entry value.Encoder
-	saveSteps(t.unjournaled, &entry)
+	saveSteps(t.defining(t.unjournaled), &entry)
 	err := t.retry("writing the journal", func(ctx context.Context) error { return t.lease.Append(ctx, t.head+1, entry.Bytes) })
 	if err == nil {
 		t.head, t.unjournaled = t.head+1, t.unjournaled[:0]

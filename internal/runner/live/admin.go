@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -65,11 +66,12 @@ func (in *Instance) Reset(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return in.releasePrefixes(ctx)
 }
 
 func forgetRun(ctx context.Context, servers *Servers, run string) error {
-	if err := checkpoint.NewRedis(servers.Redis, run).Forget(ctx); err != nil {
+	store := checkpoint.NewRedis(servers.Redis, run)
+	if err := errors.Join(store.Forget(ctx), store.ForgetID(ctx)); err != nil {
 		return err
 	}
 	return sink.ForgetPositions(ctx, servers.Redis, run)

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,9 +75,7 @@ func newBounded(p *Prepared, servers *Servers, run string, r Range) (Bounded, er
 	if spec.StartNow {
 		spec.StartNow, spec.From = false, value.Beginning
 	}
-	for i := range spec.Outputs {
-		spec.Outputs[i].Provisional = 0
-	}
+	spec.WithoutProvisional()
 	if r != (Range{}) {
 		if settled := r.SettledAt(j); settled >= value.TimeOf(time.Now()) {
 			return Bounded{}, fmt.Errorf("results up to %s are not complete yet: events for them may arrive until %s",
@@ -84,14 +83,25 @@ func newBounded(p *Prepared, servers *Servers, run string, r Range) (Bounded, er
 		}
 		spec.From, spec.To = r.From+value.Tick, r.To
 	}
-	b := Bounded{newInstance(p, servers, spec)}
-	b.begin = b.forgetOtherQuery
-	return b, nil
+	return Bounded{newInstance(p, servers, spec)}, nil
 }
 
 // Run reads the range, writes its results and removes the run's state.
 func (b Bounded) Run(ctx context.Context) (runner.Status, error) {
-	status, err := b.serve(ctx, func() error { return b.forget(ctx) })
+	var status runner.Status
+	// The run is one task, and serve returns only once that has stopped.
+	err := b.serve(ctx, func(holding context.Context, task string) (err error) {
+		if err := b.forgetOtherQuery(holding); err != nil {
+			return unlessStopped(holding, err)
+		}
+		if status, err = b.runTask(holding, runner.TaskID(task)); err == nil && status.Phase == runner.Done {
+			err = cmp.Or(b.forget(ctx), errDone) // while the task is still ours
+		}
+		return err
+	})
+	if errors.Is(err, errDone) {
+		err = nil
+	}
 	if err == nil && status.Phase != runner.Done {
 		err = ErrInterrupted
 	}
@@ -129,8 +139,4 @@ func (b Bounded) forgetOtherQuery(ctx context.Context) error {
 
 func (b Bounded) forget(ctx context.Context) error {
 	return b.retry(ctx, func() error { return forgetRun(ctx, b.servers, b.spec.Run) })
-}
-
-func (b Bounded) retry(ctx context.Context, call func() error) error {
-	return fault.Retry(ctx, call, func(err error) { b.servers.Log.Warn("retrying a call to Redis", "error", err.Error()) })
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/runner"
 	"tidemark/internal/sink"
+	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
 )
 
@@ -30,27 +32,16 @@ type Instance struct {
 	store   *checkpoint.Redis
 	library *library
 	placement
-	// begin, if set, runs when a task is ours and before it starts.
-	begin func(context.Context) error
+	newLog func([]kafka.Input, *slog.Logger) source.Log
 
-	member atomic.Pointer[kafka.Group]
-	ended  chan outcome // of the first task that ended by itself
+	member atomic.Pointer[kafka.Group] // nil until the instance may run tasks
 	mutex  sync.Mutex
 	tasks  map[runner.TaskID]*runningTask
 	// departed sums the counters of the tasks that have left.
 	departed runner.Status
 }
 
-type runningTask struct {
-	stop    context.CancelCauseFunc
-	stopped chan struct{}
-	status  atomic.Pointer[runner.Status]
-}
-
-type outcome struct {
-	status runner.Status
-	err    error
-}
+type runningTask struct{ status atomic.Pointer[runner.Status] }
 
 // Report is what a task's owner leaves in Redis for `status`.
 type Report struct {
@@ -65,8 +56,9 @@ func newInstance(p *Prepared, servers *Servers, spec *runner.Spec) *Instance {
 	store := checkpoint.NewRedis(servers.Redis, spec.Run)
 	return &Instance{
 		Prepared: p, servers: servers, spec: spec, store: store, library: newLibrary(p, servers, store),
-		placement: newPlacement(p, servers), ended: make(chan outcome, 1), tasks: map[runner.TaskID]*runningTask{},
+		placement: newPlacement(p, servers), tasks: map[runner.TaskID]*runningTask{},
 		departed: runner.NewTotals(p.Plan),
+		newLog:   func(inputs []kafka.Input, log *slog.Logger) source.Log { return kafka.NewLog(inputs, log) },
 	}
 }
 
@@ -76,51 +68,29 @@ func (in *Instance) Run(ctx context.Context) error {
 	if err := runner.CheckState(ctx, in.store, in.spec); err != nil {
 		return err
 	}
-	_, err := in.serve(ctx, nil)
-	return err
+	return in.serve(ctx, func(ctx context.Context, task string) error {
+		_, err := in.runTask(ctx, runner.TaskID(task))
+		return err
+	})
 }
 
-// serve joins the group and waits. Finish is called for a task that is done, while it is still ours.
-func (in *Instance) serve(ctx context.Context, finish func() error) (runner.Status, error) {
+// serve loads the reference data, joins the group and runs tasks.
+func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, task string) error) error {
 	if err := in.checkServers(ctx); err != nil {
-		return runner.Status{}, err
+		return err
 	}
 	background, stop := context.WithCancel(ctx)
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	defer stop()
 	if err := in.library.start(background, &chores); err != nil {
-		return runner.Status{}, err
+		return err
 	}
-	joined := make(chan struct{})
-	member, err := kafka.Join(ctx, in.cluster, kafka.GroupConfig{
-		Name: in.spec.Run, Topics: in.topics(), SessionTimeout: in.Job.Kafka.SessionTimeout, Log: in.servers.Log,
-		TaskOf: in.taskOf, Revoked: in.revoke, Assigned: func(task string) { in.assign(ctx, runner.TaskID(task), joined) },
-	})
-	if err != nil {
-		return runner.Status{}, err
+	charter, err := checkpoint.NewRedis(in.servers.Redis, in.Job.Name).Charter(ctx)
+	if err != nil && !in.spec.Bounded {
+		return err
 	}
-	in.member.Store(member)
-	close(joined)
-	defer member.Leave()
-	in.servers.Log.Info("instance started", "job", in.Job.Name, "group", in.spec.Run, "instance", kafkaconn.ClientID())
-	reports := time.NewTicker(reportEvery)
-	defer reports.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return runner.Status{}, nil
-		case err := <-member.Failed():
-			return runner.Status{}, err
-		case end := <-in.ended:
-			if end.err == nil {
-				end.err = finish()
-			}
-			return end.status, end.err
-		case <-reports.C:
-			in.report(ctx)
-		}
-	}
+	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, run: run, hasRun: charter != nil})
 }
 
 // checkServers fails at once on a missing topic, and makes the internal one.
@@ -152,60 +122,27 @@ func (in *Instance) checkServers(ctx context.Context) error {
 	return nil
 }
 
-func (in *Instance) assign(ctx context.Context, id runner.TaskID, joined <-chan struct{}) {
-	// Only a revocation stops a task, so that it still holds its partitions while it checkpoints.
-	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	task := &runningTask{stop: stop, stopped: make(chan struct{})}
+func (in *Instance) runTask(ctx context.Context, id runner.TaskID) (runner.Status, error) {
+	task := new(runningTask)
 	task.status.Store(&runner.Status{Task: id, Phase: runner.Restoring})
 	in.mutex.Lock()
 	in.tasks[id] = task
 	in.mutex.Unlock()
 	in.servers.Log.Info("task assigned", "task", string(id))
-	go func() {
-		defer close(task.stopped)
-		<-joined
-		end := in.runTask(ctx, id, task)
-		if end.err != nil {
-			end.err = fmt.Errorf("task %s: %w", id, end.err)
-		}
-		if end.err != nil || end.status.Phase == runner.Done {
-			select {
-			case in.ended <- end:
-			default:
-			}
-		}
+	defer func() {
+		in.retire(id)
+		in.servers.Log.Info("task stopped", "task", string(id), "lost", errors.Is(context.Cause(ctx), runner.ErrLost))
 	}()
-}
-
-func (in *Instance) runTask(ctx context.Context, id runner.TaskID, task *runningTask) (end outcome) {
-	if in.begin != nil {
-		if end.err = in.begin(ctx); end.err != nil {
-			return end
-		}
-	}
 	world, closeWorld, err := in.world(id, task)
 	if err != nil {
-		return outcome{err: err}
+		return runner.Status{}, fmt.Errorf("task %s: %w", id, err)
 	}
 	defer closeWorld()
-	end.status, end.err = runner.Run(ctx, in.spec, world, id)
-	world.Publish(end.status)
-	return end
-}
-
-func (in *Instance) revoke(name string, lost bool) {
-	id := runner.TaskID(name)
-	in.mutex.Lock()
-	task := in.tasks[id]
-	in.mutex.Unlock()
-	if lost {
-		task.stop(runner.ErrLost)
-	} else {
-		task.stop(errors.New("the task is moving"))
+	status, err := runner.Run(ctx, in.spec, world, id)
+	if world.Publish(status); err != nil {
+		return status, fmt.Errorf("task %s: %w", id, err)
 	}
-	<-task.stopped
-	in.retire(id)
-	in.servers.Log.Info("task stopped", "task", name, "lost", lost)
+	return status, nil
 }
 
 // Ready reports whether the instance has passed its checks and joined the group, with or without tasks.
@@ -231,10 +168,15 @@ func (in *Instance) Statuses() []runner.Status {
 // ReferenceErrors counts, for each set of reference data, the refreshes that failed.
 func (in *Instance) ReferenceErrors() map[string]uint64 { return in.library.errorCounts() }
 
-// report is a courtesy to `status`: the tasks themselves say when Redis is away.
-func (in *Instance) report(ctx context.Context) {
+// report tells `status` and instances that start what is running, and puts that back if Redis has lost it.
+// It keeps quiet about failures: the tasks themselves say when Redis is away.
+func (in *Instance) report(ctx context.Context, runID string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
+	if in.store.RestoreID(ctx, runID) != nil {
+		return
+	}
+	in.renewPrefixes(ctx)
 	for _, status := range in.Statuses() {
 		report, _ := json.Marshal(Report{Instance: kafkaconn.ClientID(), Status: status})
 		if in.store.Report(ctx, string(status.Task), report) != nil {

@@ -139,7 +139,7 @@ func (p *Prepared) warnOfUnused() {
 func (p *Prepared) spec() *runner.Spec {
 	j := p.Job
 	spec := &runner.Spec{
-		Job: j.Name, Run: j.Name, NewPlan: p.newPlan, Fingerprint: p.fingerprint(), Rules: runner.RulesOf(j.Ordering),
+		Job: j.Name, Run: j.Name, NewPlan: p.newPlan, Definition: j.Definition(), Fingerprint: p.fingerprint(), Rules: runner.RulesOf(j.Ordering),
 		Broker: true, From: j.Start.Time, StartNow: j.Start.Now, To: value.Never, CheckpointInterval: j.CheckpointInterval,
 	}
 	for _, output := range p.Plan.Outputs {

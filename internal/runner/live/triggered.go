@@ -2,15 +2,16 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"tidemark/internal/fault"
 	"tidemark/internal/job"
-	"tidemark/internal/kafkaconn"
 	"tidemark/internal/runner"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
@@ -60,46 +61,22 @@ func (t Triggered) runName(name string, id uint64) string {
 // Run joins the group, and fires the triggers for as long as the group picks this instance. It returns when the
 // context ends, once the runs under way have saved their checkpoints, or early if a trigger fails for good.
 func (t Triggered) Run(ctx context.Context) error {
-	topics, err := t.check(ctx)
+	histories, err := t.Histories(ctx)
 	if err != nil {
 		return err
 	}
-	joined, failed := make(chan struct{}), make(chan error, 1)
-	// The group calls back for one task, so never twice at once.
-	var stop func(lost bool)
-	member, err := kafka.Join(ctx, t.cluster, kafka.GroupConfig{
-		Name: t.spec.Run, Topics: topics, SessionTimeout: t.Job.Kafka.SessionTimeout, Log: t.servers.Log,
-		TaskOf:   func(string, int32) string { return triggersGroup },
-		Assigned: func(string) { stop = t.fire(ctx, joined, failed) },
-		Revoked:  func(_ string, lost bool) { stop(lost) },
+	topics, err := t.check(ctx, histories)
+	if err != nil {
+		return err
+	}
+	return t.join(ctx, membership{
+		topics: topics, taskOf: func(string, int32) string { return triggersGroup }, run: t.fire,
+		hasRun: slices.ContainsFunc(histories, func(h trigger.Machine) bool { return len(h.State.Runs) > 0 }),
 	})
-	if err != nil {
-		return err
-	}
-	t.member.Store(member)
-	close(joined)
-	defer member.Leave()
-	t.servers.Log.Info("instance started", "job", t.Job.Name, "group", t.spec.Run, "instance", kafkaconn.ClientID())
-	for reports := time.Tick(reportEvery); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-member.Failed():
-			return err
-		case err := <-failed:
-			return err
-		case <-reports:
-			t.report(ctx)
-		}
-	}
 }
 
 // check fails at once on what would fail every run, and gives the topics that the group stands on.
-func (t Triggered) check(ctx context.Context) ([]string, error) {
-	histories, err := t.Histories(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (t Triggered) check(ctx context.Context, histories []trigger.Machine) (topics []string, err error) {
 	for _, h := range histories {
 		if err = h.Definition.Check(h.State); err == nil && h.Definition.Topic != "" {
 			_, err = t.servers.Kafka.Partitions(ctx, h.Definition.Topic)
@@ -119,31 +96,22 @@ func (t Triggered) check(ctx context.Context) ([]string, error) {
 	return []string{own}, t.cluster.EnsureTopic(ctx, own, 1)
 }
 
-// fire starts every trigger, and gives the function that stops them and waits.
-func (t Triggered) fire(ctx context.Context, joined <-chan struct{}, failed chan<- error) (stop func(lost bool)) {
+// fire runs every trigger until the context ends, or one of them fails for good.
+func (t Triggered) fire(ctx context.Context, _ string) error {
 	t.servers.Log.Info("this instance fires the triggers")
-	// Only a revocation stops the runs, so that nobody else starts them while they checkpoint.
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	var firers sync.WaitGroup
+	defer func() {
+		t.servers.Log.Info("this instance no longer fires the triggers", "lost", errors.Is(context.Cause(ctx), runner.ErrLost))
+	}()
+	firers, firing := errgroup.WithContext(ctx)
 	for _, d := range Definitions(t.Job) {
-		firers.Go(func() {
-			<-joined
-			if err := t.firer(d).Run(ctx); err != nil {
-				select {
-				case failed <- fmt.Errorf("trigger %s: %w", d.Name, err):
-				default:
-				}
+		firers.Go(func() error {
+			if err := t.firer(d).Run(firing); err != nil {
+				return fmt.Errorf("trigger %s: %w", d.Name, err)
 			}
+			return nil
 		})
 	}
-	return func(lost bool) {
-		if lost {
-			cancel(runner.ErrLost)
-		}
-		cancel(nil)
-		firers.Wait()
-		t.servers.Log.Info("this instance no longer fires the triggers", "lost", lost)
-	}
+	return firers.Wait()
 }
 
 func (t Triggered) firer(d *trigger.Definition) *trigger.Firer {

@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/runner"
 	"tidemark/internal/source"
+	"tidemark/internal/source/kafka"
 	"tidemark/internal/trigger"
 	"tidemark/internal/value"
 )
@@ -29,7 +31,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 	if err := b.retry(ctx, func() error { return t.confirm(ctx) }); err != nil {
 		return "", err
 	}
-	if err := b.begin(ctx); err != nil {
+	if err := b.forgetOtherQuery(ctx); err != nil {
 		return "", err
 	}
 	background, stop := context.WithCancel(ctx)
@@ -53,7 +55,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 		task.status.Store(&status)
 	}
 	if run.File != "" {
-		if err := t.feedFile(world, d, run.Work); err != nil {
+		if err := b.feedFile(d, run.Work); err != nil {
 			return "", err
 		}
 	}
@@ -91,17 +93,19 @@ func (p *Prepared) checkTriggers() error {
 }
 
 // feedFile puts a created file in the place of an input's topic.
-func (t Triggered) feedFile(world *runner.World, d *trigger.Definition, work trigger.Work) error {
-	i := t.inputNamed(d.Input)
+func (b Bounded) feedFile(d *trigger.Definition, work trigger.Work) error {
+	i := b.inputNamed(d.Input)
 	if i < 0 {
 		return fmt.Errorf("the trigger no longer has an input to give %s to", work.File)
 	}
-	input, topics := t.Plan.Inputs[i], t.inputs()
-	topics[i].Topic = ""
+	input := b.Plan.Inputs[i]
 	file := source.File{
-		Path: filepath.Join(d.Directory, work.File), Input: i, Format: t.Job.Inputs[input.Alias].Format, Paths: input.Paths, Width: input.Width,
+		Path: filepath.Join(d.Directory, work.File), Input: i, Format: b.Job.Inputs[input.Alias].Format, Paths: input.Paths, Width: input.Width,
 	}
-	world.NewLog = func() source.Log { return newFileLog(file, work.Version, topics, world.Log) }
+	b.newLog = func(topics []kafka.Input, log *slog.Logger) source.Log {
+		topics[i].Topic = ""
+		return newFileLog(file, work.Version, topics, log)
+	}
 	return nil
 }
 

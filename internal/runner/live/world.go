@@ -23,7 +23,7 @@ const (
 // world gives a task its servers, and a function that closes what was opened for it.
 func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, func(), error) {
 	world := &runner.World{
-		NewLog:     func() source.Log { return kafka.NewLog(in.inputs(), in.servers.Log.With("task", string(id))) },
+		NewLog:     func() source.Log { return in.newLog(in.inputs(), in.servers.Log.With("task", string(id))) },
 		NewSink:    in.newSink,
 		NewLetters: sink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
 		References: in.library,
@@ -36,6 +36,7 @@ func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, f
 		Now:        in.servers.Redis.Now,
 		Group:      group{in},
 	}
+	world.Under = func(definition []byte) (*runner.Spec, *runner.World, error) { return in.under(definition, *world, id) }
 	if !id.Sends() {
 		return world, func() {}, nil
 	}
@@ -48,6 +49,27 @@ func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, f
 		*checkpoint.Redis
 	}{producer, in.store}
 	return world, producer.Close, nil
+}
+
+// under gives a task's world with the inputs and outputs of a stored definition.
+func (in *Instance) under(definition []byte, world runner.World, id runner.TaskID) (*runner.Spec, *runner.World, error) {
+	j, err := in.Job.Under(definition)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := prepare(j, in.options.OneTask)
+	if err != nil {
+		return nil, nil, err
+	}
+	spec, own := *in.spec, p.spec()
+	if spec.Bounded {
+		own.WithoutProvisional()
+	}
+	spec.Definition, spec.NewPlan, spec.Rules, spec.Outputs = own.Definition, own.NewPlan, own.Rules, own.Outputs
+	earlier := newInstance(p, in.servers, &spec)
+	world.NewLog = func() source.Log { return in.newLog(earlier.inputs(), in.servers.Log.With("task", string(id))) }
+	world.NewSink, world.Notices = earlier.newSink, nil
+	return &spec, &world, nil
 }
 
 func (in *Instance) emitRows() int {

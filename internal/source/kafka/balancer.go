@@ -20,10 +20,19 @@ const protocol = "tidemark-tasks-1"
 type balancer struct {
 	kgo.GroupBalancer
 	taskOf func(topic string, partition int32) string
+	data   []byte
 }
 
 // ProtocolName implements kgo.GroupBalancer.
 func (balancer) ProtocolName() string { return protocol }
+
+// JoinGroupMetadata implements kgo.GroupBalancer. The member's data takes the place of the sticky balancer's, which we never read.
+func (b balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
+	var metadata kmsg.ConsumerMemberMetadata
+	_ = metadata.ReadFrom(b.GroupBalancer.JoinGroupMetadata(topics, owned, generation)) // franz-go has just written it
+	metadata.UserData = b.data
+	return metadata.AppendTo(nil)
+}
 
 // MemberBalancer implements kgo.GroupBalancer.
 func (b balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {

@@ -34,6 +34,8 @@ type GroupConfig struct {
 	Name           string
 	Topics         []string
 	SessionTimeout time.Duration
+	// Data is shown to those who describe the group.
+	Data []byte
 	// TaskOf names the task that a partition belongs to. Tasks whose names share a first letter are spread evenly.
 	TaskOf func(topic string, partition int32) string
 	// Assigned is called once when the member gains a task, and must not block.
@@ -70,7 +72,7 @@ func Join(ctx context.Context, cluster *kafkaconn.Cluster, cfg GroupConfig) (*Gr
 	g.warnings.log = cfg.Log
 	client, err := cluster.NewClient(
 		kgo.ConsumerGroup(cfg.Name),
-		kgo.Balancers(balancer{kgo.CooperativeStickyBalancer(), cfg.TaskOf}),
+		kgo.Balancers(balancer{kgo.CooperativeStickyBalancer(), cfg.TaskOf, cfg.Data}),
 		kgo.SessionTimeout(session),
 		kgo.HeartbeatInterval(min(heartbeatEvery, session/4)),
 		kgo.MetadataMaxAge(partitionsEvery),
@@ -210,6 +212,12 @@ func (g *Group) Commit(ctx context.Context, offsets map[string]map[int32]int64) 
 		return fmt.Errorf("committing the offsets of consumer group %q: %w", g.cfg.Name, err)
 	}
 	return nil
+}
+
+// ID is the member's id in the group, once it has joined.
+func (g *Group) ID() string {
+	id, _ := g.client.GroupMetadata()
+	return id
 }
 
 // Joined reports whether the instance is a member, with or without tasks.
