@@ -40,7 +40,7 @@ var incurable = []struct{ sign, remedy string }{
 // unsupported lists, in lower case, how servers and proxies say that they lack a command or that form of it.
 var unsupported = []string{
 	"unknown command", "unknown subcommand", "unknown redis command", "wrong number of arg", "syntax error", "noproto",
-	"command is not allowed", "not allowed from script", "not supported", "unsupported", "is disabled", "support disabled",
+	"command is not allowed", "not allowed from script", "not supported", "unsupported", "command is disabled", "support disabled",
 	"invalid stream id", "error compiling script", "non local key", "undeclared key",
 }
 

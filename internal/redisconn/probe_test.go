@@ -103,3 +103,10 @@ func TestWhatAServerLacksIsNotRetried(t *testing.T) {
 		}
 	}
 }
+
+func TestADisabledUserIsNotTakenForAMissingCommand(t *testing.T) {
+	_, err := connect(t, managed(t, "standalone", func(string, []string) string {
+		return "WRONGPASS invalid username-password pair or user is disabled."
+	}), io.Discard)
+	expectPermanent(t, err, checkCredentials)
+}

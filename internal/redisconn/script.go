@@ -26,14 +26,18 @@ type Script struct {
 
 type scriptText struct{ source, digest string }
 
+// emptyWrite stands in for allow-oom on Redis 6, which lets a script pass maxmemory once it has tried any write.
+// It changes nothing, whatever the key's type: none of our sets has an empty member.
+const emptyWrite = "redis.pcall('SREM', KEYS[1], '')\n"
+
 // NewScript prepares a script.
 func NewScript(source string, traits ...Trait) *Script {
-	flagged := "#!lua\n" + source
+	plain, flagged := source, "#!lua\n"+source
 	if slices.Contains(traits, EvenWhenFull) {
-		flagged = "#!lua flags=allow-oom\n" + source
+		plain, flagged = emptyWrite+source, "#!lua flags=allow-oom\n"+source
 	}
 	return &Script{
-		plain:      scriptText{source, redis.NewScript(source).Hash()},
+		plain:      scriptText{plain, redis.NewScript(plain).Hash()},
 		flagged:    scriptText{flagged, redis.NewScript(flagged).Hash()},
 		expendable: slices.Contains(traits, Expendable),
 	}
