@@ -56,6 +56,9 @@ func BenchmarkDecode(b *testing.B) {
 		{"debezium", readingPaths, Options{Name: "debezium"}, func(v []any) string {
 			return `{"before":null,"after":` + asJSON(v) + `,"source":{"table":"readings","ts_ms":1767225600000},"op":"c"}`
 		}},
+		{"debezium-schema", readingPaths, Options{Name: "debezium"}, func(v []any) string {
+			return withAttachedSchema(`{"before":null,"after":` + asJSON(v) + `,"op":"c"}`)
+		}},
 		{"csv", readingPaths, Options{Name: "csv"}, asCSV},
 		{"csv-whole", "*", Options{Name: "csv"}, asCSV},
 		{"avro", readingPaths, Options{Name: "avro", SchemaFile: schemaFile(b, "r.avsc", readingAvro)}, func(v []any) string {

@@ -1,15 +1,48 @@
 package format
 
 import (
+	"bytes"
 	"strings"
 
 	"tidemark/internal/value"
 )
 
 // connectSchema describes a JSON value. It is the record that Connect's JSON converter attaches to a message:
-// a name, parameters, and the schemas of its fields, items or values. It is walked as it is, since every message
-// brings its own. NULL describes nothing.
+// a name, parameters, and the schemas of its fields, items or values. NULL describes nothing.
 type connectSchema struct{ node value.Value }
+
+// attachedSchemas holds the latest schemas by their text. Each is repeated in every message of its table,
+// where it is most of the bytes.
+type attachedSchemas map[string]connectSchema
+
+// split takes apart an envelope that is spelled as the converter writes it. For any other message the event is nil.
+// The event is not checked.
+func (known *attachedSchemas) split(message []byte) (_ connectSchema, event []byte) {
+	const mostKept, longestKept = 16, 256 << 10
+	rest, found := bytes.CutPrefix(message, []byte(`{"schema":`))
+	if !found {
+		return connectSchema{}, nil
+	}
+	const separator = `,"payload":{`
+	// A search for the comma or the quote would stop at every field of the schema.
+	end := bytes.Index(rest, []byte(separator[2:])) - 2
+	if end < 0 || end > longestKept || string(rest[end:end+2]) != separator[:2] || rest[len(rest)-1] != '}' {
+		return connectSchema{}, nil
+	}
+	schema, found := (*known)[string(rest[:end])]
+	if !found {
+		node, err := ParseJSON(rest[:end])
+		if err != nil {
+			return connectSchema{}, nil
+		}
+		if *known == nil || len(*known) >= mostKept {
+			*known = attachedSchemas{}
+		}
+		schema = connectSchema{node}
+		(*known)[string(rest[:end])] = schema
+	}
+	return schema, rest[end+len(separator)-1 : len(rest)-1]
+}
 
 func (s connectSchema) at(path []string) connectSchema {
 	for _, name := range path {

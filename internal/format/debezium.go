@@ -94,8 +94,9 @@ type changeReader struct {
 	// The message at hand.
 	payload []byte
 	events  int
-	looked  bool // images has read it
-	legible bool // and holds all of its events
+	schema  connectSchema // if it has been taken off the message
+	looked  bool          // images has read it
+	legible bool          // and holds all of its events
 }
 
 func compileChanges(options Options, paths [][]string) (*changeLayout, func() changeReader, error) {
@@ -126,19 +127,19 @@ func compileDebeziumFile(options Options, paths [][]string) (func() FileReader, 
 	return func() FileReader { return &changeFile{newJSONFile(wanted), newReader(), newReader} }, err
 }
 
-func (r *changeReader) begin(payload []byte, events int) {
-	r.payload, r.events, r.looked = payload, events, false
+func (r *changeReader) begin(payload []byte, events int, schema connectSchema) {
+	r.payload, r.events, r.schema, r.looked = payload, events, schema, false
 }
 
 // translate fills row from the values at the layout's paths, which are those of the message's nth event.
 func (r *changeReader) translate(ctx context.Context, n int, row, event []value.Value, memory *Memory) error {
-	half, enveloped := len(r.paths)/2, event[columnOperation].IsNull()
+	half, schema, enveloped := len(r.paths)/2, r.schema, event[columnOperation].IsNull()
 	if enveloped {
-		schema := connectSchema{event[columnSchema]}
-		if event = event[half:]; !schema.node.IsNull() {
-			if err := schema.convertRow(event, r.paths[:half], memory); err != nil {
-				return err
-			}
+		schema, event = connectSchema{event[columnSchema]}, event[half:]
+	}
+	if !schema.node.IsNull() {
+		if err := schema.convertRow(event, r.paths[:half], memory); err != nil {
+			return err
 		}
 	}
 	code := event[columnOperation].Text()
@@ -235,15 +236,24 @@ func wholeChange(image value.Value, memory *Memory, added []value.Field) value.V
 // changeParser turns another parser's events into changed rows.
 type changeParser struct {
 	changeReader
-	inner  parser
-	events rows
+	inner   parser
+	events  rows
+	schemas attachedSchemas
 }
 
-func (p *changeParser) parse(ctx context.Context, payload []byte, out *rows) error {
+func (p *changeParser) parse(ctx context.Context, payload []byte, out *rows) (firstErr error) {
 	p.events.truncate(0)
 	p.events.width, p.events.memory = len(p.paths), out.memory
-	firstErr := p.inner.parse(ctx, payload, &p.events)
-	p.begin(payload, p.events.count)
+	if schema, event := p.schemas.split(payload); event != nil && p.inner.parse(ctx, event, &p.events) == nil &&
+		p.events.count == 1 && !p.events.row(0)[columnOperation].IsNull() {
+		p.begin(event, 1, schema)
+	} else {
+		if event != nil {
+			p.events.truncate(0)
+		}
+		firstErr = p.inner.parse(ctx, payload, &p.events)
+		p.begin(payload, p.events.count, connectSchema{})
+	}
 	for i := range p.events.count {
 		if err := p.translate(ctx, i, out.add(), p.events.row(i), out.memory); err != nil {
 			out.truncate(out.count - 1)
@@ -271,7 +281,7 @@ func (f *changeFile) Read(ctx context.Context, b *Block) (int, error) {
 	events, row := *b, make([]value.Value, len(f.changes.columns))
 	events.Emit = func(offset int64, payload []byte, event []value.Value, err error) {
 		if err == nil {
-			f.changes.begin(payload, 1)
+			f.changes.begin(payload, 1, connectSchema{})
 			err = f.changes.translate(ctx, 0, row, event, b.Memory)
 		}
 		b.Emit(offset, payload, row, err)

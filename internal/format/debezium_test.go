@@ -24,6 +24,8 @@ func TestDebezium(t *testing.T) {
 
 func FuzzDebezium(f *testing.F) {
 	f.Add(updateEvent + deleteEvent)
+	f.Add(withAttachedSchema(updateEvent))
+	f.Add(`{"op":"u","before":"{}","after":"{\"id\":{\"$numberDecimal\":\"1.5E+3\"}}"}`)
 	options := Options{Name: "debezium"}
 	some, all := newTestDecoder(f, options, changePaths), newTestDecoder(f, options, "* "+changePaths)
 	f.Fuzz(func(t *testing.T, payload string) { checkSomeAgreesWithAll(t, some, all, payload) })

@@ -45,6 +45,8 @@ func TestDebeziumWithItsSchemaAttached(t *testing.T) {
 		name, want := c[0], c[2]
 		event := withAttachedSchema(fmt.Sprintf(`{"op":"u","before":{%q:%s},"after":{%[1]q:%[2]s}}`, name, c[1]))
 		newTestDecoder(t, options, strings.ToUpper(name)+" _before."+name).check(event, "["+want+","+want+"]", "")
+		newTestDecoder(t, options, name).check(event+" "+event, "["+want+"]["+want+"]", "")
+		newTestDecoder(t, options, name).check(event[:len(event)-1]+`,"more":{}}`, "["+want+"]", "")
 		newTestDecoder(t, options, "* "+name).check(event,
 			fmt.Sprintf(`[{%q:%s,"_op":"update","_before":{%[1]q:%[2]s},"_source":null,"_ts":null},%[2]s]`, name, want), "")
 		if got := readInPieces(t, options, name, event, 300); got != "["+want+"]" {
