@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"tidemark/internal/invariants"
 	"tidemark/internal/value"
 )
 
@@ -22,9 +23,9 @@ func (m *Memory) chargeTo(b *budget) {
 
 // Reset lets the memory be used again. Values made from it may no longer be read.
 func (m *Memory) Reset() {
-	m.bytes.reset()
-	m.values.reset()
-	m.fields.reset()
+	m.bytes.reset(invariants.JunkByte)
+	m.values.reset(value.Spoilt)
+	m.fields.reset(value.Field{Name: value.Spoilt.Text(), Value: value.Spoilt})
 }
 
 // gather moves short texts side by side. The engine may run on another core, where a key or timestamp
@@ -47,6 +48,7 @@ func (m *Memory) gather(values []value.Value) {
 // so after a few batches one array serves a whole batch and nothing is allocated.
 type slab[T any] struct {
 	used   []T
+	given  [][]T // under the invariants tag, the pieces to spoil
 	budget *budget
 }
 
@@ -66,6 +68,10 @@ func (s *slab[T]) takeFree(n int) []T {
 		start, s.used = 0, make([]T, 0, max(n, min(2*cap(s.used), cap(s.used)+keptSlabItems*4)))
 	}
 	s.used = s.used[:start+n]
+	if invariants.On {
+		clear(s.used[start:])
+		s.given = append(s.given, s.used[start:])
+	}
 	return s.used[start : start+n : start+n]
 }
 
@@ -75,12 +81,15 @@ func (s *slab[T]) copyOf(items []T) []T {
 	return copied
 }
 
-func (s *slab[T]) reset() {
+func (s *slab[T]) reset(junk T) {
 	if cap(s.used) > max(keptSlabItems, 16*len(s.used)) {
 		s.used = nil
 	}
 	clear(s.used)
-	s.used = s.used[:0]
+	for _, piece := range s.given {
+		invariants.Spoil(piece, junk)
+	}
+	s.used, s.given = s.used[:0], s.given[:0]
 }
 
 // rows collects the rows of a batch.

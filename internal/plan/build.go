@@ -43,6 +43,8 @@ type builder struct {
 	layouts    map[*node]*layout
 	stepNames  map[string]int
 	notNull    map[nodeTerm]bool
+	// trustedKeys says which of a stateful node's keys is the declared partition_key.
+	trustedKeys map[*node]int
 
 	variables, selects, work, folded int
 }
@@ -70,9 +72,11 @@ func Build(query string, options Options) (built *Plan, err error) {
 	live := b.pruneGraph(outputs)
 	b.checkSubstreams(live)
 	b.chooseShape(live)
-	b.plan.Lookback = lookback(live)
+	lookback, reach := lookbacks(live, value.Never), lookbacks(live, 0)
+	b.plan.Reach = map[Step]value.Time{}
 	for _, output := range outputs {
-		b.lowered(output)
+		b.plan.Reach[b.lowered(output).step] = reach[output]
+		b.plan.Lookback = max(b.plan.Lookback, lookback[output])
 	}
 	b.plan.keepWindowRowsInPlace()
 	b.plan.order()
@@ -147,19 +151,23 @@ func (b *builder) script(script *sql.Script) []*node {
 	})
 }
 
-// lookback adds up the reach of the states along the longest path.
-func lookback(live []*node) value.Time {
-	longest, upTo := value.Time(0), map[*node]value.Time{}
+// lookbacks adds up the reach of the states along the longest path to each node. A state that
+// remembers for ever counts as endless.
+func lookbacks(live []*node, endless value.Time) map[*node]value.Time {
+	upTo := map[*node]value.Time{}
 	for _, n := range live {
 		for _, source := range n.sources {
 			upTo[n] = max(upTo[n], upTo[source])
 		}
 		if n.state != nil {
-			upTo[n] += min(n.state.reach, value.Never-upTo[n])
+			reach := n.state.reach
+			if reach == value.Never {
+				reach = endless
+			}
+			upTo[n] += min(reach, value.Never-upTo[n])
 		}
-		longest = max(longest, upTo[n])
 	}
-	return longest
+	return upTo
 }
 
 // spelling finds a name among the known ones, in any letter case.

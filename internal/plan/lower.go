@@ -35,6 +35,7 @@ func (b *builder) feed(n *node, side int) *layout {
 	if shuffled || n.state != nil && n.state.buffers {
 		from = b.narrow(n, from, n.needs[side].reads, shuffled)
 	}
+	b.checkKey(n, side, from)
 	return b.shuffle(n, side, from)
 }
 

@@ -22,9 +22,12 @@ type Plan struct {
 	CanRepartition bool   // the shape is Whole, and the repartition setting would spread it
 	KeyTrusted     bool   // the Partitioned shape rests on a declared partition_key
 	Stateful       bool   // some step keeps state
+	KeyChecks      []KeyCheck
 
 	// Lookback is how far before a result's time the events behind it can lie, or value.Never when nothing bounds it.
 	Lookback value.Time
+	// Reach is the same for each Output, but leaves out deduplication that remembers for ever.
+	Reach map[Step]value.Time
 }
 
 // Shape is how a plan is split into tasks.

@@ -19,7 +19,10 @@ func inputsOf(live []*node) (inputs []*input) {
 }
 
 // keyedBy reports whether one of a stateful node's keys is, on every side, what keyOf gives for the rows' input.
-func (b *builder) keyedBy(n *node, keyOf func(*input) *term) bool {
+func (b *builder) keyedBy(n *node, keyOf func(*input) *term) bool { return b.keyIndex(n, keyOf) >= 0 }
+
+// keyIndex gives the position of that key, or -1.
+func (b *builder) keyIndex(n *node, keyOf func(*input) *term) int {
 	var isKey func(*node, *term) bool
 	isKey = func(n *node, t *term) bool {
 		if in, ok := n.op.(*input); ok {
@@ -27,7 +30,7 @@ func (b *builder) keyedBy(n *node, keyOf func(*input) *term) bool {
 		}
 		return b.upstream(n, t, isKey)
 	}
-	return slices.ContainsFunc(indexes(len(n.state.keys[0])), func(k int) bool {
+	return slices.IndexFunc(indexes(len(n.state.keys[0])), func(k int) bool {
 		for side, source := range n.sources {
 			if !isKey(source, n.state.keys[side][k]) {
 				return false
@@ -75,13 +78,14 @@ func (b *builder) chooseShape(live []*node) {
 	p, stateful := b.plan, statefulNodes(live)
 	p.Stateful = len(stateful) > 0
 	var mixing *node // the first step that needs rows from several partitions
-	trusted := false
+	b.trustedKeys = map[*node]int{}
 	for _, n := range slices.Backward(stateful) {
-		switch {
-		case b.keyedBy(n, (*input).partitionID):
-		case b.keyedBy(n, (*input).partitionKey):
-			trusted = true
-		default:
+		if b.keyedBy(n, (*input).partitionID) {
+			continue
+		}
+		if key := b.keyIndex(n, (*input).partitionKey); key >= 0 {
+			b.trustedKeys[n] = key
+		} else {
 			mixing = n
 		}
 	}
@@ -90,7 +94,7 @@ func (b *builder) chooseShape(live []*node) {
 		p.ShapeReason = "this run is a single task"
 	case !p.Stateful:
 		p.Shape, p.ShapeReason = Partitioned, "no step keeps state"
-	case mixing == nil && trusted:
+	case mixing == nil && len(b.trustedKeys) > 0:
 		p.Shape, p.KeyTrusted, p.ShapeReason = Partitioned, true, "every step that keeps state is keyed by the declared partition_key or by PartitionId"
 	case mixing == nil:
 		p.Shape, p.ShapeReason = Partitioned, "every step that keeps state is keyed by PartitionId"

@@ -36,6 +36,7 @@ func (c *cursor) hold(chunk *source.Chunk) { c.held, c.unread, c.end = chunk, ch
 
 func (c *cursor) release() {
 	if c.held != nil && c.held.Release != nil {
+		c.held.Events.Spoil()
 		c.held.Release()
 	}
 	c.held = nil

@@ -275,18 +275,23 @@ func (s *simulation) upsert(documents map[documentKey]document, id documentKey, 
 		final := func(d document) value.Finality { return d.standing.Finality / value.Incomplete }
 		order := cmp.Or(cmp.Compare(final(doc), final(old)), cmp.Compare(doc.standing.AsOf, old.standing.AsOf),
 			cmp.Compare(doc.generation, old.generation), cmp.Compare(doc.standing.Revision, old.standing.Revision),
-			doc.place.Compare(&old.place), cmp.Compare(old.standing.Finality, doc.standing.Finality))
+			ownPlace(doc).Compare(ownPlace(old)), cmp.Compare(old.standing.Finality, doc.standing.Finality))
 		if order == 0 && doc.row != old.row {
 			s.complain("two rows have one stamp:\n  %s\n  %s", old.row, doc.row)
 		}
 		if order <= 0 && s.without != theStamp {
 			return
 		}
-		if doc.place.Time < old.place.Time || doc.standing.Finality < value.Complete && old.standing.Finality == value.Complete {
+		if doc.place.OwnTime() < old.place.OwnTime() || doc.standing.Finality < value.Complete && old.standing.Finality == value.Complete {
 			s.complain("document %s went backwards:\n  %s\n  %s", id.id, old.row, doc.row)
 		}
 	}
 	documents[id] = doc
+}
+
+func ownPlace(doc document) *value.Place {
+	doc.place.Time = doc.place.OwnTime()
+	return &doc.place
 }
 
 func (s *fakeSink) Settle(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/invariants"
 	"tidemark/internal/value"
 )
 
@@ -143,7 +144,10 @@ func sizeOf(args []string) (size int) {
 // texts makes strings out of one buffer. They last until it is reset.
 type texts struct{ bytes []byte }
 
-func (t *texts) reset() { t.bytes = t.bytes[:0] }
+func (t *texts) reset() {
+	invariants.Spoil(t.bytes, invariants.JunkByte)
+	t.bytes = t.bytes[:0]
+}
 
 // keep takes the result of appending to t.bytes, and gives what was added.
 func (t *texts) keep(extended []byte) string {

@@ -14,12 +14,8 @@ import (
 	"tidemark/internal/value"
 )
 
-// The limits that keep a flood of bad records from filling Redis.
-const (
-	MaxDeadLetters  = 10_000 // Redis trims by whole nodes, so it may keep a few more
-	MaxPayloadBytes = 16 << 10
-	maxDetailBytes  = 1 << 10
-)
+// MaxDeadLetters keeps a flood of bad records from filling Redis, which trims by whole nodes and so may keep a few more.
+const MaxDeadLetters = 10_000
 
 // DeadLetters is a job's capped stream of the records that it could not use. It is safe for concurrent use.
 type DeadLetters struct {
@@ -34,7 +30,6 @@ type StoredLetter struct {
 	StoredAt value.Time // by Redis's clock
 	Run      string
 	Task     string
-	CutFrom  int // the payload's size before it was cut to MaxPayloadBytes; 0 if it is whole
 }
 
 // NewDeadLetters gives the dead letters that all runs of a job share.
@@ -59,7 +54,7 @@ func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, 
 	blocked := false
 	for i := max(len(letters)-MaxDeadLetters, 0); i < len(letters) && !blocked; i++ {
 		a.start()
-		addLetter(a, &letters[i])
+		addLetter(a, letters[i])
 		a.queue(d.key, i, first+uint64(i), true)
 		if a.mustSend() || i == len(letters)-1 {
 			if err := a.send(ctx, func(int, problem) { blocked = true }); err != nil {
@@ -73,17 +68,18 @@ func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, 
 	return nil
 }
 
-func addLetter(a *appender, letter *value.DeadLetter) {
+func addLetter(a *appender, letter value.DeadLetter) {
+	letter.Cut(value.MaxPayloadBytes)
 	a.field("reason", string(letter.Reason))
-	a.field("detail", strings.ToValidUTF8(letter.Detail[:min(len(letter.Detail), maxDetailBytes)], ""))
+	a.field("detail", strings.ToValidUTF8(letter.Detail[:min(len(letter.Detail), value.MaxDetailBytes)], ""))
 	a.field("origin", letter.Origin)
 	a.field("partition", a.texts.plain(value.Bigint(int64(letter.Partition))))
 	a.field("offset", a.texts.plain(value.Bigint(letter.Offset)))
 	a.field("run", a.writer.Run)
 	a.field("task", a.writer.Task)
-	a.field("payload", value.TextOver(letter.Payload[:min(len(letter.Payload), MaxPayloadBytes)]).Text())
-	if len(letter.Payload) > MaxPayloadBytes {
-		a.field("cut_from", strconv.Itoa(len(letter.Payload)))
+	a.field("payload", value.TextOver(letter.Payload).Text())
+	if letter.CutFrom > 0 {
+		a.field("cut_from", strconv.Itoa(letter.CutFrom))
 	}
 }
 
@@ -128,8 +124,9 @@ func storedLetter(entry redis.XMessage) StoredLetter {
 		DeadLetter: value.DeadLetter{
 			Reason: value.Reason(text("reason")), Detail: text("detail"), Origin: text("origin"),
 			Partition: int32(number(text("partition"))), Offset: number(text("offset")), Payload: []byte(text("payload")),
+			CutFrom: int(number(text("cut_from"))),
 		},
 		ID: entry.ID, StoredAt: value.UnixMilli(number(storedAt)),
-		Run: text("run"), Task: text("task"), CutFrom: int(number(text("cut_from"))),
+		Run: text("run"), Task: text("task"),
 	}
 }

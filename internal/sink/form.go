@@ -64,6 +64,10 @@ func (u *upsert) format(e *edit) {
 	if !isFinal(standing) {
 		u.fields = append(u.fields, value.Field{Name: finalField, Value: value.Bit(false)})
 	}
+	// A window that the end of input forced out is short too, until a later run replaces its document.
+	if fromWindow := u.results.Rows.Places[e.row].Arrival == 0; fromWindow && standing.Finality == value.Incomplete && !e.deletes {
+		u.fields = value.MarkIncomplete(u.fields)
+	}
 	u.form.addValues(u, e)
 	if u.publishesValues() {
 		u.args = append(u.args, u.texts.json(u.unstamped()))

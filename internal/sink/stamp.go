@@ -39,7 +39,7 @@ func appendStamp(dst []byte, standing *value.Standing, place *value.Place, gener
 		dst = appendRounded(dst, uint64(place.Index), 4)
 		return appendDigits(dst, place.Branch, wordDigits)
 	case value.Incomplete:
-		dst = appendInstant(appendInstant(dst, place.Time), place.Arrival)
+		dst = appendInstant(appendInstant(dst, place.OwnTime()), place.Arrival)
 		dst = appendDigits(dst, uint64(place.Lane), laneDigits)
 		dst = appendRounded(dst, uint64(place.Offset), 8)
 		dst = appendRounded(dst, uint64(place.Index), 3)
@@ -90,6 +90,8 @@ func supersedes(results *value.Results, i, j int) bool {
 	case a.Revision != b.Revision:
 		return a.Revision > b.Revision
 	default:
-		return cmp.Or(results.Rows.Places[i].Compare(&results.Rows.Places[j]), cmp.Compare(b.Finality, a.Finality)) > 0
+		p, q := results.Rows.Places[i], results.Rows.Places[j]
+		p.Time, q.Time = p.OwnTime(), q.OwnTime()
+		return cmp.Or(p.Compare(&q), cmp.Compare(b.Finality, a.Finality)) > 0
 	}
 }

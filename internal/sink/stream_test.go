@@ -86,7 +86,7 @@ func TestDeadLetters(t *testing.T) {
 	r := redistest.Start(t)
 	letters := NewDeadLetters(r.Conn, "fleet")
 	junk := value.DeadLetter{Reason: value.Undecodable, Detail: "bad", Origin: "in", Partition: -1, Offset: 1 << 60, Payload: []byte{0xff, 0}}
-	huge := value.DeadLetter{Reason: value.Late, Payload: make([]byte, MaxPayloadBytes+1)}
+	huge := value.DeadLetter{Reason: value.Late, Payload: make([]byte, value.MaxPayloadBytes+1)}
 	add := func(channel string, first uint64, batch ...value.DeadLetter) {
 		expect(t, letters.For(live).Append(t.Context(), channel, first, batch), nil)
 	}
@@ -100,7 +100,7 @@ func TestDeadLetters(t *testing.T) {
 	expect(t, err, nil)
 	expect(t, len(all), 4)
 	expect(t, all[0].DeadLetter, junk)
-	expect(t, []any{all[0].CutFrom, all[3].CutFrom, len(all[3].Payload)}, []any{0, MaxPayloadBytes + 1, MaxPayloadBytes})
+	expect(t, []any{all[0].CutFrom, all[3].CutFrom, len(all[3].Payload)}, []any{0, value.MaxPayloadBytes + 1, value.MaxPayloadBytes})
 	rest, _ := letters.Read(t.Context(), all[1].ID, 1)
 	expect(t, rest, all[2:3])
 	latest, _ := letters.Latest(t.Context(), 2)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"tidemark/internal/format"
+	"tidemark/internal/invariants"
 	"tidemark/internal/value"
 )
 
@@ -140,6 +141,10 @@ func (b *block) finish() {
 
 func (b *block) release() {
 	if b.unreleased.Add(-1) == 0 {
+		if invariants.On {
+			invariants.Spoil(b.buffer, invariants.JunkByte)
+			b.memory.Reset()
+		}
 		b.pass.recycle(b)
 	}
 }

@@ -138,8 +138,7 @@ func (in *input) quiet(c *clock, at value.Time) {
 // firstHeard notes that a trimmed lane's deleted events reached up to about t.
 func (e *Engine) firstHeard(c *clock, t value.Time) {
 	c.trimmed = false
-	reach := min(e.config.Plan.Lookback, value.MaxTime-t)
-	e.completeFrom = max(e.completeFrom, t+e.config.Rules.OutOfOrder+reach)
+	e.completeFrom = max(e.completeFrom, t+e.config.Rules.OutOfOrder+e.reach)
 }
 
 // lowestWatermark is the lowest watermark of the input's lanes, or fallback if this task has none.

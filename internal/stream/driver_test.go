@@ -90,6 +90,7 @@ func (d *driver) feed(lane value.Lane, messages ...value.Message) {
 		clear(message.Payload)
 	}
 	clear(events.Values)
+	events.Spoil()
 	d.engine.Advance()
 }
 

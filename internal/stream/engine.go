@@ -83,6 +83,7 @@ type Engine struct {
 	// Results at or after frontier were forced out by the end of input; those before completeFrom
 	// reach back past the start of a trimmed log.
 	frontier, completeFrom value.Time
+	reach                  value.Time // the longest of any output
 
 	draft draftRound
 }
@@ -98,6 +99,7 @@ func New(config Config) *Engine {
 	}
 	for i, step := range config.Plan.Outputs {
 		e.outputs = append(e.outputs, newOutput(e, i, step))
+		e.reach = max(e.reach, config.Plan.Reach[step])
 	}
 	switch config.Role {
 	case Sender:
@@ -156,7 +158,9 @@ func (e *Engine) Advance() {
 			entry.advance(e.inputs[i].watermark)
 		}
 	}
-	e.letters.endStep()
+	if e.letters.endStep(); e.config.Broker {
+		e.letters.forgetOldest()
+	}
 }
 
 // Flush emits every waiting row.

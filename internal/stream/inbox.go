@@ -116,7 +116,7 @@ func (box *inbox) unpack(body []byte, expected int64, floor value.Time) {
 			continue
 		}
 		if place, row := d.Place(), d.Row(); place.Offset >= expected && d.Err() == nil {
-			place.Time = max(place.Time, floor)
+			place.MoveTo(max(place.Time, floor))
 			out.put(row...)
 			out.finish(place)
 		}

@@ -116,7 +116,7 @@ func (in *input) stamp(c *clock, row []value.Value, message *value.Message, plac
 		if place.Time, reason = in.applyRules(c, *newest, own, arrival, now); reason != "" {
 			return in.setAside(c, message, reason, explainDrop(reason, own, arrival, max(*newest-rules.OutOfOrder, c.watermark)))
 		}
-		*newest = max(*newest, place.Time)
+		*newest, place.Moved = max(*newest, place.Time), place.Time-own
 		if in.engine.substreams == nil {
 			c.watermark = max(c.watermark, place.Time-rules.OutOfOrder)
 		}

@@ -10,11 +10,14 @@ import (
 // intakeRows bounds a pile. Larger piles are fewer to merge, but leave the cache while they are sorted.
 const intakeRows = 16 * batchRows
 
+const sharedBytes = 256
+
 // intake gathers the rows of one side of a sorter, in the order that they came, until they are needed.
 type intake struct {
 	rows        value.Batch
 	first, last value.Time
 	arena       value.Arena
+	contents    int // the bytes that the rows point to
 	order, ends []int32
 }
 
@@ -25,8 +28,13 @@ func (in *intake) add(rows *value.Batch) {
 	for i := range rows.Places {
 		in.first, in.last = min(in.first, rows.Places[i].Time), max(in.last, rows.Places[i].Time)
 	}
-	for _, v := range rows.Values {
-		in.rows.Values = append(in.rows.Values, in.arena.Clone(v))
+	for i, v := range rows.Values {
+		// The rows that a join or an APPLY makes of one event share one copy of its large values.
+		if size := v.ContentSize(); size > sharedBytes && i >= rows.Width && v.SharesMemory(rows.Values[i-rows.Width]) {
+			in.rows.Values = append(in.rows.Values, in.rows.Values[len(in.rows.Values)-rows.Width])
+		} else {
+			in.rows.Values, in.contents = append(in.rows.Values, in.arena.Clone(v)), in.contents+size
+		}
 	}
 	in.rows.Places = append(in.rows.Places, rows.Places...)
 }
@@ -47,6 +55,7 @@ func (in *intake) drain() value.Batch {
 		sorted.Append(in.rows.Row(int(i)), in.rows.Places[i])
 	}
 	in.rows.Reset()
+	in.contents = 0
 	return sorted
 }
 

@@ -100,7 +100,9 @@ func (j *join) probe(side int, row *waitingRow) {
 			continue
 		}
 		// Child 0 is a left row's NULL row, and in a self-join both sides share a place.
-		if j.match(left.values, right.values, row.place.Child(1+2*matches+side)) {
+		place := row.place.Child(1 + 2*matches + side)
+		place.Moved = place.Time - max(left.place.OwnTime(), right.place.OwnTime())
+		if j.match(left.values, right.values, place) {
 			left.matched = true
 			matches++
 		}

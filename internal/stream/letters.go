@@ -4,12 +4,20 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"tidemark/internal/value"
 )
 
-// maxLettersPerStep bounds memory when millions of rows fail at once. The rest are only counted.
-const maxLettersPerStep = 10_000
+const (
+	// maxLettersPerStep bounds memory when millions of rows fail at once. The rest are only counted.
+	maxLettersPerStep = 10_000
+	// repeatedPayloadBytes is how much of a message its second and later letters show.
+	repeatedPayloadBytes = 1 << 10
+	// maxRenderedBytes bounds the JSON made of a step's failed rows, which may all hold one huge value.
+	// Later letters have no payload.
+	maxRenderedBytes = 4 << 20
+)
 
 // letterbox collects dead letters.
 type letterbox struct {
@@ -18,7 +26,9 @@ type letterbox struct {
 	taken     uint64 // how many were handed out before those waiting
 
 	lane     value.Lane
-	messages []value.Message // those being fed
+	messages []value.Message  // those being fed
+	copies   map[int64][]byte // of their payloads, by offset: one serves all of a message's letters
+	rendered int              // bytes of JSON made of rows in this step
 }
 
 // TakeDeadLetters hands over the letters of the steps that have ended. First counts the letters before
@@ -31,14 +41,43 @@ func (e *Engine) TakeDeadLetters() (first uint64, letters []value.DeadLetter) {
 }
 
 func (box *letterbox) feeding(lane value.Lane, messages []value.Message) {
-	box.lane, box.messages = lane, messages
+	box.lane, box.messages, box.copies = lane, messages, nil
 }
 
+func (box *letterbox) full() bool { return len(box.waiting)-box.stepStart >= maxLettersPerStep }
+
+// add keeps a letter whose payload is that of a message being fed.
 func (box *letterbox) add(letter value.DeadLetter) {
-	if len(box.waiting)-box.stepStart < maxLettersPerStep {
-		letter.Payload = bytes.Clone(letter.Payload)
-		box.waiting = append(box.waiting, letter)
+	if box.full() {
+		return
 	}
+	if box.copies == nil {
+		box.copies = map[int64][]byte{}
+	}
+	letter.Cut(value.MaxPayloadBytes)
+	if box.copies[letter.Offset] == nil {
+		box.copies[letter.Offset] = bytes.Clone(letter.Payload)
+	}
+	letter.Payload = box.copies[letter.Offset]
+	box.keep(letter)
+}
+
+// addRow keeps a letter that shows a row, for want of its message.
+func (box *letterbox) addRow(letter value.DeadLetter, row []value.Value) {
+	if box.rendered < maxRenderedBytes {
+		letter.Payload = value.AppendJSON(nil, value.Array(row))
+		box.rendered += len(letter.Payload)
+		letter.Cut(value.MaxPayloadBytes)
+		letter.Payload = bytes.Clone(letter.Payload)
+	}
+	box.keep(letter)
+}
+
+func (box *letterbox) keep(letter value.DeadLetter) {
+	if len(letter.Detail) > value.MaxDetailBytes {
+		letter.Detail = strings.Clone(strings.ToValidUTF8(letter.Detail[:value.MaxDetailBytes], ""))
+	}
+	box.waiting = append(box.waiting, letter)
 }
 
 // endStep puts the step's letters in an order that does not depend on how the step was cut into batches.
@@ -47,7 +86,22 @@ func (box *letterbox) endStep() {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset),
 			cmp.Compare(a.Origin, b.Origin), bytes.Compare(a.Payload, b.Payload))
 	})
-	box.stepStart = len(box.waiting)
+	for i := box.stepStart + 1; i < len(box.waiting); i++ {
+		letter, before := &box.waiting[i], &box.waiting[i-1]
+		if len(before.Payload) > 0 && letter.Partition >= 0 && letter.Partition == before.Partition && letter.Offset == before.Offset && letter.Origin == before.Origin {
+			letter.Cut(repeatedPayloadBytes)
+		}
+	}
+	box.stepStart, box.rendered = len(box.waiting), 0
+}
+
+// forgetOldest bounds the letters of a replay, during which none is taken. The stream in Redis is capped
+// too, so it would not have kept them.
+func (box *letterbox) forgetOldest() {
+	if len(box.waiting) > 2*maxLettersPerStep {
+		excess := len(box.waiting) - maxLettersPerStep
+		box.waiting, box.taken, box.stepStart = slices.Delete(box.waiting, 0, excess), box.taken+uint64(excess), box.stepStart-excess
+	}
 }
 
 // payloadAt is the bytes of the message behind a row, if it is still at hand.
@@ -66,7 +120,9 @@ func (o *outlet) fail(row []value.Value, place *value.Place, err error) {
 	if o.engine.draft.active {
 		return // the final row will report it, once
 	}
-	o.stats.Errors++
+	if o.stats.Errors++; o.engine.letters.full() {
+		return
+	}
 	letter := value.DeadLetter{Reason: value.RunTime, Detail: err.Error(), Origin: o.stats.Name, Partition: -1}
 	found := false
 	if fromEvent := place.Arrival != 0; fromEvent {
@@ -74,8 +130,9 @@ func (o *outlet) fail(row []value.Value, place *value.Place, err error) {
 		letter.Origin, letter.Partition, letter.Offset = o.engine.inputs[lane.Input].step.Alias, lane.Partition, place.Offset
 		letter.Payload, found = o.engine.letters.payloadAt(place)
 	}
-	if !found {
-		letter.Payload = value.AppendJSON(nil, value.Array(row))
+	if found {
+		o.engine.letters.add(letter)
+	} else {
+		o.engine.letters.addRow(letter, row)
 	}
-	o.engine.letters.add(letter)
 }

@@ -49,7 +49,9 @@ func (r *recognizer) feed(row *plan.Row, place *value.Place) error {
 	before, matches := open.state.Size(), 0
 	err = r.step.Program.Feed(&open.state, place.Time, r.fields, func(match []value.Value) {
 		r.put(match...)
-		r.finish(place.Child(matches))
+		child := place.Child(matches)
+		child.Moved = 0 // a match is many events, and ranks by its timestamp
+		r.finish(child)
 		matches++
 	})
 	open.last = place.Time

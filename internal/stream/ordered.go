@@ -41,12 +41,13 @@ func (p orderedPort) push(rows *value.Batch) { p.sorter.add(p.side, rows) }
 
 func (p orderedPort) advance(watermark value.Time) {
 	watermark = p.marks.raise(p.side, watermark)
-	taken := 0
+	taken, given := 0, p.out.stats.Rows
 	p.sorter.release(watermark, func(side int, row []value.Value, place *value.Place) {
 		p.operator.expire(place.Time)
 		// On a long release, later steps drain as we go instead of holding all of it.
-		if taken++; taken%(16*batchRows) == 0 {
+		if taken++; taken%intakeRows == 0 || p.out.stats.Rows-given >= intakeRows {
 			p.out.advance(place.Time)
+			given = p.out.stats.Rows
 		}
 		p.operator.take(side, row, place)
 	})

@@ -7,6 +7,9 @@ import (
 	"tidemark/internal/value"
 )
 
+// maxPendingBytes makes large rows leave before there are Config.EmitRows of them.
+const maxPendingBytes = 4 << 20
+
 // output gathers the results of one of the plan's outputs.
 type output struct {
 	engine    *Engine
@@ -16,15 +19,17 @@ type output struct {
 	options   OutputOptions
 	// waits says that its rows depend on later events, so that the end of input can force them out early.
 	waits   bool
+	reach   value.Time // how far before a row's time its events can lie
 	pending value.Results
 	limit   int // of the pending rows
+	bytes   int // that they point to
 	arena   value.Arena
 	drafts  *drafts // nil without provisional rows
 }
 
 func newOutput(e *Engine, index int, step *plan.Output) *output {
 	o := &output{engine: e, step: step, index: index, stepIndex: slices.Index(e.config.Plan.Steps, plan.Step(step))}
-	o.options = e.config.Outputs[index]
+	o.options, o.reach = e.config.Outputs[index], e.config.Plan.Reach[step]
 	o.waits = follows(step, func(s plan.Step) bool {
 		switch s.(type) {
 		case *plan.Output, *plan.Input, *plan.Filter, *plan.Project, *plan.Apply, *plan.Union, *plan.ReferenceJoin:
@@ -44,12 +49,13 @@ func (o *output) take(names []string, row []value.Value, place *value.Place) {
 	if place.Time < e.config.From || place.Time > e.config.To {
 		return
 	}
-	standing := value.Standing{AsOf: place.Time, Finality: value.Complete}
-	switch {
+	standing := value.Standing{AsOf: place.OwnTime(), Finality: value.Complete}
+	// completeFrom allows for the output that reaches furthest back. Older checkpoints may put it past all time.
+	switch trimmed := place.Time < e.completeFrom-(e.reach-o.reach) && e.completeFrom < value.MaxTime; {
 	case e.draft.active:
 		standing = e.draft.standing(e, value.Provisional)
-	case o.waits && (place.Time >= e.frontier || place.Time < e.completeFrom):
-		standing = value.Standing{AsOf: min(place.Time, e.frontier), Finality: value.Incomplete}
+	case o.waits && (place.Time >= e.frontier || trimmed):
+		standing = value.Standing{AsOf: min(standing.AsOf, e.frontier), Finality: value.Incomplete, Trimmed: trimmed}
 	}
 	if o.drafts != nil {
 		o.drafts.supersede(row, place)
@@ -66,13 +72,14 @@ func (o *output) add(names []string, row []value.Value, place *value.Place, stan
 	pending.Rows.Width = len(row)
 	for _, v := range row {
 		pending.Rows.Values = append(pending.Rows.Values, o.arena.Clone(v))
+		o.bytes += v.ContentSize()
 	}
 	pending.Rows.Places = append(pending.Rows.Places, *place)
 	pending.Standings = append(pending.Standings, standing)
 	if pending.Rows.Len() == 1 {
 		o.limit = o.engine.config.EmitRows()
 	}
-	if pending.Rows.Len() >= o.limit {
+	if pending.Rows.Len() >= o.limit || o.bytes >= maxPendingBytes {
 		o.flush()
 	}
 }
@@ -84,7 +91,7 @@ func (o *output) flush() {
 	}
 	o.engine.stats.Steps[o.stepIndex].Rows += rows
 	o.engine.config.Emit(o.index, &o.pending)
-	o.pending.First += rows
+	o.pending.First, o.bytes = o.pending.First+rows, 0
 	o.pending.Rows.Reset()
 	o.pending.Standings = o.pending.Standings[:0]
 }

@@ -1,6 +1,10 @@
 package value
 
-import "cmp"
+import (
+	"cmp"
+
+	"tidemark/internal/invariants"
+)
 
 // Place is a row's timestamp and its rank among the rows that share it. It depends only on the log,
 // never on batching, and no two rows of one stream have the same.
@@ -11,7 +15,15 @@ type Place struct {
 	Branch  uint64 // tells apart the rows that one event gave rise to
 	Lane    uint32 // the partition and input, as made by Lane.Code; for a window's row, the task's partition
 	Index   uint32 // the event's position in its message
+	// Moved is how far the time rules moved the event from its own time. It ranks results, and never orders rows.
+	Moved Time
 }
+
+// OwnTime is the time that the row would have had if no rule had adjusted it.
+func (p *Place) OwnTime() Time { return p.Time - p.Moved }
+
+// MoveTo adjusts the row's timestamp and keeps its own time.
+func (p *Place) MoveTo(t Time) { p.Time, p.Moved = t, t-p.OwnTime() }
 
 // Compare orders places by time, arrival, partition, offset, position in the message and branch.
 func (p *Place) Compare(q *Place) int {
@@ -78,5 +90,7 @@ func (b *Batch) Append(row []Value, place Place) {
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	clear(b.Values)
+	invariants.Spoil(b.Values, Spoilt)
+	invariants.Spoil(b.Places, Place{Time: Beginning, Offset: -1})
 	b.Values, b.Places = b.Values[:0], b.Places[:0]
 }

@@ -69,14 +69,15 @@ func (e *Encoder) Row(row []Value) {
 	}
 }
 
-// Place writes a place.
+// Place writes a place. The two halves of Moved ride above the 32 bits of Lane and of Index, so they
+// cost nothing while it is 0, and a reader that knows nothing of them drops them.
 func (e *Encoder) Place(p *Place) {
 	e.Time(p.Time)
 	e.Int(int64(p.Arrival - p.Time))
 	e.Int(p.Offset)
 	e.Uint(p.Branch)
-	e.Uint(uint64(p.Lane))
-	e.Uint(uint64(p.Index))
+	e.Uint(uint64(p.Moved)>>32<<32 | uint64(p.Lane))
+	e.Uint(uint64(p.Moved)<<32 | uint64(p.Index))
 }
 
 // Decoder reads what an Encoder wrote. After a failure every read gives zero, so callers check Err once.
@@ -189,8 +190,8 @@ func (d *Decoder) Row() []Value {
 // Place reads a place.
 func (d *Decoder) Place() Place {
 	t := d.Time()
-	return Place{
-		Time: t, Arrival: t + Time(d.Int()), Offset: d.Int(), Branch: d.Uint(),
-		Lane: uint32(d.Uint()), Index: uint32(d.Uint()),
-	}
+	p := Place{Time: t, Arrival: t + Time(d.Int()), Offset: d.Int(), Branch: d.Uint()}
+	lane, index := d.Uint(), d.Uint()
+	p.Lane, p.Index, p.Moved = uint32(lane), uint32(index), Time(lane>>32<<32|index>>32)
+	return p
 }

@@ -1,5 +1,7 @@
 package value
 
+import "slices"
+
 // Finality says how far a result can be relied on.
 type Finality uint8
 
@@ -13,9 +15,21 @@ const (
 
 // Standing ranks a result among the results for the same document.
 type Standing struct {
-	AsOf     Time // the row's time if it is complete; otherwise the watermark that it had reached, which may be Beginning
+	AsOf     Time // the row's own time if it is complete; otherwise the watermark that it had reached, which may be Beginning
 	Finality Finality
+	Trimmed  bool   // it is Incomplete because it reaches back past the start of a trimmed log
 	Revision uint64 // rises with each round of provisional rows; otherwise 0
+}
+
+// MarkIncomplete adds the field that tells readers that a row may lack events. A row that comes from another
+// job may have it already.
+func MarkIncomplete(fields []Field) []Field {
+	mark := Field{Name: "_incomplete", Value: Bit(true)}
+	if i := slices.IndexFunc(fields, func(field Field) bool { return field.Name == mark.Name }); i >= 0 {
+		fields[i] = mark
+		return fields
+	}
+	return append(fields, mark)
 }
 
 // Results is a run of rows for one output. It is valid only during the call that it is passed to.
@@ -26,14 +40,17 @@ type Results struct {
 	First     uint64 // how many rows the task gave this output before these; the same on replay
 }
 
-// AppendFields adds the columns of row i to dst.
+// AppendFields adds the columns of row i to dst, and the mark of a row that a trimmed log cut short.
 func (r *Results) AppendFields(dst []Field, i int) []Field {
 	row := r.Rows.Row(i)
 	if r.Names == nil {
-		return append(dst, row[0].Fields()...)
+		dst = append(dst, row[0].Fields()...)
 	}
 	for column, name := range r.Names {
 		dst = append(dst, Field{Name: name, Value: row[column]})
+	}
+	if r.Standings[i].Trimmed {
+		return MarkIncomplete(dst)
 	}
 	return dst
 }
@@ -55,7 +72,13 @@ const (
 // Reasons lists every Reason.
 var Reasons = [...]Reason{Undecodable, NoTimestamp, Early, Late, OutOfOrder, RunTime, Conversion}
 
-// DeadLetter is a record or row that could not be used. It owns its bytes.
+// The most that a dead letter keeps of its payload and of its detail.
+const (
+	MaxPayloadBytes = 16 << 10
+	MaxDetailBytes  = 1 << 10
+)
+
+// DeadLetter is a record or row that could not be used. Its bytes never change, and other letters may share them.
 type DeadLetter struct {
 	Reason    Reason
 	Detail    string // the cause, in words
@@ -63,4 +86,12 @@ type DeadLetter struct {
 	Partition int32  // -1 for a row that comes from no single record
 	Offset    int64
 	Payload   []byte // the record's bytes, or the row as JSON
+	CutFrom   int    // the payload's size before it was cut; 0 if it is whole
+}
+
+// Cut keeps at most the first size bytes of the payload.
+func (l *DeadLetter) Cut(size int) {
+	if len(l.Payload) > size {
+		l.Payload, l.CutFrom = l.Payload[:size], max(l.CutFrom, len(l.Payload))
+	}
 }

@@ -1,7 +1,16 @@
 local function read(k) return try('HGET', KEYS[k], stampField) end
 
+local function anotherPartIsIncomplete(key)
+  for _, name in ipairs(call('HKEYS', key)) do
+    if name ~= stampField and sub(name, 1, 7) == '_stamp:' and finality(call('HGET', key, name)) == INCOMPLETE then return true end
+  end
+  return false
+end
+
 local function unmark(key, old)
-  if old and finality(old) == PROVISIONAL then call('HDEL', key, '_final') end
+  if not old then return end
+  if finality(old) == PROVISIONAL then call('HDEL', key, '_final') end
+  if finality(old) == INCOMPLETE and not anotherPartIsIncomplete(key) then call('HDEL', key, '_incomplete') end
 end
 
 -- A deletion names its own columns as absent, and the id columns, which other outputs may share, as its fields.

@@ -1,6 +1,6 @@
 -- Reads the stamps that stamp.go writes.
 local byte, sub = string.byte, string.sub
-local PROVISIONAL, COMPLETE = byte('1'), byte('3')
+local PROVISIONAL, INCOMPLETE, COMPLETE = byte('1'), byte('2'), byte('3')
 
 -- Lua compares strings in the server's locale. Only one that goes by bytes puts Z before a.
 local isBelow = function(a, b) return a < b end

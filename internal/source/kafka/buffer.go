@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
+
+	"tidemark/internal/invariants"
 )
 
 // buffer is pooled memory for fetched or decompressed records, shared by the chunks that point into it.
@@ -53,6 +55,7 @@ func (b *buffer) release() {
 	if b != nil && b.users.Add(-1) == 0 {
 		bytesInUse.Add(-int64(len(b.bytes)))
 		if !b.outsized() {
+			invariants.Spoil(b.bytes, invariants.JunkByte)
 			bufferPools[b.class].Put(b)
 		}
 	}
