@@ -4,7 +4,7 @@ import "tidemark/internal/value"
 
 const (
 	maxUnindexed    = 8  // up to here, searching the entries beats a map
-	tallyEntryBytes = 64 // an entry and its share of the map, beyond its key
+	tallyEntryBytes = 76 // an entry and its share of the map, beyond its key
 )
 
 // tally counts how often each value occurs, so that rows can be taken out again.

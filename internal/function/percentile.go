@@ -47,7 +47,11 @@ type rankedValue struct {
 	serial uint64
 }
 
-const rankedValueBytes = 32 // with the spare room of a list or tree
+// The size of a value, with its share of the spare room.
+const (
+	listedValueBytes = 20
+	rankedValueBytes = 36
+)
 
 func compareFlat(a, b flat) int {
 	switch {
@@ -105,10 +109,11 @@ func (p *percentileCells) Add(c Cell, args []value.Value, _ *value.Place) {
 func (p *percentileCells) insert(c Cell, f flat) {
 	if r := p.at(c); r.tree != nil {
 		r.tree.Set(p.numbered(f))
+		p.account(c, rankedValueBytes)
 	} else {
 		r.list = append(r.list, f)
+		p.account(c, listedValueBytes)
 	}
-	p.account(c, rankedValueBytes)
 }
 
 func (p *percentileCells) numbered(f flat) rankedValue {
@@ -116,8 +121,9 @@ func (p *percentileCells) numbered(f flat) rankedValue {
 	return rankedValue{flat: f, serial: p.serial}
 }
 
-func (p *percentileCells) makeTree(r *ranking) {
-	if r.tree == nil {
+func (p *percentileCells) makeTree(c Cell) {
+	if r := p.at(c); r.tree == nil {
+		p.account(c, len(r.list)*(rankedValueBytes-listedValueBytes))
 		r.tree = btree.NewBTreeGOptions(rankedBefore, btree.Options{NoLocks: true})
 		for _, f := range r.list {
 			r.tree.Load(p.numbered(f))
@@ -130,7 +136,7 @@ func (p *percentileCells) Merge(c, from Cell) { p.at(from).each(func(f flat) { p
 
 func (p *percentileCells) Remove(c, part Cell) {
 	r := p.at(c)
-	p.makeTree(r)
+	p.makeTree(c)
 	p.at(part).each(func(f flat) {
 		var first rankedValue
 		r.tree.Ascend(rankedValue{flat: f}, func(item rankedValue) bool {
@@ -148,7 +154,7 @@ func (p *percentileCells) Result(c Cell) (value.Value, error) {
 		return value.Null, nil
 	}
 	if r.wasRead {
-		p.makeTree(r)
+		p.makeTree(c)
 	}
 	r.wasRead = true
 	slices.SortFunc(r.list, compareFlat)
