@@ -54,9 +54,10 @@ func (r *rejectedRows) add(output string, results *value.Results, rejected []sin
 			continue
 		}
 		step := &r.steps[sort.Search(len(r.steps), func(i int) bool { return r.steps[i].first > position })-1]
-		step.rows = append(step.rows, rejectedRow{results.Rows.Places[row], value.DeadLetter{
-			Reason: value.Conversion, Detail: rejection.Reason, Origin: output, Partition: -1, Payload: rowJSON(results, row),
-		}})
+		letter := value.DeadLetter{Reason: value.Conversion, Detail: rejection.Reason, Origin: output, Partition: -1, Payload: rowJSON(results, row)}
+		letter.Cut(value.MaxPayloadBytes)
+		letter.Payload = slices.Clone(letter.Payload) // or it would hold on to what was cut
+		step.rows = append(step.rows, rejectedRow{results.Rows.Places[row], letter})
 		if r.count++; len(step.rows) >= 2*sink.MaxDeadLetters {
 			step.sortAndTrim()
 		}

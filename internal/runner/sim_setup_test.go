@@ -64,7 +64,7 @@ func (s *simulation) drawJob(rng *rand.Rand, shape plan.Shape) error {
 	}
 	output, interval := drawOutput(), time.Duration(1+rng.IntN(20))*time.Second
 	if s.scenario.Drafts && !output.Appends && rng.IntN(2) == 0 {
-		output.Provisional, output.DropOnError = time.Second, false
+		output.Provisional = time.Second
 	}
 	if s.scenario.DeduplicateWithin != 0 || rng.IntN(3) > 0 {
 		return s.specify(options, output, interval)

@@ -21,8 +21,9 @@ type output struct {
 	waits   bool
 	reach   value.Time // how far before a row's time its events can lie
 	pending value.Results
-	limit   int // of the pending rows
-	bytes   int // that they point to
+	limit   int    // of the pending rows
+	bytes   int    // that they point to
+	counted uint64 // those that take a position; replay does not repeat provisional rows one for one
 	arena   value.Arena
 	drafts  *drafts // nil without provisional rows
 }
@@ -76,6 +77,9 @@ func (o *output) add(names []string, row []value.Value, place *value.Place, stan
 	}
 	pending.Rows.Places = append(pending.Rows.Places, *place)
 	pending.Standings = append(pending.Standings, standing)
+	if standing.Finality > value.Provisional || o.options.Ordered {
+		o.counted++
+	}
 	if pending.Rows.Len() == 1 {
 		o.limit = o.engine.config.EmitRows()
 	}
@@ -91,9 +95,15 @@ func (o *output) flush() {
 	}
 	o.engine.stats.Steps[o.stepIndex].Rows += rows
 	o.engine.config.Emit(o.index, &o.pending)
-	o.pending.First, o.bytes = o.pending.First+rows, 0
+	o.pending.First, o.counted, o.bytes = o.pending.First+o.counted, 0, 0
 	o.pending.Rows.Reset()
 	o.pending.Standings = o.pending.Standings[:0]
+}
+
+// Position counts the final rows that an output has been given, with those that wait to be emitted.
+// Between steps it is the same on replay.
+func (e *Engine) Position(output int) uint64 {
+	return e.outputs[output].pending.First + e.outputs[output].counted
 }
 
 // gate leads a graph's rows to an output, through a sorter if the output wants order.
