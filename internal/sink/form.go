@@ -68,6 +68,9 @@ func (u *upsert) format(e *edit) {
 	if fromWindow := u.results.Rows.Places[e.row].Arrival == 0; fromWindow && standing.Finality == value.Incomplete && !e.deletes {
 		u.fields = value.MarkIncomplete(u.fields)
 	}
+	if u.unavailable && !e.deletes {
+		u.fields = withoutUnavailable(u.fields)
+	}
 	u.form.addValues(u, e)
 	if u.publishesValues() {
 		u.args = append(u.args, u.texts.json(u.unstamped()))

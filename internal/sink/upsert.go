@@ -30,6 +30,7 @@ type upsert struct {
 	editOfRow   []int // -1 for a rejected row
 	distinct    bool  // no two edits are for one document
 	tombstones  bool  // the edits must look for deletions
+	unavailable bool  // some row holds Debezium's placeholder
 	rejections  []Rejection
 	settings    []string
 	fields      []value.Field
@@ -91,8 +92,10 @@ func (u *upsert) begin(results *value.Results) {
 	u.member.bind(results)
 	u.score.bind(results)
 	u.tombstones = u.deleteWhen != nil
-	// A replaced row still shows in a change stream, and in a merged hash if it had other columns.
-	u.distinct = u.cfg.Changes == nil && (!u.cfg.Merge || results.Names != nil)
+	u.unavailable = anyUnavailable(results)
+	// A replaced row still shows in a change stream, and in a merged hash if it had other columns or a value
+	// that the later row lacks.
+	u.distinct = u.cfg.Changes == nil && (!u.cfg.Merge || results.Names != nil && !u.unavailable)
 }
 
 // chooseEdits checks every row, so that rejections do not depend on batching, and keeps each document's latest.
@@ -128,6 +131,9 @@ func (u *upsert) offer(row int) (int, error) {
 		return -1, err
 	}
 	deletes, err := u.deletes(row)
+	if err == nil && u.unavailable {
+		err = u.checkAvailable(row, deletes)
+	}
 	if err != nil {
 		return -1, err
 	}
