@@ -37,7 +37,7 @@ func compileConfluent(options Options, paths [][]string, wanted *selection) (fun
 			return compileFramedProtobuf(ctx, texts, wanted, options.connect)
 		case sr.TypeJSON:
 			parsed, _ := ParseJSON([]byte(texts[0].text)) // JSON can be read without its schema
-			schema := connectSchemaOf(parsed)
+			schema := registeredSchema(parsed)
 			return func() parser { return &framedJSON{newJSONParser(wanted), schema, paths} }, nil
 		default:
 			return nil, errUnknownSchema
@@ -77,14 +77,14 @@ func (p *confluentParser) parse(ctx context.Context, payload []byte, out *rows) 
 
 type framedJSON struct {
 	parser
-	schema connectSchema
+	schema *connectSchema
 	paths  [][]string
 }
 
 func (p *framedJSON) parse(ctx context.Context, payload []byte, out *rows) error {
 	kept := out.count
 	firstErr := p.parser.parse(ctx, payload[confluentHeaderBytes:], out)
-	if p.schema.node.IsNull() {
+	if p.schema == nil {
 		return firstErr
 	}
 	for i := kept; i < out.count; i++ {

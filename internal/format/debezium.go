@@ -94,9 +94,9 @@ type changeReader struct {
 	// The message at hand.
 	payload []byte
 	events  int
-	schema  connectSchema // if it has been taken off the message
-	looked  bool          // images has read it
-	legible bool          // and holds all of its events
+	schema  *connectSchema // if it has been taken off the message
+	looked  bool           // images has read it
+	legible bool           // and holds all of its events
 }
 
 func compileChanges(options Options, paths [][]string) (*changeLayout, func() changeReader, error) {
@@ -127,7 +127,7 @@ func compileDebeziumFile(options Options, paths [][]string) (func() FileReader, 
 	return func() FileReader { return &changeFile{newJSONFile(wanted), newReader(), newReader} }, err
 }
 
-func (r *changeReader) begin(payload []byte, events int, schema connectSchema) {
+func (r *changeReader) begin(payload []byte, events int, schema *connectSchema) {
 	r.payload, r.events, r.schema, r.looked = payload, events, schema, false
 }
 
@@ -135,9 +135,9 @@ func (r *changeReader) begin(payload []byte, events int, schema connectSchema) {
 func (r *changeReader) translate(ctx context.Context, n int, row, event []value.Value, memory *Memory) error {
 	half, schema, enveloped := len(r.paths)/2, r.schema, event[columnOperation].IsNull()
 	if enveloped {
-		schema, event = connectSchema{event[columnSchema]}, event[half:]
+		schema, event = attachedSchema(event[columnSchema]), event[half:]
 	}
-	if !schema.node.IsNull() {
+	if schema != nil {
 		if err := schema.convertRow(event, r.paths[:half], memory); err != nil {
 			return err
 		}
@@ -252,7 +252,7 @@ func (p *changeParser) parse(ctx context.Context, payload []byte, out *rows) (fi
 			p.events.truncate(0)
 		}
 		firstErr = p.inner.parse(ctx, payload, &p.events)
-		p.begin(payload, p.events.count, connectSchema{})
+		p.begin(payload, p.events.count, nil)
 	}
 	for i := range p.events.count {
 		if err := p.translate(ctx, i, out.add(), p.events.row(i), out.memory); err != nil {
@@ -281,7 +281,7 @@ func (f *changeFile) Read(ctx context.Context, b *Block) (int, error) {
 	events, row := *b, make([]value.Value, len(f.changes.columns))
 	events.Emit = func(offset int64, payload []byte, event []value.Value, err error) {
 		if err == nil {
-			f.changes.begin(payload, 1, connectSchema{})
+			f.changes.begin(payload, 1, nil)
 			err = f.changes.translate(ctx, 0, row, event, b.Memory)
 		}
 		b.Emit(offset, payload, row, err)
