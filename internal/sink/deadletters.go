@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -85,11 +86,12 @@ func addLetter(a *appender, letter value.DeadLetter) {
 
 // Read gives up to count letters, oldest first, that follow the one with the given id; "" reads from the start.
 func (d *DeadLetters) Read(ctx context.Context, after string, count int) ([]StoredLetter, error) {
-	start := "-"
-	if after != "" {
-		start = "(" + after
+	// Redis 6.0 cannot leave out the start of a range.
+	letters, err := storedLetters(d.conn.Client.XRangeN(ctx, d.key, cmp.Or(after, "-"), "+", int64(count)+1))
+	if len(letters) > 0 && letters[0].ID == after {
+		letters = letters[1:]
 	}
-	return storedLetters(d.conn.Client.XRangeN(ctx, d.key, start, "+", int64(count)))
+	return letters[:min(len(letters), count)], err
 }
 
 // Latest gives up to count letters, newest first.
