@@ -19,6 +19,8 @@ type Store interface {
 	Charter(ctx context.Context) ([]byte, error)
 	// Claim makes owner the task's owner, and returns what the task had stored.
 	Claim(ctx context.Context, task, owner string) (Lease, Stored, error)
+	// ShareKeyKinds stores a task's note of the kinds of key that it has had, unless it is empty, and returns every task's.
+	ShareKeyKinds(ctx context.Context, task string, note []byte) (map[string][]byte, error)
 }
 
 // Stored is a task's latest state, nil if it has none, and the journal entries after it.

@@ -97,3 +97,11 @@ func decimalOf(v value.Value, spare []byte) string {
 
 // compareWholes orders two runs of digits with no leading zeros.
 func compareWholes(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
+// NumbersInText reports whether two values are text that spells numbers, and yet would be compared as text.
+func NumbersInText(a, b value.Value) bool {
+	spellsNumber := func(v value.Value) bool {
+		return spelledAsNumber(v.Text(), true) && strings.ContainsAny(v.Text(), "0123456789")
+	}
+	return spellsNumber(a) && spellsNumber(b) && (!isWide(a) || !isWide(b))
+}

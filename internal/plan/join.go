@@ -72,10 +72,11 @@ func (m *matching) matchedKeys() []*term {
 // compile gives the step's ON clause and the layout of its rows.
 func (m *matching) compile(left, right *layout) (Matching, *layout) {
 	both := left.beside(right)
-	compiled := Matching{Kind: m.kind, Residual: both.condition(m.all(m.residual))}
+	compiled := Matching{Kind: m.kind, Residual: both.condition(m.all(m.residual)), Strict: m.options.CompatibilityLevel.Strict()}
 	for _, i := range sortedBy(indexes(len(m.keys[0])), func(i int) string { return left.text(m.keys[0][i]) }) {
 		compiled.LeftKeys = append(compiled.LeftKeys, left.expr(m.keys[0][i]))
 		compiled.RightKeys = append(compiled.RightKeys, right.expr(m.keys[1][i]))
+		compiled.Equalities = append(compiled.Equalities, m.text.Quote(m.keys[0][i].span)+" = "+m.text.Quote(m.keys[1][i].span))
 	}
 	if m.kind == LeftSemi {
 		return compiled, left.clone()

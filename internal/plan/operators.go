@@ -53,8 +53,11 @@ func (s *scope) operation(e *sql.Operation) *term {
 	if len(args) == 1 {
 		return s.unary(t, args[0], signs[op])
 	}
-	blame := s.blame(e.Span)
-	t.infix, t.compute = true, func(l *layout, args []*term) evaluator { return combine(l, args, arithmetic[op], blame) }
+	compute, blame := arithmetic[op], s.blame(e.Span)
+	if op == "+" {
+		compute = noticingTextNumbers(s.builder, args[0], args[1], compute)
+	}
+	t.infix, t.compute = true, func(l *layout, args []*term) evaluator { return combine(l, args, compute, blame) }
 	return s.apply(t, args...)
 }
 
@@ -124,6 +127,9 @@ func (b *builder) compare(op string, left, right *term, span sql.Span) *term {
 		op, left, right = mirrored[op], right, left
 	}
 	compare, blame := comparisons[op], b.blame(span)
+	if op != "=" && op != "<>" {
+		compare = noticingTextNumbers(b, left, right, compare)
+	}
 	if instant, ok := instantOf(right); ok {
 		plain := comparisons[op]
 		compare = func(a, text value.Value) (bool, error) {
@@ -177,6 +183,8 @@ func (b *builder) membership(op string, args []*term, span sql.Span) *term {
 					return false, blame(err)
 				} else if same {
 					return want, nil
+				} else if !other.IsNull() && function.EitherMissing(v, other) && v.Kind() == value.KindText && !want {
+					return false, nil // a blank where a number is needed is NULL
 				}
 			}
 			return !want, nil

@@ -24,6 +24,9 @@ type Plan struct {
 	Stateful       bool   // some step keeps state
 	KeyChecks      []KeyCheck
 
+	// Notify, if the engine sets it, hears what expressions find odd in the data: a subject, and a notice on it.
+	Notify func(subject, text string)
+
 	// Lookback is how far before a result's time the events behind it can lie, or value.Never when nothing bounds it.
 	Lookback value.Time
 	// Reach is the same for each Output, but leaves out deduplication that remembers for ever.

@@ -172,6 +172,8 @@ type Matching struct {
 	Kind                JoinKind
 	LeftKeys, RightKeys []Expr     // each over its own side's row
 	Residual            *Condition // over the left columns followed by the right
+	Equalities          []string   // of each pair of keys, as the query spells it
+	Strict              bool       // text never matches the number that it spells, as in ASA
 }
 
 // Join matches two streams whose rows satisfy Lower <= t(right) - t(left) <= Upper.

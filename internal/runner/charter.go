@@ -23,6 +23,8 @@ type charter struct {
 	from        value.Time // the first output time
 	fingerprint []string
 	partitions  []int32 // of each input, at the first start
+	// routesBySpelling marks a run that the first release began: its charter ends after the partitions.
+	routesBySpelling bool
 }
 
 func (c *charter) encode() []byte {
@@ -37,6 +39,7 @@ func (c *charter) encode() []byte {
 	for _, count := range c.partitions {
 		e.Uint(uint64(count))
 	}
+	e.Bool(c.routesBySpelling)
 	return e.Bytes
 }
 
@@ -49,6 +52,7 @@ func decodeCharter(stored []byte) (charter, error) {
 	for range d.Len() {
 		c.partitions = append(c.partitions, int32(d.Uint()))
 	}
+	c.routesBySpelling = len(d.Bytes) == 0 || d.Bool()
 	return c, damaged(d.Err())
 }
 

@@ -41,6 +41,7 @@ func (t *tenure) restore() error {
 	if err := t.load(stored.State); err != nil {
 		return err
 	}
+	t.noteLoadedKeys()
 	if err := t.replay(journal); err != nil {
 		return err
 	}
@@ -136,6 +137,7 @@ func (t *tenure) assemble() error {
 		From: t.charter.from, To: t.spec.To, Emit: t.emit, EmitRows: t.world.EmitRows, Counted: t.status.Stats,
 		Link: stream.Link{Generation: t.charter.generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
 	}
+	config.Link.RoutesBySpelling = t.routesBySpelling()
 	for i, output := range t.spec.Outputs {
 		options := stream.OutputOptions{Ordered: output.Appends}
 		if output.Provisional > 0 {

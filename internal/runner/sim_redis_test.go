@@ -28,6 +28,7 @@ type redisData struct {
 	charter   []byte
 	tasks     map[string]*storedTask
 	progress  map[string]value.Time
+	keyKinds  map[string][]byte
 	receipts  map[string]int
 	documents map[documentKey]document // by t, k and n
 	latest    map[documentKey]document // by k alone
@@ -64,7 +65,8 @@ func newFakeRedis(s *simulation) *fakeRedis {
 
 func (r *fakeRedis) rebuild() {
 	r.data = &redisData{
-		tasks: map[string]*storedTask{}, progress: map[string]value.Time{}, receipts: map[string]int{},
+		keyKinds: map[string][]byte{},
+		tasks:    map[string]*storedTask{}, progress: map[string]value.Time{}, receipts: map[string]int{},
 		documents: map[documentKey]document{}, latest: map[documentKey]document{},
 		blobs: map[string]bool{}, positions: map[string]uint64{},
 	}

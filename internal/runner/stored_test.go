@@ -51,14 +51,7 @@ func TestStoredStateStillOpens(t *testing.T) {
 		t.Fatalf("only %d stored runs", len(paths))
 	}
 	for _, path := range paths {
-		var run storedRun
-		stored, err := os.ReadFile(path)
-		if err == nil {
-			err = json.Unmarshal(stored, &run)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		run := readStoredRun(t, path)
 		s := run.simulation(t)
 		// The events before the checkpoint are gone, so only the stored state can stand for them.
 		run.restoreServers(s)

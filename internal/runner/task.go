@@ -51,6 +51,8 @@ type tenure struct {
 	writer  sink.Writer
 	charter charter
 
+	keyKinds keyKinds
+
 	cursors    cursors
 	lanes      []value.Lane // scratch for wanted
 	expected   []step

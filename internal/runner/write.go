@@ -78,6 +78,9 @@ func (t *tenure) checkLanes() error {
 
 // journal appends the steps since the last entry. Even with none, it proves that the task is still ours.
 func (t *tenure) journal() error {
+	if err := t.checkKeyKinds(); err != nil {
+		return err
+	}
 	var entry value.Encoder
 	saveSteps(t.defining(t.unjournaled), &entry)
 	err := t.retry("writing the journal", func(ctx context.Context) error { return t.lease.Append(ctx, t.head+1, entry.Bytes) })

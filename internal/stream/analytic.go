@@ -104,9 +104,9 @@ func (a *analytic) save(e *value.Encoder) {
 
 func (a *analytic) load(d *value.Decoder) {
 	for _, c := range a.calls {
-		c.partitions.load(d, func(h *history) {
+		c.partitions.load(d, &c.key, func(h *history) {
 			*h = c.newHistory()
 			(*h).load(c, d)
-		})
+		}, func(newer, older *history) { (*newer).merge(c, *older) })
 	}
 }

@@ -71,9 +71,21 @@ func (u *deduplicate) save(e *value.Encoder) {
 }
 
 func (u *deduplicate) load(d *value.Decoder) {
-	at := value.Time(0)
+	at, all := value.Time(0), u.kept.all()
 	for range d.Len() {
 		at += value.Time(d.Int())
-		u.remember(at, d.Text())
+		u.key.load(d)
+		all = append(all, timer[string]{at, u.arena.String(u.key.text())})
+	}
+	if u.kept.len() > 0 {
+		sortByTime(all)
+	}
+	clear(u.seen)
+	// Of two keys that have become one, the first counts. The queue is refilled in place.
+	u.kept, u.keyBytes = queue[timer[string]]{items: all[:0]}, 0
+	for _, entry := range all {
+		if _, repeated := u.seen[entry.item]; !repeated {
+			u.remember(entry.at, entry.item)
+		}
 	}
 }

@@ -19,7 +19,7 @@ type drafts struct {
 	idColumns []int
 	shown     map[draftKey]*shownDraft
 	ending    timers[draftKey]
-	ids       [2]value.Encoder
+	ids       [2]rowKey
 }
 
 type shownDraft struct {
@@ -59,9 +59,9 @@ func (d *drafts) sameDocument(old *shownDraft, row []value.Value) bool {
 		return false
 	}
 	for i, values := range [2][]value.Value{old.row, row} {
-		d.ids[i].Bytes = d.ids[i].Bytes[:0]
+		d.ids[i].reset()
 		for _, column := range d.idColumns {
-			d.ids[i].Value(values[column])
+			d.ids[i].add(1, values[column])
 		}
 	}
 	return bytes.Equal(d.ids[0].Bytes, d.ids[1].Bytes)

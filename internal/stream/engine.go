@@ -94,6 +94,7 @@ func New(config Config) *Engine {
 		config: config, frontier: value.Never, completeFrom: value.Beginning,
 		references: map[*plan.ReferenceJoin][]*referenceTable{}, stats: newStats(config.Plan, config.Counted),
 	}
+	config.Plan.Notify = e.notify
 	for i, step := range config.Plan.Inputs {
 		e.inputs = append(e.inputs, &input{engine: e, step: step, index: i, stats: &e.stats.Inputs[i], watermark: value.Beginning})
 	}

@@ -62,7 +62,7 @@ func (g *graph) build(step plan.Step, out *outlet) ([]port, holder) {
 	case *plan.Union:
 		return newUnion(out, len(step.Sources)), nil
 	case *plan.ReferenceJoin:
-		return []port{&referenceJoin{matcher: matcher{outlet: out, on: &step.Matching}, step: step}}, nil
+		return []port{&referenceJoin{matcher: newMatcher(&step.Matching, out), step: step}}, nil
 	case *plan.Window:
 		return buildWindow(step, out)
 	case *plan.Deduplicate:

@@ -14,6 +14,8 @@ type grouping struct {
 	pool    *pool
 	key     rowKey
 	keys    value.Decoder
+	text    []byte      // a key on its way back into text
+	texts   value.Arena // holds those
 	scratch cell
 	// salt tells apart the rows of sessions that share their group keys and their end.
 	salt string
@@ -21,8 +23,8 @@ type grouping struct {
 
 // group is one key's state within a slice or session.
 type group struct {
-	cell   cell
-	floats uint32 // the keys that were floats in every row, and so print as floats
+	cell     cell
+	spelling spelling
 }
 
 func newGrouping(step *plan.Window, out *outlet) grouping {
@@ -43,31 +45,33 @@ func (g *grouping) read(values []value.Value, place *value.Place, n int) bool {
 	return err == nil
 }
 
-func (g *grouping) newGroup() group { return group{cell: g.pool.acquire(), floats: ^uint32(0)} }
+func (g *grouping) newGroup() group { return group{cell: g.pool.acquire(), spelling: anySpelling} }
 
 func (g *grouping) mergeGroup(into *group, from group) {
-	into.floats &= from.floats
+	into.spelling = into.spelling.and(from.spelling)
 	g.pool.merge(into.cell, from.cell)
 }
 
 func (g *grouping) saveGroup(state group, e *value.Encoder) {
-	e.Uint(uint64(state.floats))
+	e.Uint(state.spelling.bits())
 	g.pool.save(state.cell, e)
 }
 
+// loadGroup reads a key into g.key, and then its group.
 func (g *grouping) loadGroup(d *value.Decoder) group {
-	return group{floats: uint32(d.Uint()), cell: g.pool.load(d)}
+	g.key.load(d)
+	return group{spelling: g.key.respelled(d.Uint()), cell: g.pool.load(d)}
 }
 
 func (g *grouping) giveGroup(key string, state group, end value.Time) {
-	g.give(key, state.floats, end, func(a *pooled) (value.Value, error) { return a.Result(state.cell) })
+	g.give(key, state.spelling, end, func(a *pooled) (value.Value, error) { return a.Result(state.cell) })
 }
 
-func (g *grouping) giveSpan(key string, floats uint32, s *span, end value.Time) {
-	g.give(key, floats, end, func(a *pooled) (value.Value, error) { return s.result(a, g.scratch) })
+func (g *grouping) giveSpan(k *keySpan, end value.Time) {
+	g.give(k.key, k.spellings.after(end-g.step.Size), end, func(a *pooled) (value.Value, error) { return k.result(a, g.scratch) })
 }
 
-func (g *grouping) give(key string, floats uint32, end value.Time, result func(*pooled) (value.Value, error)) {
+func (g *grouping) give(key string, spelled spelling, end value.Time, result func(*pooled) (value.Value, error)) {
 	place := g.placeOf(key, end)
 	if g.engine.draft.active {
 		g.engine.draft.revisit(g.step, &place)
@@ -75,7 +79,10 @@ func (g *grouping) give(key string, floats uint32, end value.Time, result func(*
 	g.keys.Bytes = value.BytesOver(key)
 	for i := range g.step.Keys {
 		v := g.keys.Value()
-		if floats>>i&1 == 1 && v.Kind() == value.KindBigint {
+		if spelled.texts>>i&1 == 1 {
+			g.text = value.AppendKey(g.text[:0], v)
+			v = g.texts.Clone(value.TextOver(g.text))
+		} else if spelled.floats>>i&1 == 1 && v.Kind() == value.KindBigint {
 			v = value.Float(float64(v.Bigint()))
 		}
 		g.put(v)

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"slices"
+
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
 	"tidemark/internal/value"
@@ -10,6 +12,8 @@ import (
 type history interface {
 	// observe gives the function's value for a row, and remembers the row if it is a candidate.
 	observe(c *analyticCall, row *plan.Row, place *value.Place, candidate bool) (value.Value, error)
+	// merge takes over an older history of the same function.
+	merge(c *analyticCall, older history)
 	release(c *analyticCall)
 	size() int
 	save(c *analyticCall, e *value.Encoder)
@@ -57,6 +61,12 @@ func (h *lagHistory) observe(c *analyticCall, row *plan.Row, place *value.Place,
 	return result, nil
 }
 
+func (h *lagHistory) merge(c *analyticCall, older history) {
+	both := slices.Concat(older.(*lagHistory).recent.all(), h.recent.all())
+	sortByTime(both)
+	h.recent = queue[timer[value.Value]]{items: both[max(len(both)-max(c.Offset, 1), 0):]}
+}
+
 func (h *lagHistory) release(*analyticCall) {}
 
 func (h *lagHistory) size() int {
@@ -95,6 +105,10 @@ func (h *firstHistory) observe(c *analyticCall, _ *plan.Row, place *value.Place,
 	return value.Bigint(1), nil
 }
 
+func (h *firstHistory) merge(_ *analyticCall, older history) {
+	h.interval = max(h.interval, older.(*firstHistory).interval)
+}
+
 func (h *firstHistory) release(*analyticCall)                  {}
 func (h *firstHistory) size() int                              { return 0 }
 func (h *firstHistory) save(_ *analyticCall, e *value.Encoder) { e.Time(h.interval) }
@@ -112,6 +126,10 @@ func (h *aggregateHistory) observe(c *analyticCall, row *plan.Row, place *value.
 		h.span.add(c.pool, place)
 	}
 	return h.span.result(&c.pool.aggregates[0], c.scratch)
+}
+
+func (h *aggregateHistory) merge(c *analyticCall, older history) {
+	h.span.merge(c.pool, &older.(*aggregateHistory).span)
 }
 
 func (h *aggregateHistory) release(c *analyticCall)                { h.span.release(c.pool) }
@@ -136,6 +154,9 @@ func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, place *value.Pla
 	}
 	return h.detector.Observe(x.Float(), place.Time, place.Time-c.Duration), nil
 }
+
+// merge keeps the newer model, since a model depends on the order of all that it has seen.
+func (h anomalyHistory) merge(*analyticCall, history) {}
 
 func (h anomalyHistory) release(*analyticCall)                  {}
 func (h anomalyHistory) size() int                              { return h.detector.Size() }

@@ -16,17 +16,6 @@ type hopping struct {
 	nextEnd value.Time // while any key is active
 }
 
-// keySpan is one group of an overlapping window.
-type keySpan struct {
-	span
-	key     string
-	floats  uint32 // of the newest part
-	changed bool
-	givenAt value.Time // the last instant at which a sliding window gave a row for it
-}
-
-const keySpanBytes = 160
-
 func newHopping(step *plan.Window, out *outlet) *hopping {
 	return &hopping{slicer: newSlicer(step, out), spans: map[string]*keySpan{}}
 }
@@ -72,7 +61,7 @@ func (h *hopping) closeOverlapping(end value.Time) {
 			delete(h.spans, k.key)
 			continue
 		}
-		h.giveSpan(k.key, k.floats, &k.span, end)
+		h.giveSpan(k, end)
 		kept = append(kept, k)
 	}
 	clear(h.active[len(kept):])
@@ -82,16 +71,12 @@ func (h *hopping) closeOverlapping(end value.Time) {
 func (h *hopping) absorb(from *slice, key string, entry *tableEntry) {
 	k := h.spans[key]
 	if k == nil {
-		k = &keySpan{span: newSpan(h.pool), key: strings.Clone(key)}
-		h.activate(k)
+		k = newKeySpan(h.pool, strings.Clone(key), entry.spelling)
+		h.spans[k.key], h.active = k, append(h.active, k)
 	}
 	k.absorb(h.pool, from.end, entry.cell)
-	k.floats, k.changed = entry.floats, k.changed || entry.changed
-}
-
-func (h *hopping) activate(k *keySpan) {
-	h.spans[k.key] = k
-	h.active = append(h.active, k)
+	k.spellings.note(from.end, entry.spelling)
+	k.changed = k.changed || entry.changed
 }
 
 func (h *hopping) size() int {
@@ -109,20 +94,10 @@ func (h *hopping) save(e *value.Encoder) {
 
 func (h *hopping) load(d *value.Decoder) {
 	h.slicer.load(d)
-	h.nextEnd = d.Time()
+	h.nextEnd = max(h.nextEnd, d.Time())
 	for range d.Len() {
-		k := loadKeySpan(h.pool, d)
-		k.changed = true
-		h.activate(k)
+		if k, merged := h.loadKeySpan(h.spans, d); !merged {
+			k.changed, h.active = true, append(h.active, k)
+		}
 	}
-}
-
-func (k *keySpan) save(p *pool, e *value.Encoder) {
-	e.Text(k.key)
-	e.Uint(uint64(k.floats))
-	k.span.save(p, e)
-}
-
-func loadKeySpan(p *pool, d *value.Decoder) *keySpan {
-	return &keySpan{key: string(d.Blob()), floats: uint32(d.Uint()), span: loadSpan(p, d), givenAt: value.Beginning}
 }

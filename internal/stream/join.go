@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"tidemark/internal/plan"
@@ -46,22 +48,27 @@ const waitingRowBytes = 160
 
 func newJoin(step *plan.Join, out *outlet) *join {
 	return &join{
-		matcher: matcher{outlet: out, on: &step.Matching}, step: step,
+		matcher: newMatcher(&step.Matching, out), step: step,
 		sides: [2]joinSide{{keep: step.Upper}, {keep: -step.Lower}}, buckets: map[string]*bucket{},
 	}
 }
 
 func (s *joinSide) row(number int) *waitingRow { return s.waiting.at(number - s.gone) }
 
-func (j *join) take(side int, values []value.Value, place *value.Place) {
+func (j *join) readKey(side int, values []value.Value, place *value.Place) error {
 	keys := j.on.LeftKeys
 	if side == rightSide {
 		keys = j.on.RightKeys
 	}
-	if err := j.key.read(keys, j.reading(values, place)); err != nil {
+	return j.key.read(keys, j.reading(values, place))
+}
+
+func (j *join) take(side int, values []value.Value, place *value.Place) {
+	if err := j.readKey(side, values, place); err != nil {
 		j.fail(values, place, err)
 		return
 	}
+	j.noticeKinds(&j.key)
 	row := waitingRow{values: values, place: *place}
 	if row.bucket = j.buckets[string(j.key.Bytes)]; row.bucket != nil {
 		j.probe(side, &row)
@@ -182,12 +189,32 @@ func (j *join) save(e *value.Encoder) {
 	}
 }
 
+// load reads each row's key anew, since the stored one may have been made with text converted or not.
 func (j *join) load(d *value.Decoder) {
-	for side := range j.sides {
+	sides := j.sides
+	clear(j.buckets)
+	for side := range sides {
+		rows := sides[side].waiting.all()
 		for range d.Len() {
 			row := waitingRow{values: d.Row(), place: d.Place(), matched: d.Bool()}
 			if keyed := d.Bool(); keyed {
-				key := value.TextOver(d.Blob()).Text()
+				row.bucket = &bucket{key: string(d.Blob())}
+			}
+			rows = append(rows, row)
+		}
+		if d.Err() != nil {
+			return
+		}
+		if sides[side].waiting.len() > 0 {
+			slices.SortStableFunc(rows, func(a, b waitingRow) int { return cmp.Compare(a.place.Time, b.place.Time) })
+		}
+		j.sides[side].waiting = queue[waitingRow]{items: rows[:0]} // refilled in place
+		for _, row := range rows {
+			if row.bucket != nil {
+				key := row.bucket.key
+				if j.readKey(side, row.values, &row.place) == nil {
+					key = j.key.text()
+				}
 				if row.bucket = j.buckets[key]; row.bucket == nil {
 					row.bucket = j.addBucket(key)
 				}

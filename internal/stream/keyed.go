@@ -1,6 +1,11 @@
 package stream
 
-import "tidemark/internal/value"
+import (
+	"cmp"
+	"slices"
+
+	"tidemark/internal/value"
+)
 
 // keyed holds a state for each PARTITION BY key, until the key has had no row for the time to keep it.
 type keyed[T any] struct {
@@ -52,8 +57,25 @@ func (k *keyed[T]) save(e *value.Encoder, saveState func(*T)) {
 	}
 }
 
-func (k *keyed[T]) load(d *value.Decoder, loadState func(*T)) {
+// load reads the keys by way of key. Where two have become one, merge folds the state that had a row less
+// recently into the other.
+func (k *keyed[T]) load(d *value.Decoder, key *rowKey, loadState func(*T), merge func(newer, older *T)) {
 	for range d.Len() {
-		loadState(&k.add(&keyState[T]{key: string(d.Blob()), last: d.Time()}).state)
+		key.load(d)
+		entry := &keyState[T]{key: string(key.Bytes), last: d.Time()}
+		loadState(&entry.state)
+		same := k.byKey[entry.key]
+		if same == nil {
+			k.add(entry)
+			continue
+		}
+		if entry.last > same.last {
+			*same, *entry = *entry, *same
+		}
+		merge(&same.state, &entry.state)
 	}
+}
+
+func sortByTime[T any](items []timer[T]) {
+	slices.SortStableFunc(items, func(a, b timer[T]) int { return cmp.Compare(a.at, b.at) })
 }

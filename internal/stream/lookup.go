@@ -51,6 +51,7 @@ func (j *referenceJoin) stage(rows *value.Batch, start, end int) {
 		if n := sort.Search(len(tables), func(n int) bool { return tables[n].from > place.Time }); n > 0 {
 			l.table, l.err = tables[n-1], j.key.read(j.on.LeftKeys, j.reading(rows.Row(i), place))
 			l.hash, j.stagedKeys = hashKey(j.key.text()), append(j.stagedKeys, j.key.Bytes...)
+			j.noticeKinds(&l.table.key)
 		}
 		l.keyEnd = len(j.stagedKeys)
 		j.lookups = append(j.lookups, l)

@@ -75,8 +75,10 @@ func (r *recognizer) save(e *value.Encoder) {
 }
 
 func (r *recognizer) load(d *value.Decoder) {
-	r.keys.load(d, func(m *pattern.Matcher) {
+	r.keys.load(d, &r.key, func(m *pattern.Matcher) {
 		r.step.Program.Load(m, d)
 		r.bytes += m.Size()
+	}, func(_, older *pattern.Matcher) {
+		r.bytes -= older.Size() // its attempts missed the newer events, which might have ended them
 	})
 }

@@ -42,6 +42,7 @@ func newOutbox(e *Engine) *outbox {
 
 func (box *outbox) attach(step *plan.Shuffle, out *outlet) port {
 	s := &shuffle{outlet: out, box: box, step: step, index: len(box.shuffles)}
+	s.key.strict = box.engine.config.Link.RoutesBySpelling
 	box.shuffles = append(box.shuffles, s)
 	window := box.engine.partialReader(step)
 	if window == nil {
@@ -52,7 +53,7 @@ func (box *outbox) attach(step *plan.Shuffle, out *outlet) port {
 	}
 	if !slices.Contains(s.keyColumns, -1) {
 		partials := newSlicer(window, out)
-		s.partials = &partials
+		s.partials, partials.key.strict = &partials, s.key.strict
 	}
 	return s
 }

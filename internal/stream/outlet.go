@@ -88,31 +88,3 @@ func evaluate(expr *plan.Expr, row *plan.Row) (value.Value, error) {
 	}
 	return expr.Eval(row)
 }
-
-// rowKey is the keys of one row, as bytes that are equal when the rows belong together.
-type rowKey struct {
-	value.Encoder
-	hasNull bool
-	floats  uint32 // which of the first 32 keys were floats: the bytes do not tell 1.0 from 1
-}
-
-func (k *rowKey) read(keys []plan.Expr, row *plan.Row) error {
-	k.Bytes, k.hasNull, k.floats = k.Bytes[:0], false, 0
-	for i := range keys {
-		v, err := evaluate(&keys[i], row)
-		if err != nil {
-			return err
-		}
-		switch v.Kind() {
-		case value.KindNull:
-			k.hasNull = true
-		case value.KindFloat:
-			k.floats |= 1 << i
-		}
-		k.Key(v)
-	}
-	return nil
-}
-
-// text views the key as a string until the next read.
-func (k *rowKey) text() string { return value.TextOver(k.Bytes).Text() }

@@ -15,6 +15,8 @@ type Link struct {
 	Generation value.Time // parcels of other generations are ignored
 	// Owner tells this sender's parcels from those of a stale owner of its task.
 	Owner uint64
+	// RoutesBySpelling sends '7' where the first release did, which may be another receiver than that of 7.
+	RoutesBySpelling bool
 	// Send takes a parcel for a receiver, and owns its bytes.
 	Send func(receiver int, parcel []byte)
 }

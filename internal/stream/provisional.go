@@ -147,15 +147,15 @@ func (h *hopping) draftOverlapping(key string, ends []value.Time) {
 	for end := h.due(); ; end += h.step.Hop {
 		total, found := h.newGroup(), false
 		if closed != nil && closed.mergeAfter(h.pool, total.cell, end-h.step.Size) {
-			total.floats, found = closed.floats, true
+			total.spelling, found = closed.spellings.after(end-h.step.Size), true
 		}
 		for len(ends) > 0 && ends[0] <= end-h.step.Size {
 			ends = ends[1:]
 		}
 		for i := 0; i < len(ends) && ends[i] <= end; i++ {
 			if entry := h.slices[ends[i]].groups.find(key, hash); entry != nil {
-				h.pool.merge(total.cell, entry.cell)
-				total.floats, found = entry.floats, true
+				h.mergeGroup(&total, entry.group)
+				found = true
 			}
 		}
 		if found {

@@ -17,6 +17,7 @@ type referenceTable struct {
 	byKey  groupTable  // a key's cell is its first row
 	next   []cell      // for each row, the next with its key, or 0
 	shapes *function.ShapeIndex
+	key    rowKey // which read the rows' keys
 }
 
 // touch reads a row's memory ahead of its use, and gives something of it.
@@ -53,8 +54,9 @@ func (e *Engine) SetReference(reference *plan.Reference, snapshots []value.Snaps
 func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*referenceTable, error) {
 	count, width := len(snapshot.Rows), len(step.Paths)
 	table := &referenceTable{from: snapshot.From, rows: value.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]cell, count)}
+	table.key.strict = step.Strict
 	var (
-		key    rowKey
+		key    = &table.key
 		texts  value.Arena
 		shapes []value.Value
 		last   = make([]cell, count) // for the first row of a key, its latest

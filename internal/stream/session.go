@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -50,19 +51,25 @@ func (s *session) push(rows *value.Batch) {
 			s.fail(row, place, err)
 			continue
 		}
-		v := s.visitors[string(s.owner.Bytes)]
-		if v == nil {
-			v = &visitor{key: string(s.owner.Bytes), running: value.Beginning, alarm: value.Never}
-			s.visitors[v.key] = v
-		}
+		v := s.currentVisitor()
 		into := s.groupIn(&s.burstAt(v, place.Time).groups, s.key.text(), v.key)
-		into.floats &= s.key.floats
+		into.spelling = into.spelling.and(s.key.spelling)
 		s.pool.add(into.cell, place)
 		v.changed = true
 		if place.Time == v.bursts[0].first {
 			s.arm(v)
 		}
 	}
+}
+
+// currentVisitor finds or adds the visitor of the owner last read.
+func (s *session) currentVisitor() *visitor {
+	v := s.visitors[string(s.owner.Bytes)]
+	if v == nil {
+		v = &visitor{key: string(s.owner.Bytes), running: value.Beginning, alarm: value.Never}
+		s.visitors[v.key] = v
+	}
+	return v
 }
 
 // burstAt stretches, joins or starts bursts so that one holds t.
@@ -80,13 +87,20 @@ func (s *session) burstAt(v *visitor, t value.Time) *burst {
 	default:
 		v.bursts = slices.Insert(v.bursts, i, burst{first: t, last: t})
 	}
-	if i+1 < len(v.bursts) && s.unbroken(v.bursts[i].last, v.bursts[i+1].first) {
-		v.bursts[i].last = v.bursts[i+1].last
-		s.mergeGroups(&v.bursts[i].groups, &v.bursts[i+1].groups)
-		s.releaseGroups(&v.bursts[i+1].groups)
-		v.bursts = slices.Delete(v.bursts, i+1, i+2)
-	}
+	s.joinNext(v, i)
 	return &v.bursts[i]
+}
+
+// joinNext makes one of burst i and the next if nothing separates them, and reports whether it did.
+func (s *session) joinNext(v *visitor, i int) bool {
+	if i+1 == len(v.bursts) || !s.unbroken(v.bursts[i].last, v.bursts[i+1].first) {
+		return false
+	}
+	v.bursts[i].last = max(v.bursts[i].last, v.bursts[i+1].last)
+	s.mergeGroups(&v.bursts[i].groups, &v.bursts[i+1].groups)
+	s.releaseGroups(&v.bursts[i+1].groups)
+	v.bursts = slices.Delete(v.bursts, i+1, i+2)
+	return true
 }
 
 func (s *session) unbroken(earlier, later value.Time) bool {
@@ -203,20 +217,31 @@ func (s *session) save(e *value.Encoder) {
 
 func (s *session) load(d *value.Decoder) {
 	for range d.Len() {
-		v := &visitor{key: string(d.Blob()), running: d.Time(), alarm: value.Never, changed: true}
+		s.owner.load(d)
+		v := s.currentVisitor()
+		v.running, v.changed = max(v.running, d.Time()), true
 		for range d.Len() {
 			v.drafted = append(v.drafted, d.Place())
 		}
-		v.bursts = make([]burst, d.Len())
-		for i := range v.bursts {
-			b := &v.bursts[i]
-			b.first = d.Time()
+		merging := len(v.bursts) > 0
+		for range d.Len() {
+			b := burst{first: d.Time()}
 			b.last = b.first + value.Time(d.Int())
 			for range d.Len() {
-				s.addGroup(&b.groups, namedGroup{string(d.Blob()), s.loadGroup(d)})
+				saved := s.loadGroup(d)
+				s.mergeGroup(s.groupIn(&b.groups, s.key.text(), v.key), saved)
+				s.pool.release(saved.cell)
+			}
+			v.bursts = append(v.bursts, b)
+		}
+		if merging {
+			slices.SortFunc(v.bursts, func(a, b burst) int { return cmp.Compare(a.first, b.first) })
+			for i := len(v.bursts) - 2; i >= 0; i-- {
+				for s.joinNext(v, i) {
+					continue
+				}
 			}
 		}
-		s.visitors[v.key] = v
 		s.arm(v)
 	}
 }

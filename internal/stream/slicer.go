@@ -33,11 +33,12 @@ func newSlicer(step *plan.Window, out *outlet) slicer {
 
 // stagedRow is a row on its way into a slice.
 type stagedRow struct {
-	place        *value.Place
-	groups       *groupTable
-	keyEnd       int
-	hash, floats uint32
-	cell         cell
+	place    *value.Place
+	groups   *groupTable
+	keyEnd   int
+	hash     uint32
+	spelling spelling
+	cell     cell
 }
 
 // stagedRows is how many rows go through each stage of a fold together. In a short loop the processor
@@ -53,7 +54,7 @@ func (s *slicer) push(rows *value.Batch) {
 		if into := s.sliceAt(place.Time); into != nil {
 			s.stagedKeys = append(s.stagedKeys, s.key.Bytes...)
 			s.staged = append(s.staged, stagedRow{
-				place: place, groups: &into.groups, keyEnd: len(s.stagedKeys), hash: hashKey(s.key.text()), floats: s.key.floats,
+				place: place, groups: &into.groups, keyEnd: len(s.stagedKeys), hash: hashKey(s.key.text()), spelling: s.key.spelling,
 			})
 		}
 		if len(s.staged) == stagedRows {
@@ -74,7 +75,7 @@ func (s *slicer) foldStaged() {
 		if added {
 			entry.group = s.newGroup()
 		}
-		entry.changed, entry.floats = true, entry.floats&row.floats
+		entry.changed, entry.spelling = true, entry.spelling.and(row.spelling)
 		row.cell, keyStart = entry.cell, row.keyEnd
 	}
 	for i := range s.pool.aggregates {
@@ -154,8 +155,8 @@ func (s *slicer) size() int {
 
 // mergeSaved reads a group and adds it to the slice that holds t.
 func (s *slicer) mergeSaved(t value.Time, d *value.Decoder) {
-	key, saved := value.TextOver(d.Blob()).Text(), s.loadGroup(d)
-	into := s.sliceAt(t)
+	saved := s.loadGroup(d)
+	key, into := s.key.text(), s.sliceAt(t)
 	if into == nil {
 		s.pool.release(saved.cell)
 		return

@@ -24,15 +24,15 @@ func (s *sliding) take(_ int, row []value.Value, place *value.Place) {
 	}
 	k := s.spans[string(s.key.Bytes)]
 	if k == nil {
-		k = &keySpan{span: newSpan(s.pool), key: string(s.key.Bytes)}
+		k = newKeySpan(s.pool, string(s.key.Bytes), s.key.spelling)
 		s.spans[k.key] = k
 		s.leaving.add(place.Time+s.step.Size, k)
 	}
 	if !k.changed {
-		k.changed, k.floats = true, s.key.floats
+		k.changed = true
 		s.entered, s.instant = append(s.entered, k), place.Time
 	}
-	k.floats &= s.key.floats
+	k.spellings.note(place.Time, s.key.spelling)
 	k.add(s.pool, place)
 }
 
@@ -61,7 +61,7 @@ func (s *sliding) expire(now value.Time) {
 func (s *sliding) giveAt(k *keySpan, at value.Time) {
 	if k.evict(s.pool, at-s.step.Size); !k.empty() {
 		k.givenAt = at
-		s.giveSpan(k.key, k.floats, &k.span, at)
+		s.giveSpan(k, at)
 	}
 }
 
@@ -87,13 +87,28 @@ func (s *sliding) save(e *value.Encoder) {
 }
 
 func (s *sliding) load(d *value.Decoder) {
-	s.instant = d.Time()
+	s.instant = max(s.instant, d.Time())
+	sooner := map[*keySpan]value.Time{}
 	for range d.Len() {
-		k := loadKeySpan(s.pool, d)
-		s.spans[k.key] = k
-		s.leaving.add(d.Time(), k)
-		if k.changed = d.Bool(); k.changed {
-			s.entered = append(s.entered, k)
+		k, merged := s.loadKeySpan(s.spans, d)
+		if at := d.Time(); !merged {
+			s.leaving.add(at, k)
+		} else if earlier, found := sooner[k]; !found || at < earlier {
+			sooner[k] = at
 		}
+		if d.Bool() && !k.changed {
+			k.changed, s.entered = true, append(s.entered, k)
+		}
+	}
+	if len(sooner) == 0 {
+		return
+	}
+	entries := s.leaving.entries
+	s.leaving.entries = nil
+	for _, entry := range entries {
+		if at, found := sooner[entry.item]; found {
+			entry.at = min(entry.at, at)
+		}
+		s.leaving.add(entry.at, entry.item)
 	}
 }

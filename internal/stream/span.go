@@ -58,17 +58,44 @@ func (s *span) evict(p *pool, cutoff value.Time) {
 	}
 }
 
+// fold makes every part a folded one.
 func (s *span) fold(p *pool) {
 	parts := s.parts.all()
 	for i := range p.aggregates {
 		if a := &p.aggregates[i]; a.growing == nil {
-			for j := len(parts) - 2; j >= 0; j-- {
+			for j := len(parts) - 2; j >= s.folded; j-- {
 				a.Merge(parts[j].cell, parts[j+1].cell)
+			}
+			for _, part := range parts[:s.folded] {
+				a.Merge(part.cell, s.rest)
 			}
 			a.Clear(s.rest)
 		}
 	}
 	s.folded = len(parts)
+}
+
+// merge takes over the parts of another span. Once both are folded, a part lacks only the other span's later
+// rows, and the first of the other's parts that has not been taken yet holds just those.
+func (s *span) merge(p *pool, other *span) {
+	s.fold(p)
+	other.fold(p)
+	a, b := s.parts.all(), other.parts.all()
+	s.parts, s.folded = queue[part]{}, len(a)+len(b)
+	for len(a)+len(b) > 0 {
+		if len(a) == 0 || len(b) > 0 && b[0].end < a[0].end {
+			a, b = b, a
+		}
+		for i := range p.aggregates {
+			if fixed := &p.aggregates[i]; fixed.growing == nil && len(b) > 0 {
+				fixed.Merge(a[0].cell, b[0].cell)
+			}
+		}
+		s.parts.push(a[0])
+		a = a[1:]
+	}
+	p.merge(s.rest, other.rest)
+	p.release(other.rest)
 }
 
 // result gives one aggregate over the whole span, using scratch.

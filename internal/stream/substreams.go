@@ -2,6 +2,7 @@ package stream
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type substreams struct {
 	found   *substream         // of the event being stamped
 	pending []*substream       // of each row stamped but not yet pushed
 	key     rowKey
+	// doubles were loaded with the key of another substream, and are yet to be merged into it.
+	doubles []*substream
 }
 
 type substream struct {
@@ -46,6 +49,7 @@ func newSubstreams(e *Engine) *substreams {
 
 // find gives the highest timestamp of the row's substream in a lane, for the caller to raise.
 func (s *substreams) find(c *clock, keys []plan.Expr, row *plan.Row) (*value.Time, error) {
+	s.mergeDoubles()
 	if err := s.key.read(keys, row); err != nil {
 		return nil, err
 	}
@@ -54,22 +58,26 @@ func (s *substreams) find(c *clock, keys []plan.Expr, row *plan.Row) (*value.Tim
 	}
 	sub := s.byKey[string(s.key.Bytes)]
 	if sub == nil {
-		sub = s.add(string(s.key.Bytes))
+		sub = s.newSubstream()
+		s.byKey[sub.key] = sub
 	}
 	if s.found = sub; !sub.touched {
 		sub.touched, s.touched = true, append(s.touched, sub)
 	}
-	i := sub.indexOf(c.lane)
-	if i < 0 {
-		i, sub.newest = len(sub.newest), append(sub.newest, laneTime{c.lane, value.Beginning})
-	}
-	return &sub.newest[i].time, nil
+	return sub.newestIn(c.lane), nil
 }
 
-func (s *substreams) add(key string) *substream {
-	sub := &substream{key: key, graph: newGraph(s.engine), alarm: value.Never}
-	s.byKey[key] = sub
-	return sub
+// newSubstream makes one for the key last read.
+func (s *substreams) newSubstream() *substream {
+	return &substream{key: string(s.key.Bytes), graph: newGraph(s.engine), alarm: value.Never}
+}
+
+func (sub *substream) newestIn(lane value.Lane) *value.Time {
+	i := sub.indexOf(lane)
+	if i < 0 {
+		i, sub.newest = len(sub.newest), append(sub.newest, laneTime{lane, value.Beginning})
+	}
+	return &sub.newest[i].time
 }
 
 func (sub *substream) indexOf(lane value.Lane) int {
@@ -91,6 +99,7 @@ func (s *substreams) push(input int, rows *value.Batch) {
 // advance moves on the substreams that had events, and the quiet ones that floor has reached.
 // Their order is repeatable, since it is the order of the output.
 func (s *substreams) advance(floor value.Time) {
+	s.mergeDoubles()
 	for _, sub := range s.touched {
 		sub.touched = false
 		s.settle(sub, floor)
@@ -180,8 +189,9 @@ func (s *substreams) addSizes(steps []StepStats) {
 }
 
 func (s *substreams) save(e *value.Encoder) {
-	e.Len(len(s.byKey))
-	for _, sub := range s.byKey {
+	all := append(slices.Collect(maps.Values(s.byKey)), s.doubles...)
+	e.Len(len(all))
+	for _, sub := range all {
 		e.Text(sub.key)
 		e.Len(len(sub.newest))
 		for _, newest := range sub.newest {
@@ -194,13 +204,40 @@ func (s *substreams) save(e *value.Encoder) {
 
 func (s *substreams) load(d *value.Decoder) {
 	for range d.Len() {
-		sub := s.add(string(d.Blob()))
+		s.key.load(d)
+		sub := s.newSubstream()
 		for range d.Len() {
 			sub.newest = append(sub.newest, laneTime{value.LaneOf(uint32(d.Uint())), d.Time()})
 		}
 		if sub.graph.load(d); d.Err() != nil {
 			return
 		}
+		if s.byKey[sub.key] != nil {
+			s.doubles = append(s.doubles, sub)
+			continue
+		}
+		s.byKey[sub.key] = sub
 		s.arm(sub)
 	}
+}
+
+// mergeDoubles makes one substream of those that the first release kept for 7 and '7'. Their clocks differ, so
+// both first go on to the later one. That gives rows, which load must not do.
+func (s *substreams) mergeDoubles() {
+	for _, double := range s.doubles {
+		sub := s.byKey[double.key]
+		for _, newest := range double.newest {
+			into := sub.newestIn(newest.lane)
+			*into = max(*into, newest.time)
+		}
+		for i, entry := range sub.graph.entries {
+			entry.advance(s.watermark(sub))
+			double.graph.entries[i].advance(s.watermark(sub))
+		}
+		var state value.Encoder
+		double.graph.save(&state)
+		sub.graph.load(&value.Decoder{Bytes: state.Bytes})
+		s.arm(sub)
+	}
+	s.doubles = nil
 }

@@ -22,7 +22,7 @@ type tableEntry struct {
 	group
 	changed bool // since the last round of provisional rows
 	length  uint8
-	short   [22]byte // the key or, if length is longKey, its start and end in longKeys
+	short   [18]byte // the key or, if length is longKey, its start and end in longKeys
 }
 
 const (

@@ -56,18 +56,14 @@ func AppendKey(dst []byte, v Value) []byte {
 // KeyOfText gives the number, bit or datetime whose plain spelling is exactly s, if there is one. The two
 // name the same document, so they must be one group and one join key too. '007' and '7.0' are not 7.
 func KeyOfText(s string) (Value, bool) {
-	if s == "" || s[0] > '9' && s != "true" && s != "false" {
-		return Null, false
-	}
-	return keyOfText(s)
-}
-
-func keyOfText(s string) (Value, bool) {
 	const (
 		datetimeLength = len("2006-01-02T15:04:05.0000000Z")
 		longestNumber  = len("-0.0000012345678901234567")
 		alwaysFits     = 18 // digits, in a bigint
 	)
+	if s == "" || !MaySpellKey(s) {
+		return Null, false
+	}
 	unsigned := strings.TrimPrefix(s, "-")
 	whole := countDigits(unsigned)
 	var v Value
@@ -101,6 +97,9 @@ func keyOfText(s string) (Value, bool) {
 	// A float that is a bigint is spelled as one, and was found above.
 	return v, narrowed(v.Float()).kind == KindFloat && string(bytes.TrimSuffix(appendFloat(spelling[:0], v.Float()), []byte(".0"))) == s
 }
+
+// MaySpellKey is a quick test of text that is not empty. If it fails, so does KeyOfText.
+func MaySpellKey(s string) bool { return s[0] <= '9' || s == "true" || s == "false" }
 
 func countDigits(s string) (n int) {
 	for n < len(s) && s[n]-'0' <= 9 {

@@ -194,7 +194,7 @@ func (s *topicSink) record(results *value.Results, row int, position uint64) (re
 			return record, fmt.Sprintf("the key column %q is %s, and must be text, a number or a datetime", s.cfg.Key, kind)
 		}
 		at := len(s.bytes)
-		s.bytes = value.AppendPlain(s.bytes, key)
+		s.bytes = value.AppendKey(s.bytes, key)
 		record.Key = s.bytes[at:]
 	}
 	at := len(s.bytes)

@@ -56,6 +56,7 @@ func rows(first uint64, ids ...string) *value.Results {
 			cell = value.Text(id)
 		}
 		results.Rows.Append([]value.Value{cell}, value.Place{})
+		results.Standings = append(results.Standings, value.Standing{Finality: value.Complete})
 	}
 	return results
 }
@@ -117,6 +118,13 @@ func TestRecordLayout(t *testing.T) {
 	if got, want := fmt.Sprintf("%s %s %s", record.Key, record.Value, record.Headers), `a"b {"id":"a\"b"} [{tidemark-id job/p0/alerts/7/41}]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestWholeFloatIsTheKeyOfItsNumber(t *testing.T) {
+	r, results := newRig(t), rows(0, "8", "8", "8", "8")
+	copy(results.Rows.Values, []value.Value{value.Text("8"), value.Bigint(8), value.Float(8), value.Float(8.5)})
+	r.write(r.sink(1), results, true)
+	r.expect("8 8 8 8.5")
 }
 
 func TestAFailureAtEachStepWritesOnce(t *testing.T) {
