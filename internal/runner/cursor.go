@@ -20,6 +20,7 @@ type cursor struct {
 	opened   step
 	next     int64
 	finished bool
+	dated    position // from the last epochStep
 
 	held       *source.Chunk
 	unread     value.Events // what is left of held
@@ -72,9 +73,7 @@ func (t *tenure) addCursor(c *cursor) {
 	if t.id.Sends() {
 		t.engine.Resume(c.opened.offset, c.next, t.shippedUntil)
 	}
-	if !c.finished {
-		t.log.Open(c.lane(), c.next, c.opened.name)
-	}
+	t.startReading(c)
 }
 
 // wanted lists the lanes worth reading: the one furthest behind in time that has more to give, and the
@@ -121,6 +120,9 @@ func (t *tenure) readTo(c *cursor, offset int64, now value.Time) error {
 		events := c.unread
 		if c.held.Next > offset {
 			events, c.unread = events.Split(offset)
+		}
+		if err := t.checkEpoch(c, offset, events); err != nil {
+			return err
 		}
 		if err := t.feed(c.lane(), events, now); err != nil {
 			return err

@@ -93,7 +93,7 @@ func (t *tenure) consume(chunk *source.Chunk) (caughtUp bool, err error) {
 	if t.spec.Bounded && t.spec.Broker {
 		offset, quietAt = min(offset, c.opened.end), 0
 	}
-	if offset > c.next {
+	if err = t.noteEpoch(c, offset); err == nil && offset > c.next {
 		t.chunksSincePace++
 		err = t.decide(step{kind: readStep, lane: lane, offset: offset, at: value.TimeOf(now)})
 	}
@@ -119,7 +119,7 @@ func (t *tenure) finishLanes() error {
 		if c.finished || !atEnd && watermark <= t.spec.To {
 			continue
 		}
-		if atEnd {
+		if atEnd && c.opened.at != 0 {
 			if err := t.decide(step{kind: quietStep, lane: c.lane(), at: c.opened.at}); err != nil {
 				return err
 			}

@@ -179,7 +179,7 @@ func (t *tenure) encode() []byte {
 	for _, alias := range slices.Sorted(maps.Keys(t.references)) {
 		standing = append(standing, step{kind: referenceStep, name: alias, versions: t.references[alias].versions})
 	}
-	saveSteps(standing, &e)
+	saveSteps(append(standing, t.cursors.epochSteps()...), &e)
 	t.engine.Save(&e)
 	return e.Bytes
 }
@@ -197,6 +197,7 @@ func (t *tenure) load(state []byte) error {
 	if err := t.engine.Load(&d); err != nil {
 		return damaged(err)
 	}
+	saved.date(standing)
 	for _, c := range saved {
 		c.end = c.next
 		t.addCursor(c)

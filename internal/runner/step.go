@@ -17,6 +17,7 @@ const (
 	draftStep                     // give provisional rows
 	referenceStep                 // the reference data called name becomes versions
 	defineStep                    // name is the definition of the job under which the next steps were taken
+	epochStep                     // the record of lane before offset has the source.Epoch in end
 )
 
 // step is one thing done to the engine, with every clock reading that it needs.
@@ -24,7 +25,7 @@ type step struct {
 	kind     stepKind
 	lane     value.Lane
 	offset   int64
-	at       value.Time // for openStep, when the lane's end was read
+	at       value.Time // for openStep, when the lane's end was read, or 0 if more lay behind that end
 	end      int64      // openStep: where the log ended
 	trimmed  bool       // openStep
 	name     string     // openStep: the topic's identity
@@ -97,6 +98,9 @@ func (t *tenure) take(s step) (err error) {
 		return t.checkDefinition(s)
 	case referenceStep:
 		return t.setReference(s)
+	case epochStep:
+		t.takeEpoch(s)
+		return nil
 	case readStep:
 		err = t.readTo(t.cursors.of(s.lane), s.offset, s.at)
 	case quietStep:
