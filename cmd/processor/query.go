@@ -21,6 +21,7 @@ import (
 type queryFlags struct {
 	inputs, references              []string
 	functions, aggregates           []string
+	csv                             csvFlags
 	outputDir                       string
 	outOfOrder, lateArrival, action string
 	compatibilityLevel              string
@@ -41,6 +42,7 @@ func newQueryCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&flags.references, "reference", nil, "`NAME=FILE` of reference data")
 	cmd.Flags().StringArrayVar(&flags.functions, "udf", nil, "`NAME=FILE` of a JavaScript function")
 	cmd.Flags().StringArrayVar(&flags.aggregates, "uda", nil, "`NAME=FILE` of a JavaScript aggregate")
+	flags.csv.register(cmd)
 	cmd.Flags().StringVar(&flags.outputDir, "output-dir", "", "write each output to `DIR`/OUTPUT.jsonl")
 	cmd.Flags().StringVar(&flags.outOfOrder, "out-of-order", "", "out-of-order tolerance, a `duration`; without tolerances events are taken in timestamp order")
 	cmd.Flags().StringVar(&flags.lateArrival, "late-arrival", "", "late-arrival tolerance, a `duration` or none")
@@ -105,6 +107,9 @@ func (flags *queryFlags) query(path string) (q local.Query, err error) {
 		return q, err
 	}
 	if q.References, err = namedFiles("--reference", flags.references); err != nil {
+		return q, err
+	}
+	if err := flags.csv.apply(q.Inputs, q.References); err != nil {
 		return q, err
 	}
 	for flag, pairs := range map[string][]string{"--udf": flags.functions, "--uda": flags.aggregates} {

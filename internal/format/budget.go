@@ -65,12 +65,25 @@ func withinBudget(parse func()) (finished bool) {
 	return true
 }
 
-// push adds to the stack of items that an unfinished record or array holds. Now and then it checks that
-// there is room for the stack and for the copy that will be made of it.
+// push adds to the stack of items that an unfinished record or array holds, if there is room for the stack and
+// for the copy that will be made of it.
 func push[T any](m *Memory, stack []T, item T) []T {
 	const checkEvery = 1024
-	if len(stack)%checkEvery == checkEvery-1 && 2*len(stack)*int(unsafe.Sizeof(item)) > m.budget.remaining() {
-		panic(overBudget{})
+	if len(stack)%checkEvery == checkEvery-1 {
+		stack = makeRoom(m.budget, stack, checkEvery+1)
 	}
 	return append(stack, item)
+}
+
+// makeRoom doubles a stack that is nearly full. Growing by a quarter, as append does, would leave five times
+// its size as garbage, faster than the collector can free it.
+func makeRoom[T any](b *budget, stack []T, more int) []T {
+	most := b.remaining() / 2 / int(unsafe.Sizeof(stack[0]))
+	if len(stack) > most {
+		panic(overBudget{})
+	}
+	if cap(stack)-len(stack) >= more {
+		return stack
+	}
+	return append(make([]T, 0, min(2*len(stack), most)+more), stack...)
 }

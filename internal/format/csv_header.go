@@ -2,42 +2,46 @@ package format
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"tidemark/internal/value"
 )
 
-// headerRows is how many filled rows are looked at to tell the header from titles above it.
-const headerRows = 8
+var (
+	errNotUTF8CSV = fmt.Errorf("CSV: %w: save the file as UTF-8", errNotUTF8)
+	errOnlyHeader = errors.New("CSV: the message's only row was taken for its header: if messages have none, name their cells with `columns`")
+)
 
-// usualDelimiters are tried when none is set. Of two that fit equally, the first is less likely inside a name.
-const usualDelimiters = "\t;|,"
+// csvSettings is what the user has said of the layout. The rest is found from the data alone, never from the query.
+type csvSettings struct {
+	delimiter byte // 0 if it is not set
+	headerRow int
+	columns   []string
+}
 
-var errNotUTF8CSV = fmt.Errorf("CSV: %w: save the file as UTF-8", errNotUTF8)
-
-// parseDelimiter gives the delimiter that is set, or 0 for the one that the header uses.
-func parseDelimiter(setting string) (byte, error) {
-	switch {
-	case setting == "":
-		return 0, nil
+func newCSVSettings(options Options) (csvSettings, error) {
+	settings := csvSettings{headerRow: options.HeaderRow, columns: options.Columns}
+	switch setting := options.Delimiter; {
 	case len(setting) == 1 && setting[0] < utf8.RuneSelf && !strings.Contains("\"\r\n", setting):
-		return setting[0], nil
-	default:
-		return 0, fmt.Errorf("the CSV delimiter %q is not one ASCII character, other than a quote or line break", setting)
+		settings.delimiter = setting[0]
+	case setting != "":
+		return settings, fmt.Errorf("the CSV delimiter %q is not one ASCII character, other than a quote or line break", setting)
 	}
+	return settings, nil
 }
 
 // header says what to do with the cells of each row. Readers share it and never change it.
 type header struct {
 	dialect
-	names     []string // "" for a column with no name, which is left out
-	named     int
-	read      []headerColumn
-	text      []byte // the header row and all before it
-	titled    bool
-	namesRead bool // it names a column that the query reads
+	names  []string // "" for a column with no name, which is left out
+	named  int
+	read   []headerColumn
+	text   []byte // the header row and all before it
+	titled bool
 }
 
 type headerColumn struct {
@@ -45,84 +49,46 @@ type headerColumn struct {
 	wanted   *selection
 }
 
-// candidate is one of the first rows, cut at the delimiter that gives it the most cells.
-type candidate struct {
-	splitter
-	start, end int
-	filled     int
-	err        error
-}
-
-func newCandidate(data []byte, start int, delimiters string) candidate {
-	var best candidate
-	for i, delimiter := range []byte(delimiters) {
-		c := candidate{start: start}
-		c.delimiter = delimiter
-		c.end, c.err = c.split(data, start, new(Memory))
-		if c.padded = c.err == nil && len(c.cells) > 1 && !slices.ContainsFunc(c.cells[1:], unpadded); c.padded {
-			c.end, c.err = c.split(data, start, new(Memory))
-		}
-		if i == 0 || c.fit() > best.fit() {
-			best = c
-		}
-	}
-	best.filled = filled(best.cells, len(best.cells))
-	return best
-}
-
-func unpadded(cell string) bool { return !strings.HasPrefix(cell, " ") }
-
-// fit ranks the ways to cut a row. A row of one cell is taken to be from a file with commas.
-func (c *candidate) fit() int {
-	switch {
-	case c.err != nil:
-		return -1
-	case len(c.cells) == 1 && c.delimiter != ',':
-		return 0
-	default:
-		return len(c.cells)
-	}
-}
-
-func (s *splitter) namesAny(wanted *selection) bool {
-	return slices.ContainsFunc(s.cells, func(cell string) bool { return wanted.reads(strings.TrimSpace(cell)) })
-}
-
-// couldBeHeader reports whether the row holds no number, and is as wide as the next, if there is one.
-func (c *candidate) couldBeHeader(data []byte, following []candidate) bool {
-	for _, cell := range c.cells {
-		if _, err := strconv.ParseFloat(strings.TrimSpace(cell), 64); err == nil {
-			return false
-		}
-	}
-	if c.err != nil || len(following) == 0 {
-		return c.err == nil
-	}
-	next := splitter{dialect: c.dialect}
-	_, err := next.split(data, following[0].start, new(Memory))
-	return err == nil && len(next.cells) == len(c.cells)
-}
-
 // findHeader reads the start of a file or message. It gives nil if that holds no row, or more is needed to tell.
-func findHeader(data []byte, last bool, delimiter byte, wanted *selection) (*header, error) {
-	i, delimiters := declaredDelimiters(data, delimiter)
-	var rows []candidate
-	for len(rows) < headerRows {
-		c := newCandidate(data, skipLineBreaks(data, i), delimiters)
-		if c.end == len(data) && !last && (len(rows) == 0 || !rows[0].namesAny(wanted) && len(data) < MaxMessageBytes) {
-			return nil, nil
-		}
-		if i = c.end; c.filled > 0 || c.err != nil {
-			rows = append(rows, c)
-		}
-		if i == len(data) {
-			break
-		}
+func findHeader(data []byte, last bool, settings *csvSettings, wanted *selection) (*header, error) {
+	start, delimiters := declaredDelimiters(data, settings.delimiter)
+	last = last || len(data) >= MaxMessageBytes
+	if settings.headerRow > 1 {
+		start = startOfLine(data, settings.headerRow)
 	}
-	if len(rows) == 0 {
+	rows, complete := firstRows(data, start, delimiters, last)
+	settled := settings.headerRow > 0 || settings.columns != nil || len(rows) > 1 && rows[0].plainlyHeads(data, &rows[1])
+	switch {
+	case len(rows) == 0 && last && settings.headerRow > 1:
+		return nil, fmt.Errorf("CSV: header_row is %d, but there is no row on or after that line", settings.headerRow)
+	case len(rows) == 0, !complete && !settled:
 		return nil, nil
+	case settings.columns != nil:
+		return declaredHeader(data, rows[0].start, delimiters, settings.columns, wanted)
 	}
-	return newHeader(data, rows, wanted)
+	titles := 0
+	if settings.headerRow == 0 {
+		var err error
+		if titles, err = countTitles(data, rows, len(delimiters) > 1); err != nil {
+			return nil, err
+		}
+	}
+	row := &rows[titles]
+	if row.err != nil {
+		return nil, fmt.Errorf("%w, in the header row", row.err)
+	}
+	h := &header{dialect: row.dialect, text: bytes.Clone(data[:row.end]), titled: titles > 0}
+	return h, h.name(row.cells, wanted)
+}
+
+func startOfLine(data []byte, line int) (i int) {
+	for ; line > 1 && i < len(data); line-- {
+		if i = lineEnd(data, i); bytes.HasPrefix(data[i:], []byte("\r\n")) {
+			i++
+		}
+		i++
+	}
+	return min(i, len(data))
 }
 
 // declaredDelimiters passes a byte order mark and the "sep=;" line that Excel reads, and gives the delimiters to try.
@@ -138,73 +104,72 @@ func declaredDelimiters(data []byte, setting byte) (start int, delimiters string
 	return start, delimiters
 }
 
-// countTitles gives the number of rows above the header. A title names no column that the query reads,
-// and the header below it does, or has more cells filled.
-func countTitles(data []byte, rows []candidate, wanted *selection) int {
-	first := &rows[0]
-	second := splitter{dialect: first.dialect}
-	if first.filled == len(first.cells) && second.continuesTable(data, first.end, first.filled, wanted, new(Memory)) {
-		return 0
-	}
-	widest := 0
-	for i := 1; i < len(rows) && !rows[i-1].namesAny(wanted); i++ {
-		if i > 1 && rows[i-1].filled == widest && widest > 1 {
-			break // two like rows are a table
-		}
-		widest = max(widest, rows[i-1].filled)
-		row, following := &rows[i], rows[i+1:]
-		wider := row.filled > widest && (widest == 1 || len(following) > 0)
-		if (wider || row.namesAny(wanted)) && row.couldBeHeader(data, following) {
-			return i
+// declaredHeader is the header of data that has none. Its delimiter is the one that cuts the first row, at start,
+// into as many cells as there are names.
+func declaredHeader(data []byte, start int, delimiters string, names []string, wanted *selection) (*header, error) {
+	var fitting []candidate
+	for i := range delimiters {
+		if c := newCandidate(data, start, delimiters[i:i+1]); c.err == nil && len(c.cells) == len(names) {
+			fitting = append(fitting, c)
 		}
 	}
-	return 0
+	isPadded := func(c candidate) bool { return c.padded }
+	if slices.ContainsFunc(fitting, func(c candidate) bool { return !c.padded }) {
+		fitting = slices.DeleteFunc(fitting, isPadded) // "; " is then punctuation inside a cell
+	}
+	if len(fitting) > 1 && len(names) > 1 {
+		return nil, fmt.Errorf("CSV: either %q or %q cuts the first row into its %d columns: set `delimiter`",
+			string(fitting[0].delimiter), string(fitting[1].delimiter), len(names))
+	}
+	row := newCandidate(data, start, delimiters)
+	if len(fitting) > 0 {
+		row = fitting[len(fitting)-1]
+	}
+	if slices.EqualFunc(row.cells, names, func(cell, name string) bool { return strings.EqualFold(strings.TrimSpace(cell), name) }) {
+		start = row.end // it has a header after all
+	}
+	h := &header{dialect: row.dialect, text: bytes.Clone(data[:start])}
+	return h, h.name(names, wanted)
 }
 
-func newHeader(data []byte, rows []candidate, wanted *selection) (*header, error) {
-	titles := countTitles(data, rows, wanted)
-	row := &rows[titles]
-	if row.err != nil {
-		return nil, fmt.Errorf("%w, in the header row", row.err)
-	}
-	h := &header{dialect: row.dialect, text: bytes.Clone(data[:row.end])}
-	h.titled, h.namesRead = titles > 0, row.namesAny(wanted)
+// name sets the columns' names, and finds those that the query reads. Only those can be at fault.
+func (h *header) name(cells []string, wanted *selection) error {
 	seen := map[string]bool{}
-	for position, cell := range row.cells {
+	// A name that is not UTF-8 may be the very one that the query spells with an accent.
+	needsUTF8 := wanted.whole() || slices.ContainsFunc(wanted.children, func(child *selection) bool {
+		return utf8.RuneCountInString(child.name) < len(child.name)
+	})
+	for position, cell := range cells {
 		name := strings.Clone(strings.TrimSpace(cell))
-		if !utf8.ValidString(name) || strings.Contains(name, "\x00") {
-			return nil, errNotUTF8CSV
+		if needsUTF8 && !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return r < '\t' }) {
+			return errNotUTF8CSV
 		}
 		if h.names = append(h.names, name); name == "" {
 			continue
 		}
-		folded := string(appendFolded(nil, name))
-		if seen[folded] {
-			return nil, fmt.Errorf("CSV: the header row names the column %.80q twice (case does not count)", name)
+		child := wanted.child(name)
+		if seen[name] && (child != nil || wanted.whole()) {
+			return fmt.Errorf("CSV: the column %.80q is named twice", name)
 		}
-		seen[folded] = true
-		if child := wanted.child(name); child != nil {
+		seen[name] = true
+		h.named++
+		rival := slices.IndexFunc(h.read, func(column headerColumn) bool { return column.wanted == child })
+		switch {
+		case child == nil:
+		case rival < 0:
 			h.read = append(h.read, headerColumn{position, child})
+		case name == child.name:
+			h.read[rival].position = position
 		}
 	}
-	h.named = len(seen)
-	return h, nil
-}
-
-// begins reports whether findHeader would find the same header in a message, at far less cost.
-func (h *header) begins(payload []byte, s *splitter, wanted *selection, memory *Memory) bool {
-	if h.titled || !bytes.HasPrefix(payload, h.text) || skipLineBreaks(payload, len(h.text)) == len(h.text) {
-		return false
+	for _, name := range wanted.respelledNames() {
+		fields := make([]value.Field, len(h.names))
+		for i := range fields {
+			fields[i].Name = h.names[i]
+		}
+		if err := checkOneSpelling(fields, name); err != nil {
+			return fmt.Errorf("CSV: %w", err)
+		}
 	}
-	if h.namesRead {
-		return true
-	}
-	s.dialect = h.dialect
-	return h.named == len(h.names) && s.continuesTable(payload, len(h.text), h.named, wanted, memory)
-}
-
-// continuesTable reports whether the row after position i could be data under a full row of that width.
-func (s *splitter) continuesTable(data []byte, i, width int, wanted *selection, memory *Memory) bool {
-	_, err := s.split(data, skipLineBreaks(data, i), memory)
-	return err == nil && width > 1 && len(s.cells) == width && !s.namesAny(wanted)
+	return nil
 }

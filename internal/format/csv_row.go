@@ -3,11 +3,16 @@ package format
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"tidemark/internal/value"
 )
 
+// maxCells is four times what a spreadsheet holds in a row.
+const maxCells = 1 << 16
+
 var (
+	errTooWide    = fmt.Errorf("CSV: the row has more than the limit of %d cells", maxCells)
 	errOpenQuote  = errors.New("CSV: a quoted cell has no closing quote")
 	errAfterQuote = errors.New(`CSV: text follows a closing quote (a quote inside a quoted cell is written "")`)
 )
@@ -44,6 +49,9 @@ func (s *splitter) split(data []byte, i int, memory *Memory) (end int, err error
 				i++
 			}
 			cell = data[start:i]
+		}
+		if len(s.cells) == maxCells {
+			return lineEnd(data, i), errTooWide
 		}
 		s.cells = append(s.cells, value.TextOver(cell).Text())
 		if i == len(data) || data[i] != s.delimiter {

@@ -29,7 +29,10 @@ func New(options Options, paths [][]string) (func() Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() Decoder { return &decoder{parser: newParser(), newParser: newParser, options: options} }, nil
+	samples := newSampler(options)
+	return func() Decoder {
+		return &decoder{parser: newParser(), newParser: newParser, options: options, samples: samples}
+	}, nil
 }
 
 func compileCompressed(options Options, paths [][]string) (func() parser, error) {
@@ -64,8 +67,8 @@ func compile(options Options, paths [][]string) (func() parser, error) {
 	case "", "json":
 		return func() parser { return newJSONParser(wanted) }, nil
 	case "csv":
-		delimiter, err := parseDelimiter(options.Delimiter)
-		return func() parser { return newCSVParser(wanted, delimiter) }, err
+		settings, err := newCSVSettings(options)
+		return func() parser { return newCSVParser(wanted, settings) }, err
 	case "avro":
 		return compileAvro(options.SchemaFile, wanted)
 	case "protobuf":
@@ -84,6 +87,7 @@ type decoder struct {
 	parser    parser
 	newParser func() parser
 	options   Options
+	samples   *sampler
 	out       rows
 	budget    budget
 	next      int // the message being read
@@ -120,6 +124,9 @@ func (d *decoder) Decode(ctx context.Context, events *value.Events) (err error) 
 	}
 	events.Values = d.out.values
 	memory.gather(events.Values)
+	if watch := d.options.Watch; err == nil && watch.Looking() {
+		d.samples.look(ctx, watch, events)
+	}
 	return err
 }
 

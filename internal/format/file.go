@@ -39,12 +39,6 @@ type Cutter interface {
 	Fork() FileReader
 }
 
-// Table is a FileReader whose events all have the same fields.
-type Table interface {
-	// Columns gives their names, or nil until the header has been read.
-	Columns() []string
-}
-
 // NewFileReaders prepares a format for reading the given paths, as New does, and gives a function
 // that makes a reader for each pass over a file. Decompressing the file is left to the caller.
 func NewFileReaders(options Options, paths [][]string) (func() FileReader, error) {
@@ -56,8 +50,8 @@ func NewFileReaders(options Options, paths [][]string) (func() FileReader, error
 	case "", "json":
 		return func() FileReader { return newJSONFile(wanted) }, nil
 	case "csv":
-		delimiter, err := parseDelimiter(options.Delimiter)
-		return func() FileReader { return newCSVReader(wanted, delimiter) }, err
+		settings, err := newCSVSettings(options)
+		return func() FileReader { return newCSVReader(wanted, settings) }, err
 	case "avro":
 		return compileAvroFile(options, paths, wanted)
 	case "protobuf":

@@ -84,7 +84,9 @@ func (s *scanner) popRecord(start, base int, mayRepeat bool) value.Value {
 	if mayRepeat {
 		fields = s.names.merge(fields)
 		for _, name := range s.keys.root.wanted.respelledNames() {
-			s.checkOneSpelling(start, fields, name)
+			if err := checkOneSpelling(fields, name); err != nil {
+				s.reject(start, err)
+			}
 		}
 	}
 	return value.Record(s.memory.fields.copyOf(fields))

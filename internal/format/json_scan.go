@@ -20,6 +20,15 @@ type jsonError struct {
 
 func (e *jsonError) Error() string { return fmt.Sprintf("JSON: %v, at byte %d", e.cause, e.at+1) }
 
+// Locate splits what is wrong with an event of a file into how many bytes into the event it lies, if that is
+// known, and the bare cause, which says nothing of what a reader of events does next.
+func Locate(err error) (within int, cause error) {
+	if located, ok := errors.AsType[*jsonError](err); ok {
+		return located.at, fmt.Errorf("JSON: %w", located.cause)
+	}
+	return 0, err
+}
+
 // scanner reads JSON events. It checks all of the text and builds only the values that are wanted.
 // Its methods take the position of a value's first byte, and give the position past its last.
 type scanner struct {

@@ -56,17 +56,18 @@ func (s *scanner) choose(base int, m member) {
 }
 
 // checkOneSpelling refuses a record that has two fields for a name that the query spells in two ways.
-func (s *scanner) checkOneSpelling(at int, fields []value.Field, name string) {
+func checkOneSpelling(fields []value.Field, name string) error {
 	first := ""
 	for _, field := range fields {
 		if !strings.EqualFold(field.Name, name) {
 			continue
 		}
 		if first != "" {
-			s.reject(at, errTwoSpellings(first, field.Name))
+			return errTwoSpellings(first, field.Name)
 		}
 		first = field.Name
 	}
+	return nil
 }
 
 func errTwoSpellings(a, b string) error {

@@ -3,6 +3,8 @@ package format
 import (
 	"crypto/tls"
 	"fmt"
+
+	"tidemark/internal/fields"
 )
 
 // Limits on one message, or one event of a file. Anything past them is a data error.
@@ -27,10 +29,13 @@ type Options struct {
 	Prefix      string // protobuf length prefix: none (or ""), base128, fixed32 or fixed32-big-endian
 	Registry    *Registry
 	Columns     []string // csv: the names, for data with no header
+	HeaderRow   int      // csv: the header's line, or 0 to find it
 
 	// Respelled lists the names that the query spells in more than one letter case. They are one name to the
 	// query, so it cannot choose between two fields of an event that differ only so.
 	Respelled []string
+	// Watch, if set, hears which fields the events have.
+	Watch *fields.Watch
 
 	// Bodies is the format of the messages inside an Avro file that Event Hubs Capture wrote. If it is nil,
 	// they are JSON or Avro.

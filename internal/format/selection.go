@@ -98,12 +98,6 @@ func (s *selection) isRespelled(name string) bool {
 	return slices.ContainsFunc(s.respelled, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
-// reads reports whether a path names this field of the node.
-func (s *selection) reads(name string) bool {
-	return s.child(name) != nil ||
-		slices.ContainsFunc(s.targets, func(t target) bool { return len(t.rest) > 0 && strings.EqualFold(t.rest[0], name) })
-}
-
 // fill sets the node's columns from its value.
 func (s *selection) fill(row []value.Value, v value.Value) {
 	for i := range s.targets {

@@ -58,13 +58,17 @@ func readFormat(s *section, name string) Format {
 		Name:        name,
 		Compression: strings.TrimPrefix(s.get("compression").choice("none", "gzip", "deflate"), "none"),
 		Delimiter:   readDelimiter(s.get("delimiter")),
+		Columns:     s.get("columns").list(),
+		HeaderRow:   int(s.get("header_row").integer(1, MaxHeaderRow)),
 		SchemaFile:  s.get("schema_file").file(),
 		MessageType: s.get("message_type").text(),
 		Prefix:      s.get("length_prefix").choice("none", "base128", "fixed32", "fixed32-big-endian"),
 		Registry:    readRegistry(s.get("schema_registry")),
 	}
 	if name != "csv" && name != "" {
-		s.refuse("needs format: csv", "delimiter")
+		s.refuse("needs format: csv", "delimiter", "columns", "header_row")
+	} else if format.Columns != nil {
+		s.refuse("cannot stand beside columns, which says that there is no header", "header_row")
 	}
 	if name != "avro" && name != "protobuf" {
 		s.refuse("needs format: avro or protobuf", "schema_file")
@@ -82,15 +86,27 @@ func readFormat(s *section, name string) Format {
 
 var delimiterNames = map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", `\t`: "\t", "space": " ", "pipe": "|"}
 
+// MaxHeaderRow is the last line that a CSV header may be on.
+const MaxHeaderRow = 1000
+
+// ParseDelimiter reads a CSV delimiter, or its name.
+func ParseDelimiter(text string) (string, error) {
+	if named, ok := delimiterNames[strings.ToLower(text)]; ok {
+		return named, nil
+	}
+	if utf8.RuneCountInString(text) != 1 || strings.ContainsAny(text, "\"\r\n") {
+		return text, errors.New("expected one character, or comma, semicolon, tab, space or pipe")
+	}
+	return text, nil
+}
+
 func readDelimiter(n node) string {
 	text, known := n.expanded()
-	if named, ok := delimiterNames[strings.ToLower(text)]; ok {
-		return named
+	delimiter, err := ParseDelimiter(text)
+	if known && err != nil {
+		n.fail("%v", err)
 	}
-	if known && (utf8.RuneCountInString(text) != 1 || strings.ContainsAny(text, "\"\r\n")) {
-		n.fail("expected one character, or comma, semicolon, tab, space or pipe")
-	}
-	return text
+	return delimiter
 }
 
 func readDeduplicate(n node) *Deduplicate {
@@ -118,7 +134,7 @@ func readReference(input *section) *Reference {
 	}
 	if reference.RedisPrefix != "" {
 		s.refuse("cannot stand beside redis", "path")
-		input.refuse("applies only to files", "format", "compression", "delimiter", "date_format", "time_format")
+		input.refuse("applies only to files", "format", "compression", "delimiter", "columns", "header_row", "date_format", "time_format")
 		return reference
 	}
 	reference.Path = s.need("path").file()

@@ -115,12 +115,14 @@ type Input struct {
 
 // Format says how bytes become events.
 type Format struct {
-	Name        string // json, csv, avro, protobuf or debezium; for reference files "" means by extension
-	Compression string // "", gzip or deflate
-	Delimiter   string // csv; "" means the one that the header uses
-	SchemaFile  string // avro (.avsc, for bare datums) or protobuf (.proto)
-	MessageType string // protobuf
-	Prefix      string // protobuf length prefix: none, base128, fixed32 or fixed32-big-endian
+	Name        string   // json, csv, avro, protobuf or debezium; for reference files "" means by extension
+	Compression string   // "", gzip or deflate
+	Delimiter   string   // csv; "" means the one that the header uses
+	Columns     []string // csv: the names, for data with no header
+	HeaderRow   int      // csv: the header's line, or 0 to find it
+	SchemaFile  string   // avro (.avsc, for bare datums) or protobuf (.proto)
+	MessageType string   // protobuf
+	Prefix      string   // protobuf length prefix: none, base128, fixed32 or fixed32-big-endian
 	Registry    *Registry
 }
 

@@ -27,10 +27,11 @@ type sharedIndex struct {
 	users    int           // guarded by the mutex of Indexes
 	building chan struct{} // a lock on index, which a task can give up waiting for
 	index    *stream.ReferenceIndex
+	notices  []string // of the columns that it lacks
 }
 
 // acquire gives the index for a key, which only its first user builds. The caller must release it.
-func (x *Indexes) acquire(ctx context.Context, key indexKey, build func() (*stream.ReferenceIndex, error)) (shared *sharedIndex, err error) {
+func (x *Indexes) acquire(ctx context.Context, key indexKey, build func() (*stream.ReferenceIndex, []string, error)) (shared *sharedIndex, err error) {
 	x.mutex.Lock()
 	if x.inUse == nil {
 		x.inUse = map[indexKey]*sharedIndex{}
@@ -44,7 +45,7 @@ func (x *Indexes) acquire(ctx context.Context, key indexKey, build func() (*stre
 	select {
 	case shared.building <- struct{}{}:
 		if shared.index == nil {
-			shared.index, err = build()
+			shared.index, shared.notices, err = build()
 		}
 		<-shared.building
 	case <-ctx.Done():

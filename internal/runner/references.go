@@ -104,16 +104,16 @@ func (t *tenure) setReference(s step) error {
 func (t *tenure) acquireIndex(reference *plan.Reference, version Version) (shared *sharedIndex, err error) {
 	key := indexKey{t.spec, t.id.role(), reference.Alias, version}
 	err = t.retry("loading reference data", func(ctx context.Context) (err error) {
-		shared, err = t.indexes.acquire(ctx, key, func() (*stream.ReferenceIndex, error) {
+		shared, err = t.indexes.acquire(ctx, key, func() (*stream.ReferenceIndex, []string, error) {
 			rows, err := t.world.References.Load(ctx, version.Digest)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			index, err := t.engine.IndexReference(reference, value.Snapshot{From: version.From, Rows: rows})
 			if err != nil {
-				return nil, fault.Permanent(unfitReference{err})
+				return nil, nil, fault.Permanent(unfitReference{err})
 			}
-			return index, nil
+			return index, missingColumns(t.plan, reference, rows), nil
 		})
 		return err
 	})

@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"tidemark/internal/format"
@@ -38,6 +36,7 @@ func openEventFile(file File) (*eventFile, error) {
 	if err != nil {
 		return nil, err
 	}
+	in.options.Respelled = file.Respelled
 	f := &eventFile{File: file, input: in, surveyed: make(chan struct{}), ends: map[int32]int64{}}
 	if f.newReader, err = format.NewFileReaders(in.options, slices.Concat(file.Paths, metadataPaths)); err == nil {
 		f.newSurvey, err = format.NewFileReaders(in.options, metadataPaths)
@@ -81,21 +80,11 @@ func (f *eventFile) startReading(ctx context.Context, stored io.Reader) error {
 		f.lines.stored = f.input.File
 		f.lines.mutex.Unlock()
 	}
-	p.checkColumns = f.warnOfMissingColumns
+	if f.Watch.Looking() {
+		p.sample = format.NewFileSampler(f.input.options, f.Watch)
+	}
 	f.blocks = p.start(ctx)
 	return nil
-}
-
-// warnOfMissingColumns speaks up because a column spelled another way reads as NULL, which is easily overlooked.
-func (f *eventFile) warnOfMissingColumns(header []string) {
-	known := slices.Concat(header, slices.Concat(metadataPaths...))
-	for _, path := range f.Paths {
-		if len(path) > 0 && !slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, path[0]) }) {
-			known = append(known, path[0])
-			slog.Warn("the query reads a column that the header lacks, so it is NULL",
-				"file", f.input.name, "column", path[0], "header", strings.Join(header, ","))
-		}
-	}
 }
 
 // survey lists the partitions, and gives the stored bytes again from their start.
@@ -217,6 +206,7 @@ func (f *eventFile) accept(b *block) {
 	}
 	for _, chunk := range b.chunks {
 		f.ends[chunk.Lane.Partition] = chunk.Next
+		f.Watch.Observe(&chunk.Events)
 	}
 	f.ready = b.chunks
 	if b.unreleased.Store(int32(len(b.chunks))); len(b.chunks) == 0 {

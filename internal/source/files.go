@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tidemark/internal/fault"
+	"tidemark/internal/fields"
 	"tidemark/internal/job"
 	"tidemark/internal/value"
 )
@@ -18,6 +19,9 @@ type File struct {
 	Format job.Format // with no Name, the extension decides: .csv, .tsv, .avro or else JSON, before any .gz
 	Paths  [][]string // what to read of each event, as for format.New
 	Width  int        // of the rows; at least len(Paths)
+
+	Respelled []string      // as in format.Options
+	Watch     *fields.Watch // optional
 }
 
 // Files is a Log over files. Each event is one message, whose offset is its byte position, and whose

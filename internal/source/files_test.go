@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -143,16 +142,6 @@ func TestBadEventsAreReportedAndPassed(t *testing.T) {
 		if err != nil || strings.Join(got[0], " ") != want {
 			t.Errorf("%.80q gave %v, %v; want %s", contents, got, err, want)
 		}
-	}
-}
-
-func TestMissingColumnIsWarnedOf(t *testing.T) {
-	var log bytes.Buffer
-	defer slog.SetDefault(slog.Default())
-	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
-	got, err := readAll(t, writeFile(t, "events.csv", "No.,name\n1,a"))
-	if err != nil || fmt.Sprint(got[0]) != "[null]" || !strings.Contains(log.String(), "column=n header=No.,name") {
-		t.Fatal(got, err, log.String())
 	}
 }
 

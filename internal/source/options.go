@@ -10,6 +10,7 @@ func FormatOptions(settings job.Format) format.Options {
 	options := format.Options{
 		Name: settings.Name, Compression: settings.Compression, Delimiter: settings.Delimiter,
 		SchemaFile: settings.SchemaFile, MessageType: settings.MessageType, Prefix: settings.Prefix,
+		Columns: settings.Columns, HeaderRow: settings.HeaderRow,
 	}
 	if registry := settings.Registry; registry != nil {
 		options.Registry = &format.Registry{

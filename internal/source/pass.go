@@ -27,7 +27,7 @@ type pass struct {
 	usualPartition int32 // for bad events that follow no good one
 	live           bool  // events may trickle in, so whatever has come is decoded at once
 	lines          *lineIndex
-	checkColumns   func([]string) // hears once of a table's header
+	sample         func(context.Context, format.Block) (done bool) // sees the first blocks before they are decoded
 
 	contents io.Reader
 	carried  []byte // read, but not yet decoded
@@ -66,6 +66,9 @@ func (p *pass) next(ctx context.Context) *block {
 	}
 	readErr := p.fill(b)
 	data := b.Data
+	if p.sample != nil && p.sample(ctx, b.Block) {
+		p.sample = nil
+	}
 	if cutter, ok := p.reader.(format.Cutter); ok && p.forks != nil && !p.ended && len(data) >= smallBlockBytes {
 		if used := cutter.Cut(data); used > 0 {
 			b.Data, b.Last = data[:used], true
@@ -75,10 +78,6 @@ func (p *pass) next(ctx context.Context) *block {
 		}
 	}
 	used, err := p.reader.Read(ctx, &b.Block)
-	if table, ok := p.reader.(format.Table); ok && p.checkColumns != nil && table.Columns() != nil {
-		p.checkColumns(table.Columns())
-		p.checkColumns = nil
-	}
 	if err == nil && used == 0 && len(data) == maxBufferBytes {
 		err = fmt.Errorf("no event ends within the limit of %d MiB", format.MaxMessageBytes>>20)
 	}

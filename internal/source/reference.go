@@ -27,7 +27,8 @@ func ReadReference(path string, settings job.Format) ([]value.Value, error) {
 		// A file that is being rewritten is empty at first.
 		return nil, fmt.Errorf("%s is empty: for no rows, write [] or a header row alone", in.name)
 	case bad != nil && in.isText():
-		return nil, fmt.Errorf("%s:%d: %w", in.name, lineBreaks(data[:bad.Offset])+1, bad.Err)
+		within, cause := format.Locate(bad.Err)
+		return nil, fmt.Errorf("%s:%d: %w", in.name, lineBreaks(data[:min(int(bad.Offset)+within, len(data))])+1, cause)
 	case bad != nil:
 		return nil, fmt.Errorf("%s, byte %d: %w", in.name, bad.Offset+1, bad.Err)
 	}

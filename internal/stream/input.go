@@ -3,6 +3,7 @@ package stream
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
@@ -156,6 +157,16 @@ func (in *input) ownTime() (value.Time, error) {
 }
 
 func explainTimestamp(v value.Value) error {
+	if digits := v.Text(); digits != "" && strings.Trim(digits, "0123456789.") == "" {
+		kind := value.KindBigint
+		if strings.Contains(digits, ".") {
+			kind = value.KindFloat
+		}
+		if number, err := function.Cast(v, kind); err == nil {
+			span := strings.Replace(epochSpan(number), "field", fmt.Sprintf("CAST(field AS %s)", kind), 1)
+			return fmt.Errorf("TIMESTAMP BY is the text %s; for epoch times write DATEADD(%s, '1970-01-01T00:00:00Z')", v, span)
+		}
+	}
 	switch v.Kind() {
 	case value.KindNull:
 		return errors.New("TIMESTAMP BY is missing or null")

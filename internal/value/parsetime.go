@@ -1,9 +1,33 @@
 package value
 
+import "strings"
+
 // ParseTime reads an ISO 8601 date or datetime as events spell it: T or a space in the middle, seconds
 // and fraction optional, a one-digit hour allowed, and UTC unless an offset follows. It runs once an
 // event, and time.Parse would need a try for each spelling.
+//
+// It also reads ISO's basic form, and what Java and Go print after the offset.
 func ParseTime(s string) (Time, bool) {
+	if t, ok := parseExtended(s); ok {
+		return t, true
+	}
+	return parseBasic(strings.Trim(s, " "))
+}
+
+// parseBasic reads 20260131T0800 and what may follow it. A date alone is left out: it is as likely to be a number.
+func parseBasic(s string) (Time, bool) {
+	const minuteEnd = len("20060102T1504")
+	if len(s) < minuteEnd || s[8]|0x20 != 't' {
+		return 0, false
+	}
+	rest, colon := s[minuteEnd:], ""
+	if twoDigits(rest, 0) >= 0 {
+		colon = ":"
+	}
+	return parseExtended(s[:4] + "-" + s[4:6] + "-" + s[6:11] + ":" + s[11:minuteEnd] + colon + rest)
+}
+
+func parseExtended(s string) (Time, bool) {
 	for len(s) > 0 && s[0] == ' ' {
 		s = s[1:]
 	}
@@ -117,6 +141,11 @@ func parseZone(s string) (offset Time, ok bool) {
 	if s[0] == ' ' {
 		s = s[1:]
 	}
+	if len(s) > len("+07:00") || strings.HasPrefix(s, "Z[") {
+		if s = withoutZoneName(s); s == "Z" {
+			return 0, true
+		}
+	}
 	hours, minutes := twoDigits(s, 1), -1
 	switch {
 	case len(s) == len("+07"):
@@ -132,6 +161,20 @@ func parseZone(s string) (offset Time, ok bool) {
 		return -offset, true
 	}
 	return offset, s[0] == '+'
+}
+
+// withoutZoneName drops what follows an offset and adds nothing to it: Java's [Europe/Paris], or Go's CET and
+// m=+0.001, its monotonic clock.
+func withoutZoneName(s string) string {
+	if offset, _, named := strings.Cut(s, "["); named && strings.HasSuffix(s, "]") {
+		return offset
+	}
+	s, _, _ = strings.Cut(s, " m=")
+	const longestName = len("+0545")
+	if offset, name, _ := strings.Cut(s, " "); len(name) <= longestName && !strings.EqualFold(name, "AM") && !strings.EqualFold(name, "PM") {
+		return offset
+	}
+	return s
 }
 
 // twoDigits is the number at s[at:at+2], or -1.

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
@@ -46,7 +47,13 @@ func LiveMemory() uint64 {
 }
 
 func overMemory() int64 {
-	if limit := MemoryLimit(); float64(LiveMemory()) > stateShare*float64(limit) {
+	limit := MemoryLimit()
+	over := func() bool { return limit > 0 && float64(LiveMemory()) > stateShare*float64(limit) }
+	if !over() {
+		return 0
+	}
+	// All that is allocated during a collection survives it, so one large record can look like state.
+	if runtime.GC(); over() {
 		return limit
 	}
 	return 0

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/fields"
 	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
@@ -27,6 +28,8 @@ type Prepared struct {
 
 	options  plan.Options
 	decoders []func() format.Decoder // for each of the plan's inputs
+	watches  []*fields.Watch         // likewise
+	notices  func() []string
 }
 
 // Prepare plans a job's query and checks the job against the plan.
@@ -63,7 +66,8 @@ func (p *Prepared) newPlan() (*plan.Plan, error) { return plan.Build(p.Job.Query
 
 func (p *Prepared) checkInputs() error {
 	topics := map[string]bool{}
-	for _, input := range p.Plan.Inputs {
+	p.watches, p.notices = runner.WatchFields(p.Plan)
+	for i, input := range p.Plan.Inputs {
 		settings := p.Job.Inputs[input.Alias]
 		if input.TimestampBy != nil && p.Job.Ordering == nil {
 			return job.MissingOrdering
@@ -72,7 +76,9 @@ func (p *Prepared) checkInputs() error {
 			return fmt.Errorf("a repartitioned job cannot read topic %s through two inputs; name one input twice in the query", settings.Topic)
 		}
 		topics[settings.Topic] = true
-		newDecoder, err := format.New(source.FormatOptions(settings.Format), input.Paths)
+		options := source.FormatOptions(settings.Format)
+		options.Watch = p.watches[i]
+		newDecoder, err := format.New(options, input.Paths)
 		if err != nil {
 			return fmt.Errorf("input %s: %w", input.Alias, err)
 		}

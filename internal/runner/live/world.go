@@ -24,6 +24,7 @@ const (
 func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, func(), error) {
 	world := &runner.World{
 		NewLog:     func() source.Log { return in.newLog(in.inputs(), in.servers.Log.With("task", string(id))) },
+		Notices:    in.notices,
 		NewSink:    in.newSink,
 		NewLetters: sink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
 		References: in.library,

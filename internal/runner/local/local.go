@@ -71,9 +71,12 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 		return Summary{}, err
 	}
 	var inputs []source.File
+	watches, notices := runner.WatchFields(p)
 	for i, input := range p.Inputs {
 		file := q.Inputs[input.Alias]
-		inputs = append(inputs, source.File{Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width})
+		inputs = append(inputs, source.File{
+			Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Watch: watches[i],
+		})
 	}
 	files, err := source.OpenFiles(inputs)
 	if err != nil {
@@ -88,7 +91,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 		spec.Rules = stream.Rules{Off: true}
 	}
 	world := q.world(p, files)
-	world.References = references
+	world.References, world.Notices = references, notices
 	summary, err := runner.Run(ctx, spec, world, runner.TaskOf(p, value.Lane{}))
 	if err == nil && summary.Phase != runner.Done {
 		err = context.Cause(ctx)
