@@ -16,6 +16,7 @@ import (
 //	tasks                     hash: task to its latest report
 //	progress                  hash: task to its progress
 //	keykinds                  hash: receiver to the kinds of key that it has had
+//	keys                      hash: the digest of a partition_key's value to the partition that it was seen on
 //	{RUN/TASK}:head           hash: the owner, the journal's last sequence number and the state's manifest
 //	{RUN/TASK}:journal        list: the sealed entries after the state
 //	{RUN/TASK}:chunks         set: the keys of all chunks, in use or not
@@ -105,7 +106,7 @@ func (r *Redis) Forget(ctx context.Context) error {
 	if err := r.dropBlobs(ctx, "+inf"); err != nil {
 		return err
 	}
-	for _, key := range []string{r.keyKindsKey(), r.progressKey(), r.tasksKey(), r.charterKey()} {
+	for _, key := range []string{r.placedKey(), r.keyKindsKey(), r.progressKey(), r.tasksKey(), r.charterKey()} {
 		if err := client.Unlink(ctx, key).Err(); err != nil {
 			return redisconn.Classify(err)
 		}

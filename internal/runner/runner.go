@@ -82,6 +82,7 @@ type World struct {
 	Now     func(context.Context) (value.Time, error) // the store's clock
 	Group   Group
 	Shuffle Shuffle
+	Keys    KeyPlacements
 	// Under gives the task as it was under an earlier definition.
 	Under func(definition []byte) (*Spec, *World, error)
 }

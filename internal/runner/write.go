@@ -22,6 +22,9 @@ func (t *tenure) waiting() bool {
 func (t *tenure) flush() (err error) {
 	defer catchInterruption(&err)
 	t.flushAt = time.Time{}
+	if err := t.checkKeys(); err != nil {
+		return err
+	}
 	t.engine.Flush()
 	for i := range t.rejected {
 		err := t.rejected[i].take(func(first uint64, letters []value.DeadLetter) error {
@@ -46,6 +49,9 @@ func (t *tenure) flush() (err error) {
 func (t *tenure) beforeGiving() error {
 	if t.lease == nil {
 		return nil
+	}
+	if err := t.checkKeys(); err != nil {
+		return err
 	}
 	if len(t.unjournaled) > 0 {
 		if t.plan.Stateful && !t.id.Sends() {

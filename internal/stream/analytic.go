@@ -83,19 +83,6 @@ func (a *analytic) due() value.Time {
 	return due
 }
 
-func (a *analytic) size() int {
-	size := 0
-	for _, c := range a.calls {
-		if keys := len(c.partitions.byKey); keys > 0 {
-			size += keys * (keyStateBytes + c.partitions.expiring.first().state.size())
-		}
-		if c.pool != nil {
-			size += c.pool.size()
-		}
-	}
-	return size
-}
-
 func (a *analytic) save(e *value.Encoder) {
 	for _, c := range a.calls {
 		c.partitions.save(e, func(h *history) { (*h).save(c, e) })

@@ -16,8 +16,6 @@ type deduplicate struct {
 	keyBytes int
 }
 
-const seenKeyBytes = 56
-
 func newDeduplicate(step *plan.Deduplicate, out *outlet) *deduplicate {
 	return &deduplicate{outlet: out, step: step, seen: map[string]struct{}{}}
 }
@@ -57,8 +55,6 @@ func (u *deduplicate) due() value.Time {
 	}
 	return u.kept.at(0).at + u.step.Within
 }
-
-func (u *deduplicate) size() int { return u.keyBytes + len(u.seen)*seenKeyBytes }
 
 func (u *deduplicate) save(e *value.Encoder) {
 	e.Len(u.kept.len())

@@ -58,6 +58,9 @@ type Config struct {
 	Emit     func(output int, results *value.Results)
 	EmitRows func() int
 
+	// KeySample is how many values of a declared partition_key to watch; see TakeSampledKeys.
+	KeySample int
+
 	Link Link // for a Sender or Receiver
 
 	// Counted, if set, is an earlier engine's counters to go on from.
@@ -86,6 +89,14 @@ type Engine struct {
 	reach                  value.Time // the longest of any output
 
 	draft draftRound
+	keys  keySample
+
+	measurement measurement
+	peak        peak
+
+	dryRun        dryRun
+	applying      bool // an APPLY is pushing its rows
+	nestedApplies map[plan.Step]int
 }
 
 // New makes an engine with no lanes and no state.
@@ -93,6 +104,7 @@ func New(config Config) *Engine {
 	e := &Engine{
 		config: config, frontier: value.Never, completeFrom: value.Beginning,
 		references: map[*plan.ReferenceJoin][]*referenceTable{}, stats: newStats(config.Plan, config.Counted),
+		keys: keySample{size: config.KeySample}, nestedApplies: nestedApplies(config.Plan.Steps),
 	}
 	config.Plan.Notify = e.notify
 	for i, step := range config.Plan.Inputs {
@@ -108,12 +120,21 @@ func New(config Config) *Engine {
 	case Receiver:
 		e.inbox = newInbox(e)
 	}
-	if len(config.Plan.Inputs[0].Over) > 0 {
+	e.buildOperators()
+	return e
+}
+
+// buildOperators makes empty operators, in place of any that there were.
+func (e *Engine) buildOperators() {
+	e.draft = draftRound{revision: e.draft.revision}
+	if e.inbox != nil {
+		e.inbox.shuffles = nil
+	}
+	if len(e.config.Plan.Inputs[0].Over) > 0 {
 		e.substreams = newSubstreams(e)
 	} else {
 		e.graph = newGraph(e)
 	}
-	return e
 }
 
 // Open adds a lane, which holds time back until it is heard from. Trimmed says that its first records are gone.
@@ -126,6 +147,7 @@ func (e *Engine) Open(lane value.Lane, trimmed bool) {
 // Feed takes the next events of an open lane, and may overwrite their values. Now is the clock
 // reading for them: their processing time, and the measure of a stamp from the future.
 func (e *Engine) Feed(lane value.Lane, events value.Events, now value.Time) {
+	e.keys.renew(now)
 	e.letters.feeding(lane, events.Messages)
 	e.inputs[lane.Input].feed(e.clockOf(lane), events, now)
 	e.letters.feeding(lane, nil)
@@ -159,6 +181,7 @@ func (e *Engine) Advance() {
 			entry.advance(e.inputs[i].watermark)
 		}
 	}
+	e.shrinkAfterBurst(lowest)
 	if e.letters.endStep(); e.config.Broker {
 		e.letters.forgetOldest()
 	}
@@ -171,14 +194,14 @@ func (e *Engine) Flush() {
 	}
 }
 
-// Waiting reports whether Flush or TakeDeadLetters has anything to give.
+// Waiting reports whether Flush, TakeDeadLetters or TakeSampledKeys has anything to give.
 func (e *Engine) Waiting() bool {
 	for _, out := range e.outputs {
 		if out.pending.Rows.Len() > 0 {
 			return true
 		}
 	}
-	return len(e.letters.waiting) > 0
+	return len(e.letters.waiting)+len(e.keys.fresh) > 0
 }
 
 // Watermark is the lowest of the lanes' watermarks.

@@ -29,6 +29,7 @@ func newGraph(e *Engine) *graph {
 		}
 		out := &outlet{engine: e, stats: &e.stats.Steps[index], rows: value.Batch{Width: step.Base().Width}}
 		outlets[step] = out
+		e.sampleKeys(step, out)
 		ports, state := g.build(step, out)
 		for side, in := range ports {
 			source := outlets[step.Base().Sources[side]]
@@ -56,9 +57,9 @@ func (g *graph) build(step plan.Step, out *outlet) ([]port, holder) {
 	case *plan.Filter:
 		return []port{&filter{out, step}}, nil
 	case *plan.Project:
-		return []port{&project{out, step}}, nil
+		return []port{&project{outlet: out, step: step}}, nil
 	case *plan.Apply:
-		return []port{&apply{out, step}}, nil
+		return []port{newApply(step, out)}, nil
 	case *plan.Union:
 		return newUnion(out, len(step.Sources)), nil
 	case *plan.ReferenceJoin:
@@ -133,13 +134,4 @@ func (g *graph) due() value.Time {
 		due = min(due, gate.sorter.due())
 	}
 	return due
-}
-
-func (g *graph) addSizes(steps []StepStats, times int) {
-	for _, step := range g.holders {
-		steps[step.index].StateBytes += step.size() * times
-	}
-	for _, gate := range g.gates {
-		steps[gate.output.stepIndex].StateBytes += gate.sorter.size() * times
-	}
 }

@@ -36,7 +36,6 @@ func (s *session) groupIn(groups *groupList, key, lasting string) *group {
 }
 
 func (s *session) addGroup(groups *groupList, named namedGroup) {
-	s.groups++
 	groups.list = append(groups.list, named)
 	if groups.index == nil && len(groups.list) > maxUnindexedGroups {
 		groups.index = map[string]int{}
@@ -53,7 +52,6 @@ func (s *session) mergeGroups(into, from *groupList) {
 }
 
 func (s *session) releaseGroups(groups *groupList) {
-	s.groups -= len(groups.list)
 	for _, named := range groups.list {
 		s.pool.release(named.cell)
 	}

@@ -69,13 +69,6 @@ func (h *lagHistory) merge(c *analyticCall, older history) {
 
 func (h *lagHistory) release(*analyticCall) {}
 
-func (h *lagHistory) size() int {
-	if h.recent.len() == 0 {
-		return 0
-	}
-	return h.recent.len() * h.recent.at(0).item.Size()
-}
-
 func (h *lagHistory) save(_ *analyticCall, e *value.Encoder) {
 	e.Len(h.recent.len())
 	for _, entry := range h.recent.all() {
@@ -110,7 +103,6 @@ func (h *firstHistory) merge(_ *analyticCall, older history) {
 }
 
 func (h *firstHistory) release(*analyticCall)                  {}
-func (h *firstHistory) size() int                              { return 0 }
 func (h *firstHistory) save(_ *analyticCall, e *value.Encoder) { e.Time(h.interval) }
 func (h *firstHistory) load(_ *analyticCall, d *value.Decoder) { h.interval = d.Time() }
 
@@ -133,7 +125,6 @@ func (h *aggregateHistory) merge(c *analyticCall, older history) {
 }
 
 func (h *aggregateHistory) release(c *analyticCall)                { h.span.release(c.pool) }
-func (h *aggregateHistory) size() int                              { return h.span.parts.len() * partBytes }
 func (h *aggregateHistory) save(c *analyticCall, e *value.Encoder) { h.span.save(c.pool, e) }
 
 func (h *aggregateHistory) load(c *analyticCall, d *value.Decoder) {
@@ -159,6 +150,5 @@ func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, place *value.Pla
 func (h anomalyHistory) merge(*analyticCall, history) {}
 
 func (h anomalyHistory) release(*analyticCall)                  {}
-func (h anomalyHistory) size() int                              { return h.detector.Size() }
 func (h anomalyHistory) save(_ *analyticCall, e *value.Encoder) { h.detector.Save(e) }
 func (h anomalyHistory) load(_ *analyticCall, d *value.Decoder) { h.detector.Load(d) }

@@ -79,10 +79,6 @@ func (h *hopping) absorb(from *slice, key string, entry *tableEntry) {
 	k.changed = k.changed || entry.changed
 }
 
-func (h *hopping) size() int {
-	return h.slicer.size() + len(h.active)*keySpanBytes + int(h.pool.cells)*partBytes*min(len(h.active), 1)
-}
-
 func (h *hopping) save(e *value.Encoder) {
 	h.slicer.save(e)
 	e.Time(h.nextEnd)

@@ -22,6 +22,8 @@ type join struct {
 	step    *plan.Join
 	sides   [2]joinSide
 	buckets map[string]*bucket
+	// expansion counts one message's rows at one instant, which no watermark can let out of a sorter in between.
+	expansion expansion
 }
 
 type joinSide struct {
@@ -43,8 +45,6 @@ type bucket struct {
 	key         string
 	first, last [2]int
 }
-
-const waitingRowBytes = 160
 
 func newJoin(step *plan.Join, out *outlet) *join {
 	return &join{
@@ -69,6 +69,10 @@ func (j *join) take(side int, values []value.Value, place *value.Place) {
 		return
 	}
 	j.noticeKinds(&j.key)
+	if j.expansion.turnTo(origin{place.Offset, place.Lane, place.Time}); j.expansion.bytes > maxExpandedBytes && j.feedsSorter() {
+		j.fail(values, place, errTooManyBytes)
+		return
+	}
 	row := waitingRow{values: values, place: *place}
 	if row.bucket = j.buckets[string(j.key.Bytes)]; row.bucket != nil {
 		j.probe(side, &row)
@@ -112,6 +116,7 @@ func (j *join) probe(side int, row *waitingRow) {
 		if j.match(left.values, right.values, place) {
 			left.matched = true
 			matches++
+			j.expansion.bytes += placeBytes + j.rows.Width*valueBytes
 		}
 	}
 }
@@ -164,16 +169,6 @@ func (j *join) expire(now value.Time) {
 }
 
 func (j *join) due() value.Time { return min(j.sides[leftSide].due(), j.sides[rightSide].due()) }
-
-func (j *join) size() int {
-	size := 0
-	for side := range j.sides {
-		if waiting := &j.sides[side].waiting; waiting.len() > 0 {
-			size += waiting.len() * (waitingRowBytes + rowSize(waiting.at(0).values))
-		}
-	}
-	return size
-}
 
 func (j *join) save(e *value.Encoder) {
 	for side := range j.sides {

@@ -20,8 +20,6 @@ type keyState[T any] struct {
 	state T
 }
 
-const keyStateBytes = 160
-
 func newKeyed[T any](keep value.Time) keyed[T] {
 	return keyed[T]{keep: keep, byKey: map[string]*keyState[T]{}}
 }

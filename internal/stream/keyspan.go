@@ -11,8 +11,6 @@ type keySpan struct {
 	givenAt   value.Time // the last instant at which a sliding window gave a row for it
 }
 
-const keySpanBytes = 192
-
 // severalSpellings is stored in place of a key's one spelling, and a list follows. No spelling has these bits.
 const severalSpellings = 1 << 32
 

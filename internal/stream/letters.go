@@ -117,7 +117,7 @@ func (box *letterbox) payloadAt(place *value.Place) ([]byte, bool) {
 
 // fail sets aside a row on which one of the step's expressions failed.
 func (o *outlet) fail(row []value.Value, place *value.Place, err error) {
-	if o.engine.draft.active {
+	if o.engine.draft.active || o.engine.dryRun.active {
 		return // the final row will report it, once
 	}
 	if o.stats.Errors++; o.engine.letters.full() {

@@ -12,6 +12,7 @@ type referenceJoin struct {
 	matcher
 	step       *plan.ReferenceJoin
 	candidates []int
+	expansion  expansion
 
 	lookups    []lookup
 	stagedKeys []byte
@@ -84,6 +85,23 @@ func (j *referenceJoin) join(l *lookup, row []value.Value, place *value.Place) e
 	if err := j.listCandidates(l, row, place); err != nil {
 		return err
 	}
+	if j.admits(l, row, place) {
+		j.matchCandidates(l, row, place)
+	}
+	return nil
+}
+
+// admits keeps a message whose events each join many rows within the limits.
+func (j *referenceJoin) admits(l *lookup, row []value.Value, place *value.Place) bool {
+	const few = 16
+	if len(j.candidates) <= few || j.engine.dryRun.active {
+		return !j.engine.dryRun.over
+	}
+	bound := float64(len(j.candidates)) * float64(rowSize(row)+rowSize(l.table.rows.Row(j.candidates[0])))
+	return j.expansion.admit(j.outlet, row, place, bound, func() { j.matchCandidates(l, row, place) })
+}
+
+func (j *referenceJoin) matchCandidates(l *lookup, row []value.Value, place *value.Place) {
 	matches := 0
 	for _, candidate := range j.candidates {
 		if j.match(row, l.table.rows.Row(candidate), place.Child(matches)) {
@@ -95,7 +113,9 @@ func (j *referenceJoin) join(l *lookup, row []value.Value, place *value.Place) e
 	if matches == 0 {
 		j.unmatched(row, *place)
 	}
-	return nil
+	if run := &j.engine.dryRun; run.active && matches > 1 {
+		run.count(matches)
+	}
 }
 
 func (j *referenceJoin) listCandidates(l *lookup, row []value.Value, place *value.Place) error {

@@ -9,9 +9,8 @@ import (
 // recognizer runs a MATCH_RECOGNIZE over each PARTITION BY key.
 type recognizer struct {
 	*outlet
-	step  *plan.Match
-	keys  keyed[pattern.Matcher]
-	bytes int
+	step *plan.Match
+	keys keyed[pattern.Matcher]
 
 	key    rowKey
 	fields []value.Value
@@ -46,7 +45,7 @@ func (r *recognizer) feed(row *plan.Row, place *value.Place) error {
 	if open == nil {
 		open = r.spare
 	}
-	before, matches := open.state.Size(), 0
+	matches := 0
 	err = r.step.Program.Feed(&open.state, place.Time, r.fields, func(match []value.Value) {
 		r.put(match...)
 		child := place.Child(matches)
@@ -55,7 +54,6 @@ func (r *recognizer) feed(row *plan.Row, place *value.Place) error {
 		matches++
 	})
 	open.last = place.Time
-	r.bytes += open.state.Size() - before
 	if open == r.spare && !open.state.Idle() {
 		open.key, r.spare = string(r.key.Bytes), &attempts{}
 		r.keys.add(open)
@@ -64,11 +62,10 @@ func (r *recognizer) feed(row *plan.Row, place *value.Place) error {
 }
 
 func (r *recognizer) expire(now value.Time) {
-	r.keys.expire(now, func(m *pattern.Matcher) { r.bytes -= m.Size() })
+	r.keys.expire(now, func(*pattern.Matcher) {})
 }
 
 func (r *recognizer) due() value.Time { return r.keys.due() }
-func (r *recognizer) size() int       { return r.bytes + len(r.keys.byKey)*keyStateBytes }
 
 func (r *recognizer) save(e *value.Encoder) {
 	r.keys.save(e, func(m *pattern.Matcher) { r.step.Program.Save(m, e) })
@@ -77,8 +74,7 @@ func (r *recognizer) save(e *value.Encoder) {
 func (r *recognizer) load(d *value.Decoder) {
 	r.keys.load(d, &r.key, func(m *pattern.Matcher) {
 		r.step.Program.Load(m, d)
-		r.bytes += m.Size()
-	}, func(_, older *pattern.Matcher) {
-		r.bytes -= older.Size() // its attempts missed the newer events, which might have ended them
+	}, func(_, _ *pattern.Matcher) {
+		// The older attempts go: they missed the newer events, which might have ended them.
 	})
 }

@@ -56,7 +56,6 @@ func (p orderedPort) advance(watermark value.Time) {
 }
 
 func (o *ordered) due() value.Time { return min(o.sorter.due(), o.operator.due()) }
-func (o *ordered) size() int       { return o.sorter.size() + o.operator.size() }
 
 func (o *ordered) save(e *value.Encoder) {
 	o.sorter.save(e)

@@ -20,8 +20,9 @@ type port interface {
 type holder interface {
 	// due is the time that the watermark must pass before the step has anything to do, or value.Never.
 	due() value.Time
-	// size estimates the state's bytes, without walking it.
+	// size walks the state to estimate its bytes, and items counts its keys, groups and rows at once.
 	size() int
+	items() int
 	save(*value.Encoder)
 	load(*value.Decoder)
 }
@@ -65,6 +66,10 @@ func (o *outlet) flush() {
 
 func (o *outlet) push(rows *value.Batch) {
 	if rows.Len() == 0 {
+		return
+	}
+	if o.engine.dryRun.active {
+		o.engine.dryRun.push(o.targets, rows)
 		return
 	}
 	o.stats.Rows += uint64(rows.Len())

@@ -102,11 +102,3 @@ func (p *pool) load(d *value.Decoder) cell {
 	}
 	return c
 }
-
-func (p *pool) size() int {
-	size := 0
-	for i := range p.aggregates {
-		size += p.aggregates[i].Size()
-	}
-	return size
-}

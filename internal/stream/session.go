@@ -16,7 +16,6 @@ type session struct {
 	visitors map[string]*visitor
 	ending   timers[*visitor] // entries that are not at their visitor's alarm are stale
 	owner    rowKey
-	groups   int
 }
 
 // visitor holds the bursts of one OVER (PARTITION BY ...) key, in order.
@@ -34,8 +33,6 @@ type burst struct {
 	first, last value.Time
 	groups      groupList
 }
-
-const sessionGroupBytes = 240
 
 func newSession(step *plan.Window, out *outlet) *session {
 	return &session{grouping: newGrouping(step, out), visitors: map[string]*visitor{}}
@@ -190,8 +187,6 @@ func (s *session) due() value.Time {
 	}
 	return value.Never
 }
-
-func (s *session) size() int { return s.pool.size() + s.groups*sessionGroupBytes }
 
 func (s *session) save(e *value.Encoder) {
 	e.Len(len(s.visitors))

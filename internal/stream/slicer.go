@@ -145,14 +145,6 @@ func (s *slicer) closeFirst(take func(from *slice, key string, entry *tableEntry
 	}
 }
 
-func (s *slicer) size() int {
-	size := s.pool.size()
-	if len(s.ends.entries) > 0 {
-		size += len(s.ends.entries) * s.ends.first().groups.size()
-	}
-	return size
-}
-
 // mergeSaved reads a group and adds it to the slice that holds t.
 func (s *slicer) mergeSaved(t value.Time, d *value.Decoder) {
 	saved := s.loadGroup(d)

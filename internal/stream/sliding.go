@@ -72,10 +72,6 @@ func (s *sliding) due() value.Time {
 	return s.leaving.next()
 }
 
-func (s *sliding) size() int {
-	return s.pool.size() + int(s.pool.cells)*partBytes + len(s.spans)*keySpanBytes
-}
-
 func (s *sliding) save(e *value.Encoder) {
 	e.Time(s.instant)
 	e.Len(len(s.leaving.entries))

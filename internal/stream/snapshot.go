@@ -24,11 +24,7 @@ func (e *Engine) Save(to *value.Encoder) {
 	for _, c := range e.lanes {
 		c.save(to)
 	}
-	if e.substreams != nil {
-		e.substreams.save(to)
-	} else {
-		e.graph.save(to)
-	}
+	e.saveOperators(to)
 	if e.inbox != nil {
 		e.inbox.save(to)
 	}
@@ -45,16 +41,28 @@ func (e *Engine) Load(from *value.Decoder) error {
 	for range from.Len() {
 		e.lanes = append(e.lanes, loadClock(from))
 	}
-	if e.substreams != nil {
-		e.substreams.load(from)
-	} else {
-		e.graph.load(from)
-	}
+	e.loadOperators(from)
 	if e.inbox != nil {
 		e.inbox.load(from)
 	}
 	e.retired = loadByOutput(from, e.outputs)
 	return from.Err()
+}
+
+func (e *Engine) saveOperators(to *value.Encoder) {
+	if e.substreams != nil {
+		e.substreams.save(to)
+	} else {
+		e.graph.save(to)
+	}
+}
+
+func (e *Engine) loadOperators(from *value.Decoder) {
+	if e.substreams != nil {
+		e.substreams.load(from)
+	} else {
+		e.graph.load(from)
+	}
 }
 
 func (e *Engine) outputStates() (states []outputState) {

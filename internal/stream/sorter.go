@@ -3,7 +3,6 @@ package stream
 import (
 	"cmp"
 	"slices"
-	"unsafe"
 
 	"tidemark/internal/plan"
 	"tidemark/internal/value"
@@ -14,7 +13,8 @@ import (
 type sorter struct {
 	intakes []intake // by side
 	piles   timers[*pile]
-	bytes   int // of the piles
+	// The piles hold so many bytes and rows.
+	bytes, rows int
 	// sole is the input whose rows alone reach the sorter, each at its own time, or nil.
 	sole *input
 }
@@ -74,23 +74,13 @@ func (s *sorter) due() value.Time {
 	return earliest - s.reach()
 }
 
-func (s *sorter) size() int {
-	size := s.bytes
-	for i := range s.intakes {
-		if rows := &s.intakes[i].rows; rows.Len() > 0 {
-			size += rows.Len() * rowSize(rows.Row(0))
-		}
-	}
-	return size
-}
-
 func (s *sorter) add(side int, rows *value.Batch) {
 	for side >= len(s.intakes) {
 		s.intakes = append(s.intakes, intake{})
 	}
 	in := &s.intakes[side]
 	if in.add(rows); in.rows.Len() >= intakeRows {
-		s.addPile(side, in.drain())
+		s.pile(side)
 	}
 }
 
@@ -98,19 +88,20 @@ func (s *sorter) add(side int, rows *value.Batch) {
 func (s *sorter) pileUp(limit value.Time) {
 	for side := range s.intakes {
 		if in := &s.intakes[side]; in.earliest() < limit {
-			s.addPile(side, in.drain())
+			s.pile(side)
 		}
 	}
 }
 
-func (s *sorter) addPile(side int, rows value.Batch) {
-	p := &pile{rows: rows, side: side, bytes: rows.Len() * rowSize(rows.Row(0))}
-	s.bytes += p.bytes
-	s.piles.add(rows.Places[0].Time, p)
+func (s *sorter) pile(side int) {
+	contents := s.intakes[side].contents
+	s.addPile(side, s.intakes[side].drain(), contents)
 }
 
-func rowSize(row []value.Value) int {
-	return int(unsafe.Sizeof(value.Place{})) + value.Array(row).Size()
+func (s *sorter) addPile(side int, rows value.Batch, contents int) {
+	p := &pile{rows: rows, side: side, bytes: contents + batchBytes(&rows)}
+	s.bytes, s.rows = s.bytes+p.bytes, s.rows+rows.Len()
+	s.piles.add(rows.Places[0].Time, p)
 }
 
 // release hands take every row that the watermark has passed, in order.
@@ -122,7 +113,7 @@ func (s *sorter) release(watermark value.Time, take func(side int, row []value.V
 		if p.next++; p.next < p.rows.Len() {
 			s.piles.postpone(p.rows.Places[p.next].Time)
 		} else {
-			s.bytes -= s.piles.pop().bytes
+			s.bytes, s.rows = s.bytes-s.piles.pop().bytes, s.rows-p.rows.Len()
 		}
 	}
 }
@@ -153,6 +144,6 @@ func (s *sorter) load(d *value.Decoder) {
 			return
 		}
 		rows.Width = len(rows.Values) / rows.Len()
-		s.addPile(side, rows)
+		s.addPile(side, rows, value.Array(rows.Values).ContentSize()-len(rows.Values)*valueBytes)
 	}
 }

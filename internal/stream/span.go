@@ -20,8 +20,6 @@ type part struct {
 	cell cell
 }
 
-const partBytes = 16
-
 func newSpan(p *pool) span { return span{rest: p.acquire()} }
 
 func (s *span) empty() bool { return s.parts.len() == 0 }

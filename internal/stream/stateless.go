@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"fmt"
 	"slices"
 
 	"tidemark/internal/plan"
@@ -41,74 +40,54 @@ func (f *filter) push(rows *value.Batch) {
 type project struct {
 	*outlet
 	step *plan.Project
+	// Functions such as SPACE make long text of a small event.
+	longText  int // bytes of it in the batch
+	expansion expansion
 }
+
+const (
+	longTextBytes      = 4 << 10
+	batchLongTextBytes = 1 << 20
+)
 
 func (p *project) push(rows *value.Batch) {
 	for i := range rows.Places {
 		row, place := rows.Row(i), &rows.Places[i]
-		if err := p.compute(p.reading(row, place)); err != nil {
+		if err := p.compute(p.reading(row, place), place); err != nil {
 			p.abandon()
 			p.fail(row, place, err)
 			continue
 		}
-		p.finish(*place)
+		if p.finish(*place); p.longText > batchLongTextBytes {
+			p.flush()
+			p.longText = 0
+		}
 	}
 	p.flush()
 }
 
-func (p *project) compute(row *plan.Row) error {
+func (p *project) compute(row *plan.Row, place *value.Place) error {
+	if p.engine.dryRun.over || p.expansion.bytes > maxExpandedBytes && p.expansion.of == originOf(place) {
+		return errTooManyBytes
+	}
 	for i := range p.step.Columns {
 		v, err := evaluate(&p.step.Columns[i], row)
 		if err != nil {
 			return err
+		}
+		if size := len(v.Text()); size > longTextBytes && p.step.Columns[i].Column < 0 {
+			p.noteLongText(size, place)
 		}
 		p.put(v)
 	}
 	return nil
 }
 
-type apply struct {
-	*outlet
-	step *plan.Apply
-}
-
-func (a *apply) push(rows *value.Batch) {
-	for i := range rows.Places {
-		row, place := rows.Row(i), &rows.Places[i]
-		of, err := a.operand(a.reading(row, place))
-		if err != nil {
-			a.fail(row, place, err)
-			continue
-		}
-		for n, element := range of.Elements() {
-			a.give(row, place.Child(n), value.Bigint(int64(n)), element)
-		}
-		for n, field := range of.Fields() {
-			a.give(row, place.Child(n), value.Text(field.Name), field.Value)
-		}
-		if a.step.Outer && len(of.Elements())+len(of.Fields()) == 0 {
-			a.give(row, place.Child(0), value.Null, value.Null)
-		}
+func (p *project) noteLongText(size int, place *value.Place) {
+	if p.longText += size; !p.engine.dryRun.active {
+		p.expansion.turnTo(originOf(place))
+		p.expansion.bytes += size
 	}
-	a.flush()
-}
-
-func (a *apply) operand(row *plan.Row) (value.Value, error) {
-	name, want := "GetArrayElements", value.KindArray
-	if a.step.Record {
-		name, want = "GetRecordProperties", value.KindRecord
-	}
-	of, err := evaluate(&a.step.Of, row)
-	if err == nil && !of.IsNull() && of.Kind() != want {
-		err = fmt.Errorf("%s needs a value of type %s, not the %s %.60s", name, want, of.Kind(), of)
-	}
-	return of, err
-}
-
-func (a *apply) give(row []value.Value, place value.Place, name, v value.Value) {
-	a.put(row...)
-	a.put(name, v)
-	a.finish(place)
 }
 
 // watermarks holds one watermark for each source of a step.

@@ -79,10 +79,8 @@ func reasonIndex(reason value.Reason) int { return slices.Index(value.Reasons[:]
 // Stats gives a copy of the counters, with the present size of each step's state.
 func (e *Engine) Stats() Stats {
 	stats := Stats{Inputs: slices.Clone(e.stats.Inputs), Steps: slices.Clone(e.stats.Steps)}
-	if e.substreams != nil {
-		e.substreams.addSizes(stats.Steps)
-	} else {
-		e.graph.addSizes(stats.Steps, 1)
+	for i, bytes := range e.measured() {
+		stats.Steps[i].StateBytes = bytes
 	}
 	return stats
 }

@@ -38,11 +38,6 @@ type laneTime struct {
 	time value.Time
 }
 
-const (
-	substreamStepBytes = 400
-	sampledSubstreams  = 16
-)
-
 func newSubstreams(e *Engine) *substreams {
 	return &substreams{engine: e, byKey: map[string]*substream{}}
 }
@@ -172,19 +167,6 @@ func (s *substreams) arm(sub *substream) {
 	if due := s.due(sub); due < sub.alarm {
 		sub.alarm = due
 		s.alarms.add(due, sub)
-	}
-}
-
-// addSizes estimates from a sample, since there may be millions.
-func (s *substreams) addSizes(steps []StepStats) {
-	sample := min(len(s.byKey), sampledSubstreams)
-	steps[0].StateBytes += len(s.byKey) * len(steps) * substreamStepBytes
-	n := 0
-	for _, sub := range s.byKey {
-		if n++; n > sample {
-			break
-		}
-		sub.graph.addSizes(steps, len(s.byKey)/sample)
 	}
 }
 

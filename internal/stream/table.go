@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 
+	"tidemark/internal/invariants"
 	"tidemark/internal/value"
 )
 
@@ -25,10 +26,7 @@ type tableEntry struct {
 	short   [18]byte // the key or, if length is longKey, its start and end in longKeys
 }
 
-const (
-	longKey    = 255
-	entryBytes = 32
-)
+const longKey = 255
 
 func (t *groupTable) key(i int) string {
 	entry := &t.entries[i]
@@ -111,7 +109,7 @@ func (t *groupTable) reset() {
 		*t = groupTable{}
 	}
 	clear(t.slots)
+	invariants.Spoil(t.entries, tableEntry{})
+	invariants.Spoil(t.longKeys, invariants.JunkByte)
 	t.entries, t.longKeys = t.entries[:0], t.longKeys[:0]
 }
-
-func (t *groupTable) size() int { return 8*len(t.slots) + entryBytes*len(t.entries) + len(t.longKeys) }

@@ -36,6 +36,7 @@ func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, f
 		Store:      in.store,
 		Now:        in.servers.Redis.Now,
 		Group:      group{in},
+		Keys:       in.store,
 	}
 	world.Under = func(definition []byte) (*runner.Spec, *runner.World, error) { return in.under(definition, *world, id) }
 	if !id.Sends() {

@@ -1,0 +1,44 @@
+package stream
+
+import (
+	"maps"
+	"slices"
+
+	"tidemark/internal/value"
+)
+
+// fewItems is a state too small to be worth shrinking, or sparing a walk.
+const fewItems = 4096
+
+// peak is the most that the state has held since it was last built.
+type peak struct {
+	items int
+	at    value.Time // the last watermark at which it held a quarter of that or more
+}
+
+// shrinkAfterBurst gives back the memory of a burst. Tables, pools and maps only ever grow, so once the state has
+// stayed under a quarter of its peak it is saved and loaded into new ones, which changes no result. It must stay
+// so for a window's length, up to a minute, or a steady tumbling window would be rebuilt each time that it closed.
+func (e *Engine) shrinkAfterBurst(watermark value.Time) {
+	items := e.items()
+	if e.peak.items = max(e.peak.items, items); 4*items >= e.peak.items {
+		e.peak.at = watermark
+		return
+	}
+	if e.peak.items <= fewItems || watermark <= e.peak.at+min(e.reach, value.Minute) || watermark == value.Never {
+		return
+	}
+	var state value.Encoder
+	e.saveOperators(&state)
+	e.buildOperators()
+	from := value.Decoder{Bytes: state.Bytes}
+	if e.loadOperators(&from); from.Err() != nil {
+		panic("stream: the operators cannot load what they saved")
+	}
+	for _, out := range e.outputs {
+		if d := out.drafts; d != nil {
+			d.shown, d.ending.entries = maps.Collect(maps.All(d.shown)), slices.Clone(d.ending.entries)
+		}
+	}
+	e.peak, e.measurement = peak{items, watermark}, measurement{}
+}
