@@ -2,6 +2,7 @@ package format
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -99,15 +100,19 @@ func (s *scanner) unescape(start, end int) string {
 			text, start = append(text, c), start+len(`\n`)
 		} else {
 			var r rune
-			r, start = s.escapedRune(start)
-			text = utf8.AppendRune(text, r)
+			if r, start = s.escapedRune(start); utf16.IsSurrogate(r) {
+				// Half a pair is no character, and U+FFFD would make one value of all halves.
+				text = strconv.AppendInt(append(text, `\u`...), int64(r), 16)
+			} else {
+				text = utf8.AppendRune(text, r)
+			}
 		}
 		plain = strings.IndexByte(s.text(start, end), '\\')
 	}
 	return value.TextOver(append(text, s.text(start, end)...)).Text()
 }
 
-// escapedRune reads one \u escape, or two that form a surrogate pair. Half a pair prints as U+FFFD.
+// escapedRune reads one \u escape, or two that form a surrogate pair.
 func (w window) escapedRune(i int) (r rune, end int) {
 	const size = len(`\u0000`)
 	if r = w.codeUnit(i); utf16.IsSurrogate(r) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,7 +83,7 @@ var jsonCases = []struct{ paths, payload, want, err string }{
 	{"*", `{"a":1,"b":2,"\u0061":3}`, `[{"a":3,"b":2}]`, ""},
 	{"a", `{"a":[1.0,1e3,-0.25,-9223372036854775808,0.1234567890123456789,true,null]}`,
 		`[[1.0,1000.0,-0.25,-9223372036854775808,0.12345678901234568,true,null]]`, ""},
-	{"é", `{"É":"\ud83d\ude00\ud83d \"\u00e9\n"}`, "[\"😀\uFFFD \\\"é\\n\"]", ""},
+	{"é", `{"É":"\ud83d\ude00\ud83d \"\u00e9\n"}`, "[\"😀\\\\ud83d \\\"é\\n\"]", ""},
 	{"a", `{"a":1}{"a":2,}{"a":3}`, `[1]`, `expected a field name in double quotes but found "}", at byte 15`},
 	{"a", `[{"a":1},7,{"a":2}]`, `[1][2]`, "must be an object, at byte 10"},
 	{"a", `[{"a":1}`, `[1]`, "the text ends"},
@@ -251,6 +252,11 @@ func reference(data []byte) (value.Value, error) {
 	return referenceValue(d, 0)
 }
 
+var (
+	surrogateHalf = regexp.MustCompile(`(?i)\\ud[89a-f]`)
+	surrogatePair = regexp.MustCompile(`(?i)[^\\]\\ud[89ab]..\\ud[c-f]..`)
+)
+
 func FuzzJSON(f *testing.F) {
 	for _, c := range jsonCases {
 		f.Add([]byte(c.payload))
@@ -262,8 +268,11 @@ func FuzzJSON(f *testing.F) {
 		if d.Decoder.(*decoder).parser.(*jsonParser).trail.lessons > maxLessons/8 {
 			d = newTestDecoder(t, Options{}, paths) // so that the trail never stops learning
 		}
-		want, wantErr := reference(data)
 		got, err := ParseJSON(data)
+		if surrogateHalf.Match(surrogatePair.ReplaceAll(data, []byte(" "))) {
+			return // the reference makes U+FFFD of it
+		}
+		want, wantErr := reference(data)
 		if (err == nil) != (wantErr == nil) || err == nil && got.String() != want.String() {
 			t.Fatalf("ParseJSON gave %v, %v; want %v, %v", got, err, want, wantErr)
 		}
