@@ -40,6 +40,7 @@ type builder struct {
 	shards int    // the highest n of PARTITION BY ... INTO n
 
 	identities map[string]int
+	spellings  spellings
 	layouts    map[*node]*layout
 	stepNames  map[string]int
 	notNull    map[nodeTerm]bool
@@ -53,7 +54,7 @@ func newBuilder(query string, options Options) *builder {
 	return &builder{
 		text: &sql.Text{Query: query, File: options.File, FirstLine: options.FirstLine, Indent: options.Indent}, options: options, plan: &Plan{},
 		tables: map[string]sql.Table{}, steps: map[string]*relation{}, inputs: map[string]*input{}, references: map[string]*Reference{},
-		identities: map[string]int{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, notNull: map[nodeTerm]bool{},
+		identities: map[string]int{}, spellings: spellings{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, notNull: map[nodeTerm]bool{},
 	}
 }
 

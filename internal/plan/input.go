@@ -211,6 +211,7 @@ func (in *input) lower(n *node) *layout {
 	if requires {
 		step.Complete = requireColumns(step.Declared, to.column(in.decoded))
 	}
+	step.Respelled = in.spellings.respelled()
 	step.Paths, step.TimestampBy, step.Over = paths, to.optionalExpr(by), to.exprs(over)
 	in.plan.Inputs = append(in.plan.Inputs, step)
 	return in.emit(n, "input", step, to)

@@ -31,6 +31,9 @@ type Input struct {
 	Complete    func(row []value.Value) error
 	TimestampBy *Expr  // nil: events take their arrival time
 	Over        []Expr // the substream keys
+
+	// Respelled lists the names of fields that the query spells in more than one letter case, and takes for one.
+	Respelled []string
 }
 
 // Declared types one column of an input row. Every declared column is among the Paths.

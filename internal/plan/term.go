@@ -81,6 +81,7 @@ func (b *builder) newVariable(known facts, from *source) *term {
 }
 
 func (b *builder) read(v *variable, path []string) *term {
+	b.spellings.note(path)
 	t := &term{of: v, path: path}
 	if len(path) == 0 {
 		t.facts = v.facts
@@ -151,6 +152,7 @@ func (b *builder) at(t *term, path ...string) *term {
 }
 
 func (b *builder) fieldOf(t *term, path []string) *term {
+	b.spellings.note(path)
 	return b.apply(term{op: "FIELD " + pathText(path) + " OF", compute: func(l *layout, args []*term) evaluator {
 		record := l.evaluator(args[0])
 		return func(row *Row) (value.Value, error) {

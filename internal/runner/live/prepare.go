@@ -77,7 +77,7 @@ func (p *Prepared) checkInputs() error {
 		}
 		topics[settings.Topic] = true
 		options := source.FormatOptions(settings.Format)
-		options.Watch = p.watches[i]
+		options.Respelled, options.Watch = input.Respelled, p.watches[i]
 		newDecoder, err := format.New(options, input.Paths)
 		if err != nil {
 			return fmt.Errorf("input %s: %w", input.Alias, err)

@@ -101,7 +101,7 @@ func (b Bounded) feedFile(d *trigger.Definition, work trigger.Work) error {
 	input := b.Plan.Inputs[i]
 	file := source.File{
 		Path: filepath.Join(d.Directory, work.File), Input: i, Format: b.Job.Inputs[input.Alias].Format, Paths: input.Paths, Width: input.Width,
-		Watch: b.watches[i],
+		Respelled: input.Respelled, Watch: b.watches[i],
 	}
 	b.newLog = func(topics []kafka.Input, log *slog.Logger) source.Log {
 		topics[i].Topic = ""

@@ -46,7 +46,12 @@ func TestWhatIsSaidOfTheInput(t *testing.T) {
 			`no event of input e has had the field "speed", so the query reads it as NULL; the fields seen include ["id" "kind"]`},
 		"fields that are rare or null": {"SELECT 1 AS n FROM e WHERE a = 0 AND b.c = 0 AND PartitionId = 9",
 			".json " + strings.Repeat(`{"b":null}`+"\n", 50_000) + `{"a":1}`, "", ""},
-		"no events": {"SELECT a FROM e", ".json []", "", ""},
+		"the exact spelling": {"SELECT V AS big FROM e WHERE V > 0", `.json {"v":1,"V":2}`, "", `{"big":2}`},
+		"both spellings": {"SELECT v AS small, V AS big FROM e", `.json {"v":1,"V":2}`, "",
+			`JSON: the fields "v" and "V" differ only in case, and the query spells that name in more than one way: ` +
+				"spell it in one, and read the other field with GetRecordPropertyValue, at byte 12"},
+		"that remedy followed": {"SELECT v AS small, GetRecordPropertyValue(e, 'V') AS big FROM e", `.json {"v":1,"V":2}`, "", `{"small":1,"big":2}`},
+		"no events":            {"SELECT a FROM e", ".json []", "", ""},
 		"a missing reference column": {join, `.json {"id":"a"}`, ".csv id,site\na,north",
 			`no row of reference data r has the field "sensor_id", so the query reads it as NULL; the nearest field seen is "id"`},
 		"a bad value in reference data": {join, `.json {"id":"a"}`, ".json [\n{\"sensor_id\":\"a\",\n\n\"gain\":Infinity}]",

@@ -75,7 +75,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	for i, input := range p.Inputs {
 		file := q.Inputs[input.Alias]
 		inputs = append(inputs, source.File{
-			Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Watch: watches[i],
+			Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Respelled: input.Respelled, Watch: watches[i],
 		})
 	}
 	files, err := source.OpenFiles(inputs)
