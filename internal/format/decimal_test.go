@@ -64,11 +64,11 @@ func TestAvroDecimalsKeepEveryDigit(t *testing.T) {
 func TestADecimalIsSpelledAsTheSameNumber(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 20_000 {
-		digits := []string{"", "-"}[random.IntN(2)]
+		spelled := []byte("-")[:random.IntN(2)]
 		for range 1 + random.IntN(25) {
-			digits += string("0000123456789"[random.IntN(13)])
+			spelled = append(spelled, "0000123456789"[random.IntN(13)])
 		}
-		scale := random.IntN(30) - 3
+		digits, scale := string(spelled), random.IntN(30)-3
 		want, _ := new(big.Rat).SetString(fmt.Sprintf("%se%d", digits, -scale))
 		v := must(new(Memory).decimal(twosComplement(digits), int64(scale)))
 		if got, _ := new(big.Rat).SetString(string(value.AppendKey(nil, v))); got.Cmp(want) != 0 {

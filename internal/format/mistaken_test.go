@@ -17,10 +17,10 @@ func TestAnotherFormatsBytesNameTheSetting(t *testing.T) {
 		{"\x78\x9c\x03\x00\x00\x00\x00\x01", "set compression: deflate", "json csv protobuf gzip"},
 		{framed(9, event), "set schema_registry", "json debezium csv container bare protobuf"},
 		{avroContainerOf(t, 1), "set format: avro", "json debezium csv protobuf registry"},
-		{event, "set format: json", "container bare protobuf registry"},
+		{event, "set format: json", "csv container bare protobuf registry"},
 		{event, "remove compression", "gzip"},
 		{"n,m\n1,2\n", "set format: csv", "json debezium container bare protobuf registry"},
-		{"\x10\x07\x18\x01", "set format and schema_file", "json debezium"},
+		{"\x10\x07\x18\x01", "set format and schema_file", "json debezium csv"},
 	} {
 		for name := range strings.FieldsSeq(c.formats) {
 			if got, err := newTestDecoder(t, formats[name], "n").rows(t, c.payload); err == nil || !strings.Contains(err.Error(), c.remedy) {

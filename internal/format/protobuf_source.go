@@ -28,7 +28,6 @@ import (
 	_ "google.golang.org/genproto/googleapis/type/postaladdress"
 	_ "google.golang.org/genproto/googleapis/type/quaternion"
 	_ "google.golang.org/genproto/googleapis/type/timeofday"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -135,5 +134,5 @@ func applyMapEntry(message *descriptorpb.DescriptorProto) {
 	}
 	fields := message.GetField()
 	isEntry := options[at].GetIdentifierValue() == "true" && len(fields) == 2 && fields[0].GetNumber() == 1 && fields[1].GetNumber() == 2
-	message.Options.MapEntry, message.Options.UninterpretedOption = proto.Bool(isEntry), slices.Delete(options, at, at+1)
+	message.Options.MapEntry, message.Options.UninterpretedOption = &isEntry, slices.Delete(options, at, at+1)
 }

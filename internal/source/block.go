@@ -16,7 +16,7 @@ import (
 const maxPartition = 1<<16 - 1
 
 // metadataPaths are read after the query's own.
-var metadataPaths = [][]string{{"EventEnqueuedUtcTime"}, {"PartitionId"}}
+var metadataPaths = [][]string{{format.ArrivalField}, {"PartitionId"}}
 
 var errBadArrival = errors.New("EventEnqueuedUtcTime is not an ISO 8601 datetime")
 
