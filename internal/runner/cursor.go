@@ -149,3 +149,18 @@ func (t *tenure) inputName(lane value.Lane) string { return InputName(t.plan, la
 func (t *tenure) describe(lane value.Lane) string {
 	return fmt.Sprintf("partition %d of input %s", lane.Partition, t.inputName(lane))
 }
+
+// locate describes a lane. A bounded run takes the lane to be quiet as of the time that locate gives, which is 0 if
+// the log goes on past the extent's end, with records that are not yet replicated or committed.
+func (t *tenure) locate(lane value.Lane, from value.Time) (extent source.Extent, quietAt value.Time, err error) {
+	quietAt, trueEnd := value.TimeOf(time.Now()), int64(0)
+	if brokers, ok := t.log.(source.Brokers); ok && t.spec.Bounded {
+		if trueEnd, err = brokers.TrueEnd(t.running, lane); err != nil {
+			return extent, 0, err
+		}
+	}
+	if extent, err = t.log.Locate(t.running, lane, from); extent.End < trueEnd {
+		quietAt = 0
+	}
+	return extent, quietAt, err
+}

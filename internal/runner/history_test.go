@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"tidemark/internal/fault"
@@ -112,5 +113,22 @@ func TestAQuotaShowsInTheStatusWhileItLasts(t *testing.T) {
 	throttled := func(status Status) bool { return status.Throttled }
 	if all := *published; !slices.ContainsFunc(all, throttled) || throttled(all[len(all)-1]) {
 		t.Error("the quota was never shown, or still is")
+	}
+}
+
+func TestBoundedRunTakesNoPartitionForQuietWhileRecordsAreOnTheirWay(t *testing.T) {
+	for unreplicated := range int64(2) {
+		s := steadyJob(t, windowsOf("Tumbling(second, 10)"), 0)
+		s.spec.Bounded = true
+		(&brokers{unreplicated: unreplicated}).serve(s)
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Until(s.kafka.lastVisible.Add(time.Minute)))
+			o := &owner{simulation: s, id: "all"}
+			s.kafka.owners[o.id] = o
+			status, err := Run(t.Context(), s.spec, o.world(), o.id)
+			if whole := status.CompleteBefore > value.TimeOf(s.kafka.lastVisible)+10*value.Second; err != nil || whole != (unreplicated == 0) {
+				t.Errorf("with %d records not yet replicated, results are complete before %s: %v", unreplicated, status.CompleteBefore, err)
+			}
+		})
 	}
 }

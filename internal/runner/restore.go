@@ -223,8 +223,8 @@ func (t *tenure) open(lane value.Lane) error {
 	if TaskOf(t.plan, lane) != t.id {
 		return t.decide(step{kind: expectStep, lane: lane})
 	}
-	at, from := value.TimeOf(time.Now()), t.firstArrival(lane)
-	extent, err := t.log.Locate(t.running, lane, from)
+	from := t.firstArrival(lane)
+	extent, at, err := t.locate(lane, from)
 	if err != nil {
 		return err
 	}
