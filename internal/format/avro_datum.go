@@ -207,11 +207,11 @@ func (r *avroReader) skip(t *avroType, depth int) {
 func (r *avroReader) build(t *avroType, depth int) value.Value {
 	switch t.kind {
 	case avroBoolean:
-		b := r.varint()
-		if b > 1 {
+		b := string(r.take(1))
+		if b > "\x01" {
 			r.fail(errAvroIndex)
 		}
-		return value.Bit(b == 1)
+		return value.Bit(b == "\x01")
 	case avroLong:
 		if t.unit != 0 {
 			return r.datetime(r.long(), t.unit)

@@ -75,6 +75,7 @@ func TestAvroDatums(t *testing.T) {
 	d := newTestDecoder(t, options, "S next.s next.price next.next.s tags.K absent")
 	d.check(datum, `["é","inner","100000000000000000000",null,9,null]`, "")
 	d.check(datum+"x", "", "left over")
+	newTestDecoder(t, options, "flag").check("\x80\x00"+datum[1:], "", "boolean that the schema lacks")
 }
 
 func TestAvroContainers(t *testing.T) {
