@@ -34,6 +34,9 @@ func catchInterruption(err *error) {
 
 // pulse keeps the task reporting, within its memory, and able to stop, while a step runs long.
 func (t *tenure) pulse() {
+	if !t.stepping {
+		return
+	}
 	now := time.Now()
 	if t.running.Err() != nil {
 		if t.stoppingSince.IsZero() {

@@ -83,6 +83,8 @@ func (t *tenure) decide(s step) error {
 // take does a step, whether it is new or comes from the journal.
 func (t *tenure) take(s step) (err error) {
 	defer catchInterruption(&err)
+	t.stepping = true
+	defer func() { t.stepping = false }()
 	for i := range t.rejected {
 		t.rejected[i].beginStep(t.engine.Position(i))
 	}

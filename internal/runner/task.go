@@ -65,7 +65,8 @@ type tenure struct {
 	marked      bool // see markStarted
 
 	rejected      []rejectedRows // for each output
-	stoppingSince time.Time      // when a step first noticed that the task was told to stop
+	stepping      bool
+	stoppingSince time.Time // when a step first noticed that the task was told to stop
 
 	saving              chan savedCheckpoint // while a checkpoint is on its way
 	savedHead           uint64

@@ -59,9 +59,11 @@ func (d *driver) collect(output int, results *value.Results) {
 func (d *driver) setReferences(references map[string][]value.Value) {
 	d.references = references
 	for _, reference := range d.config.Plan.References {
-		if err := d.engine.SetReference(reference, []value.Snapshot{{From: value.Beginning, Rows: references[reference.Alias]}}); err != nil {
+		index, err := d.engine.IndexReference(reference, value.Snapshot{From: value.Beginning, Rows: references[reference.Alias]})
+		if err != nil {
 			d.t.Fatal(err)
 		}
+		d.engine.UseReference(index)
 	}
 }
 

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"fmt"
-	"maps"
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
@@ -30,34 +29,13 @@ func (t *referenceTable) touch(i int) (read uint8) {
 	return read
 }
 
-// SetReference replaces the snapshots, in order of time, of one of the plan's references.
-// On an error the old ones stay. They are not part of the saved state: set them again after Load.
-func (e *Engine) SetReference(reference *plan.Reference, snapshots []value.Snapshot) error {
-	replaced := map[*plan.ReferenceJoin][]*referenceTable{}
-	for _, step := range e.config.Plan.Steps {
-		join, ok := step.(*plan.ReferenceJoin)
-		if !ok || join.Reference != reference || !e.runs(step) {
-			continue
-		}
-		for _, snapshot := range snapshots {
-			table, err := newReferenceTable(join, snapshot)
-			if err != nil {
-				return fmt.Errorf("reference data %s: %w", reference.Alias, err)
-			}
-			replaced[join] = append(replaced[join], table)
-		}
-	}
-	maps.Copy(e.references, replaced)
-	return nil
-}
-
 func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*referenceTable, error) {
 	count, width := len(snapshot.Rows), len(step.Paths)
 	table := &referenceTable{from: snapshot.From, rows: value.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]cell, count)}
 	table.key.strict = step.Strict
 	var (
 		key    = &table.key
-		texts  value.Arena
+		packed value.Arena // so that the table holds on to nothing else of the snapshot
 		shapes []value.Value
 		last   = make([]cell, count) // for the first row of a key, its latest
 	)
@@ -65,9 +43,7 @@ func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*refe
 		record, err := declaredRecord(record, step.Reference.Declared)
 		row := plan.Row{Values: table.rows.Row(i)}
 		for column, path := range step.Paths {
-			if row.Values[column] = record.At(path...); row.Values[column].Kind() == value.KindText {
-				row.Values[column] = texts.Clone(row.Values[column])
-			}
+			row.Values[column] = packed.Clone(record.At(path...))
 		}
 		if err == nil {
 			err = key.read(step.RightKeys, &row)
