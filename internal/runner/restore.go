@@ -134,7 +134,7 @@ func (t *tenure) assemble() error {
 	}
 	config := stream.Config{
 		Plan: t.plan, Role: t.id.role(), Rules: t.spec.Rules, Broker: t.spec.Broker, Partition: t.id.number(),
-		From: t.charter.from, To: t.spec.To, Emit: t.emit, EmitRows: t.world.EmitRows, Counted: t.status.Stats,
+		From: t.charter.from, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.world.EmitRows, Counted: t.status.Stats,
 		KeySample: t.keySampleSize(),
 		Link:      stream.Link{Generation: t.charter.generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
 	}

@@ -98,6 +98,7 @@ func (t *tenure) journal() error {
 
 // emit is the engine's way out.
 func (t *tenure) emit(output int, results *value.Results) {
+	t.pulse()
 	interruptOn(t.beforeGiving())
 	interruptOn(t.write(output, results))
 }

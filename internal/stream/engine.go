@@ -57,6 +57,9 @@ type Config struct {
 	// Emit receives rows during Flush, and earlier when EmitRows() of them are waiting.
 	Emit     func(output int, results *value.Results)
 	EmitRows func() int
+	// Pulse, if set, is called every few hundred rows, however few of them reach an output. It may call Stats.
+	// It and Emit may panic to cut a long call short, after which the engine must be fed no more.
+	Pulse func()
 
 	// KeySample is how many values of a declared partition_key to watch; see TakeSampledKeys.
 	KeySample int
@@ -81,6 +84,7 @@ type Engine struct {
 	inbox      *inbox
 	letters    letterbox
 	stats      Stats
+	sincePulse int // rows
 	notices    []notice
 
 	// Results at or after frontier were forced out by the end of input; those before completeFrom

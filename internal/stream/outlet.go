@@ -78,6 +78,7 @@ func (o *outlet) push(rows *value.Batch) {
 			target.push(rows)
 		}
 	}
+	o.engine.worked(rows.Len())
 }
 
 func (o *outlet) advance(watermark value.Time) {
