@@ -77,11 +77,11 @@ func (d *driver) rowsAfter(after value.Time) (rows []string) {
 	}
 	for _, r := range d.results[d.config.Plan.Outputs[0].Alias] {
 		if r.place.Time > after {
-			row := r.place.Time.String()
+			row := r.place.Time.Append(nil)
 			for _, v := range r.row {
-				row += " " + string(value.AppendKey(nil, v))
+				row = value.AppendKey(append(row, ' '), v)
 			}
-			rows = append(rows, row)
+			rows = append(rows, string(row))
 		}
 	}
 	return slices.Sorted(slices.Values(rows))
