@@ -123,6 +123,9 @@ func (d *decoder) Decode(ctx context.Context, events *value.Events) (err error) 
 		}
 	}
 	events.Values = d.out.values
+	// The batch and the decoder must not keep each other's memory alive.
+	d.out = rows{}
+	memory.chargeTo(nil)
 	memory.gather(events.Values)
 	if watch := d.options.Watch; err == nil && watch.Looking() {
 		d.samples.look(ctx, watch, events)

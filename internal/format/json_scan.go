@@ -70,7 +70,14 @@ func (s *scanner) expected(at int, what string) int {
 	if at >= s.size {
 		return s.fail(s.size, fmt.Errorf("expected %s but the text ends", what))
 	}
-	return s.fail(at, fmt.Errorf("expected %s but found %q", what, s.text(at, at+1)))
+	var hint string
+	switch s.text(at, min(at+2, s.size)) {
+	case "//", "/*":
+		hint = " (JSON has no comments)"
+	case "``":
+		hint = " (a Markdown fence is no part of the JSON)"
+	}
+	return s.fail(at, fmt.Errorf("expected %s but found %q%s", what, s.text(at, at+1), hint))
 }
 
 func (s *scanner) reject(at int, cause error) {

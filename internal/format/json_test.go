@@ -87,6 +87,8 @@ var jsonCases = []struct{ paths, payload, want, err string }{
 	{"a", `{"a":1}{"a":2,}{"a":3}`, `[1]`, `expected a field name in double quotes but found "}", at byte 15`},
 	{"a", `[{"a":1},7,{"a":2}]`, `[1][2]`, "must be an object, at byte 10"},
 	{"a", `[{"a":1}`, `[1]`, "the text ends"},
+	{"a", "// readings\n{}", ``, "JSON has no comments"},
+	{"a", "```json\n{}\n```", ``, "Markdown fence"},
 	{"a", `{"b":01}`, ``, "leading zero"},
 	{"a", `{"b":9223372036854775808,"a":1}{"b":[1e999,NaN,-Infinity,nan,-inf],"a":2}{"b":NaN,"a":3}`, `[1][2][3]`, ""},
 	{"a", "{\"\xff\":0,\"a\":1}", `[1]`, ""},

@@ -40,7 +40,7 @@ func (c *cursor) release() {
 		c.held.Events.Spoil()
 		c.held.Release()
 	}
-	c.held = nil
+	c.held, c.unread = nil, value.Events{}
 }
 
 func (c *cursor) finish() {

@@ -2,7 +2,9 @@ package kafka
 
 import (
 	"context"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"sync"
 	"time"
@@ -46,6 +48,7 @@ func (l *Log) takeTurn(ctx context.Context) (end func()) {
 	defer l.mu.Lock()
 	select {
 	case turns() <- struct{}{}:
+		collectGarbage()
 		leave := sync.OnceFunc(func() { <-turns() })
 		timer := time.AfterFunc(longestTurn, leave)
 		return func() { timer.Stop(); leave() }
@@ -54,6 +57,14 @@ func (l *Log) takeTurn(ctx context.Context) (end func()) {
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// collectGarbage frees what earlier turns have left, since a large record allocates faster than the collector reacts.
+func collectGarbage() {
+	heap := [1]metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	if metrics.Read(heap[:]); heap[0].Value.Uint64() > uint64(memoryLimit()/3) {
+		runtime.GC()
+	}
 }
 
 // finishLarge does whatever the workers have left undone for the lane's next chunk. The caller holds l.mu.
