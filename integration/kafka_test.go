@@ -171,6 +171,7 @@ func writeCount(ctx context.Context, s sink.Sink, from, to int64) error {
 	results := &value.Results{Names: []string{"n"}, Rows: value.Batch{Width: 1}, First: uint64(from)}
 	for n := from; n < to; n++ {
 		results.Rows.Append([]value.Value{value.Bigint(n)}, value.Place{})
+		results.Standings = append(results.Standings, value.Standing{Finality: value.Complete})
 	}
 	_, err := s.Write(ctx, results, true)
 	return err
