@@ -68,16 +68,21 @@ func withinBudget(parse func()) (finished bool) {
 // push adds to the stack of items that an unfinished record or array holds, if there is room for the stack and
 // for the copy that will be made of it.
 func push[T any](m *Memory, stack []T, item T) []T {
-	const checkEvery = 1024
-	if len(stack)%checkEvery == checkEvery-1 {
-		stack = makeRoom(m.budget, stack, checkEvery+1)
+	if needsRoom(len(stack)) {
+		stack = makeRoom(m.budget, stack)
 	}
 	return append(stack, item)
 }
 
+// roomEvery is how many items a stack gains between checks.
+const roomEvery = 1024
+
+func needsRoom(items int) bool { return uint(items)%roomEvery == roomEvery-1 }
+
 // makeRoom doubles a stack that is nearly full. Growing by a quarter, as append does, would leave five times
 // its size as garbage, faster than the collector can free it.
-func makeRoom[T any](b *budget, stack []T, more int) []T {
+func makeRoom[T any](b *budget, stack []T) []T {
+	const more = roomEvery + 1
 	most := b.remaining() / 2 / int(unsafe.Sizeof(stack[0]))
 	if len(stack) > most {
 		panic(overBudget{})

@@ -50,7 +50,10 @@ func (s *scanner) record(start int, parent *key, depth int) (value.Value, int) {
 		if field.Value, i = s.build(i, k, depth); i == failed {
 			return value.Null, failed
 		}
-		s.fields = push(s.memory, s.fields, field)
+		if needsRoom(len(s.fields)) { // push is too large to be inlined
+			s.fields = makeRoom(s.memory.budget, s.fields)
+		}
+		s.fields = append(s.fields, field)
 		if c, i = s.token(i); c != ',' {
 			return s.popRecord(start, base, mayRepeat), s.closeObject(c, i)
 		}

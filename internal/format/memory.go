@@ -37,9 +37,7 @@ func (m *Memory) gather(values []value.Value) {
 	}
 	for i := range values {
 		if text := values[i].Text(); text != "" && len(text) <= short {
-			moved := m.bytes.takeFree(len(text))
-			copy(moved, text)
-			values[i] = value.TextOver(moved)
+			values[i] = value.TextOver(m.bytes.copyOf(value.BytesOver(text)))
 		}
 	}
 }
@@ -58,11 +56,6 @@ const keptSlabItems = 1 << 16
 func (s *slab[T]) take(n int) []T {
 	var item T
 	s.budget.spend(n * int(unsafe.Sizeof(item)))
-	return s.takeFree(n)
-}
-
-// takeFree is take, at no charge to the budget.
-func (s *slab[T]) takeFree(n int) []T {
 	start := len(s.used)
 	if start+n > cap(s.used) {
 		start, s.used = 0, make([]T, 0, max(n, min(2*cap(s.used), cap(s.used)+keptSlabItems*4)))
