@@ -44,6 +44,7 @@ func TestKeyOnTwoPartitionsStopsAnyOperatorAndOutput(t *testing.T) {
 func TestLateEventDoesNotReplaceANewerValue(t *testing.T) {
 	s := newScenario(t)
 	s.define(`inputs: {e: NAME-in}
+event_ordering: {out_of_order: 5s, late_arrival: 1m}
 outputs: {output: {redis: {prefix: NAME, id: id}}}
 query: SELECT id, n FROM e TIMESTAMP BY DATEADD(minute, -age, EventEnqueuedUtcTime)`)
 	s.send(`{"id":"a","n":70,"age":0}`, `{"id":"a","n":11,"age":60}`, `{"id":"b","n":1,"age":60}`, `{"id":"b","n":2,"age":30}`, `{"id":"b","n":3,"age":45}`)

@@ -3,6 +3,7 @@ package stream
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"tidemark/internal/plan"
 	"tidemark/internal/value"
@@ -30,12 +31,12 @@ func newApply(step *plan.Apply, out *outlet) *apply {
 // nestedApplies gives, for each step, the most APPLYs on any path after it.
 func nestedApplies(steps []plan.Step) map[plan.Step]int {
 	after := map[plan.Step]int{}
-	for i := len(steps) - 1; i >= 0; i-- {
-		count := after[steps[i]]
-		if _, applies := steps[i].(*plan.Apply); applies {
+	for _, step := range slices.Backward(steps) {
+		count := after[step]
+		if _, applies := step.(*plan.Apply); applies {
 			count++
 		}
-		for _, source := range steps[i].Base().Sources {
+		for _, source := range step.Base().Sources {
 			after[source] = max(after[source], count)
 		}
 	}
