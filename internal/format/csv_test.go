@@ -98,10 +98,11 @@ func TestCSVDependsOnTheDataAlone(t *testing.T) {
 	for _, options := range []Options{{Name: "csv"}, {Name: "csv", Columns: []string{"a", "b"}}, {Name: "csv", HeaderRow: 2}} {
 		used := newTestDecoder(t, options, "a b")
 		for range 5000 {
-			var message string
+			var text strings.Builder
 			for range 1 + r.IntN(4) {
-				message += lines[r.IntN(len(lines))] + "\n"
+				text.WriteString(lines[r.IntN(len(lines))] + "\n")
 			}
+			message := text.String()
 			got, err := used.rows(t, message)
 			want, wantErr := newTestDecoder(t, options, "a b").rows(t, message)
 			counted, countedErr := newTestDecoder(t, options, "").rows(t, message)

@@ -36,7 +36,15 @@ func (m *Memory) gather(values []value.Value) {
 		return // they are in no cache
 	}
 	for i := range values {
-		if text := values[i].Text(); text != "" && len(text) <= short {
+		text := values[i].Text()
+		if text == "" || len(text) > short {
+			continue
+		}
+		// This runs for most values of a job, so it takes from the slab with no call while there is room.
+		if used := m.bytes.used; !invariants.On && len(text) <= cap(used)-len(used) {
+			m.bytes.used = append(used, text...)
+			values[i] = value.TextOver(m.bytes.used[len(used):])
+		} else {
 			values[i] = value.TextOver(m.bytes.copyOf(value.BytesOver(text)))
 		}
 	}
