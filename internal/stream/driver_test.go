@@ -47,8 +47,14 @@ func newDriver(t testing.TB, query string, options plan.Options, adjust func(*Co
 
 func (d *driver) collect(output int, results *value.Results) {
 	name := d.config.Plan.Outputs[output].Alias
-	if results.First != uint64(len(d.results[name])) {
-		d.t.Fatalf("rows of %s start at position %d after %d rows", name, results.First, len(d.results[name]))
+	position := uint64(0)
+	for _, r := range d.results[name] {
+		if r.standing.Finality > value.Provisional || d.config.Outputs[output].Ordered {
+			position++
+		}
+	}
+	if results.First != position {
+		d.t.Fatalf("rows of %s start at position %d after %d rows", name, results.First, position)
 	}
 	for i, place := range results.Rows.Places {
 		row := slices.Clone(results.Rows.Row(i))

@@ -4,8 +4,16 @@ import "unsafe"
 
 // ContentSize is the bytes that a text, record or array points to.
 func (v Value) ContentSize() int {
-	if v.kind == KindText || v.data == nil {
-		return len(v.Text())
+	if v.data == nil {
+		return 0
+	}
+	return v.contentSize()
+}
+
+// contentSize is apart so that ContentSize can be inlined.
+func (v Value) contentSize() int {
+	if v.kind == KindText {
+		return int(v.bits)
 	}
 	return v.Size() - int(unsafe.Sizeof(v))
 }
