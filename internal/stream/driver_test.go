@@ -49,7 +49,7 @@ func (d *driver) collect(output int, results *value.Results) {
 	name := d.config.Plan.Outputs[output].Alias
 	position := uint64(0)
 	for _, r := range d.results[name] {
-		if r.standing.Finality > value.Provisional || d.config.Outputs[output].Ordered {
+		if provisional := r.standing.Revision > 0; !provisional || d.config.Outputs[output].Ordered {
 			position++
 		}
 	}
