@@ -29,6 +29,7 @@ GROUP BY deviceId, TumblingWindow(second, 10)`
 type Settings struct {
 	Name    string // in place of one made from the test's
 	Brokers string // in place of the broker's own address
+	Cluster string // further kafka settings, each after a comma
 	Redis   string // the YAML of the redis setting
 	Input   string // further settings of the input, each after a comma
 	Output  string // the YAML of the stats output; NAME stands for the job's name here and in Top
@@ -90,7 +91,7 @@ func (j *Job) Save() {
 		outputs = "  feed: {redis: {type: stream, prefix: NAME-feed}}\n  copy: {kafka: {topic: NAME-out, key: deviceId}}\n"
 	}
 	text := fmt.Sprintf(`name: NAME
-kafka: {brokers: %q, session_timeout: %s}
+kafka: {brokers: %q, session_timeout: %s%s}
 redis: %s
 checkpoint_interval: 2s
 inputs:
@@ -101,7 +102,7 @@ outputs:
 %s%s
 query: |
   %s
-`, cmp.Or(s.Brokers, j.Kafka.Addr), cmp.Or(s.SessionTimeout, "6s"), s.Redis, s.Input, cmp.Or(s.Late, "none"),
+`, cmp.Or(s.Brokers, j.Kafka.Addr), cmp.Or(s.SessionTimeout, "6s"), s.Cluster, s.Redis, s.Input, cmp.Or(s.Late, "none"),
 		cmp.Or(s.Output, "{redis: {prefix: NAME, id: [deviceId, windowEnd], ttl: 24h}}"), outputs, s.Top, strings.ReplaceAll(query, "\n", "\n  "))
 	testbed.Check(j.t, os.WriteFile(j.File, []byte(strings.ReplaceAll(text, "NAME", j.Name)), 0o600))
 }
