@@ -5,6 +5,7 @@
 //
 //	TIDEMARK_KAFKA_IMAGE     replaces apache/kafka
 //	TIDEMARK_REDIS_IMAGE     replaces redis
+//	TIDEMARK_PROCESSOR       the absolute path of a binary to test, in place of one built from this tree
 //	TIDEMARK_REQUIRE_DOCKER  1 makes a missing engine a failure
 //
 // The Start functions need no *testing.T, and their callers close what they return. In a test:

@@ -96,9 +96,10 @@ func (k *Kafka) startContainer(ctx context.Context, options KafkaOptions) (err e
 	return k.addSCRAMUser(ctx)
 }
 
-func (k *Kafka) connect() (err error) {
-	k.Client, err = kgo.NewClient(kgo.SeedBrokers(k.Addr), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.MetadataMinAge(100*time.Millisecond))
+func (k *Kafka) connect(extra ...kgo.Opt) (err error) {
+	k.Client, err = kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(k.Addr), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(100 * time.Millisecond),
+	}, extra...)...)
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,9 @@ type server struct {
 	// Container is nil for an embedded server.
 	Container *testcontainers.DockerContainer
 
-	addrs []string
-	ready func(context.Context) error
+	addrs  []string
+	ready  func(context.Context) error
+	adjust func(*container.HostConfig) // optional
 }
 
 // Embedded reports whether this is kfake or miniredis rather than the real thing.
@@ -75,7 +76,11 @@ func (s *server) run(ctx context.Context, image string, options ...testcontainer
 		bindings[network.MustParsePort(port)] = []network.PortBinding{{HostIP: netip.MustParseAddr(loopback), HostPort: port}}
 		options = append(options, testcontainers.WithExposedPorts(port))
 	}
-	options = append(options, testcontainers.WithHostConfigModifier(func(host *container.HostConfig) { host.PortBindings = bindings }))
+	options = append(options, testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
+		if host.PortBindings = bindings; s.adjust != nil {
+			s.adjust(host)
+		}
+	}))
 	s.Container, err = testcontainers.Run(ctx, image, options...)
 	s.own(func() error { return testcontainers.TerminateContainer(s.Container, testcontainers.StopTimeout(0)) })
 	return err

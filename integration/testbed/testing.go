@@ -13,14 +13,22 @@ import (
 
 // What the tests of one package share. Each is made on first use, and removed by Main.
 var (
-	sharedBroker *Kafka
-	sharedDir    string
+	sharedBroker  *Kafka
+	sharedCluster *KafkaCluster
+	sharedDir     string
 
 	startSharedKafka = sync.OnceValue(func() (err error) {
 		sharedBroker, err = StartKafka(context.Background(), KafkaOptions{})
 		return err
 	})
+	startSharedCluster = sync.OnceValue(func() (err error) {
+		sharedCluster, err = StartKafkaCluster(context.Background())
+		return err
+	})
 	buildSharedBinary = sync.OnceValues(func() (_ string, err error) {
+		if built := os.Getenv("TIDEMARK_PROCESSOR"); built != "" {
+			return built, nil
+		}
 		if sharedDir, err = os.MkdirTemp("", "testbed-"); err != nil {
 			return "", err
 		}
@@ -28,12 +36,15 @@ var (
 	})
 )
 
-// Main is the whole body of TestMain in a package that uses [SharedKafka], [Binary] or [Processor].
+// Main is the whole body of TestMain in a package that uses [SharedKafka], [SharedKafkaCluster], [Binary] or [Processor].
 func Main(m *testing.M) {
 	m.Run()
 	err := os.RemoveAll(sharedDir)
 	if sharedBroker != nil {
 		err = errors.Join(err, sharedBroker.Close())
+	}
+	if sharedCluster != nil {
+		err = errors.Join(err, sharedCluster.Close())
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -66,6 +77,18 @@ func SharedKafka(t testing.TB) *Kafka {
 	t.Helper()
 	Check(t, startSharedKafka())
 	return sharedBroker
+}
+
+// SharedKafkaCluster returns the package's cluster, and heals its brokers when the test ends. Tests take turns with it.
+func SharedKafkaCluster(t testing.TB) *KafkaCluster {
+	t.Helper()
+	Check(t, startSharedCluster())
+	t.Cleanup(func() {
+		for _, broker := range sharedCluster.Brokers {
+			Check(t, broker.Heal(context.Background()))
+		}
+	})
+	return sharedCluster
 }
 
 // Binary returns the path of the processor, which is built once.

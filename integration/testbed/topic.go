@@ -19,7 +19,8 @@ func (k *Kafka) CreateTopic(ctx context.Context, topic string, partitions int, s
 		name, value, _ := strings.Cut(setting, "=")
 		configs[name] = &value
 	}
-	if _, err := k.Admin.CreateTopic(ctx, int32(partitions), 1, configs, topic); err != nil {
+	const defaultReplicas = -1
+	if _, err := k.Admin.CreateTopic(ctx, int32(partitions), defaultReplicas, configs, topic); err != nil {
 		return fmt.Errorf("creating topic %s: %w", topic, err)
 	}
 	// The client may remember a deleted topic of the same name, and would refuse to produce to this one.
