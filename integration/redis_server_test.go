@@ -133,7 +133,7 @@ func TestFullRedisRecovers(t *testing.T) {
 	lease, _, err := store.Claim(ctx, "0", "a")
 	testbed.Check(t, err)
 	for seq := uint64(1); seq <= 12; seq++ {
-		testbed.Check(t, lease.Append(ctx, seq, randomState(1, 1<<20)))
+		testbed.Check(t, lease.Append(ctx, seq, randomState(1, 1<<20)[0].Bytes))
 	}
 	testbed.Check(t, server.Client.ConfigSet(ctx, "maxmemory", "12mb").Err())
 

@@ -1,10 +1,10 @@
 package integration
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +17,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/sink"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -88,10 +89,10 @@ func expectRedisError(t *testing.T, err error, permanent bool, cause string) {
 	}
 }
 
-func randomState(seed byte, size int) []byte {
-	state := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(state)
-	return state
+func randomState(seed byte, size int) []state.Segment {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	return []state.Segment{{Bytes: data}}
 }
 
 // redisTask writes every type of output, and a checkpoint, in each round.
@@ -163,7 +164,7 @@ func (task *redisTask) finish(t *testing.T) {
 		t.Errorf("read %d hashes as reference data: %v", len(records), err)
 	}
 	_, stored, err := task.store.Claim(ctx, "0", "b")
-	if err != nil || !bytes.Equal(stored.State, randomState(byte(rounds), 1<<20+1)) {
+	if err != nil || !reflect.DeepEqual(stored.State, randomState(byte(rounds), 1<<20+1)) {
 		t.Errorf("the state did not come back: %v", err)
 	}
 	for _, s := range task.sinks {

@@ -12,6 +12,7 @@ import (
 
 	"tidemark/internal/fault"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/value"
 )
 
 // ErrNoBlob means that a blob was never stored in full, or has been dropped.
@@ -63,7 +64,8 @@ func (r *Redis) PutBlob(ctx context.Context, digest string, data []byte) error {
 	if err := r.KeepBlob(ctx, digest); !errors.Is(err, ErrNoBlob) {
 		return err
 	}
-	m := manifestOf(data)
+	m, description := contentsOf(data), value.Encoder{}
+	m.save(&description)
 	calls := make([]*redisconn.Call, m.chunks())
 	for i := range calls {
 		calls[i] = r.blobCall(putBlobChunk, digest, strconv.Itoa(i), chunkOf(data, i))
@@ -73,7 +75,7 @@ func (r *Redis) PutBlob(ctx context.Context, digest string, data []byte) error {
 			return err
 		}
 	}
-	return r.conn.Run(ctx, r.blobCall(finishBlob, digest, strconv.Itoa(m.chunks()), m.seal(0)))
+	return r.conn.Run(ctx, r.blobCall(finishBlob, digest, strconv.Itoa(m.chunks()), seal(0, description.Bytes)))
 }
 
 // Blob reads a blob. If it is not there, the error is permanent and wraps ErrNoBlob.
@@ -84,13 +86,18 @@ func (r *Redis) Blob(ctx context.Context, digest string) ([]byte, error) {
 	} else if err != nil {
 		return nil, redisconn.Classify(err)
 	}
-	m, err := unsealManifest(blobName(digest), 0, sealed)
+	description, err := unseal(blobName(digest), 0, sealed)
 	if err != nil {
 		return nil, err
 	}
-	return r.readChunks(ctx, blobName(digest), m, func(pipe redis.Pipeliner, i int) *redis.StringCmd {
+	all := []contents{loadContents(&value.Decoder{Bytes: description.Bytes})}
+	data, err := r.readChunks(ctx, blobName(digest), all, func(pipe redis.Pipeliner, _, i int) *redis.StringCmd {
 		return pipe.HGet(ctx, r.blobKey(digest), strconv.Itoa(i))
 	})
+	if err != nil {
+		return nil, err
+	}
+	return data[0], nil
 }
 
 // KeepBlob marks a blob as in use now. If it is not there, it fails as Blob does.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -19,28 +20,36 @@ func chunkOf(data []byte, i int) string {
 	return value.TextOver(data[i*chunkSize : min((i+1)*chunkSize, len(data))]).Text()
 }
 
-// readChunks joins and checks the data of a manifest. Get queues the read of one chunk.
-func (r *Redis) readChunks(ctx context.Context, what string, m manifest,
-	get func(pipe redis.Pipeliner, i int) *redis.StringCmd,
-) ([]byte, error) {
-	data := make([]byte, 0, m.size)
-	for first := 0; first < m.chunks(); first += chunksInFlight {
+// readChunks gives the bytes of each of the contents, and checks them. Get queues the read of one chunk of the nth.
+func (r *Redis) readChunks(ctx context.Context, what string, all []contents, get func(pipe redis.Pipeliner, n, i int) *redis.StringCmd) ([][]byte, error) {
+	type chunk struct{ n, i int }
+	var chunks []chunk
+	data := make([][]byte, len(all))
+	for n, c := range all {
+		data[n] = make([]byte, 0, c.size)
+		for i := range c.chunks() {
+			chunks = append(chunks, chunk{n, i})
+		}
+	}
+	for group := range slices.Chunk(chunks, chunksInFlight) {
 		pipe := r.conn.Client.Pipeline()
-		var chunks []*redis.StringCmd
-		for i := first; i < min(first+chunksInFlight, m.chunks()); i++ {
-			chunks = append(chunks, get(pipe, i))
+		var replies []*redis.StringCmd
+		for _, c := range group {
+			replies = append(replies, get(pipe, c.n, c.i))
 		}
 		if _, err := pipe.Exec(ctx); errors.Is(err, redis.Nil) {
-			return nil, damaged(what, fmt.Sprintf("one of its %d chunks is missing", m.chunks()))
+			return nil, damaged(what, fmt.Sprintf("one of its %d chunks is missing", len(chunks)))
 		} else if err != nil {
 			return nil, redisconn.Classify(err)
 		}
-		for _, chunk := range chunks {
-			data = append(data, chunk.Val()...)
+		for i, c := range group {
+			data[c.n] = append(data[c.n], replies[i].Val()...)
 		}
 	}
-	if manifestOf(data) != m {
-		return nil, damaged(what, "its checksum does not match")
+	for n, c := range all {
+		if contentsOf(data[n]) != c {
+			return nil, damaged(what, "its checksum does not match")
+		}
 	}
 	return data, nil
 }

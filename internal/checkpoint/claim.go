@@ -31,7 +31,7 @@ type head struct {
 	Owner    string `redis:"owner"`
 	Last     uint64 `redis:"last"`    // the last entry appended
 	Covered  uint64 `redis:"covered"` // the last entry that the state covers
-	Save     string `redis:"save"`    // names the state's chunks
+	Save     string `redis:"save"`    // the names of the state's segments, with spaces between
 	Manifest string `redis:"manifest"`
 	Size     int64  `redis:"size"`
 	SavedAt  int64  `redis:"saved_at"` // Unix milliseconds
@@ -96,27 +96,35 @@ func (l *lease) confirmOwner(ctx context.Context) error {
 	return nil
 }
 
-func (l *lease) load(ctx context.Context, h head) (Stored, error) {
-	state, err := l.loadState(ctx, h)
-	if err != nil {
-		return Stored{}, err
+func (l *lease) load(ctx context.Context, h head) (stored Stored, err error) {
+	if h.Save != "" || h.Manifest != "" || h.Covered != 0 {
+		if stored, err = l.loadState(ctx, h); err != nil {
+			return stored, err
+		}
 	}
-	l.held.Store(int64(len(state)))
-	journal, err := l.loadJournal(ctx, h)
-	return Stored{State: state, Journal: journal, Head: h.Last}, err
+	stored.Head = h.Last
+	stored.Journal, err = l.loadJournal(ctx, h)
+	return stored, err
 }
 
-func (l *lease) loadState(ctx context.Context, h head) ([]byte, error) {
-	if h.Save == "" && h.Manifest == "" && h.Covered == 0 {
-		return nil, nil
+func (l *lease) loadState(ctx context.Context, h head) (stored Stored, err error) {
+	if l.listed, stored.Format, err = unsealManifest(l.stateName(), h); err != nil {
+		return stored, err
 	}
-	m, err := unsealManifest(l.stateName(), h.Covered, h.Manifest)
-	if err != nil {
-		return nil, err
+	var all []contents
+	for _, segment := range l.listed {
+		all = append(all, segment.contents)
 	}
-	return l.store.readChunks(ctx, l.stateName(), m, func(pipe redis.Pipeliner, i int) *redis.StringCmd {
-		return pipe.Get(ctx, l.keys.chunk(h.Save, i))
+	data, err := l.store.readChunks(ctx, l.stateName(), all, func(pipe redis.Pipeliner, n, i int) *redis.StringCmd {
+		return pipe.Get(ctx, l.keys.chunk(l.listed[n].name, i))
 	})
+	for n := range data {
+		segment := l.listed[n].Segment
+		segment.Bytes = data[n]
+		stored.State = append(stored.State, segment)
+		l.held.Add(int64(len(data[n])))
+	}
+	return stored, err
 }
 
 func (l *lease) loadJournal(ctx context.Context, h head) ([][]byte, error) {
@@ -142,7 +150,7 @@ func (l *lease) loadJournal(ctx context.Context, h head) ([][]byte, error) {
 				return nil, err
 			}
 			l.held.Add(int64(len(sealed)))
-			journal = append(journal, entry)
+			journal = append(journal, entry.Bytes)
 		}
 	}
 	return journal, nil

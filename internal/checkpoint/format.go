@@ -17,8 +17,9 @@ import (
 // The checksum is seeded with the version and the entry's sequence number, so an entry in the wrong place
 // fails it too. Later versions must keep this frame, so that we can tell them from damage.
 const (
-	formatVersion = 2
-	sealSize      = 9
+	// Format is the version that this release writes.
+	Format   = 2
+	sealSize = 9
 )
 
 // chunkSize keeps each command short enough not to stall Redis's other clients.
@@ -28,57 +29,29 @@ func checksum(version byte, seq uint64, contents []byte) uint64 {
 	return xxh3.HashSeed(contents, seq<<8|uint64(version))
 }
 
-func seal(seq uint64, contents []byte) string {
-	sealed := append(make([]byte, 0, sealSize+len(contents)), formatVersion)
-	sealed = binary.BigEndian.AppendUint64(sealed, checksum(formatVersion, seq, contents))
+func seal(seq uint64, contents []byte) string { return sealAs(Format, seq, contents) }
+
+func sealAs(version byte, seq uint64, contents []byte) string {
+	sealed := append(make([]byte, 0, sealSize+len(contents)), version)
+	sealed = binary.BigEndian.AppendUint64(sealed, checksum(version, seq, contents))
 	return value.TextOver(append(sealed, contents...)).Text()
 }
 
 // unseal checks what seal wrote; what names it in errors.
-func unseal(what string, seq uint64, text string) ([]byte, error) {
+func unseal(what string, seq uint64, text string) (Versioned, error) {
 	sealed := []byte(text)
 	if len(sealed) < sealSize || binary.BigEndian.Uint64(sealed[1:]) != checksum(sealed[0], seq, sealed[sealSize:]) {
-		return nil, damaged(what, "its checksum does not match")
+		return Versioned{}, damaged(what, "its checksum does not match")
 	}
-	if sealed[0] > formatVersion {
-		return nil, fault.Permanent(fmt.Errorf("%s has format version %d, and this release reads up to version %d; "+
-			"run the newer release that wrote it, or %s", what, sealed[0], formatVersion, startAfresh))
+	if sealed[0] > Format {
+		return Versioned{}, fault.Permanent(fmt.Errorf("%s has format version %d, and this release reads up to version %d; "+
+			"run the newer release that wrote it, or %s", what, sealed[0], Format, startAfresh))
 	}
-	return sealed[sealSize:], nil
+	return Versioned{int(sealed[0]), sealed[sealSize:]}, nil
 }
 
 const startAfresh = "run `processor reset` to forget the job's state and start again from the log"
 
 func damaged(what, cause string) error {
 	return fault.Permanent(fmt.Errorf("%s is damaged: %s; restore Redis from a backup, or %s", what, cause, startAfresh))
-}
-
-// manifest describes data that is stored in chunks.
-type manifest struct {
-	size int
-	sum  uint64
-}
-
-func manifestOf(data []byte) manifest { return manifest{size: len(data), sum: xxh3.Hash(data)} }
-
-func (m manifest) chunks() int { return (m.size + chunkSize - 1) / chunkSize }
-
-func (m manifest) seal(seq uint64) string {
-	var e value.Encoder
-	e.Uint(uint64(m.size))
-	e.Word(m.sum)
-	return seal(seq, e.Bytes)
-}
-
-func unsealManifest(what string, seq uint64, sealed string) (manifest, error) {
-	contents, err := unseal(what, seq, sealed)
-	if err != nil {
-		return manifest{}, err
-	}
-	d := value.Decoder{Bytes: contents}
-	m := manifest{size: int(d.Uint()), sum: d.Word()}
-	if d.Err() != nil {
-		return manifest{}, damaged(what, "its manifest is cut short")
-	}
-	return m, nil
 }

@@ -2,14 +2,15 @@ package checkpoint
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
 	"tidemark/internal/redisconn"
+	"tidemark/internal/stream/state"
 )
 
 // fenced opens each script of a lease, whose first key is the head and first argument the owner.
@@ -57,9 +58,10 @@ return 1`, redisconn.EvenWhenFull)
 
 // sweepChunks reads the manifest itself, since a failover may have brought back the one before.
 var sweepChunks = redisconn.NewScript(fenced+`
-local chunks, inUse = KEYS[2], ARGV[2] .. (redis.call('HGET', head, 'save') or '') .. ':'
+local chunks, inUse = KEYS[2], {}
+for name in string.gmatch(redis.call('HGET', head, 'save') or '', '[^ ]+') do inUse[name] = true end
 for i = 3, #KEYS do
-  if string.sub(KEYS[i], 1, #inUse) ~= inUse then
+  if not inUse[string.match(KEYS[i], ':([^:]+):[0-9]+$')] then
     redis.call('UNLINK', KEYS[i])
     redis.call('SREM', chunks, KEYS[i])
   end
@@ -67,11 +69,12 @@ end
 return 1`, redisconn.Expendable, redisconn.EvenWhenFull)
 
 type lease struct {
-	store *Redis
-	keys  taskKeys
-	owner string
-	name  string       // for messages
-	held  atomic.Int64 // roughly the bytes of state and journal in Redis
+	store  *Redis
+	keys   taskKeys
+	owner  string
+	name   string       // for messages
+	held   atomic.Int64 // roughly the bytes of state and journal in Redis
+	listed manifest     // as last loaded or saved
 }
 
 // call prepares a fenced script.
@@ -100,36 +103,43 @@ func (l *lease) Append(ctx context.Context, seq uint64, entry []byte) error {
 	return nil
 }
 
-func (l *lease) Save(ctx context.Context, seq uint64, state []byte) error {
-	m := manifestOf(state)
-	// A repeat has the same name, and so overwrites chunks only with the same bytes.
-	save := fmt.Sprintf("%d-%016x", seq, m.sum)
-	chunks := make([]string, m.chunks())
-	for i := range chunks {
-		chunks[i] = l.keys.chunk(save, i)
+func (l *lease) Save(ctx context.Context, seq uint64, segments []state.Segment) error {
+	present := map[string]bool{}
+	for _, segment := range l.listed {
+		present[segment.name] = true
+	}
+	l.listed = nil // if this save fails, Redis may have lost one of those, so the next writes them all
+	var next manifest
+	var names []string
+	var calls []*redisconn.Call
+	keys, size := []string{l.keys.journal()}, 0
+	for _, segment := range segments {
+		entry := listed(segment, contentsOf(segment.Bytes))
+		for i := range entry.chunks() {
+			if keys = append(keys, l.keys.chunk(entry.name, i)); !present[entry.name] {
+				calls = append(calls, l.call(stageAlways, []string{l.keys.chunks(), keys[len(keys)-1]}, chunkOf(segment.Bytes, i)))
+			}
+		}
+		next, names, size, present[entry.name] = append(next, entry), append(names, entry.name), size+entry.size, true
 	}
 	if err := l.sweep(ctx); err != nil {
 		return err
 	}
-	if err := l.stage(ctx, chunks, state); err != nil {
+	if err := l.stage(ctx, calls, size); err != nil {
 		return err
 	}
-	keys := append([]string{l.keys.journal()}, chunks...)
-	if err := l.run(ctx, l.call(switchManifest, keys, decimal(seq), save, m.seal(seq), strconv.Itoa(m.size))); err != nil {
+	if err := l.run(ctx, l.call(switchManifest, keys, decimal(seq), strings.Join(names, " "), next.seal(seq), strconv.Itoa(size))); err != nil {
 		return err
 	}
-	l.held.Store(int64(len(state)))
+	l.listed = next
+	l.held.Store(int64(size))
 	return l.sweep(ctx)
 }
 
-// stage writes the chunks of a new state. Only finishing frees the old state and the journal, so maxmemory
+// stage writes the new chunks of a state of that size. Only finishing frees the old state and the journal, so maxmemory
 // can refuse a save only at its first chunk, and only if it would leave Redis fuller than before.
-func (l *lease) stage(ctx context.Context, chunks []string, state []byte) error {
-	calls := make([]*redisconn.Call, len(chunks))
-	for i, chunk := range chunks {
-		calls[i] = l.call(stageAlways, []string{l.keys.chunks(), chunk}, chunkOf(state, i))
-	}
-	if int64(len(state)) > l.held.Load() {
+func (l *lease) stage(ctx context.Context, calls []*redisconn.Call, size int) error {
+	if len(calls) > 0 && int64(size) > l.held.Load() {
 		calls[0].Script = stageIfRoom
 		if err := l.run(ctx, calls[0]); err != nil {
 			return err
@@ -150,5 +160,5 @@ func (l *lease) sweep(ctx context.Context) error {
 	if err != nil || len(chunks) == 0 {
 		return redisconn.Classify(err)
 	}
-	return l.run(ctx, l.call(sweepChunks, append([]string{l.keys.chunks()}, chunks...), l.keys.saves()))
+	return l.run(ctx, l.call(sweepChunks, append([]string{l.keys.chunks()}, chunks...)))
 }

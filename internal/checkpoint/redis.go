@@ -13,6 +13,7 @@ import (
 // Redis is the Store of one run. Its keys all start with tidemark:RUN:, followed by
 //
 //	charter                   sealed
+//	id                        random text
 //	tasks                     hash: task to its latest report
 //	progress                  hash: task to its progress
 //	keykinds                  hash: receiver to the kinds of key that it has had
@@ -20,7 +21,7 @@ import (
 //	{RUN/TASK}:head           hash: the owner, the journal's last sequence number and the state's manifest
 //	{RUN/TASK}:journal        list: the sealed entries after the state
 //	{RUN/TASK}:chunks         set: the keys of all chunks, in use or not
-//	{RUN/TASK}:chunk:SAVE:N   a piece of a state
+//	{RUN/TASK}:chunk:NAME:N   a piece of a segment
 //	{RUN}:blobs               sorted set: digests by when they were last in use
 //	{RUN}:blob:DIGEST         hash: a manifest and chunks
 //
@@ -57,31 +58,36 @@ func (k taskKeys) saves() string   { return string(k) + "chunk:" }
 
 func (k taskKeys) chunk(save string, i int) string { return k.saves() + save + ":" + strconv.Itoa(i) }
 
-var establish = redisconn.NewScript(`
-redis.call('SETNX', KEYS[1], ARGV[1])
-return redis.call('GET', KEYS[1])`, redisconn.EvenWhenFull)
+// swap sets a key that holds the first argument, or that is absent if that is empty, and gives what it then holds.
+var swap = redisconn.NewScript(`
+if (redis.call('GET', KEYS[1]) or '') == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end
+return redis.call('GET', KEYS[1]) or ''`, redisconn.EvenWhenFull)
 
-// Establish implements Store.
-func (r *Redis) Establish(ctx context.Context, proposed []byte) ([]byte, error) {
-	sealed, err := r.conn.Eval(ctx, establish, []string{r.charterKey()}, seal(0, proposed)).Text()
-	if err != nil {
-		return nil, err
+// SwapCharter implements Store.
+func (r *Redis) SwapCharter(ctx context.Context, expected Versioned, proposed []byte) (Versioned, error) {
+	before := ""
+	if expected.Bytes != nil {
+		before = sealAs(byte(expected.Format), 0, expected.Bytes)
+	}
+	sealed, err := r.conn.Eval(ctx, swap, []string{r.charterKey()}, before, seal(0, proposed)).Text()
+	if err != nil || sealed == "" {
+		return Versioned{}, err
 	}
 	return r.unsealCharter(sealed)
 }
 
 // Charter implements Store.
-func (r *Redis) Charter(ctx context.Context) ([]byte, error) {
+func (r *Redis) Charter(ctx context.Context) (Versioned, error) {
 	sealed, err := r.conn.Client.Get(ctx, r.charterKey()).Result()
 	if errors.Is(err, redis.Nil) {
-		return nil, nil
+		return Versioned{}, nil
 	} else if err != nil {
-		return nil, redisconn.Classify(err)
+		return Versioned{}, redisconn.Classify(err)
 	}
 	return r.unsealCharter(sealed)
 }
 
-func (r *Redis) unsealCharter(sealed string) ([]byte, error) {
+func (r *Redis) unsealCharter(sealed string) (Versioned, error) {
 	return unseal("the stored description of "+r.run, 0, sealed)
 }
 
@@ -106,7 +112,7 @@ func (r *Redis) Forget(ctx context.Context) error {
 	if err := r.dropBlobs(ctx, "+inf"); err != nil {
 		return err
 	}
-	for _, key := range []string{r.placedKey(), r.keyKindsKey(), r.progressKey(), r.tasksKey(), r.charterKey()} {
+	for _, key := range []string{r.placedKey(), r.keyKindsKey(), r.idKey(), r.progressKey(), r.tasksKey(), r.charterKey()} {
 		if err := client.Unlink(ctx, key).Err(); err != nil {
 			return redisconn.Classify(err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"tidemark/internal/fault"
 	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -26,6 +27,10 @@ func noise(seed byte, size int) []byte {
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
 	return data
+}
+
+func whole(data []byte) []state.Segment {
+	return []state.Segment{{Operator: 7, LastGroup: 255, Bytes: data}}
 }
 
 func expect[T any](t *testing.T, got, want T) {
@@ -46,7 +51,7 @@ func mustClaim(t *testing.T, store *Redis, owner string) (Lease, Stored) {
 func fill(t *testing.T, store *Redis) (Lease, Stored) {
 	t.Helper()
 	lease, _ := mustClaim(t, store, "a")
-	want := Stored{State: noise(1, chunkSize+1), Journal: [][]byte{{2}, {3}}, Head: 3}
+	want := Stored{State: whole(noise(1, chunkSize+1)), Format: Format, Journal: [][]byte{{2}, {3}}, Head: 3}
 	for seq := range byte(3) {
 		expect(t, lease.Append(t.Context(), uint64(seq+1), []byte{seq + 1}), nil)
 	}
@@ -72,12 +77,12 @@ func TestANewOwnerGetsWhatWasStoredAndFencesTheOld(t *testing.T) {
 	lease, stored := mustClaim(t, store, "b")
 	expect(t, stored, want)
 	expect(t, old.Append(t.Context(), 4, nil), ErrFenced)
-	expect(t, old.Save(t.Context(), 3, []byte("zombie")), ErrFenced)
+	expect(t, old.Save(t.Context(), 3, whole([]byte("zombie"))), ErrFenced)
 	expect(t, len(chunkKeys(r)), 2)
 
 	expect(t, lease.Save(t.Context(), 3, nil), nil)
 	_, stored = mustClaim(t, store, "c")
-	expect(t, stored, Stored{State: []byte{}, Head: 3})
+	expect(t, stored, Stored{Format: Format, Head: 3})
 	expect(t, len(chunkKeys(r)), 0)
 }
 
@@ -93,7 +98,7 @@ func TestTheJournalTakesOnlyTheNextEntry(t *testing.T) {
 }
 
 func TestASaveCutAtAnyPointLeavesOneWholeState(t *testing.T) {
-	next := Stored{State: noise(2, 2*chunkSize), Head: 3}
+	next := Stored{State: whole(noise(2, 2*chunkSize)), Format: Format, Head: 3}
 	for _, repeat := range []bool{false, true} {
 		for cut := 1; ; cut++ {
 			r, store := start(t)
@@ -115,6 +120,27 @@ func TestASaveCutAtAnyPointLeavesOneWholeState(t *testing.T) {
 	}
 }
 
+func TestASaveWritesOnlyTheSegmentsThatChanged(t *testing.T) {
+	r, store := start(t)
+	lease, _ := mustClaim(t, store, "a")
+	kept := whole(noise(1, 100))
+	expect(t, lease.Save(t.Context(), 0, append(kept, whole(noise(2, 200))...)), nil)
+	// Had the first segment been written again, this would be gone.
+	mark := chunkKeys(r)[0]
+	expect(t, r.Set(mark, "untouched"), nil)
+	next := append(kept, whole(noise(3, 300))...)
+	expect(t, lease.Save(t.Context(), 0, next), nil)
+	found, _ := r.Get(mark)
+	expect(t, found, "untouched")
+	expect(t, len(chunkKeys(r)), 2)
+
+	r.Del(mark)
+	expect(t, lease.Save(t.Context(), 0, next) != nil, true)
+	expect(t, lease.Save(t.Context(), 0, next), nil)
+	_, stored := mustClaim(t, store, "b")
+	expect(t, stored.State, next)
+}
+
 func TestASaveThatLostAChunkDoesNotSwitch(t *testing.T) {
 	r, store := start(t)
 	lease, _ := mustClaim(t, store, "a")
@@ -123,14 +149,14 @@ func TestASaveThatLostAChunkDoesNotSwitch(t *testing.T) {
 			r.Del(staged[0])
 		}
 	}
-	err := lease.Save(t.Context(), 0, noise(1, 2*chunkSize))
+	err := lease.Save(t.Context(), 0, whole(noise(1, 2*chunkSize)))
 	expect(t, err != nil && !fault.IsPermanent(err), true)
 	_, stored := mustClaim(t, store, "b")
 	expect(t, stored, Stored{})
 }
 
 func TestDamageStopsWithTheWayOut(t *testing.T) {
-	newer := binary.BigEndian.AppendUint64([]byte{formatVersion + 1}, checksum(formatVersion+1, 1, nil))
+	newer := binary.BigEndian.AppendUint64([]byte{Format + 1}, checksum(Format+1, 1, nil))
 	for cause, harm := range map[string]func(*redistest.Server){
 		"chunks is missing":   func(r *redistest.Server) { r.Del(chunkKeys(r)[0]) },
 		"checksum":            func(r *redistest.Server) { _ = r.Set(chunkKeys(r)[1], "x") },
@@ -170,13 +196,17 @@ func TestATakeoverDuringRestoreIsNotDamage(t *testing.T) {
 func TestTheFirstCharterStands(t *testing.T) {
 	r, store := start(t)
 	charter, err := store.Charter(t.Context())
-	expect(t, charter == nil && err == nil, true)
+	expect(t, charter.Bytes == nil && err == nil, true)
 	for _, proposed := range []string{"first", "second"} {
-		charter, _ = store.Establish(t.Context(), []byte(proposed))
-		expect(t, string(charter), "first")
+		charter, _ = store.SwapCharter(t.Context(), Versioned{}, []byte(proposed))
+		expect(t, string(charter.Bytes), "first")
 	}
 	charter, _ = store.Charter(t.Context())
-	expect(t, string(charter), "first")
+	expect(t, string(charter.Bytes), "first")
+	for _, proposed := range []string{"third", "fourth"} {
+		swapped, _ := store.SwapCharter(t.Context(), charter, []byte(proposed))
+		expect(t, string(swapped.Bytes), "third")
+	}
 	expect(t, r.Set(store.charterKey(), "scribbled over"), nil)
 	_, err = store.Charter(t.Context())
 	expect(t, fault.IsPermanent(err), true)
@@ -231,7 +261,7 @@ func TestForgetTakesOnlyItsOwnRun(t *testing.T) {
 	r, store := start(t)
 	populate := func(store *Redis) Lease {
 		lease, _ := fill(t, store)
-		_, charterErr := store.Establish(t.Context(), nil)
+		_, charterErr := store.SwapCharter(t.Context(), Versioned{}, nil)
 		_, paceErr := store.Pace(t.Context(), "0", 1)
 		expect(t, errors.Join(charterErr, paceErr, store.PutBlob(t.Context(), "d", []byte{1})), nil)
 		return lease
@@ -241,6 +271,6 @@ func TestForgetTakesOnlyItsOwnRun(t *testing.T) {
 	others := r.Keys()
 	lease := populate(store)
 	expect(t, store.Forget(t.Context()), nil)
-	expect(t, lease.Save(t.Context(), 3, []byte{1}), ErrFenced)
+	expect(t, lease.Save(t.Context(), 3, whole([]byte{1})), ErrFenced)
 	expect(t, r.Keys(), others)
 }

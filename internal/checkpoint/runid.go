@@ -23,7 +23,7 @@ func (r *Redis) ID(ctx context.Context) (string, error) {
 
 // EstablishID stores proposed as the run's id unless it has one, and returns the one that stands.
 func (r *Redis) EstablishID(ctx context.Context, proposed string) (string, error) {
-	return r.conn.Eval(ctx, establish, []string{r.idKey()}, proposed).Text()
+	return r.conn.Eval(ctx, swap, []string{r.idKey()}, "", proposed).Text()
 }
 
 var restoreID = redisconn.NewScript(`
@@ -33,9 +33,4 @@ return 1`, redisconn.EvenWhenFull, redisconn.Expendable)
 // RestoreID stores the id that the run's instances joined with, in case Redis has lost it since.
 func (r *Redis) RestoreID(ctx context.Context, id string) error {
 	return r.conn.Eval(ctx, restoreID, []string{r.idKey()}, id).Err()
-}
-
-// ForgetID removes the run's id.
-func (r *Redis) ForgetID(ctx context.Context) error {
-	return redisconn.Classify(r.conn.Client.Unlink(ctx, r.idKey()).Err())
 }

@@ -158,7 +158,7 @@ func (j *Job) PlanOptions() plan.Options {
 			options.References = append(options.References, name)
 			continue
 		}
-		stream := plan.InputOptions{Name: name, PartitionKey: input.PartitionKey}
+		stream := plan.InputOptions{Name: name, Topic: input.Topic, PartitionKey: input.PartitionKey}
 		if input.Deduplicate != nil {
 			stream.DeduplicateBy, stream.DeduplicateWithin = input.Deduplicate.By, input.Deduplicate.Within
 		}

@@ -96,7 +96,7 @@ func (a *aggregation) lower(from *layout) AggregateCall {
 	if len(a.call.args) == 0 {
 		text = a.call.op + "(*)"
 	}
-	return AggregateCall{Function: a.function, Args: from.exprs(a.call.args), Text: text}
+	return AggregateCall{Function: a.function, Args: from.exprs(a.call.args), Text: text, bound: boundTerm{a.call, from}}
 }
 
 // blamedAggregate adds the call and its place to an aggregate's errors.

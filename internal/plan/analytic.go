@@ -229,12 +229,12 @@ func (c *analyticCall) compile(from *layout) {
 		}
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s over %s%s", from.text(c.call), spanText(c.Duration), listText(" by ", c.Keys))
+	fmt.Fprintf(&text, "%s over %s%s", from.text(c.call), SpanText(c.Duration), listText(" by ", c.Keys))
 	if c.When != nil {
 		text.WriteString(" when " + c.When.Text)
 	}
 	if c.IncludesStart {
 		text.WriteString(" including the start")
 	}
-	c.Text = text.String()
+	c.Text, c.bound = text.String(), boundTerm{c.call, from}
 }

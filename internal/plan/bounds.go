@@ -66,7 +66,7 @@ func (s *scope) elapsed(call *sql.Call) *term {
 		s.text.Refuse(call.Span, "%s of two sources needs two streams; reference data and APPLY have no time of their own", call.Name.Text)
 	}
 	unit := s.unit(call.Args[0])
-	return s.apply(term{op: "ELAPSED " + spanText(unit), gap: &gap{from, to, unit}, compute: func(l *layout, args []*term) evaluator {
+	return s.apply(term{op: "ELAPSED " + SpanText(unit), gap: &gap{from, to, unit}, compute: func(l *layout, args []*term) evaluator {
 		return combine(l, args, func(a, b value.Value) (value.Value, error) { return unitsBetween(a, b, unit), nil }, nil)
 	}}, from.time, to.time)
 }

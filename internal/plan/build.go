@@ -39,11 +39,12 @@ type builder struct {
 	label  string // the step or output being bound
 	shards int    // the highest n of PARTITION BY ... INTO n
 
-	identities map[string]int
-	spellings  spellings
-	layouts    map[*node]*layout
-	stepNames  map[string]int
-	notNull    map[nodeTerm]bool
+	identities    map[string]int
+	spellings     spellings
+	layouts       map[*node]*layout
+	neededColumns map[Step][][]int
+	stepNames     map[string]int
+	notNull       map[nodeTerm]bool
 	// trustedKeys says which of a stateful node's keys is the declared partition_key.
 	trustedKeys map[*node]int
 
@@ -54,7 +55,7 @@ func newBuilder(query string, options Options) *builder {
 	return &builder{
 		text: &sql.Text{Query: query, File: options.File, FirstLine: options.FirstLine, Indent: options.Indent}, options: options, plan: &Plan{},
 		tables: map[string]sql.Table{}, steps: map[string]*relation{}, inputs: map[string]*input{}, references: map[string]*Reference{},
-		identities: map[string]int{}, spellings: spellings{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, notNull: map[nodeTerm]bool{},
+		identities: map[string]int{}, spellings: spellings{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, neededColumns: map[Step][][]int{}, notNull: map[nodeTerm]bool{},
 	}
 }
 
@@ -80,7 +81,7 @@ func Build(query string, options Options) (built *Plan, err error) {
 		b.plan.Lookback = max(b.plan.Lookback, lookback[output])
 	}
 	b.plan.keepWindowRowsInPlace()
-	b.plan.order()
+	b.identify()
 	return b.plan, nil
 }
 
@@ -95,7 +96,7 @@ func RowCondition(text string) (holds func(record value.Value) (bool, error), er
 	record := b.newVariable(facts{kind: value.KindRecord}, nil)
 	fields := &source{relation: relation{columns: schema{{term: record}}, whole: record}}
 	over := newLayout()
-	over.add(pathText(nil), record)
+	over.add(PathText(nil), record)
 	test := over.predicate(b.timeless(b.scope("a condition", fields).condition(parsed), "a condition on a record"))
 	row := &Row{Values: make([]value.Value, 1)}
 	return func(record value.Value) (bool, error) {

@@ -34,7 +34,7 @@ func (p *Plan) Describe() string {
 	case p.Lookback == value.Never:
 		text.WriteString("\nState\n  A result can depend on any earlier event, so state grows until the memory limit.\n")
 	default:
-		fmt.Fprintf(&text, "\nState\n  A result depends on the events of up to %s before it.\n", spanText(p.Lookback))
+		fmt.Fprintf(&text, "\nState\n  A result depends on the events of up to %s before it.\n", SpanText(p.Lookback))
 	}
 	return text.String()
 }
@@ -92,7 +92,7 @@ func Details(step Step) []string {
 	case *Match:
 		return step.Text
 	case *Join:
-		return []string{matchingText(&step.Matching), fmt.Sprintf("the right row is from %s to %s after the left", spanText(step.Lower), spanText(step.Upper))}
+		return []string{matchingText(&step.Matching), fmt.Sprintf("the right row is from %s to %s after the left", SpanText(step.Lower), SpanText(step.Upper))}
 	case *ReferenceJoin:
 		return referenceDetails(step)
 	case *Shuffle:
@@ -117,11 +117,11 @@ func withinText(span value.Time) string {
 	case 0:
 		return " with the same timestamp"
 	}
-	return " within " + spanText(span)
+	return " within " + SpanText(span)
 }
 
 func fieldDetails(in *Input) []string {
-	fields := append(mapped(in.Paths, pathText), mapped(in.Metadata, Metadata.label)...)
+	fields := append(mapped(in.Paths, PathText), mapped(in.Metadata, Metadata.Label)...)
 	details := append([]string{"reads " + cmp.Or(strings.Join(fields, ", "), "no fields")}, declaredDetails(in.Declared)...)
 	if in.Complete != nil {
 		details = append(details, "requires each declared column")
@@ -133,7 +133,7 @@ func declaredDetails(declared []Declared) []string {
 	if declared == nil {
 		return nil
 	}
-	columns := mapped(declared, func(d Declared) string { return pathText([]string{d.Name}) + " " + d.Kind.String() })
+	columns := mapped(declared, func(d Declared) string { return PathText([]string{d.Name}) + " " + d.Kind.String() })
 	return []string{"declares " + strings.Join(slices.Sorted(slices.Values(columns)), ", ")}
 }
 
@@ -147,17 +147,17 @@ func timeDetail(in *Input) string {
 func windowText(w *Window) string {
 	switch w.Kind {
 	case Sliding:
-		return "sliding window of " + spanText(w.Size)
+		return "sliding window of " + SpanText(w.Size)
 	case Session:
-		return fmt.Sprintf("session window with a timeout of %s and a maximum of %s%s", spanText(w.Size), spanText(w.MaxDuration), listText(" for each ", w.SessionKeys))
+		return fmt.Sprintf("session window with a timeout of %s and a maximum of %s%s", SpanText(w.Size), SpanText(w.MaxDuration), listText(" for each ", w.SessionKeys))
 	case Snapshot:
 		return "snapshot window"
 	}
-	text := "tumbling window of " + spanText(w.Size)
+	text := "tumbling window of " + SpanText(w.Size)
 	if w.Hop != w.Size {
-		text = fmt.Sprintf("hopping window of %s every %s", spanText(w.Size), spanText(w.Hop))
+		text = fmt.Sprintf("hopping window of %s every %s", SpanText(w.Size), SpanText(w.Hop))
 	}
-	return text + onlyIf(w.Offset != 0, " offset "+spanText(w.Offset)) + onlyIf(w.IncludesStart, " including its start")
+	return text + onlyIf(w.Offset != 0, " offset "+SpanText(w.Offset)) + onlyIf(w.IncludesStart, " including its start")
 }
 
 func matchingText(m *Matching) string {
@@ -178,7 +178,7 @@ func referenceDetails(j *ReferenceJoin) []string {
 	} else if j.LeftShape != nil {
 		search = "looks up by place in"
 	}
-	fields := cmp.Or(strings.Join(mapped(j.Paths, pathText), ", "), "no fields")
+	fields := cmp.Or(strings.Join(mapped(j.Paths, PathText), ", "), "no fields")
 	lookup := fmt.Sprintf("%s %s, and reads %s", search, strings.ToLower(j.Reference.Alias), fields)
 	return append([]string{matchingText(&j.Matching), lookup}, declaredDetails(j.Reference.Declared)...)
 }
@@ -191,13 +191,13 @@ func stateText(step Step) string {
 	case *Analytic:
 		return "for each key, the values that its functions can still reach"
 	case *Match:
-		return "for each key, the partial matches begun in the last " + spanText(step.Program.Duration)
+		return "for each key, the partial matches begun in the last " + SpanText(step.Program.Duration)
 	case *Join:
-		return fmt.Sprintf("the left rows of the last %s and the right rows of the last %s", spanText(max(step.Upper, 0)), spanText(max(-step.Lower, 0)))
+		return fmt.Sprintf("the left rows of the last %s and the right rows of the last %s", SpanText(max(step.Upper, 0)), SpanText(max(-step.Lower, 0)))
 	case *Window:
 		return [...]string{
 			Hopping:  "running aggregates for each group and slice of an open window",
-			Sliding:  "running aggregates for each group and each timestamp in the last " + spanText(step.Size),
+			Sliding:  "running aggregates for each group and each timestamp in the last " + SpanText(step.Size),
 			Session:  "running aggregates for each group of an open session",
 			Snapshot: "running aggregates for each group of a timestamp that is not yet final",
 		}[step.Kind]

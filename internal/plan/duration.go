@@ -63,8 +63,8 @@ func (b *builder) positive(span value.Time, call *sql.Call) value.Time {
 	return span
 }
 
-// spanText spells a span in the largest unit that divides it.
-func spanText(span value.Time) string {
+// SpanText spells a span in the largest unit that divides it.
+func SpanText(span value.Time) string {
 	if span == 0 {
 		return "0s"
 	}

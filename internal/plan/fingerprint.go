@@ -1,70 +1,40 @@
 package plan
 
-import (
-	"cmp"
-	"fmt"
-	"slices"
-	"strings"
+import "slices"
 
-	"github.com/zeebo/xxh3"
-)
+// Element is one thing that a run's stored state rests on: its shape, an input, or a step with a State.
+type Element struct {
+	ID ID
+	// For a step that stores rows: all their columns, and those that it needs.
+	Columns, Needed ID `json:",omitempty"`
 
-// order sorts the plan's lists. Steps go by depth and then by what they and their sources do, so their order
-// owes nothing to names, to the order of the statements, or to the steps that come after them.
-func (p *Plan) order() {
-	byName := func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) }
-	slices.SortFunc(p.Inputs, func(a, b *Input) int { return byName(a.Alias, b.Alias) })
-	slices.SortFunc(p.References, func(a, b *Reference) int { return byName(a.Alias, b.Alias) })
-	depths, contents := map[Step]int{}, map[Step]uint64{}
-	for _, step := range p.Steps {
-		content := slices.Clone(Details(step))
-		for _, source := range step.Base().Sources {
-			depths[step] = max(depths[step], depths[source]+1)
-			content = append(content, fmt.Sprint(contents[source]))
-		}
-		contents[step] = xxh3.HashString(strings.Join(content, "\n"))
-		if in, ok := step.(*Input); ok {
-			contents[step] = uint64(slices.Index(p.Inputs, in))
-		}
-	}
-	slices.SortStableFunc(p.Steps, func(a, b Step) int {
-		return cmp.Or(cmp.Compare(depths[a], depths[b]), cmp.Compare(contents[a], contents[b]))
-	})
+	Step Step `json:"-"` // nil for the shape
 }
 
-// Fingerprint gives one line for each input, each step that keeps state and each step that feeds one.
-// Plans with equal fingerprints have those steps in the same order and with the same columns, so each can go
-// on from the other's checkpoint. Formatting, letter case, aliases, the names of steps and outputs, and
-// whatever follows the last state play no part.
-func (p *Plan) Fingerprint() []string {
-	shapesState := map[Step]bool{}
-	for _, step := range slices.Backward(p.Steps) {
-		_, isShuffle := step.(*Shuffle) // its rows wait in the internal topic
-		if shapesState[step] = shapesState[step] || isShuffle || stateText(step) != ""; shapesState[step] {
-			for _, source := range step.Base().Sources {
-				shapesState[source] = true
-			}
-		}
+// Fits reports whether a step can go on from what the other stored. Its rows may have gained or lost columns
+// that it does not need, or it may need others of the columns that it always stored.
+func (e Element) Fits(other Element) bool {
+	return e.ID == other.ID && (e.Columns == other.Columns || e.Needed == other.Needed)
+}
+
+// Fingerprint lists what the plan's state rests on. Two plans whose elements fit each other, in any order,
+// can go on from each other's checkpoints. What follows the last state plays no part.
+func (p *Plan) Fingerprint() []Element {
+	elements := []Element{{ID: idOf("shape", int(p.Shape), p.Receivers)}}
+	for i, in := range p.Inputs {
+		elements = append(elements, Element{ID: idOf(i, in.Time), Step: in})
 	}
-	var lines []string
-	numbers := map[Step]int{}
 	for _, step := range p.Steps {
-		line := strings.Join(Details(step), "; ")
-		switch step := step.(type) {
-		case *Input:
-			if !shapesState[step] {
-				line = timeDetail(step)
-			}
-			line = "input " + strings.ToLower(step.Alias) + ": " + line
-		case *Shuffle:
-			line += fmt.Sprintf("; %d tasks", p.Receivers)
-		default:
-			if !shapesState[step] {
-				continue
-			}
+		state := step.Base().State
+		if state == nil {
+			continue
 		}
-		numbers[step] = len(lines) + 1
-		lines = append(lines, line+sourcesText(step, numbers))
+		element := Element{ID: idOf(state.ID, slices.Sorted(slices.Values(state.Parts))), Step: step}
+		for side, columns := range state.Columns {
+			element.Columns = idOf(element.Columns, columns)
+			element.Needed = idOf(element.Needed, sortedIDs(mapped(state.Needed[side], func(column int) ID { return columns[column] })))
+		}
+		elements = append(elements, element)
 	}
-	return lines
+	return elements
 }

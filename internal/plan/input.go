@@ -185,7 +185,7 @@ func (in *input) neverNull() []*term {
 func (in *input) prune(*node) {}
 
 func (in *input) lower(n *node) *layout {
-	step := &Input{Alias: in.Name, Declared: in.declared(in.Name)}
+	step := &Input{Alias: in.Name, Topic: in.Topic, Declared: in.declared(in.Name)}
 	decode := func(t *term) *term { return in.substitute(t, in.decode) }
 	over, declared := mapped(in.over, decode), mapped(step.Declared, func(d Declared) *term { return in.at(in.decoded, d.Name) })
 	var by *term
@@ -202,7 +202,7 @@ func (in *input) lower(n *node) *layout {
 	for _, v := range slices.SortedFunc(maps.Keys(in.metadata), func(a, b *variable) int { return a.id - b.id }) {
 		if n.wanted.has(v) {
 			step.Metadata = append(step.Metadata, in.metadata[v])
-			to.add(in.metadata[v].label(), in.read(v, nil))
+			to.add(in.metadata[v].Label(), in.read(v, nil))
 		}
 	}
 	for i, read := range declared {
@@ -235,8 +235,8 @@ func requireColumns(declared []Declared, event int) func(row []value.Value) erro
 // pathLayout gives a column to each path that is read in a record.
 func pathLayout(reads *readSet, record *variable) (to *layout, paths [][]string) {
 	to = newLayout()
-	for _, read := range sortedBy(reads.of(func(v *variable) bool { return v == record }), func(read *term) string { return pathText(read.path) }) {
-		to.add(pathText(read.path), read)
+	for _, read := range sortedBy(reads.of(func(v *variable) bool { return v == record }), func(read *term) string { return PathText(read.path) }) {
+		to.add(PathText(read.path), read)
 		paths = append(paths, read.path)
 	}
 	return to, paths

@@ -48,7 +48,7 @@ func (l *layout) add(label string, reads ...*term) {
 	}
 }
 
-func (l *layout) bind(read *term, at slot) { l.slots[slotKey{read.of, pathText(read.path)}] = at }
+func (l *layout) bind(read *term, at slot) { l.slots[slotKey{read.of, PathText(read.path)}] = at }
 
 // beside is the layout of l's columns followed by right's.
 func (l *layout) beside(right *layout) *layout {
@@ -65,11 +65,11 @@ func (l *layout) beside(right *layout) *layout {
 // find gives the slot of a read, which pruning has made sure of.
 func (l *layout) find(read *term) slot {
 	for n := len(read.path); n >= 0; n-- {
-		if at, ok := l.slots[slotKey{read.of, pathText(read.path[:n])}]; ok {
+		if at, ok := l.slots[slotKey{read.of, PathText(read.path[:n])}]; ok {
 			return slot{at.column, slices.Concat(at.rest, read.path[n:])}
 		}
 	}
-	panic("plan: no column holds " + pathText(read.path))
+	panic("plan: no column holds " + PathText(read.path))
 }
 
 // column is the column that t merely reads, or -1.
@@ -83,7 +83,7 @@ func (l *layout) column(t *term) int {
 }
 
 func (l *layout) expr(t *term) Expr {
-	return Expr{Eval: l.evaluator(t), Column: l.column(t), Text: l.text(t)}
+	return Expr{Eval: l.evaluator(t), Column: l.column(t), Text: l.text(t), bound: boundTerm{t, l}}
 }
 
 func (l *layout) exprs(terms []*term) []Expr { return mapped(terms, l.expr) }
@@ -100,7 +100,7 @@ func (l *layout) condition(t *term) *Condition {
 	if t == nil {
 		return nil
 	}
-	return &Condition{Holds: l.predicate(t), Text: l.text(t)}
+	return &Condition{Holds: l.predicate(t), Text: l.text(t), bound: boundTerm{t, l}}
 }
 
 func (l *layout) evaluator(t *term) evaluator {
@@ -163,7 +163,7 @@ func (l *layout) write(text *strings.Builder, t *term, isOperand bool) {
 			opening, closing = "("+opening, ")"
 		}
 		if len(at.rest) > 0 {
-			closing += "." + pathText(at.rest)
+			closing += "." + PathText(at.rest)
 		}
 	case postfix:
 		opening, closing = onlyIf(isOperand, "("), " "+t.op+onlyIf(isOperand, ")")

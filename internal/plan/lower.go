@@ -24,6 +24,7 @@ func (b *builder) emit(n *node, kind string, step Step, to *layout, from ...*lay
 	}
 	*step.Base() = Node{Name: name, Width: len(to.labels), Sources: mapped(from, func(l *layout) Step { return l.step })}
 	b.plan.Steps = append(b.plan.Steps, step)
+	b.noteNeeded(n, step, from)
 	to.step = step
 	return to
 }
@@ -51,7 +52,7 @@ func (b *builder) shuffle(n *node, side int, from *layout) *layout {
 func (b *builder) narrow(n *node, from *layout, reads []*term, always bool) *layout {
 	kept := slices.Compact(slices.Sorted(slices.Values(mapped(reads, func(read *term) int { return from.find(read).column }))))
 	dropped := len(from.labels) - len(kept)
-	event := slices.Index(from.labels, pathText(nil))
+	event := slices.Index(from.labels, PathText(nil))
 	much := 3*dropped >= len(from.labels) || event >= 0 && !slices.Contains(kept, event)
 	if dropped == 0 || !always && !much {
 		return from

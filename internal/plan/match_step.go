@@ -65,10 +65,12 @@ func (r *recognition) lower(n *node) *layout {
 		kept = append(kept, "Classifier()")
 	}
 	step.Text = []string{
-		fmt.Sprintf("matches %s within %s%s", r.patternText(r.syntax.Pattern), spanText(r.duration), listText(" by ", step.Keys)),
+		fmt.Sprintf("matches %s within %s%s", r.patternText(r.syntax.Pattern), SpanText(r.duration), listText(" by ", step.Keys)),
 		"keeps " + cmp.Or(strings.Join(kept, ", "), "no fields"),
 	}
+	step.pattern, step.registers = r.patternText(r.syntax.Pattern), definition.Registers
 	for v, condition := range r.conditions {
+		step.conditions = append(step.conditions, to.condition(condition))
 		definition.Variables = append(definition.Variables, patternVariable(r.variables[v], condition, to))
 		if condition != nil {
 			step.Text = append(step.Text, variableText(v)+" is where "+to.text(condition))

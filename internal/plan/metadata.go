@@ -25,7 +25,8 @@ const iotHubRecord = "IoTHub"
 // plainMetadata can be read as columns, and * appends them in this order.
 var plainMetadata = []Metadata{ProcessedTime, PartitionID, EnqueuedTime}
 
-func (m Metadata) label() string { return "@" + metadataColumns[m].name }
+// Label names the column in normalised text.
+func (m Metadata) Label() string { return "@" + metadataColumns[m].name }
 
 func (in *input) addMetadata() {
 	for m, known := range metadataColumns {

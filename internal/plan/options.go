@@ -34,6 +34,7 @@ type Options struct {
 // InputOptions describes one stream.
 type InputOptions struct {
 	Name         string
+	Topic        string // identifies its events in stored state
 	PartitionKey string // the field that the topic is declared to be keyed by
 	// DeduplicateBy lists dotted field names; DeduplicateWithin is value.Never to remember for ever.
 	DeduplicateBy     []string

@@ -58,10 +58,14 @@ type Expr struct {
 	Column int
 	// Text is the expression, normalised: the same whatever the query's formatting and letter case.
 	Text string
+
+	bound boundTerm
 }
 
 // Condition is a compiled predicate.
 type Condition struct {
 	Holds func(*Row) (bool, error)
 	Text  string
+
+	bound boundTerm
 }

@@ -138,7 +138,7 @@ func fieldIndex(fields []value.Field, name string) int {
 
 // replacing is the record with another value at path, if it has that path.
 func (b *builder) replacing(record *term, path []string, replacement *term) *term {
-	return b.apply(term{op: "REPLACE " + pathText(path) + " IN", facts: record.facts, compute: func(l *layout, args []*term) evaluator {
+	return b.apply(term{op: "REPLACE " + PathText(path) + " IN", facts: record.facts, compute: func(l *layout, args []*term) evaluator {
 		var arena value.Arena
 		return combine(l, args, func(record, v value.Value) (value.Value, error) { return replace(&arena, record, path, v), nil }, nil)
 	}}, record, replacement)

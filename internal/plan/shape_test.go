@@ -94,12 +94,25 @@ func TestShuffleKeys(t *testing.T) {
 func TestFingerprints(t *testing.T) {
 	const base = "SELECT k, x, COUNT(*) n, AVG(v) m INTO o FROM i TIMESTAMP BY t WHERE v > 1 GROUP BY k, x, Tumbling(s, 60)"
 	const other = " SELECT 1 INTO p FROM j GROUP BY Sliding(s, 1)"
-	fingerprint := func(query string) string { return strings.Join(build(t, query, jobOptions()).Fingerprint(), "\n") }
+	fingerprint := func(query string) string {
+		options := jobOptions()
+		for i := range options.Inputs {
+			options.Inputs[i].Topic = options.Inputs[i].Name
+		}
+		var lines []string
+		for _, e := range build(t, query, options).Fingerprint() {
+			lines = append(lines, e.ID.String()+" "+e.Needed.String())
+		}
+		return strings.Join(slices.Sorted(slices.Values(lines)), "\n")
+	}
 	for _, same := range [][]string{
 		{base,
 			"select avg(E.V) + 1 q, Count(e) into z from I e timestamp by e.T -- note\n where 1 < (V) group by TumblingWindow(Duration(mi, 1)), X, [k] having count(*) > 2",
 			"WITH s AS (SELECT v AS speed, * FROM i TIMESTAMP BY t) SELECT AVG(speed), COUNT(*) FROM s WHERE speed > 1 GROUP BY k, x, Tumbling(s, 60)"},
 		{base + other, other + " " + base, strings.Replace(base, "INTO o", "INTO z", 1) + other},
+		{base, base + " SELECT a, b.c, * INTO p FROM i", strings.Replace(base, "v > 1", "v > 1 AND v > 1", 1)},
+		{"SELECT k, LAG(v) OVER (LIMIT DURATION(s, 5)) INTO o FROM i", "SELECT k, LAG(v) OVER (LIMIT DURATION(s, 5)) INTO o FROM i SELECT a, k INTO p FROM i"},
+		{"SELECT 1 FROM i WHERE a > 1 AND b > 2 GROUP BY Tumbling(s, 5)", "WITH s AS (SELECT a + 1 x, a FROM i WHERE b > 2) SELECT 1 FROM s WHERE a > 1 GROUP BY Tumbling(s, 5)"},
 		{"SELECT a FROM i", "SELECT b + 1, * FROM i WHERE c = 1"},
 		{"SELECT a.x, b.y FROM i a JOIN j b ON a.k = b.k" + sameTime, "SELECT r.y, l.x + 1 FROM i l JOIN j r ON DATEDIFF(ms, r, l) = 0 AND r.k = l.k"},
 	} {

@@ -14,7 +14,8 @@ type Step interface{ Base() *Node }
 type Node struct {
 	Name    string // for messages and metrics, unique in the plan: "stats: window"
 	Sources []Step
-	Width   int // the columns in each row that the step gives
+	Width   int    // the columns in each row that the step gives
+	State   *State // nil if it stores nothing
 }
 
 // Base gives the common part of a step.
@@ -24,6 +25,8 @@ func (n *Node) Base() *Node { return n }
 type Input struct {
 	Node
 	Alias    string     // as Options spells it
+	Topic    string     // from Options
+	Time     ID         // names the topic and how its events are stamped
 	Paths    [][]string // the fields to decode; an empty path is the whole event as a record
 	Metadata []Metadata
 	Declared []Declared // from CREATE TABLE
@@ -117,6 +120,8 @@ type AggregateCall struct {
 	Function function.Aggregate // its errors carry the call's position
 	Args     []Expr
 	Text     string
+
+	bound boundTerm
 }
 
 // Analytic adds one column to each row for each of its Calls. No call reads another's column.
@@ -149,6 +154,8 @@ type AnalyticCall struct {
 	Aggregate     AggregateCall
 	NewDetector   func() function.Detector
 	Text          string
+
+	bound boundTerm
 }
 
 // Match gives a row for each match of a pattern: the program's registers, then its classifier if it has one.
@@ -158,6 +165,10 @@ type Match struct {
 	Fields  []Expr // what each of the program's registers follows
 	Program *pattern.Program
 	Text    []string // the pattern and its conditions, normalised
+
+	pattern    string
+	registers  []pattern.Register
+	conditions []*Condition // of each variable, over the registers
 }
 
 // JoinKind says what a join gives for a left row.

@@ -86,7 +86,7 @@ func (b *builder) read(v *variable, path []string) *term {
 	if len(path) == 0 {
 		t.facts = v.facts
 	}
-	return b.intern(t, "$"+strconv.Itoa(v.id)+"."+pathText(path))
+	return b.intern(t, "$"+strconv.Itoa(v.id)+"."+PathText(path))
 }
 
 func (b *builder) constant(v value.Value) *term {
@@ -153,7 +153,7 @@ func (b *builder) at(t *term, path ...string) *term {
 
 func (b *builder) fieldOf(t *term, path []string) *term {
 	b.spellings.note(path)
-	return b.apply(term{op: "FIELD " + pathText(path) + " OF", compute: func(l *layout, args []*term) evaluator {
+	return b.apply(term{op: "FIELD " + PathText(path) + " OF", compute: func(l *layout, args []*term) evaluator {
 		record := l.evaluator(args[0])
 		return func(row *Row) (value.Value, error) {
 			v, err := record(row)
@@ -217,8 +217,8 @@ func (t *term) conjuncts() []*term {
 	return slices.Concat(mapped(t.args, (*term).conjuncts)...)
 }
 
-// pathText spells a path in lower case, with brackets where a name needs them.
-func pathText(path []string) string {
+// PathText spells a path in lower case, with brackets where a name needs them.
+func PathText(path []string) string {
 	if len(path) == 0 {
 		return "*"
 	}

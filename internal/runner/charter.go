@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/fault"
+	"tidemark/internal/migrate"
+	"tidemark/internal/plan"
 	"tidemark/internal/value"
 )
 
@@ -17,43 +20,125 @@ const resetAdvice = "`processor reset` forgets the job's state, and the next run
 // ErrOtherQuery marks stored state that belongs to a different query.
 var ErrOtherQuery = errors.New("the stored state was built by a different query")
 
-// charter is what a run's tasks must agree on. The first to start writes it.
+// charter is what a run's tasks must agree on. The first to start writes it. It is stored as JSON.
 type charter struct {
-	generation  value.Time
-	from        value.Time // the first output time
-	fingerprint []string
-	partitions  []int32 // of each input, at the first start
-	// routesBySpelling marks a run that the first release began: its charter ends after the partitions.
-	routesBySpelling bool
+	Generation value.Time
+	From       value.Time // the first output time
+	Partitions []int32    // of each input, at the first start
+	// Fingerprint is what the state rests on. The order of its shuffles numbers them in the internal topic.
+	Fingerprint []element
+	Work        []string `json:",omitempty"` // as in Spec
+	// Definition is that of the instance that last took a task.
+	Definition string
+	// Format1 is the fingerprint that the run had in format 1, if it began there. Some tasks may not have left that yet.
+	Format1 []string `json:",omitempty"`
+}
+
+type element struct {
+	plan.Element
+	Text string // only for messages
+}
+
+func newCharter(spec *Spec, p *plan.Plan) charter {
+	c := charter{From: spec.From, Work: spec.Work, Definition: string(spec.Definition)}
+	for _, e := range p.Fingerprint() {
+		text := fmt.Sprintf("the %s shape", p.Shape)
+		if p.Receivers > 0 {
+			text += fmt.Sprintf(" with %d receivers", p.Receivers)
+		}
+		if e.Step != nil {
+			text = fmt.Sprintf("step %q (%s)", e.Step.Base().Name, strings.Join(plan.Details(e.Step), "; "))
+		}
+		c.Fingerprint = append(c.Fingerprint, element{e, text})
+	}
+	return c
 }
 
 func (c *charter) encode() []byte {
-	var e value.Encoder
-	e.Time(c.generation)
-	e.Time(c.from)
-	e.Len(len(c.fingerprint))
-	for _, line := range c.fingerprint {
-		e.Text(line)
-	}
-	e.Len(len(c.partitions))
-	for _, count := range c.partitions {
-		e.Uint(uint64(count))
-	}
-	e.Bool(c.routesBySpelling)
-	return e.Bytes
+	encoded, _ := json.Marshal(c) // it holds only texts and whole numbers
+	return encoded
 }
 
-func decodeCharter(stored []byte) (charter, error) {
-	d := value.Decoder{Bytes: stored}
-	c := charter{generation: d.Time(), from: d.Time()}
-	for range d.Len() {
-		c.fingerprint = append(c.fingerprint, d.Text())
+// openCharter gives a stored charter as the spec would store it, or fails if the spec cannot go on from it.
+func openCharter(stored checkpoint.Versioned, spec *Spec, p *plan.Plan) (charter, error) {
+	if stored.Format == 1 {
+		return migrateCharter(stored.Bytes, spec, p)
 	}
-	for range d.Len() {
-		c.partitions = append(c.partitions, int32(d.Uint()))
+	var c charter
+	if err := json.Unmarshal(stored.Bytes, &c); err != nil {
+		return c, damaged(err)
 	}
-	c.routesBySpelling = len(d.Bytes) == 0 || d.Bool()
-	return c, damaged(d.Err())
+	own := newCharter(spec, p)
+	had, has := append(unfitting(c.Fingerprint, own.Fingerprint), linesNotIn(c.Work, own.Work)...), append(unfitting(own.Fingerprint, c.Fingerprint), linesNotIn(own.Work, c.Work)...)
+	if len(had)+len(has) > 0 {
+		return c, otherQuery(had, has)
+	}
+	c.Definition = own.Definition
+	return c, nil
+}
+
+func migrateCharter(stored []byte, spec *Spec, p *plan.Plan) (charter, error) {
+	old, err := migrate.ReadMetadata(stored)
+	if err != nil {
+		return charter{}, damaged(err)
+	}
+	c := newCharter(spec, p)
+	c.Generation, c.From, c.Partitions, c.Format1 = old.Generation, old.From, old.Partitions, old.Fingerprint
+	order := migrate.Order(p)
+	slices.SortStableFunc(c.Fingerprint, func(a, b element) int { return slices.Index(order, a.Step) - slices.Index(order, b.Step) })
+	return c, c.checkFormat1(p)
+}
+
+// checkFormat1 fails unless the plan can read what the run stored in format 1, which says nothing of its own layout.
+func (c *charter) checkFormat1(p *plan.Plan) error {
+	own := append(migrate.Fingerprint(p), c.Work...)
+	if slices.Equal(own, c.Format1) {
+		return nil
+	}
+	return fmt.Errorf("%w. The state is from an earlier release, so run this release with the job file unchanged before you edit it",
+		otherQuery(linesNotIn(c.Format1, own), linesNotIn(own, c.Format1)))
+}
+
+// shuffles gives the plan's shuffles in the order that numbers them.
+func (c *charter) shuffles(p *plan.Plan) (shuffles []*plan.Shuffle) {
+	own := p.Fingerprint()
+	for _, stored := range c.Fingerprint {
+		for _, e := range own {
+			if shuffle, ok := e.Step.(*plan.Shuffle); ok && e.ID == stored.ID && !slices.Contains(shuffles, shuffle) {
+				shuffles = append(shuffles, shuffle)
+				break
+			}
+		}
+	}
+	return shuffles
+}
+
+// unfitting describes the elements that have no partner among the others.
+func unfitting(elements, others []element) (texts []string) {
+	others = slices.Clone(others)
+	for _, e := range elements {
+		if i := slices.IndexFunc(others, func(other element) bool { return e.Fits(other.Element) }); i >= 0 {
+			others = slices.Delete(others, i, i+1)
+		} else {
+			texts = append(texts, e.Text)
+		}
+	}
+	return texts
+}
+
+func linesNotIn(lines, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
+}
+
+func otherQuery(had, has []string) error {
+	list := func(lines []string) string {
+		if len(lines) == 0 {
+			return "no step that the other lacks"
+		}
+		return strings.Join(lines, "; ")
+	}
+	return fault.Permanent(fmt.Errorf("%w. It had: %s. This job has: %s. Undo the change or give the job a new name; or stop every instance, after which %s",
+		ErrOtherQuery, list(had), list(has), resetAdvice))
 }
 
 func damaged(err error) error {
@@ -67,30 +152,14 @@ func damaged(err error) error {
 // joins the group, so that a bad rollout leaves the old one running.
 func CheckState(ctx context.Context, store checkpoint.Store, spec *Spec) error {
 	stored, err := store.Charter(ctx)
-	if err != nil || stored == nil {
+	if err != nil || stored.Bytes == nil {
 		return err
 	}
-	c, err := decodeCharter(stored)
-	if err != nil {
-		return err
+	p, err := spec.NewPlan()
+	if err == nil {
+		_, err = openCharter(stored, spec, p)
 	}
-	return c.check(spec.Fingerprint)
-}
-
-func (c *charter) check(fingerprint []string) error {
-	if slices.Equal(c.fingerprint, fingerprint) {
-		return nil
-	}
-	return fault.Permanent(fmt.Errorf("%w. It had: %s. This job has: %s. Undo the change or give the job a new name; or stop every instance, after which %s",
-		ErrOtherQuery, linesNotIn(c.fingerprint, fingerprint), linesNotIn(fingerprint, c.fingerprint), resetAdvice))
-}
-
-func linesNotIn(lines, others []string) string {
-	own := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
-	if len(own) == 0 {
-		return "no step that the other lacks"
-	}
-	return strings.Join(own, "; ")
+	return err
 }
 
 func partitionCounts(inputs int, lanes []value.Lane) []int32 {
@@ -104,33 +173,39 @@ func partitionCounts(inputs int, lanes []value.Lane) []int32 {
 }
 
 func (t *tenure) proposal(lanes []value.Lane) charter {
-	return charter{from: t.spec.From, fingerprint: t.spec.Fingerprint, partitions: partitionCounts(len(t.plan.Inputs), lanes)}
+	c := newCharter(t.spec, t.plan)
+	c.Partitions = partitionCounts(len(t.plan.Inputs), lanes)
+	return c
 }
 
-// establish reads the run's charter, writing it first if this is the first start, and gives it as stored.
-func (t *tenure) establish(lanes []value.Lane) (stored []byte, err error) {
+// establish reads the run's charter, writing it first if this is the first start, and gives it as it found it.
+// It then brings the stored format and definition up to date.
+func (t *tenure) establish(lanes []value.Lane) (stored checkpoint.Versioned, err error) {
 	t.charter = t.proposal(lanes)
 	if err := t.checkKeyedPartitions(lanes); err != nil {
-		return nil, err
+		return stored, err
 	}
 	err = t.retry("reading the job's state", func(ctx context.Context) (err error) {
-		if t.charter.generation, err = t.world.Now(ctx); err != nil {
+		if t.charter.Generation, err = t.world.Now(ctx); err != nil {
 			return err
 		}
 		if t.spec.StartNow {
-			t.charter.from = t.charter.generation
+			t.charter.From = t.charter.Generation
 		}
-		stored, err = t.world.Store.Establish(ctx, t.charter.encode())
+		stored, err = t.world.Store.SwapCharter(ctx, checkpoint.Versioned{}, t.charter.encode())
 		return err
 	})
 	if err == nil {
-		t.charter, err = decodeCharter(stored)
-	}
-	if err == nil {
-		err = t.charter.check(t.spec.Fingerprint)
+		t.charter, err = openCharter(stored, t.spec, t.plan)
 	}
 	if err == nil {
 		err = t.checkKeyedPartitions(lanes)
+	}
+	if current := t.charter.encode(); err == nil && !t.finishing && !slices.Equal(current, stored.Bytes) {
+		err = t.retry("storing the job's definition", func(ctx context.Context) error {
+			_, err := t.world.Store.SwapCharter(ctx, stored, current)
+			return err
+		})
 	}
 	return stored, err
 }
@@ -144,9 +219,9 @@ func (t *tenure) checkKeyedPartitions(lanes []value.Lane) error {
 	counts := partitionCounts(len(t.plan.Inputs), lanes)
 	for i, count := range counts {
 		name := t.plan.Inputs[i].Alias
-		if count != t.charter.partitions[i] {
+		if count != t.charter.Partitions[i] {
 			return fault.Permanent(fmt.Errorf("input %s went from %d to %d partitions, so its keys have moved: %s; then %s",
-				name, t.charter.partitions[i], count, advice, resetAdvice))
+				name, t.charter.Partitions[i], count, advice, resetAdvice))
 		}
 		if count != counts[0] {
 			return fault.Permanent(fmt.Errorf("input %s has %d partitions and %s has %d, so equal keys do not meet: %s",

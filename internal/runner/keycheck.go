@@ -26,7 +26,7 @@ type KeyPlacements interface {
 
 // keySampleSize is how many keys the task watches, or 0 if none can be on two partitions.
 func (t *tenure) keySampleSize() int {
-	partitions := int(t.charter.partitions[0])
+	partitions := int(t.charter.Partitions[0])
 	if !t.plan.KeyTrusted || t.world.Keys == nil || partitions < 2 {
 		return 0
 	}

@@ -28,7 +28,7 @@ type keyKinds struct {
 	shared []stream.KeyKinds // as it has told the others; nil before the first look at the store
 }
 
-func (t *tenure) routesBySpelling() bool { return t.charter.routesBySpelling && t.plan.Receivers > 1 }
+func (t *tenure) routesBySpelling() bool { return t.charter.Format1 != nil && t.plan.Receivers > 1 }
 
 func (t *tenure) watchesKeyKinds() bool {
 	return t.routesBySpelling() && t.id.role() == stream.Receiver

@@ -37,19 +37,19 @@ func (t *tenure) restore() error {
 	if err := t.assemble(); err != nil {
 		return err
 	}
-	stateBytes, journal := len(stored.State), stored.Journal
-	if err := t.load(stored.State); err != nil {
+	journal := stored.Journal
+	if err := t.load(stored.State, stored.Format); err != nil {
 		return err
 	}
 	t.noteLoadedKeys()
-	if err := t.replay(journal); err != nil {
+	if err := t.replay(journal); err != nil || t.finishing {
 		return err
 	}
 	if err := t.openNew(lanes); err != nil {
 		return err
 	}
 	if t.lease != nil {
-		t.logger.Info("task restored", "checkpoint_bytes", stateBytes, "journal_entries", len(journal), "took_ms", time.Since(began).Milliseconds())
+		t.logger.Info("task restored", "checkpoint_bytes", t.status.CheckpointBytes, "journal_entries", len(journal), "took_ms", time.Since(began).Milliseconds())
 	}
 	t.status.Phase = Running
 	return nil
@@ -63,7 +63,7 @@ func (t *tenure) claim(lanes []value.Lane) (stored checkpoint.Stored, err error)
 		return stored, nil
 	}
 	for {
-		var earlier []byte
+		var earlier checkpoint.Versioned
 		err = t.retry("claiming the task", func(ctx context.Context) (err error) {
 			if earlier, err = t.world.Store.Charter(ctx); err != nil {
 				return err
@@ -79,7 +79,7 @@ func (t *tenure) claim(lanes []value.Lane) (stored checkpoint.Stored, err error)
 			return stored, err
 		}
 		t.head, t.savedHead = stored.Head, stored.Head-uint64(len(stored.Journal))
-		if current, err := t.establish(lanes); err != nil || bytes.Equal(earlier, current) {
+		if current, err := t.establish(lanes); err != nil || bytes.Equal(earlier.Bytes, current.Bytes) {
 			return stored, err
 		}
 	}
@@ -128,17 +128,17 @@ func (t *tenure) mayRebuild() error {
 
 // assemble makes the engine and the sinks.
 func (t *tenure) assemble() error {
-	t.writer.Generation = t.charter.generation
+	t.writer.Generation = t.charter.Generation
 	if t.lease != nil {
 		t.writer.Journaled = func() uint64 { return t.head }
 	}
 	config := stream.Config{
 		Plan: t.plan, Role: t.id.role(), Rules: t.spec.Rules, Broker: t.spec.Broker, Partition: t.id.number(),
-		From: t.charter.from, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.world.EmitRows, Counted: t.status.Stats,
+		From: t.charter.From, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.world.EmitRows, Counted: t.status.Stats,
 		KeySample: t.keySampleSize(),
-		Link:      stream.Link{Generation: t.charter.generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
+		Link:      stream.Link{Generation: t.charter.Generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
 	}
-	config.Link.RoutesBySpelling = t.routesBySpelling()
+	config.Link.RoutesBySpelling, config.Link.Shuffles = t.routesBySpelling(), t.charter.shuffles(t.plan)
 	for i, output := range t.spec.Outputs {
 		options := stream.OutputOptions{Ordered: output.Appends}
 		if output.Provisional > 0 {
@@ -183,7 +183,7 @@ func (t *tenure) replay(journal [][]byte) error {
 // openNew opens the lanes and reference data that the task does not have yet, and makes that durable.
 func (t *tenure) openNew(lanes []value.Lane) error {
 	if t.spec.Bounded && len(t.cursors) > 0 {
-		t.logger.Info("resuming an interrupted run, over the log as it stood when that began", "began", t.charter.generation.String())
+		t.logger.Info("resuming an interrupted run, over the log as it stood when that began", "began", t.charter.Generation.String())
 		lanes = nil
 	}
 	for _, lane := range lanes {
@@ -243,12 +243,12 @@ func (t *tenure) open(lane value.Lane) error {
 
 // firstArrival is the earliest arrival time that can bear on a result from the start time on.
 func (t *tenure) firstArrival(lane value.Lane) value.Time {
-	if t.charter.from == value.Beginning || t.plan.Lookback == value.Never ||
-		lane.Input == len(t.plan.Inputs) || lane.Partition >= t.charter.partitions[lane.Input] {
+	if t.charter.From == value.Beginning || t.plan.Lookback == value.Never ||
+		lane.Input == len(t.plan.Inputs) || lane.Partition >= t.charter.Partitions[lane.Input] {
 		return value.Beginning
 	}
 	if t.plan.Inputs[lane.Input].TimestampBy == nil {
-		return t.charter.from - t.plan.Lookback
+		return t.charter.From - t.plan.Lookback
 	}
-	return t.charter.from - t.plan.Lookback - stream.EarlyLimit
+	return t.charter.From - t.plan.Lookback - stream.EarlyLimit
 }

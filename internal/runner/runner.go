@@ -28,11 +28,11 @@ type Spec struct {
 	NewPlan func() (*plan.Plan, error)
 	// Definition is all that decides the run's results, in the form that World.Under takes.
 	Definition []byte
-	// Fingerprint is what shapes the state. A run resumes only state with the same one.
-	Fingerprint []string
-	Rules       stream.Rules
-	Broker      bool         // events come from Kafka, not from files
-	Outputs     []OutputSpec // as in the plan
+	// Work says what else a bounded run's state is for. A run resumes only state with the same.
+	Work    []string
+	Rules   stream.Rules
+	Broker  bool         // events come from Kafka, not from files
+	Outputs []OutputSpec // as in the plan
 
 	// From is the first output time, or value.Beginning; StartNow makes it the moment of the first start.
 	From     value.Time

@@ -2,12 +2,16 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
 	"tidemark/internal/fault"
+	"tidemark/internal/migrate"
+	"tidemark/internal/stream"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -80,12 +84,12 @@ func (t *tenure) beginCheckpoint() error {
 		return err
 	}
 	began := time.Now()
-	state := t.encode()
-	saved := savedCheckpoint{head: t.head, bytes: len(state), pause: time.Since(began)}
+	segments := t.encode()
+	saved := savedCheckpoint{head: t.head, bytes: state.Size(segments), pause: time.Since(began)}
 	offsets, saving := t.cursors.offsets(), make(chan savedCheckpoint, 1)
 	t.saving, t.readSinceCheckpoint, t.defined = saving, false, false
 	go func() {
-		saved.err = t.lease.Save(t.working, saved.head, state)
+		saved.err = t.lease.Save(t.working, saved.head, segments)
 		saved.took = time.Since(began)
 		if saved.err == nil {
 			t.commit(offsets)
@@ -152,23 +156,9 @@ func (t *tenure) lastCheckpoint() error {
 	return saved.err
 }
 
-// newBuffer has room for a checkpoint, since growing a large one takes longer than filling it.
-func (t *tenure) newBuffer() []byte {
-	held, before := 1, t.heldAtSave
-	for _, step := range t.engine.Stats().Steps {
-		held += step.StateBytes
-	}
-	t.heldAtSave = held
-	share := 0.5
-	if 2*before >= held { // or else the last checkpoint is no guide
-		share = 1.125 * float64(t.status.CheckpointBytes) / float64(before)
-	}
-	return make([]byte, 0, int(share*float64(held)))
-}
-
-// encode writes the task's state: its cursors, the steps that still stand, and the engine.
-func (t *tenure) encode() []byte {
-	e := value.Encoder{Bytes: t.newBuffer()}
+// encode gives the task's state: a segment with its cursors and the steps that still stand, and then the engine's.
+func (t *tenure) encode() []state.Segment {
+	var e value.Encoder
 	e.Len(len(t.cursors))
 	for _, c := range t.cursors {
 		c.opened.save(&e)
@@ -180,22 +170,24 @@ func (t *tenure) encode() []byte {
 		standing = append(standing, step{kind: referenceStep, name: alias, versions: t.references[alias].versions})
 	}
 	saveSteps(append(standing, t.cursors.epochSteps()...), &e)
-	t.engine.Save(&e)
-	return e.Bytes
+	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: e.Bytes}}, t.engine.Save()...)
 }
 
-func (t *tenure) load(state []byte) error {
-	if state == nil {
+func (t *tenure) load(segments []state.Segment, format int) error {
+	if t.status.CheckpointBytes = state.Size(segments); len(segments) == 0 {
 		return nil
 	}
-	d := value.Decoder{Bytes: state}
+	d := value.Decoder{Bytes: segments[0].Bytes}
 	var saved cursors
 	for range d.Len() {
 		saved = append(saved, &cursor{opened: loadStep(&d), next: d.Int(), finished: d.Bool()})
 	}
 	standing := loadSteps(&d)
-	if err := t.engine.Load(&d); err != nil {
-		return damaged(err)
+	if d.Err() != nil {
+		return damaged(d.Err())
+	}
+	if err := t.loadEngine(d.Bytes, segments[1:], format); err != nil {
+		return err
 	}
 	saved.date(standing)
 	for _, c := range saved {
@@ -207,6 +199,21 @@ func (t *tenure) load(state []byte) error {
 			return err
 		}
 	}
-	t.status.CheckpointBytes = len(state)
 	return nil
+}
+
+// loadEngine reads segments or, in format 1, the rest of the one run of bytes.
+func (t *tenure) loadEngine(rest []byte, segments []state.Segment, format int) error {
+	if format == 1 {
+		if err := t.charter.checkFormat1(t.plan); err != nil {
+			return err
+		}
+		t.readSinceCheckpoint = true // so that even an idle task soon leaves that format
+		return damaged(t.engine.LoadInline(rest, migrate.Order(t.plan)))
+	}
+	err := t.engine.Load(segments)
+	if errors.Is(err, stream.ErrNoState) {
+		return otherQuery(nil, []string{err.Error()})
+	}
+	return damaged(err)
 }

@@ -13,6 +13,7 @@ import (
 
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/sink"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/twin"
 	"tidemark/internal/value"
 )
@@ -25,7 +26,7 @@ type fakeRedis struct {
 }
 
 type redisData struct {
-	charter   []byte
+	charter   checkpoint.Versioned
 	tasks     map[string]*storedTask
 	progress  map[string]value.Time
 	keyKinds  map[string][]byte
@@ -40,7 +41,8 @@ type redisData struct {
 
 type storedTask struct {
 	owner   string
-	state   []byte
+	state   []state.Segment
+	format  int
 	saved   uint64
 	journal [][]byte // every entry, saved or not
 }
@@ -95,14 +97,15 @@ func (r *fakeRedis) holds(task, owner string, seq uint64) bool {
 	return stored != nil && (r.without == theFence || stored.owner == owner && uint64(len(stored.journal)) >= seq)
 }
 
-func (o *owner) Establish(ctx context.Context, proposed []byte) (charter []byte, err error) {
+func (o *owner) SwapCharter(ctx context.Context, expected checkpoint.Versioned, proposed []byte) (charter checkpoint.Versioned, err error) {
 	err = o.call(ctx, false, func(rng *rand.Rand) error {
-		if o.redis.data.charter == nil && o.rollbacks && rng.IntN(4) == 0 {
-			charter = proposed // and Redis goes back by this one write, which chance alone seldom hits
+		next := checkpoint.Versioned{Format: checkpoint.Format, Bytes: proposed}
+		if o.redis.data.charter.Bytes == nil && o.rollbacks && rng.IntN(4) == 0 {
+			charter = next // and Redis goes back by this one write, which chance alone seldom hits
 			return nil
 		}
-		if o.redis.data.charter == nil {
-			o.redis.write(func(d *redisData) { d.charter = proposed })
+		if bytes.Equal(o.redis.data.charter.Bytes, expected.Bytes) {
+			o.redis.write(func(d *redisData) { d.charter = next })
 		}
 		charter = o.redis.data.charter
 		return nil
@@ -110,7 +113,7 @@ func (o *owner) Establish(ctx context.Context, proposed []byte) (charter []byte,
 	return charter, err
 }
 
-func (o *owner) Charter(ctx context.Context) (charter []byte, err error) {
+func (o *owner) Charter(ctx context.Context) (charter checkpoint.Versioned, err error) {
 	err = o.call(ctx, false, func(*rand.Rand) error {
 		charter = o.redis.data.charter
 		return nil
@@ -125,7 +128,7 @@ func (o *owner) Claim(ctx context.Context, task, token string) (_ checkpoint.Lea
 			d.tasks[task].owner = token
 		})
 		held := o.redis.data.tasks[task]
-		stored = checkpoint.Stored{State: slices.Clone(held.state), Head: uint64(len(held.journal))}
+		stored = checkpoint.Stored{State: slices.Clone(held.state), Format: held.format, Head: uint64(len(held.journal))}
 		if o.without != theJournal {
 			stored.Journal = slices.Clone(held.journal[min(held.saved, stored.Head):])
 		}
@@ -157,14 +160,16 @@ func (l fakeLease) Append(ctx context.Context, seq uint64, entry []byte) error {
 	})
 }
 
-func (l fakeLease) Save(ctx context.Context, seq uint64, state []byte) error {
+func (l fakeLease) Save(ctx context.Context, seq uint64, segments []state.Segment) error {
 	task := string(l.id)
 	return l.call(ctx, false, func(*rand.Rand) error {
 		if !l.redis.holds(task, l.token, seq) {
 			return checkpoint.ErrFenced
 		}
-		l.largestState = max(l.largestState, len(state))
-		l.redis.write(func(d *redisData) { d.tasks[task].state, d.tasks[task].saved = state, seq })
+		l.largestState = max(l.largestState, state.Size(segments))
+		l.redis.write(func(d *redisData) {
+			d.tasks[task].state, d.tasks[task].format, d.tasks[task].saved = segments, checkpoint.Format, seq
+		})
 		return nil
 	})
 }

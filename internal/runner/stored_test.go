@@ -14,8 +14,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/function"
+	"tidemark/internal/migrate"
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/twin"
 	"tidemark/internal/value"
 )
@@ -28,6 +31,7 @@ type storedRun struct {
 	Options     plan.Options
 	Output      OutputSpec
 	Log         []*twin.Event
+	Format      int // 0 stands for 1
 	Charter     []byte
 	Tasks       map[string]storedState
 	Parcels     map[int32][][]byte
@@ -35,9 +39,10 @@ type storedRun struct {
 }
 
 type storedState struct {
-	State   []byte
-	Saved   uint64
-	Journal [][]byte
+	State    []byte // in format 1
+	Segments []state.Segment
+	Saved    uint64
+	Journal  [][]byte
 }
 
 // The files in testdata hold each operator's state as earlier releases wrote it, and are never rewritten.
@@ -67,16 +72,38 @@ func (run *storedRun) simulation(t *testing.T) *simulation {
 	if err := s.specify(run.Options, run.Output, 4*time.Second); err != nil {
 		t.Fatal(err)
 	}
-	s.spec.Fingerprint = s.plan.Fingerprint()
 	s.kafka, s.redis = newFakeKafka(s, nil, 2, false), newFakeRedis(s)
 	return s
 }
 
 func (run *storedRun) restoreServers(s *simulation) {
-	s.redis.data.charter = run.Charter
+	s.redis.data.charter = checkpoint.Versioned{Format: max(run.Format, 1), Bytes: run.Charter}
+	if run.Format == 0 {
+		// These were recorded without the lines for the shape and the topics, which a real run has first.
+		old, _ := migrate.ReadMetadata(run.Charter)
+		lines := append(migrate.Fingerprint(s.plan)[:1+len(s.plan.Inputs)], old.Fingerprint...)
+		var e value.Encoder
+		e.Time(old.Generation)
+		e.Time(old.From)
+		e.Len(len(lines))
+		for _, line := range lines {
+			e.Text(line)
+		}
+		e.Len(len(old.Partitions))
+		for _, count := range old.Partitions {
+			e.Uint(uint64(count))
+		}
+		s.redis.data.charter.Bytes = e.Bytes
+	}
 	for name, task := range run.Tasks {
-		s.redis.data.tasks[name] = &storedTask{state: task.State, saved: task.Saved, journal: task.Journal}
-		d := value.Decoder{Bytes: task.State}
+		if task.State != nil {
+			task.Segments = []state.Segment{{Bytes: task.State}}
+		}
+		s.redis.data.tasks[name] = &storedTask{state: task.Segments, format: max(run.Format, 1), saved: task.Saved, journal: task.Journal}
+		if len(task.Segments) == 0 {
+			continue
+		}
+		d := value.Decoder{Bytes: task.Segments[0].Bytes}
 		for range d.Len() {
 			lane, next, _ := loadStep(&d).lane, d.Int(), d.Bool()
 			for i, record := range s.kafka.records[lane] {
@@ -157,10 +184,10 @@ func recordRuns(t *testing.T, dir string) {
 		unbroken, killed, start := run.simulation(t), run.simulation(t), twin.Origin.Go().Add(-5*time.Second)
 		run.All = unbroken.resultsBetween(t, start, unbroken.kafka.lastVisible.Add(2*time.Minute))
 		run.Before = killed.resultsBetween(t, start, killed.halfway())
-		run.Charter, run.Tasks, run.Parcels = killed.redis.data.charter, map[string]storedState{}, map[int32][][]byte{}
+		run.Format, run.Charter, run.Tasks, run.Parcels = checkpoint.Format, killed.redis.data.charter.Bytes, map[string]storedState{}, map[int32][][]byte{}
 		for id, task := range killed.redis.data.tasks {
 			clear(task.journal[:task.saved])
-			run.Tasks[id] = storedState{task.state, task.saved, task.journal}
+			run.Tasks[id] = storedState{nil, task.state, task.saved, task.journal}
 		}
 		for partition := range int32(killed.plan.Receivers) {
 			for _, parcel := range killed.kafka.records[value.Lane{Input: len(killed.plan.Inputs), Partition: partition}] {

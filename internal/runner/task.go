@@ -70,7 +70,6 @@ type tenure struct {
 
 	saving              chan savedCheckpoint // while a checkpoint is on its way
 	savedHead           uint64
-	heldAtSave          int // bytes of state in memory at the last checkpoint
 	readSinceCheckpoint bool
 
 	sender

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -83,15 +84,15 @@ func (a *analytic) due() value.Time {
 	return due
 }
 
-func (a *analytic) save(e *value.Encoder) {
-	for _, c := range a.calls {
-		c.partitions.save(e, func(h *history) { (*h).save(c, e) })
+func (a *analytic) save(w state.Writer) {
+	for i, c := range a.calls {
+		c.partitions.save(w.Part(i), func(h *history, e *state.Encoder) { (*h).save(c, e) })
 	}
 }
 
-func (a *analytic) load(d *value.Decoder) {
-	for _, c := range a.calls {
-		c.partitions.load(d, &c.key, func(h *history) {
+func (a *analytic) load(r state.Reader) {
+	for i, c := range a.calls {
+		c.partitions.load(r.Part(i), &c.key, func(h *history, d *state.Decoder) {
 			*h = c.newHistory()
 			(*h).load(c, d)
 		}, func(newer, older *history) { (*newer).merge(c, *older) })

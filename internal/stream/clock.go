@@ -1,6 +1,9 @@
 package stream
 
-import "tidemark/internal/value"
+import (
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
 
 const (
 	// EarlyLimit is how far ahead of its arrival an event may be stamped.
@@ -31,7 +34,7 @@ func (c *clock) times() []*value.Time {
 	return []*value.Time{&c.stamp, &c.arrival, &c.newest, &c.watermark, &c.quietTo}
 }
 
-func (c *clock) save(e *value.Encoder) {
+func (c *clock) save(e *state.Encoder) {
 	e.Uint(uint64(c.lane.Code()))
 	e.Bool(c.trimmed)
 	for _, t := range c.times() {
@@ -39,7 +42,7 @@ func (c *clock) save(e *value.Encoder) {
 	}
 }
 
-func loadClock(d *value.Decoder) *clock {
+func loadClock(d *state.Decoder) *clock {
 	c := &clock{lane: value.LaneOf(uint32(d.Uint())), trimmed: d.Bool()}
 	for _, t := range c.times() {
 		*t = d.Time()

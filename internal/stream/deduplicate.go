@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -56,24 +57,24 @@ func (u *deduplicate) due() value.Time {
 	return u.kept.at(0).at + u.step.Within
 }
 
-func (u *deduplicate) save(e *value.Encoder) {
-	e.Len(u.kept.len())
-	previous := value.Time(0)
-	for _, entry := range u.kept.all() {
-		e.Int(int64(entry.at - previous))
-		e.Text(entry.item)
-		previous = entry.at
-	}
+func (u *deduplicate) save(w state.Writer) {
+	w.List(func() {
+		for _, entry := range u.kept.all() {
+			e := w.Item(entry.item)
+			e.Since(entry.at)
+			e.Text(entry.item)
+		}
+	})
 }
 
-func (u *deduplicate) load(d *value.Decoder) {
-	at, all := value.Time(0), u.kept.all()
-	for range d.Len() {
-		at += value.Time(d.Int())
+func (u *deduplicate) load(r state.Reader) {
+	all := u.kept.all()
+	for d := range r.List() {
+		at := d.Since()
 		u.key.load(d)
 		all = append(all, timer[string]{at, u.arena.String(u.key.text())})
 	}
-	if u.kept.len() > 0 {
+	if u.kept.len() > 0 || len(r) > 1 {
 		sortByTime(all)
 	}
 	clear(u.seen)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -90,7 +91,7 @@ func (d *drafts) retractBefore(watermark value.Time) {
 	}
 }
 
-func (d *drafts) save(e *value.Encoder) {
+func (d *drafts) save(e *state.Encoder) {
 	e.Len(len(d.shown))
 	for _, shown := range d.shown {
 		saveNames(shown.names, e)
@@ -99,7 +100,7 @@ func (d *drafts) save(e *value.Encoder) {
 	}
 }
 
-func (d *drafts) load(from *value.Decoder) {
+func (d *drafts) load(from *state.Decoder) {
 	for range from.Len() {
 		shown := &shownDraft{names: loadNames(from), row: from.Row(), place: from.Place()}
 		if slices.Equal(shown.names, d.output.step.Columns) {

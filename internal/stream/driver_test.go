@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -111,20 +112,19 @@ func (d *driver) flush() {
 	d.letters = append(d.letters, letters...)
 }
 
-func (d *driver) save() []byte {
+func (d *driver) save() []state.Segment {
 	d.flush()
-	var state value.Encoder
-	d.engine.Save(&state)
-	return state.Bytes
+	return d.engine.Save()
 }
 
-func (d *driver) load(state []byte) {
+func (d *driver) load(segments []state.Segment) {
 	d.engine = New(d.config)
-	from := value.Decoder{Bytes: state}
-	if err := d.engine.Load(&from); err != nil || len(from.Bytes) > 0 {
-		d.t.Fatalf("loading left %d bytes: %v", len(from.Bytes), err)
+	if err := d.engine.Load(segments); err != nil {
+		d.t.Fatalf("loading: %v", err)
 	}
-	clear(state)
+	for _, segment := range segments {
+		clear(segment.Bytes)
+	}
 	d.setReferences(d.references)
 }
 

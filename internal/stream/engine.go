@@ -79,13 +79,15 @@ type Engine struct {
 	substreams *substreams // nil otherwise
 	outputs    []*output
 	retired    []outputState
-	references map[*plan.ReferenceJoin][]*referenceTable
-	outbox     *outbox
-	inbox      *inbox
-	letters    letterbox
-	stats      Stats
-	sincePulse int // rows
-	notices    []notice
+	// partialColumns has the columns of the steps whose stored rows lacked some, by position in the plan.
+	partialColumns map[int][][]plan.ID
+	references     map[*plan.ReferenceJoin][]*referenceTable
+	outbox         *outbox
+	inbox          *inbox
+	letters        letterbox
+	stats          Stats
+	sincePulse     int // rows
+	notices        []notice
 
 	// Results at or after frontier were forced out by the end of input; those before completeFrom
 	// reach back past the start of a trimmed log.
@@ -132,7 +134,7 @@ func New(config Config) *Engine {
 func (e *Engine) buildOperators() {
 	e.draft = draftRound{revision: e.draft.revision}
 	if e.inbox != nil {
-		e.inbox.shuffles = nil
+		e.inbox.shuffles = make([]*outlet, len(e.shuffles()))
 	}
 	if len(e.config.Plan.Inputs[0].Over) > 0 {
 		e.substreams = newSubstreams(e)

@@ -17,6 +17,7 @@ type graph struct {
 
 type heldStep struct {
 	holder
+	step  plan.Step
 	index int // in the plan's steps
 }
 
@@ -36,7 +37,7 @@ func newGraph(e *Engine) *graph {
 			source.targets = append(source.targets, in)
 		}
 		if state != nil {
-			g.holders = append(g.holders, heldStep{state, index})
+			g.holders = append(g.holders, heldStep{state, step, index})
 		}
 		e.draft.adopt(e, step, ports, state)
 	}
@@ -76,7 +77,7 @@ func (g *graph) build(step plan.Step, out *outlet) ([]port, holder) {
 		return inOrder(step, out, newJoin(step, out))
 	case *plan.Shuffle:
 		if e.inbox != nil {
-			e.inbox.shuffles = append(e.inbox.shuffles, out)
+			e.inbox.shuffles[e.shuffleNumber(step)] = out
 			return nil, nil
 		}
 		return []port{e.outbox.attach(step, out)}, nil

@@ -4,6 +4,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -52,13 +53,13 @@ func (g *grouping) mergeGroup(into *group, from group) {
 	g.pool.merge(into.cell, from.cell)
 }
 
-func (g *grouping) saveGroup(state group, e *value.Encoder) {
-	e.Uint(state.spelling.bits())
-	g.pool.save(state.cell, e)
+func (g *grouping) saveGroup(saved group, e *state.Encoder) {
+	e.Uint(saved.spelling.bits())
+	g.pool.save(saved.cell, e)
 }
 
 // loadGroup reads a key into g.key, and then its group.
-func (g *grouping) loadGroup(d *value.Decoder) group {
+func (g *grouping) loadGroup(d *state.Decoder) group {
 	g.key.load(d)
 	return group{spelling: g.key.respelled(d.Uint()), cell: g.pool.load(d)}
 }

@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -16,8 +17,8 @@ type history interface {
 	merge(c *analyticCall, older history)
 	release(c *analyticCall)
 	size() int
-	save(c *analyticCall, e *value.Encoder)
-	load(c *analyticCall, d *value.Decoder)
+	save(c *analyticCall, e *state.Encoder)
+	load(c *analyticCall, d *state.Decoder)
 }
 
 func (c *analyticCall) newHistory() history {
@@ -69,7 +70,7 @@ func (h *lagHistory) merge(c *analyticCall, older history) {
 
 func (h *lagHistory) release(*analyticCall) {}
 
-func (h *lagHistory) save(_ *analyticCall, e *value.Encoder) {
+func (h *lagHistory) save(_ *analyticCall, e *state.Encoder) {
 	e.Len(h.recent.len())
 	for _, entry := range h.recent.all() {
 		e.Time(entry.at)
@@ -77,7 +78,7 @@ func (h *lagHistory) save(_ *analyticCall, e *value.Encoder) {
 	}
 }
 
-func (h *lagHistory) load(_ *analyticCall, d *value.Decoder) {
+func (h *lagHistory) load(_ *analyticCall, d *state.Decoder) {
 	for range d.Len() {
 		h.recent.push(timer[value.Value]{d.Time(), d.Value()})
 	}
@@ -103,8 +104,8 @@ func (h *firstHistory) merge(_ *analyticCall, older history) {
 }
 
 func (h *firstHistory) release(*analyticCall)                  {}
-func (h *firstHistory) save(_ *analyticCall, e *value.Encoder) { e.Time(h.interval) }
-func (h *firstHistory) load(_ *analyticCall, d *value.Decoder) { h.interval = d.Time() }
+func (h *firstHistory) save(_ *analyticCall, e *state.Encoder) { e.Time(h.interval) }
+func (h *firstHistory) load(_ *analyticCall, d *state.Decoder) { h.interval = d.Time() }
 
 // aggregateHistory holds the candidates within the duration.
 type aggregateHistory struct{ span span }
@@ -125,9 +126,9 @@ func (h *aggregateHistory) merge(c *analyticCall, older history) {
 }
 
 func (h *aggregateHistory) release(c *analyticCall)                { h.span.release(c.pool) }
-func (h *aggregateHistory) save(c *analyticCall, e *value.Encoder) { h.span.save(c.pool, e) }
+func (h *aggregateHistory) save(c *analyticCall, e *state.Encoder) { h.span.save(c.pool, e) }
 
-func (h *aggregateHistory) load(c *analyticCall, d *value.Decoder) {
+func (h *aggregateHistory) load(c *analyticCall, d *state.Decoder) {
 	h.release(c)
 	h.span = loadSpan(c.pool, d)
 }
@@ -150,5 +151,5 @@ func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, place *value.Pla
 func (h anomalyHistory) merge(*analyticCall, history) {}
 
 func (h anomalyHistory) release(*analyticCall)                  {}
-func (h anomalyHistory) save(_ *analyticCall, e *value.Encoder) { h.detector.Save(e) }
-func (h anomalyHistory) load(_ *analyticCall, d *value.Decoder) { h.detector.Load(d) }
+func (h anomalyHistory) save(_ *analyticCall, e *state.Encoder) { h.detector.Save(&e.Encoder) }
+func (h anomalyHistory) load(_ *analyticCall, d *state.Decoder) { h.detector.Load(&d.Decoder) }

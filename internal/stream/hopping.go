@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -79,19 +80,24 @@ func (h *hopping) absorb(from *slice, key string, entry *tableEntry) {
 	k.changed = k.changed || entry.changed
 }
 
-func (h *hopping) save(e *value.Encoder) {
-	h.slicer.save(e)
-	e.Time(h.nextEnd)
-	e.Len(len(h.active))
-	for _, k := range h.active {
-		k.save(h.pool, e)
+func (h *hopping) save(w state.Writer) {
+	h.slicer.save(w)
+	for _, e := range w {
+		e.Time(h.nextEnd)
 	}
+	w.List(func() {
+		for _, k := range h.active {
+			k.save(h.pool, w.Item(k.key))
+		}
+	})
 }
 
-func (h *hopping) load(d *value.Decoder) {
-	h.slicer.load(d)
-	h.nextEnd = max(h.nextEnd, d.Time())
-	for range d.Len() {
+func (h *hopping) load(r state.Reader) {
+	h.slicer.load(r)
+	for _, d := range r {
+		h.nextEnd = max(h.nextEnd, d.Time())
+	}
+	for d := range r.List() {
 		if k, merged := h.loadKeySpan(h.spans, d); !merged {
 			k.changed, h.active = true, append(h.active, k)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -15,7 +16,7 @@ type inbox struct {
 	shuffles   []*outlet
 	expected   map[value.Lane]int64 // the next offset of each sender that has been heard from
 	unfinished []*unfinishedShipment
-	entries    value.Decoder
+	entries    state.Decoder
 }
 
 // unfinishedShipment is the pieces that have come so far; header is that of the last.

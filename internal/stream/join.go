@@ -1,11 +1,11 @@
 package stream
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -170,38 +170,44 @@ func (j *join) expire(now value.Time) {
 
 func (j *join) due() value.Time { return min(j.sides[leftSide].due(), j.sides[rightSide].due()) }
 
-func (j *join) save(e *value.Encoder) {
+func (j *join) save(w state.Writer) {
 	for side := range j.sides {
-		e.Len(j.sides[side].waiting.len())
-		for _, row := range j.sides[side].waiting.all() {
-			e.Row(row.values)
-			e.Place(&row.place)
-			e.Bool(row.matched)
-			if e.Bool(row.bucket != nil); row.bucket != nil {
-				e.Text(row.bucket.key)
+		w.List(func() {
+			for _, row := range j.sides[side].waiting.all() {
+				key := ""
+				if row.bucket != nil {
+					key = row.bucket.key
+				}
+				e := w.Item(key)
+				e.Row(row.values)
+				e.Place(&row.place)
+				e.Bool(row.matched)
+				if e.Bool(row.bucket != nil); row.bucket != nil {
+					e.Text(key)
+				}
 			}
-		}
+		})
 	}
 }
 
 // load reads each row's key anew, since the stored one may have been made with text converted or not.
-func (j *join) load(d *value.Decoder) {
+func (j *join) load(r state.Reader) {
 	sides := j.sides
 	clear(j.buckets)
 	for side := range sides {
 		rows := sides[side].waiting.all()
-		for range d.Len() {
-			row := waitingRow{values: d.Row(), place: d.Place(), matched: d.Bool()}
+		for d := range r.List() {
+			row := waitingRow{values: d.Rows(side, 1), place: d.Place(), matched: d.Bool()}
 			if keyed := d.Bool(); keyed {
 				row.bucket = &bucket{key: string(d.Blob())}
 			}
 			rows = append(rows, row)
 		}
-		if d.Err() != nil {
+		if r.Err() != nil {
 			return
 		}
-		if sides[side].waiting.len() > 0 {
-			slices.SortStableFunc(rows, func(a, b waitingRow) int { return cmp.Compare(a.place.Time, b.place.Time) })
+		if sides[side].waiting.len() > 0 || len(r) > 1 {
+			slices.SortStableFunc(rows, func(a, b waitingRow) int { return a.place.Compare(&b.place) })
 		}
 		j.sides[side].waiting = queue[waitingRow]{items: rows[:0]} // refilled in place
 		for _, row := range rows {

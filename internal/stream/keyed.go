@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -46,22 +47,24 @@ func (k *keyed[T]) expire(now value.Time, forget func(*T)) {
 	}
 }
 
-func (k *keyed[T]) save(e *value.Encoder, saveState func(*T)) {
-	e.Len(len(k.expiring.entries))
-	for _, entry := range k.expiring.entries {
-		e.Text(entry.item.key)
-		e.Time(entry.item.last)
-		saveState(&entry.item.state)
-	}
+func (k *keyed[T]) save(w state.Writer, saveState func(*T, *state.Encoder)) {
+	w.List(func() {
+		for _, entry := range k.expiring.entries {
+			e := w.Item(entry.item.key)
+			e.Text(entry.item.key)
+			e.Time(entry.item.last)
+			saveState(&entry.item.state, e)
+		}
+	})
 }
 
 // load reads the keys by way of key. Where two have become one, merge folds the state that had a row less
 // recently into the other.
-func (k *keyed[T]) load(d *value.Decoder, key *rowKey, loadState func(*T), merge func(newer, older *T)) {
-	for range d.Len() {
+func (k *keyed[T]) load(r state.Reader, key *rowKey, loadState func(*T, *state.Decoder), merge func(newer, older *T)) {
+	for d := range r.List() {
 		key.load(d)
 		entry := &keyState[T]{key: string(key.Bytes), last: d.Time()}
-		loadState(&entry.state)
+		loadState(&entry.state, d)
 		same := k.byKey[entry.key]
 		if same == nil {
 			k.add(entry)

@@ -1,6 +1,11 @@
 package stream
 
-import "tidemark/internal/value"
+import (
+	"cmp"
+	"slices"
+
+	"tidemark/internal/value"
+)
 
 // KeyKinds says which keys of one operator have been text that spells another kind of value, such as '7', and
 // which have been a number, bit or datetime. Bit n stands for key n.
@@ -25,9 +30,10 @@ func (k *rowKey) kinds() KeyKinds {
 	return kinds
 }
 
-// TakeKeyKinds gives what each keyed operator of a Receiver has read or loaded since the last call, in plan order.
+// TakeKeyKinds gives what each keyed operator of a Receiver has read or loaded since the last call, in order of their IDs.
 func (e *Engine) TakeKeyKinds() (all []KeyKinds) {
-	for _, step := range e.graph.holders {
+	byID := func(a, b heldStep) int { return cmp.Compare(a.step.Base().State.ID, b.step.Base().State.ID) }
+	for _, step := range slices.SortedStableFunc(slices.Values(e.graph.holders), byID) {
 		for _, key := range keysOf(step.holder) {
 			if key.strict {
 				all = append(all, KeyKinds{}) // its spellings need not meet

@@ -1,6 +1,9 @@
 package stream
 
-import "tidemark/internal/value"
+import (
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
 
 // keySpan is one group of an overlapping window.
 type keySpan struct {
@@ -18,7 +21,7 @@ func newKeySpan(p *pool, key string, spelled spelling) *keySpan {
 	return &keySpan{span: newSpan(p), key: key, spellings: spellings{first: timer[spelling]{value.Beginning, spelled}}}
 }
 
-func (k *keySpan) save(p *pool, e *value.Encoder) {
+func (k *keySpan) save(p *pool, e *state.Encoder) {
 	e.Text(k.key)
 	if len(k.spellings.others) > 0 {
 		e.Uint(severalSpellings)
@@ -34,7 +37,7 @@ func (k *keySpan) save(p *pool, e *value.Encoder) {
 }
 
 // loadKeySpan reads a group. If spans has one with its key, it gives that one with the two merged, and true.
-func (g *grouping) loadKeySpan(spans map[string]*keySpan, d *value.Decoder) (k *keySpan, merged bool) {
+func (g *grouping) loadKeySpan(spans map[string]*keySpan, d *state.Decoder) (k *keySpan, merged bool) {
 	g.key.load(d)
 	k = &keySpan{key: string(g.key.Bytes), givenAt: value.Beginning}
 	bits := d.Uint()

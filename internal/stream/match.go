@@ -3,6 +3,7 @@ package stream
 import (
 	"tidemark/internal/pattern"
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -67,13 +68,13 @@ func (r *recognizer) expire(now value.Time) {
 
 func (r *recognizer) due() value.Time { return r.keys.due() }
 
-func (r *recognizer) save(e *value.Encoder) {
-	r.keys.save(e, func(m *pattern.Matcher) { r.step.Program.Save(m, e) })
+func (r *recognizer) save(w state.Writer) {
+	r.keys.save(w, func(m *pattern.Matcher, e *state.Encoder) { r.step.Program.Save(m, &e.Encoder) })
 }
 
-func (r *recognizer) load(d *value.Decoder) {
-	r.keys.load(d, &r.key, func(m *pattern.Matcher) {
-		r.step.Program.Load(m, d)
+func (r *recognizer) load(from state.Reader) {
+	r.keys.load(from, &r.key, func(m *pattern.Matcher, d *state.Decoder) {
+		r.step.Program.Load(m, &d.Decoder)
 	}, func(_, _ *pattern.Matcher) {
 		// The older attempts go: they missed the newer events, which might have ended them.
 	})

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -57,12 +58,18 @@ func (p orderedPort) advance(watermark value.Time) {
 
 func (o *ordered) due() value.Time { return min(o.sorter.due(), o.operator.due()) }
 
-func (o *ordered) save(e *value.Encoder) {
-	o.sorter.save(e)
-	o.operator.save(e)
+// save puts the rows that wait for the watermark in the first segment: their keys have not been read yet.
+func (o *ordered) save(w state.Writer) {
+	o.sorter.save(w[0])
+	for _, e := range w[1:] {
+		e.Len(0)
+	}
+	o.operator.save(w)
 }
 
-func (o *ordered) load(d *value.Decoder) {
-	o.sorter.load(d)
-	o.operator.load(d)
+func (o *ordered) load(r state.Reader) {
+	for _, d := range r {
+		o.sorter.load(d)
+	}
+	o.operator.load(r)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -16,7 +17,7 @@ const maxPartialGroups = 250_000
 type outbox struct {
 	engine    *Engine
 	shuffles  []*shuffle
-	shipments []value.Encoder // one for each receiver
+	shipments []state.Encoder // one for each receiver
 	hasRows   bool
 
 	origin, from int64
@@ -37,11 +38,11 @@ type shuffle struct {
 }
 
 func newOutbox(e *Engine) *outbox {
-	return &outbox{engine: e, shipments: make([]value.Encoder, e.config.Plan.Receivers), watermark: value.Beginning}
+	return &outbox{engine: e, shipments: make([]state.Encoder, e.config.Plan.Receivers), watermark: value.Beginning}
 }
 
 func (box *outbox) attach(step *plan.Shuffle, out *outlet) port {
-	s := &shuffle{outlet: out, box: box, step: step, index: len(box.shuffles)}
+	s := &shuffle{outlet: out, box: box, step: step, index: box.engine.shuffleNumber(step)}
 	s.key.strict = box.engine.config.Link.RoutesBySpelling
 	box.shuffles = append(box.shuffles, s)
 	window := box.engine.partialReader(step)
@@ -96,7 +97,7 @@ func (s *shuffle) push(rows *value.Batch) {
 }
 
 // beginEntry starts an entry in the shipment for the receiver of the key last read.
-func (s *shuffle) beginEntry(kind int) *value.Encoder {
+func (s *shuffle) beginEntry(kind int) *state.Encoder {
 	s.stats.Rows++
 	shipment := &s.box.shipments[xxh3.Hash(s.key.Bytes)%uint64(len(s.box.shipments))]
 	shipment.Uint(uint64(kind))

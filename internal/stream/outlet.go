@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -23,8 +24,9 @@ type holder interface {
 	// size walks the state to estimate its bytes, and items counts its keys, groups and rows at once.
 	size() int
 	items() int
-	save(*value.Encoder)
-	load(*value.Decoder)
+	save(state.Writer)
+	// load adds to what the step holds.
+	load(state.Reader)
 }
 
 // outlet is the giving end of a step. It gathers rows into batches for the steps that read it.

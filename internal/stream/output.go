@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -138,7 +139,7 @@ func (g *gate) advance(watermark value.Time) {
 	}
 }
 
-func (g *gate) save(e *value.Encoder) {
+func (g *gate) save(e *state.Encoder) {
 	e.Len(len(g.layouts))
 	for _, names := range g.layouts {
 		saveNames(names, e)
@@ -146,7 +147,7 @@ func (g *gate) save(e *value.Encoder) {
 	g.sorter.save(e)
 }
 
-func (g *gate) load(d *value.Decoder) {
+func (g *gate) load(d *state.Decoder) {
 	g.layouts = nil
 	for range d.Len() {
 		g.layouts = append(g.layouts, loadNames(d))
@@ -161,14 +162,14 @@ func (g *gate) load(d *value.Decoder) {
 	g.layouts = append(g.layouts, g.output.step.Columns)
 }
 
-func saveNames(names []string, e *value.Encoder) {
+func saveNames(names []string, e *state.Encoder) {
 	e.Len(len(names))
 	for _, name := range names {
 		e.Text(name)
 	}
 }
 
-func loadNames(d *value.Decoder) (names []string) {
+func loadNames(d *state.Decoder) (names []string) {
 	for range d.Len() {
 		names = append(names, d.Text())
 	}

@@ -1,6 +1,11 @@
 package stream
 
-import "tidemark/internal/value"
+import (
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
 
 // Link connects the two sides of a Repartitioned plan.
 //
@@ -17,12 +22,29 @@ type Link struct {
 	Owner uint64
 	// RoutesBySpelling sends '7' where the first release did, which may be another receiver than that of 7.
 	RoutesBySpelling bool
+	// Shuffles numbers the plan's shuffles, alike in all tasks. If it is nil, they go by the plan's order.
+	Shuffles []*plan.Shuffle
 	// Send takes a parcel for a receiver, and owns its bytes.
 	Send func(receiver int, parcel []byte)
 }
 
+func (e *Engine) shuffles() (shuffles []*plan.Shuffle) {
+	if e.config.Link.Shuffles != nil {
+		return e.config.Link.Shuffles
+	}
+	for _, step := range e.config.Plan.Steps {
+		if shuffle, ok := step.(*plan.Shuffle); ok {
+			shuffles = append(shuffles, shuffle)
+		}
+	}
+	return shuffles
+}
+
+func (e *Engine) shuffleNumber(step *plan.Shuffle) int { return slices.Index(e.shuffles(), step) }
+
 const (
-	parcelVersion = 1
+	// parcelVersion 2 reads as 1 does, but has forms that a receiver of the first release would misread. So that one stops.
+	parcelVersion = 2
 	// maxParcelBytes keeps a parcel under the 1 MB that brokers allow by default.
 	maxParcelBytes = 900 << 10
 )
@@ -62,7 +84,7 @@ func (p *parcel) save(e *value.Encoder) {
 }
 
 func loadParcel(d *value.Decoder) parcel {
-	if d.Uint() != parcelVersion {
+	if version := d.Uint(); version == 0 || version > parcelVersion {
 		d.Fail()
 	}
 	return parcel{

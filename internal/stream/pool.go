@@ -3,6 +3,7 @@ package stream
 import (
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -89,16 +90,16 @@ func (p *pool) merge(c, from cell) {
 	}
 }
 
-func (p *pool) save(c cell, e *value.Encoder) {
+func (p *pool) save(c cell, e *state.Encoder) {
 	for i := range p.aggregates {
-		p.aggregates[i].Save(c, e)
+		p.aggregates[i].Save(c, &e.Part(i).Encoder)
 	}
 }
 
-func (p *pool) load(d *value.Decoder) cell {
+func (p *pool) load(d *state.Decoder) cell {
 	c := p.acquire()
 	for i := range p.aggregates {
-		p.aggregates[i].Load(c, d)
+		p.aggregates[i].Load(c, &d.Part(i).Decoder)
 	}
 	return c
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -70,7 +71,7 @@ func (k *rowKey) add(bit uint32, v value.Value) {
 }
 
 // load reads a stored key. The first release stored '7' apart from 7, so two of them may come out the same.
-func (k *rowKey) load(d *value.Decoder) {
+func (k *rowKey) load(d *state.Decoder) {
 	k.reset()
 	k.stored.Bytes = d.Blob()
 	for bit := uint32(1); len(k.stored.Bytes) > 0; bit <<= 1 {

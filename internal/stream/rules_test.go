@@ -135,10 +135,13 @@ func TestCutShortStateIsRefused(t *testing.T) {
 	for seed := range len(twin.Makers) {
 		x := newTrial(t, seed, OutputOptions{Ordered: true})
 		x.play(x.rng, func() {})
-		state := x.save()
-		for size := 0; size < len(state); size += 1 + len(state)/50 {
-			if New(x.config).Load(&value.Decoder{Bytes: state[:size]}) == nil {
-				t.Fatalf("%s: %d of %d bytes were accepted", x.scenario.Name, size, len(state))
+		segments := x.save()
+		for i, whole := range segments {
+			for size := 0; size < len(whole.Bytes); size += 1 + len(whole.Bytes)/50 {
+				cut := slices.Clone(segments)
+				if cut[i].Bytes = whole.Bytes[:size]; New(x.config).Load(cut) == nil {
+					t.Fatalf("%s: %d of the %d bytes of segment %d were accepted", x.scenario.Name, size, len(whole.Bytes), i)
+				}
 			}
 		}
 	}

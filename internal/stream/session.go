@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -188,30 +189,35 @@ func (s *session) due() value.Time {
 	return value.Never
 }
 
-func (s *session) save(e *value.Encoder) {
-	e.Len(len(s.visitors))
-	for _, v := range s.visitors {
-		e.Text(v.key)
-		e.Time(v.running)
-		e.Len(len(v.drafted))
-		for i := range v.drafted {
-			e.Place(&v.drafted[i])
+func (s *session) save(w state.Writer) {
+	w.List(func() {
+		for _, v := range s.visitors {
+			s.saveVisitor(v, w.Item(v.key))
 		}
-		e.Len(len(v.bursts))
-		for _, b := range v.bursts {
-			e.Time(b.first)
-			e.Int(int64(b.last - b.first))
-			e.Len(len(b.groups.list))
-			for _, named := range b.groups.list {
-				e.Text(named.key)
-				s.saveGroup(named.group, e)
-			}
+	})
+}
+
+func (s *session) saveVisitor(v *visitor, e *state.Encoder) {
+	e.Text(v.key)
+	e.Time(v.running)
+	e.Len(len(v.drafted))
+	for i := range v.drafted {
+		e.Place(&v.drafted[i])
+	}
+	e.Len(len(v.bursts))
+	for _, b := range v.bursts {
+		e.Time(b.first)
+		e.Int(int64(b.last - b.first))
+		e.Len(len(b.groups.list))
+		for _, named := range b.groups.list {
+			e.Text(named.key)
+			s.saveGroup(named.group, e)
 		}
 	}
 }
 
-func (s *session) load(d *value.Decoder) {
-	for range d.Len() {
+func (s *session) load(r state.Reader) {
+	for d := range r.List() {
 		s.owner.load(d)
 		v := s.currentVisitor()
 		v.running, v.changed = max(v.running, d.Time()), true

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -28,11 +29,11 @@ func (e *Engine) shrinkAfterBurst(watermark value.Time) {
 	if e.peak.items <= fewItems || watermark <= e.peak.at+min(e.reach, value.Minute) || watermark == value.Never {
 		return
 	}
-	var state value.Encoder
-	e.saveOperators(&state)
+	var copied state.Encoder
+	e.saveOperators(&copied)
 	e.buildOperators()
-	from := value.Decoder{Bytes: state.Bytes}
-	if e.loadOperators(&from); from.Err() != nil {
+	from := decoderOf(copied.Bytes)
+	if e.loadOperators(from, e.config.Plan.Steps); from.Err() != nil {
 		panic("stream: the operators cannot load what they saved")
 	}
 	for _, out := range e.outputs {

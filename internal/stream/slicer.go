@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -146,7 +147,7 @@ func (s *slicer) closeFirst(take func(from *slice, key string, entry *tableEntry
 }
 
 // mergeSaved reads a group and adds it to the slice that holds t.
-func (s *slicer) mergeSaved(t value.Time, d *value.Decoder) {
+func (s *slicer) mergeSaved(t value.Time, d *state.Decoder) {
 	saved := s.loadGroup(d)
 	key, into := s.key.text(), s.sliceAt(t)
 	if into == nil {
@@ -162,25 +163,31 @@ func (s *slicer) mergeSaved(t value.Time, d *value.Decoder) {
 	s.pool.release(saved.cell)
 }
 
-func (s *slicer) saveEntry(key string, state group, e *value.Encoder) {
+func (s *slicer) saveEntry(key string, saved group, e *state.Encoder) {
 	e.Text(key)
-	s.saveGroup(state, e)
+	s.saveGroup(saved, e)
 }
 
-func (s *slicer) save(e *value.Encoder) {
-	e.Len(len(s.ends.entries))
+// save lists every slice in every segment, each with the groups that belong there.
+func (s *slicer) save(w state.Writer) {
+	for _, e := range w {
+		e.Len(len(s.ends.entries))
+	}
 	for _, open := range s.ends.entries {
 		groups := &open.item.groups
-		e.Time(open.item.last)
-		e.Len(len(groups.entries))
-		for i := range groups.entries {
-			s.saveEntry(groups.key(i), groups.entries[i].group, e)
+		for _, e := range w {
+			e.Time(open.item.last)
 		}
+		w.List(func() {
+			for i := range groups.entries {
+				s.saveEntry(groups.key(i), groups.entries[i].group, w.Item(groups.key(i)))
+			}
+		})
 	}
 }
 
-func (s *slicer) load(d *value.Decoder) {
-	for range d.Len() {
+func (s *slicer) load(r state.Reader) {
+	for d := range r.List() {
 		last := d.Time()
 		for range d.Len() {
 			s.mergeSaved(last, d)

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -72,20 +73,26 @@ func (s *sliding) due() value.Time {
 	return s.leaving.next()
 }
 
-func (s *sliding) save(e *value.Encoder) {
-	e.Time(s.instant)
-	e.Len(len(s.leaving.entries))
-	for _, entry := range s.leaving.entries {
-		entry.item.save(s.pool, e)
-		e.Time(entry.at)
-		e.Bool(entry.item.changed)
+func (s *sliding) save(w state.Writer) {
+	for _, e := range w {
+		e.Time(s.instant)
 	}
+	w.List(func() {
+		for _, entry := range s.leaving.entries {
+			e := w.Item(entry.item.key)
+			entry.item.save(s.pool, e)
+			e.Time(entry.at)
+			e.Bool(entry.item.changed)
+		}
+	})
 }
 
-func (s *sliding) load(d *value.Decoder) {
-	s.instant = max(s.instant, d.Time())
+func (s *sliding) load(r state.Reader) {
+	for _, d := range r {
+		s.instant = max(s.instant, d.Time())
+	}
 	sooner := map[*keySpan]value.Time{}
-	for range d.Len() {
+	for d := range r.List() {
 		k, merged := s.loadKeySpan(s.spans, d)
 		if at := d.Time(); !merged {
 			s.leaving.add(at, k)

@@ -4,15 +4,18 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
-// Save writes the engine's state. It must follow Advance, Flush and TakeDeadLetters, and in a Sender, Post.
+// Save gives the engine's state. It must follow Advance, Flush and TakeDeadLetters, and in a Sender, Post.
 //
-// The layout is: the completeness bounds and counters; the inputs' watermarks; the lanes' clocks; the
-// graph, or the substreams; a Receiver's inbox; and the outputs. A graph is its stateful steps in plan
-// order, then its gates. Gates and outputs go by name, since a job may gain or lose outputs and still resume.
-func (e *Engine) Save(to *value.Encoder) {
+// Each operator's state is in segments of its own. The first segment has all else: the completeness bounds and
+// counters; the inputs' watermarks; the lanes' clocks; the gates; a directory of the operators; a Receiver's inbox;
+// and the outputs. Gates and outputs go by name, since a job may gain or lose outputs and still resume.
+func (e *Engine) Save() []state.Segment {
+	to := new(state.Encoder)
 	to.Time(e.frontier)
 	to.Time(e.completeFrom)
 	to.Uint(e.letters.taken)
@@ -24,15 +27,37 @@ func (e *Engine) Save(to *value.Encoder) {
 	for _, c := range e.lanes {
 		c.save(to)
 	}
-	e.saveOperators(to)
+	segments := e.saveSegments(to)
 	if e.inbox != nil {
-		e.inbox.save(to)
+		e.inbox.save(&to.Encoder)
 	}
 	saveByOutput(to, e.outputStates())
+	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: to.Bytes}}, segments...)
 }
 
-// Load reads into a new engine what Save wrote under a plan with the same fingerprint.
-func (e *Engine) Load(from *value.Decoder) error {
+// Load reads into a new engine what Save gave. Each operator takes the state that has its ID.
+func (e *Engine) Load(segments []state.Segment) error {
+	if len(segments) == 0 {
+		return value.ErrCorrupt
+	}
+	from := decoderOf(segments[0].Bytes)
+	return e.load(from, func() error { return e.loadSegments(from, segments[1:]) })
+}
+
+// LoadInline is Load for one run of bytes in which the operators' states follow one another, in that order.
+func (e *Engine) LoadInline(stored []byte, order []plan.Step) error {
+	from := decoderOf(stored)
+	return e.load(from, func() error {
+		e.loadOperators(from, order)
+		return nil
+	})
+}
+
+func decoderOf(stored []byte) *state.Decoder {
+	return &state.Decoder{Decoder: value.Decoder{Bytes: stored}}
+}
+
+func (e *Engine) load(from *state.Decoder, loadOperators func() error) error {
 	e.frontier, e.completeFrom = from.Time(), from.Time()
 	e.letters.taken, e.draft.revision = from.Uint(), from.Uint()
 	for _, in := range e.inputs {
@@ -41,15 +66,18 @@ func (e *Engine) Load(from *value.Decoder) error {
 	for range from.Len() {
 		e.lanes = append(e.lanes, loadClock(from))
 	}
-	e.loadOperators(from)
+	if err := loadOperators(); err != nil {
+		return err
+	}
 	if e.inbox != nil {
-		e.inbox.load(from)
+		e.inbox.load(&from.Decoder)
 	}
 	e.retired = loadByOutput(from, e.outputs)
 	return from.Err()
 }
 
-func (e *Engine) saveOperators(to *value.Encoder) {
+// saveOperators writes the operators' states in line, in the order of the plan.
+func (e *Engine) saveOperators(to *state.Encoder) {
 	if e.substreams != nil {
 		e.substreams.save(to)
 	} else {
@@ -57,11 +85,11 @@ func (e *Engine) saveOperators(to *value.Encoder) {
 	}
 }
 
-func (e *Engine) loadOperators(from *value.Decoder) {
+func (e *Engine) loadOperators(from *state.Decoder, order []plan.Step) {
 	if e.substreams != nil {
-		e.substreams.load(from)
+		e.substreams.load(from, order)
 	} else {
-		e.graph.load(from)
+		e.graph.load(from, order)
 	}
 }
 
@@ -80,18 +108,20 @@ type retiredOutput struct {
 }
 
 func (r retiredOutput) outputName() string    { return r.name }
-func (r retiredOutput) save(e *value.Encoder) { e.Bytes = append(e.Bytes, r.state...) }
+func (r retiredOutput) save(e *state.Encoder) { e.Bytes = append(e.Bytes, r.state...) }
 
-func (g *graph) save(e *value.Encoder) {
+func (g *graph) save(e *state.Encoder) {
 	for _, step := range g.holders {
-		step.save(e)
+		step.save(state.Writer{e})
 	}
 	saveByOutput(e, g.gates)
 }
 
-func (g *graph) load(d *value.Decoder) {
-	for _, step := range g.holders {
-		step.load(d)
+func (g *graph) load(d *state.Decoder, order []plan.Step) {
+	for _, step := range order {
+		if i := slices.IndexFunc(g.holders, func(held heldStep) bool { return held.step == step }); i >= 0 {
+			g.holders[i].load(state.Reader{d})
+		}
 	}
 	loadByOutput(d, g.gates)
 }
@@ -99,15 +129,15 @@ func (g *graph) load(d *value.Decoder) {
 // outputState is state that belongs to one output.
 type outputState interface {
 	outputName() string
-	save(*value.Encoder)
+	save(*state.Encoder)
 }
 
-func saveByOutput[T outputState](e *value.Encoder, states []T) {
+func saveByOutput[T outputState](e *state.Encoder, states []T) {
 	e.Len(len(states))
-	for _, state := range states {
-		var own value.Encoder
-		state.save(&own)
-		e.Text(state.outputName())
+	for _, each := range states {
+		var own state.Encoder
+		each.save(&own)
+		e.Text(each.outputName())
 		e.Blob(own.Bytes)
 	}
 }
@@ -115,14 +145,14 @@ func saveByOutput[T outputState](e *value.Encoder, states []T) {
 // loadByOutput gives the saved states that no output claimed.
 func loadByOutput[T interface {
 	outputState
-	load(*value.Decoder)
-}](d *value.Decoder, states []T) (unclaimed []outputState) {
+	load(*state.Decoder)
+}](d *state.Decoder, states []T) (unclaimed []outputState) {
 	for range d.Len() {
-		name, own := d.Text(), value.Decoder{Bytes: d.Blob()}
-		i := slices.IndexFunc(states, func(state T) bool { return strings.EqualFold(state.outputName(), name) })
+		name, own := d.Text(), decoderOf(d.Blob())
+		i := slices.IndexFunc(states, func(each T) bool { return strings.EqualFold(each.outputName(), name) })
 		if i < 0 {
 			unclaimed = append(unclaimed, retiredOutput{name, slices.Clone(own.Bytes)})
-		} else if states[i].load(&own); own.Err() != nil {
+		} else if states[i].load(own); own.Err() != nil {
 			d.Fail()
 		}
 	}
@@ -132,14 +162,14 @@ func loadByOutput[T interface {
 func (g *gate) outputName() string   { return g.output.step.Alias }
 func (o *output) outputName() string { return o.step.Alias }
 
-func (o *output) save(e *value.Encoder) {
+func (o *output) save(e *state.Encoder) {
 	e.Uint(o.pending.First)
 	if e.Bool(o.drafts != nil); o.drafts != nil {
 		o.drafts.save(e)
 	}
 }
 
-func (o *output) load(d *value.Decoder) {
+func (o *output) load(d *state.Decoder) {
 	o.pending.First = d.Uint()
 	if hadDrafts := d.Bool(); !hadDrafts {
 		return

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -118,7 +119,7 @@ func (s *sorter) release(watermark value.Time, take func(side int, row []value.V
 	}
 }
 
-func (s *sorter) save(e *value.Encoder) {
+func (s *sorter) save(e *state.Encoder) {
 	s.pileUp(value.Never)
 	e.Len(len(s.piles.entries))
 	for _, entry := range s.piles.entries {
@@ -132,14 +133,14 @@ func (s *sorter) save(e *value.Encoder) {
 	}
 }
 
-func (s *sorter) load(d *value.Decoder) {
+func (s *sorter) load(d *state.Decoder) {
 	for range d.Len() {
 		side := int(d.Uint())
 		rows := value.Batch{Places: make([]value.Place, d.Len())}
 		for i := range rows.Places {
 			rows.Places[i] = d.Place()
 		}
-		if rows.Values = d.Row(); rows.Len() == 0 {
+		if rows.Values = d.Rows(side, rows.Len()); rows.Len() == 0 || d.Err() != nil {
 			d.Fail()
 			return
 		}

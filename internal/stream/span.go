@@ -1,6 +1,9 @@
 package stream
 
-import "tidemark/internal/value"
+import (
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
 
 // span aggregates one group over a moving stretch of time, at a constant cost for each part that enters
 // or leaves, however many it holds. Hopping and sliding windows and aggregates with OVER all use it.
@@ -130,7 +133,7 @@ func (s *span) release(p *pool) {
 	p.release(s.rest)
 }
 
-func (s *span) save(p *pool, e *value.Encoder) {
+func (s *span) save(p *pool, e *state.Encoder) {
 	e.Uint(uint64(s.folded))
 	p.save(s.rest, e)
 	e.Len(s.parts.len())
@@ -142,7 +145,7 @@ func (s *span) save(p *pool, e *value.Encoder) {
 	}
 }
 
-func loadSpan(p *pool, d *value.Decoder) span {
+func loadSpan(p *pool, d *state.Decoder) span {
 	s := span{folded: int(d.Uint()), rest: p.load(d)}
 	end := value.Time(0)
 	for range d.Len() {

@@ -2,18 +2,16 @@ package stream
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"testing"
 
+	"tidemark/internal/migrate"
 	"tidemark/internal/plan"
 	"tidemark/internal/value"
 )
-
-var recordKeys = flag.Bool("record-keys", false, "write "+storedKeysPath+", which must not exist")
 
 // storedKeysPath holds, for each of keyedQueries, the first release's state halfway through keyedEvents.
 const storedKeysPath = "testdata/format-1-keys.json"
@@ -94,17 +92,6 @@ type storedKeys struct {
 
 func TestStoredKeysThatHaveBecomeEqualAreMerged(t *testing.T) {
 	events, stored := keyedEvents(mixedSpelling(0)), map[string]storedKeys{}
-	if *recordKeys {
-		for name := range keyedQueries {
-			d := keyedDriver(t, name)
-			d.feed(first, events[:60]...)
-			stored[name] = storedKeys{d.save(), len(d.results[d.config.Plan.Outputs[0].Alias])}
-		}
-		file, err := os.OpenFile(storedKeysPath, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
-		if err != nil || json.NewEncoder(file).Encode(stored) != nil || file.Close() != nil {
-			t.Fatal("not recorded", err)
-		}
-	}
 	if encoded, err := os.ReadFile(storedKeysPath); err != nil || json.Unmarshal(encoded, &stored) != nil {
 		t.Fatal("not read", err)
 	}
@@ -113,7 +100,9 @@ func TestStoredKeysThatHaveBecomeEqualAreMerged(t *testing.T) {
 			unbroken, upgraded := keyedDriver(t, name), keyedDriver(t, name)
 			unbroken.feed(first, events...)
 			upgraded.results[upgraded.config.Plan.Outputs[0].Alias] = make([]result, stored[name].Given)
-			upgraded.load(stored[name].State)
+			if err := upgraded.engine.LoadInline(stored[name].State, migrate.Order(upgraded.config.Plan)); err != nil {
+				t.Fatal(err)
+			}
 			for _, event := range events[60:] {
 				upgraded.restart()
 				upgraded.feed(first, event)

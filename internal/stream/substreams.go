@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -170,28 +171,22 @@ func (s *substreams) arm(sub *substream) {
 	}
 }
 
-func (s *substreams) save(e *value.Encoder) {
+func (s *substreams) save(e *state.Encoder) {
 	all := append(slices.Collect(maps.Values(s.byKey)), s.doubles...)
 	e.Len(len(all))
 	for _, sub := range all {
 		e.Text(sub.key)
-		e.Len(len(sub.newest))
-		for _, newest := range sub.newest {
-			e.Uint(uint64(newest.lane.Code()))
-			e.Time(newest.time)
-		}
+		sub.saveTimes(e)
 		sub.graph.save(e)
 	}
 }
 
-func (s *substreams) load(d *value.Decoder) {
+func (s *substreams) load(d *state.Decoder, order []plan.Step) {
 	for range d.Len() {
 		s.key.load(d)
 		sub := s.newSubstream()
-		for range d.Len() {
-			sub.newest = append(sub.newest, laneTime{value.LaneOf(uint32(d.Uint())), d.Time()})
-		}
-		if sub.graph.load(d); d.Err() != nil {
+		sub.loadTimes(d)
+		if sub.graph.load(d, order); d.Err() != nil {
 			return
 		}
 		if s.byKey[sub.key] != nil {
@@ -216,9 +211,9 @@ func (s *substreams) mergeDoubles() {
 			entry.advance(s.watermark(sub))
 			double.graph.entries[i].advance(s.watermark(sub))
 		}
-		var state value.Encoder
-		double.graph.save(&state)
-		sub.graph.load(&value.Decoder{Bytes: state.Bytes})
+		var copied state.Encoder
+		double.graph.save(&copied)
+		sub.graph.load(decoderOf(copied.Bytes), s.engine.config.Plan.Steps)
 		s.arm(sub)
 	}
 	s.doubles = nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"tidemark/internal/stream/state"
 	"tidemark/internal/twin"
 	"tidemark/internal/value"
 )
@@ -188,13 +189,13 @@ func TestStateIsFreedOnceTheWatermarkHasPassed(t *testing.T) {
 		if x.rules.Late == value.Never || x.scenario.DeduplicateWithin == value.Never {
 			continue
 		}
-		empty := len(x.save())
+		empty := state.Size(x.save())
 		x.play(x.rng, func() {})
 		for _, lane := range x.lanes {
 			x.engine.Quiet(lane, twin.Origin+value.Day)
 		}
 		x.engine.Advance()
-		if size := len(x.save()); size > empty+4 {
+		if size := state.Size(x.save()); size > empty+4 {
 			t.Fatalf("seed %d: %s\nthe state is %d bytes, and was %d before any event", seed, x, size, empty)
 		}
 	}

@@ -3,7 +3,6 @@ package live
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -70,8 +69,7 @@ func (in *Instance) Reset(ctx context.Context) error {
 }
 
 func forgetRun(ctx context.Context, servers *Servers, run string) error {
-	store := checkpoint.NewRedis(servers.Redis, run)
-	if err := errors.Join(store.Forget(ctx), store.ForgetID(ctx)); err != nil {
+	if err := checkpoint.NewRedis(servers.Redis, run).Forget(ctx); err != nil {
 		return err
 	}
 	return sink.ForgetPositions(ctx, servers.Redis, run)

@@ -71,7 +71,7 @@ func newBounded(p *Prepared, servers *Servers, run string, r Range) (Bounded, er
 	j, spec := p.Job, p.spec()
 	spec.Run, spec.Bounded = run, true
 	// Any edit starts an interrupted run afresh, so that its results are those of one query.
-	spec.Fingerprint = append(spec.Fingerprint, fmt.Sprintf("query %x", xxh3.HashString(fmt.Sprint(j.Query, j.Ordering, j.Functions))))
+	spec.Work = append(spec.Work, fmt.Sprintf("query %x", xxh3.HashString(fmt.Sprint(j.Query, j.Ordering, j.Functions))))
 	if spec.StartNow {
 		spec.StartNow, spec.From = false, value.Beginning
 	}

@@ -90,7 +90,7 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	if err != nil && !in.spec.Bounded {
 		return err
 	}
-	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, run: run, hasRun: charter != nil})
+	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, run: run, hasRun: charter.Bytes != nil})
 }
 
 // checkServers fails at once on a missing topic, and makes the internal one.

@@ -145,7 +145,7 @@ func (p *Prepared) warnOfUnused() {
 func (p *Prepared) spec() *runner.Spec {
 	j := p.Job
 	spec := &runner.Spec{
-		Job: j.Name, Run: j.Name, NewPlan: p.newPlan, Definition: j.Definition(), Fingerprint: p.fingerprint(), Rules: runner.RulesOf(j.Ordering),
+		Job: j.Name, Run: j.Name, NewPlan: p.newPlan, Definition: j.Definition(), Rules: runner.RulesOf(j.Ordering),
 		Broker: true, From: j.Start.Time, StartNow: j.Start.Now, To: value.Never, CheckpointInterval: j.CheckpointInterval,
 	}
 	for _, output := range p.Plan.Outputs {
@@ -157,18 +157,6 @@ func (p *Prepared) spec() *runner.Spec {
 		spec.Outputs = append(spec.Outputs, o)
 	}
 	return spec
-}
-
-func (p *Prepared) fingerprint() []string {
-	shape := [...]string{
-		plan.Whole: "one task", plan.Partitioned: "a task for each partition",
-		plan.Repartitioned: fmt.Sprintf("repartitioning into %d", p.Plan.Receivers),
-	}[p.Plan.Shape]
-	lines := []string{shape}
-	for i, input := range p.Plan.Inputs {
-		lines = append(lines, fmt.Sprintf("topic %s as input %d", p.Job.Inputs[input.Alias].Topic, i+1))
-	}
-	return append(lines, p.Plan.Fingerprint()...)
 }
 
 // InternalTopic names the topic through which a Repartitioned job regroups its events.

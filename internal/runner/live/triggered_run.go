@@ -26,7 +26,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 		return "", err
 	}
 	// If Redis goes back, the number may come to name other work.
-	b.spec.Fingerprint = append(b.spec.Fingerprint, fmt.Sprint("work ", run.Work))
+	b.spec.Work = append(b.spec.Work, fmt.Sprint("work ", run.Work))
 	// An instance that wakes from a freeze with an old query must not remove its successor's state.
 	if err := b.retry(ctx, func() error { return t.confirm(ctx) }); err != nil {
 		return "", err

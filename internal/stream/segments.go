@@ -1,0 +1,259 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
+
+// ErrNoState means that a checkpoint lacks an operator, an aggregate or a column that the plan needs.
+var ErrNoState = errors.New("the checkpoint does not hold all the state that the query needs")
+
+// storedOperator is an operator's entry in a checkpoint's directory.
+type storedOperator struct {
+	plan.State // without Needed
+	segments   []state.Segment
+}
+
+// saveSegments writes a directory of the operators to head, and gives their segments in the same order.
+func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
+	if e.substreams != nil {
+		segments = e.substreams.saveClocks()
+		head.Uint(uint64(len(segments)))
+	} else {
+		saveByOutput(head, e.graph.gates)
+	}
+	sizes, steps := e.Stats().Steps, e.statefulSteps()
+	head.Len(len(steps))
+	for n, index := range steps {
+		stored := *e.config.Plan.Steps[index].Base().State
+		if columns, partial := e.partialColumns[index]; partial {
+			stored.Columns = columns
+		}
+		w := state.NewWriter(sizes[index].StateBytes, len(stored.Parts))
+		if e.substreams != nil {
+			e.substreams.saveOperator(n, w)
+		} else {
+			e.graph.holders[n].save(w)
+		}
+		head.Word(uint64(stored.ID))
+		saveIDs(stored.Parts, head)
+		head.Len(len(stored.Columns))
+		for _, columns := range stored.Columns {
+			saveIDs(columns, head)
+		}
+		head.Uint(uint64(len(w)))
+		segments = append(segments, w.Segments(uint64(stored.ID))...)
+	}
+	return segments
+}
+
+// loadSegments gives each operator the stored state that has its ID.
+func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) error {
+	take := func() (taken []state.Segment) {
+		if n := head.Uint(); n <= uint64(len(segments)) {
+			taken, segments = segments[:n], segments[n:]
+		} else {
+			head.Fail()
+		}
+		return taken
+	}
+	if e.substreams == nil {
+		loadByOutput(head, e.graph.gates)
+	} else if err := e.substreams.loadClocks(state.NewReader(take(), nil, nil)); err != nil {
+		return err
+	}
+	directory := make([]storedOperator, head.Len())
+	for i := range directory {
+		stored := &directory[i]
+		stored.ID, stored.Parts = plan.ID(head.Word()), loadIDs(head)
+		for range head.Len() {
+			stored.Columns = append(stored.Columns, loadIDs(head))
+		}
+		stored.segments = take()
+	}
+	if head.Err() != nil {
+		return head.Err()
+	}
+	for n, index := range e.statefulSteps() {
+		r, err := e.openOperator(index, directory)
+		if err != nil {
+			return err
+		}
+		if e.substreams != nil {
+			e.substreams.loadOperator(n, r)
+		} else {
+			e.graph.holders[n].load(r)
+		}
+		if r.Err() != nil {
+			return r.Err()
+		}
+	}
+	if e.substreams != nil {
+		e.substreams.armAll()
+	}
+	return nil
+}
+
+// statefulSteps gives the position in the plan of each of a graph's holders.
+func (e *Engine) statefulSteps() (indexes []int) {
+	for index, step := range e.config.Plan.Steps {
+		if _, isShuffle := step.(*plan.Shuffle); !isShuffle && step.Base().State != nil && e.runs(step) {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+// openOperator finds a stored operator that has all that a step needs. Any with the same ID has the same state.
+func (e *Engine) openOperator(index int, directory []storedOperator) (state.Reader, error) {
+	node := e.config.Plan.Steps[index].Base()
+	for _, stored := range directory {
+		parts := positions(node.State.Parts, stored.Parts)
+		if stored.ID != node.State.ID || slices.Contains(parts, -1) || len(stored.Columns) != len(node.State.Columns) {
+			continue
+		}
+		if slices.EqualFunc(stored.Columns, node.State.Columns, slices.Equal) {
+			return state.NewReader(stored.segments, parts, nil), nil
+		}
+		if columns, kept, ok := mapColumns(node.State, stored.Columns); ok {
+			if e.partialColumns == nil {
+				e.partialColumns = map[int][][]plan.ID{}
+			}
+			e.partialColumns[index] = kept
+			return state.NewReader(stored.segments, parts, columns), nil
+		}
+	}
+	return nil, fmt.Errorf("%w: step %q", ErrNoState, node.Name)
+}
+
+// mapColumns finds each of today's columns among the stored ones. One that is not needed may be missing. It is
+// then NULL in the stored rows, so kept has 0 for it: a later query that needs it must not trust it.
+func mapColumns(wanted *plan.State, stored [][]plan.ID) (columns []state.Columns, kept [][]plan.ID, ok bool) {
+	for side, ids := range wanted.Columns {
+		from, ids := positions(ids, stored[side]), slices.Clone(ids)
+		for column, position := range from {
+			if position < 0 && slices.Contains(wanted.Needed[side], column) {
+				return nil, nil, false
+			} else if position < 0 {
+				ids[column] = 0
+			}
+		}
+		columns, kept = append(columns, state.Columns{Stored: len(stored[side]), From: from}), append(kept, ids)
+	}
+	return columns, kept, true
+}
+
+func positions(wanted, among []plan.ID) []int {
+	found := make([]int, len(wanted))
+	for i, id := range wanted {
+		found[i] = slices.Index(among, id)
+	}
+	return found
+}
+
+func saveIDs(ids []plan.ID, e *state.Encoder) {
+	e.Len(len(ids))
+	for _, id := range ids {
+		e.Word(uint64(id))
+	}
+}
+
+func loadIDs(d *state.Decoder) []plan.ID {
+	ids := make([]plan.ID, d.Len())
+	for i := range ids {
+		ids[i] = plan.ID(d.Word())
+	}
+	return ids
+}
+
+// Under TIMESTAMP BY ... OVER each key has operators of its own. They are stored by operator all the same, as a list
+// of the keys' states, and one more list holds the keys' clocks and the rows that wait for outputs.
+
+// saveEach lists the substreams. Each is known by its key, and a double by a number too.
+func (s *substreams) saveEach(w state.Writer, save func(*substream, *state.Encoder)) {
+	item := func(sub *substream, double int) {
+		e := w.Item(sub.key)
+		e.Text(sub.key)
+		e.Uint(uint64(double))
+		save(sub, e)
+	}
+	w.List(func() {
+		for _, sub := range s.byKey {
+			item(sub, 0)
+		}
+		for i, sub := range s.doubles {
+			item(sub, i+1)
+		}
+	})
+}
+
+func (s *substreams) loadEach(r state.Reader, load func(*substream, *state.Decoder)) {
+	for d := range r.List() {
+		s.key.load(d)
+		switch double := int(d.Uint()); {
+		case double == 0 && s.byKey[s.key.text()] == nil:
+			sub := s.newSubstream()
+			s.byKey[sub.key] = sub
+			load(sub, d)
+		case double == 0:
+			load(s.byKey[s.key.text()], d)
+		default:
+			s.doubles = append(s.doubles, make([]*substream, max(double-len(s.doubles), 0))...)
+			if s.doubles[double-1] == nil {
+				s.doubles[double-1] = s.newSubstream()
+			}
+			load(s.doubles[double-1], d)
+		}
+	}
+}
+
+func (s *substreams) saveClocks() []state.Segment {
+	const clockBytes = 100
+	w := state.NewWriter(len(s.byKey)*clockBytes, 0)
+	s.saveEach(w, func(sub *substream, e *state.Encoder) {
+		sub.saveTimes(e)
+		saveByOutput(e, sub.graph.gates)
+	})
+	return w.Segments(0)
+}
+
+func (s *substreams) loadClocks(r state.Reader) error {
+	s.loadEach(r, func(sub *substream, d *state.Decoder) {
+		sub.loadTimes(d)
+		loadByOutput(d, sub.graph.gates)
+	})
+	return r.Err()
+}
+
+func (s *substreams) saveOperator(n int, w state.Writer) {
+	s.saveEach(w, func(sub *substream, e *state.Encoder) { sub.graph.holders[n].save(state.Writer{e}) })
+}
+
+func (s *substreams) loadOperator(n int, r state.Reader) {
+	s.loadEach(r, func(sub *substream, d *state.Decoder) { sub.graph.holders[n].load(state.Reader{d}) })
+}
+
+func (s *substreams) armAll() {
+	for _, sub := range s.byKey {
+		s.arm(sub)
+	}
+}
+
+func (sub *substream) saveTimes(e *state.Encoder) {
+	e.Len(len(sub.newest))
+	for _, newest := range sub.newest {
+		e.Uint(uint64(newest.lane.Code()))
+		e.Time(newest.time)
+	}
+}
+
+func (sub *substream) loadTimes(d *state.Decoder) {
+	for range d.Len() {
+		sub.newest = append(sub.newest, laneTime{value.LaneOf(uint32(d.Uint())), d.Time()})
+	}
+}
