@@ -90,7 +90,6 @@ func BenchmarkRedisCheckpoint(b *testing.B) {
 	b.Run("save", func(b *testing.B) {
 		defer reportCPU(b, server.Client, "MiB", megabytes)()
 		for b.Loop() {
-			state[0]++
 			state[0].Bytes[0]++ // or it would not be written again
 			testbed.Check(b, lease.Save(b.Context(), 0, state))
 		}

@@ -40,7 +40,7 @@ func TestStateGoesByIdentityAndNotByPosition(t *testing.T) {
 	)
 	rules := Rules{OutOfOrder: 5 * value.Second, LateArrival: value.Never}
 	message := func(n int) value.Message {
-		m := event(int64(n), float64(n))
+		m := event(int64(n), n)
 		m.Payload = fmt.Appendf(m.Payload[:len(m.Payload)-1], `,"v":%d,"w":"w%d","x":"x","aaa":"a"}`, 10*n, n)
 		return m
 	}
