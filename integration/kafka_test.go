@@ -59,16 +59,16 @@ func (r kafkaRig) create(settings ...string) {
 func (r kafkaRig) open(cluster *kafkaconn.Cluster, offset int64) *kafka.Log {
 	log := kafka.NewLog([]kafka.Input{{Cluster: cluster, Topic: r.name}}, kafkatest.Silent)
 	r.Cleanup(log.Close)
-	extent, err := log.Locate(r.Context(), value.Lane{}, value.Beginning)
+	extent, err := log.Locate(r.Context(), value.InputPartition{}, value.Beginning)
 	testbed.Check(r, err)
-	log.Open(value.Lane{}, offset, extent.Identity)
+	log.Open(value.InputPartition{}, offset, extent.Identity)
 	return log
 }
 
 // read gives the messages up to the first quiet chunk that is newer than the call.
 func (r kafkaRig) read(log *kafka.Log) (messages []value.Message, err error) {
 	for since := value.TimeOf(time.Now()); ; {
-		chunk, err := log.Next(r.Context(), []value.Lane{{}}, 2*time.Minute)
+		chunk, err := log.Next(r.Context(), []value.InputPartition{{}}, 2*time.Minute)
 		if chunk == nil {
 			return messages, errors.Join(err, errors.New("no chunk"))
 		}
@@ -170,8 +170,8 @@ func (r kafkaRig) sink(cluster *kafkaconn.Cluster) sink.Sink {
 func writeCount(ctx context.Context, s sink.Sink, from, to int64) error {
 	results := &value.Results{Names: []string{"n"}, Rows: value.Batch{Width: 1}, First: uint64(from)}
 	for n := from; n < to; n++ {
-		results.Rows.Append([]value.Value{value.Bigint(n)}, value.Place{})
-		results.Standings = append(results.Standings, value.Standing{Finality: value.Complete})
+		results.Rows.Append([]value.Value{value.Bigint(n)}, value.RowOrder{})
+		results.Versions = append(results.Versions, value.ResultVersion{Finality: value.Complete})
 	}
 	_, err := s.Write(ctx, results, true)
 	return err
@@ -190,7 +190,7 @@ func (r kafkaRig) transactions() {
 	r.create()
 	old, next := r.sink(r.cluster), r.sink(r.cluster)
 	testbed.Check(r, writeCount(r.Context(), old, 0, 3))
-	testbed.Check(r, next.Settle(r.Context()))
+	testbed.Check(r, next.Verify(r.Context()))
 	if err := writeCount(r.Context(), old, 3, 9); !errors.Is(err, sink.ErrRolledBack) {
 		r.Fatalf("the zombie got %v", err)
 	}

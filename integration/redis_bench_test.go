@@ -59,8 +59,8 @@ func BenchmarkRedisSink(b *testing.B) {
 			results := &value.Results{Names: []string{"id", "end", "n", "mean"}, Rows: value.Batch{Width: 4}}
 			for i := range rows {
 				row := []value.Value{value.Text(fmt.Sprint("device-", i%c.devices)), value.Null, value.Bigint(int64(i)), value.Float(float64(i) / 7)}
-				results.Rows.Append(row, value.Place{Time: value.UnixEpoch, Offset: int64(i)})
-				results.Standings = append(results.Standings, value.Standing{Finality: value.Complete})
+				results.Rows.Append(row, value.RowOrder{Time: value.UnixEpoch, Offset: int64(i)})
+				results.Versions = append(results.Versions, value.ResultVersion{Finality: value.Complete})
 			}
 			b.ReportAllocs()
 			defer reportCPU(b, server.Client, "row", rows)()
@@ -75,9 +75,9 @@ func BenchmarkRedisSink(b *testing.B) {
 
 func advanceRows(results *value.Results) {
 	results.First += uint64(results.Rows.Len())
-	for i := range results.Standings {
-		end := results.Rows.Places[i].Time + value.Second
-		results.Rows.Row(i)[1], results.Rows.Places[i].Time, results.Standings[i].AsOf = value.Datetime(end), end, end
+	for i := range results.Versions {
+		end := results.Rows.Orders[i].Time + value.Second
+		results.Rows.Row(i)[1], results.Rows.Orders[i].Time, results.Versions[i].AsOf = value.Datetime(end), end, end
 	}
 }
 

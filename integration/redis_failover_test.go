@@ -33,7 +33,7 @@ func TestSentinelFailover(t *testing.T) {
 	task.round(t)
 	testbed.Check(t, group.Failover(ctx))
 	for _, s := range task.sinks {
-		expectEventually(t, sink.ErrRolledBack, func() error { return s.Settle(ctx) })
+		expectEventually(t, sink.ErrRolledBack, func() error { return s.Verify(ctx) })
 	}
 	expectEventually(t, checkpoint.ErrFenced, func() error { return task.lease.Append(ctx, 3, nil) })
 

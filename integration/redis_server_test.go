@@ -71,7 +71,7 @@ func TestRedisLosesRepliesScriptsAndWrites(t *testing.T) {
 	task := startRedisTask(t, conn)
 	task.round(t)
 	for _, s := range task.sinks {
-		testbed.Check(t, s.Settle(ctx)) // leaves an open connection, whose next reply is lost
+		testbed.Check(t, s.Verify(ctx)) // leaves an open connection, whose next reply is lost
 		testbed.Check(t, server.Proxy.LoseReplies())
 		short, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 		_, err := s.Write(short, roundOfRows(2, taskRows), true)
@@ -86,7 +86,7 @@ func TestRedisLosesRepliesScriptsAndWrites(t *testing.T) {
 	task.round(t)
 	testbed.Check(t, server.Restart(ctx))
 	for _, s := range task.sinks {
-		expectEventually(t, sink.ErrRolledBack, func() error { return s.Settle(ctx) })
+		expectEventually(t, sink.ErrRolledBack, func() error { return s.Verify(ctx) })
 	}
 	expectEventually(t, checkpoint.ErrFenced, func() error { return task.lease.Append(ctx, 4, nil) })
 	task.rounds = 2
@@ -141,7 +141,7 @@ func TestFullRedisRecovers(t *testing.T) {
 	expectRedisError(t, writeRound(t, out, 2, taskRows), false, "OOM")
 	expectRound(t, server.Client, 1)
 	lease, _, err = store.Claim(ctx, "0", "b")
-	testbed.Check(t, errors.Join(err, out.Settle(ctx), store.Report(ctx, "0", []byte("blocked"))))
+	testbed.Check(t, errors.Join(err, out.Verify(ctx), store.Report(ctx, "0", []byte("blocked"))))
 	expectRedisError(t, lease.Save(ctx, 12, randomState(1, 20<<20)), false, "OOM")
 	testbed.Check(t, lease.Save(ctx, 12, randomState(1, 2<<20)))
 	persist(t, func() error { return writeRound(t, out, 2, taskRows) })

@@ -39,8 +39,8 @@ func roundOfRows(round, count int) *value.Results {
 	results := &value.Results{Names: []string{"id", "round"}, Rows: value.Batch{Width: 2}, First: uint64(round * count)}
 	at := value.UnixEpoch + value.Time(round)*value.Second
 	for id := range count {
-		results.Rows.Append([]value.Value{value.Text(fmt.Sprint("d}", id)), value.Bigint(int64(round))}, value.Place{Time: at})
-		results.Standings = append(results.Standings, value.Standing{AsOf: at, Finality: value.Complete})
+		results.Rows.Append([]value.Value{value.Text(fmt.Sprint("d}", id)), value.Bigint(int64(round))}, value.RowOrder{Time: at})
+		results.Versions = append(results.Versions, value.ResultVersion{AsOf: at, Finality: value.Complete})
 	}
 	return results
 }
@@ -140,7 +140,7 @@ func (task *redisTask) round(t *testing.T) {
 	})
 	persist(t, func() error { return task.lease.Append(t.Context(), seq, nil) })
 	for _, s := range task.sinks {
-		persist(t, func() error { return s.Settle(t.Context()) })
+		persist(t, func() error { return s.Verify(t.Context()) })
 	}
 	persist(t, func() error { return task.lease.Save(t.Context(), seq, randomState(byte(seq), 1<<20+1)) })
 }

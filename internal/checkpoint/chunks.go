@@ -17,7 +17,7 @@ const chunksInFlight = 8
 
 // chunkOf shares data's memory.
 func chunkOf(data []byte, i int) string {
-	return value.TextOver(data[i*chunkSize : min((i+1)*chunkSize, len(data))]).Text()
+	return value.UnsafeText(data[i*chunkSize : min((i+1)*chunkSize, len(data))]).Text()
 }
 
 // readChunks gives the bytes of each of the contents, and checks them. Get queues the read of one chunk of the nth.

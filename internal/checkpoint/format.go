@@ -34,7 +34,7 @@ func seal(seq uint64, contents []byte) string { return sealAs(Format, seq, conte
 func sealAs(version byte, seq uint64, contents []byte) string {
 	sealed := append(make([]byte, 0, sealSize+len(contents)), version)
 	sealed = binary.BigEndian.AppendUint64(sealed, checksum(version, seq, contents))
-	return value.TextOver(append(sealed, contents...)).Text()
+	return value.UnsafeText(append(sealed, contents...)).Text()
 }
 
 // unseal checks what seal wrote; what names it in errors.

@@ -37,9 +37,9 @@ func NewRedis(conn *redisconn.Conn, run string) *Redis {
 	return &Redis{conn: conn, run: run, prefix: redisconn.Namespace + run + ":"}
 }
 
-func (r *Redis) charterKey() string  { return r.prefix + "charter" }
-func (r *Redis) tasksKey() string    { return r.prefix + "tasks" }
-func (r *Redis) progressKey() string { return r.prefix + "progress" }
+func (r *Redis) runMetadataKey() string { return r.prefix + "charter" }
+func (r *Redis) tasksKey() string       { return r.prefix + "tasks" }
+func (r *Redis) progressKey() string    { return r.prefix + "progress" }
 
 // taskKeys is the start that all of a task's keys share.
 type taskKeys string
@@ -63,31 +63,31 @@ var swap = redisconn.NewScript(`
 if (redis.call('GET', KEYS[1]) or '') == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end
 return redis.call('GET', KEYS[1]) or ''`, redisconn.EvenWhenFull)
 
-// SwapCharter implements Store.
-func (r *Redis) SwapCharter(ctx context.Context, expected Versioned, proposed []byte) (Versioned, error) {
+// SwapRunMetadata implements Store.
+func (r *Redis) SwapRunMetadata(ctx context.Context, expected Versioned, proposed []byte) (Versioned, error) {
 	before := ""
 	if expected.Bytes != nil {
 		before = sealAs(byte(expected.Format), 0, expected.Bytes)
 	}
-	sealed, err := r.conn.Eval(ctx, swap, []string{r.charterKey()}, before, seal(0, proposed)).Text()
+	sealed, err := r.conn.Eval(ctx, swap, []string{r.runMetadataKey()}, before, seal(0, proposed)).Text()
 	if err != nil || sealed == "" {
 		return Versioned{}, err
 	}
-	return r.unsealCharter(sealed)
+	return r.unsealRunMetadata(sealed)
 }
 
-// Charter implements Store.
-func (r *Redis) Charter(ctx context.Context) (Versioned, error) {
-	sealed, err := r.conn.Client.Get(ctx, r.charterKey()).Result()
+// RunMetadata implements Store.
+func (r *Redis) RunMetadata(ctx context.Context) (Versioned, error) {
+	sealed, err := r.conn.Client.Get(ctx, r.runMetadataKey()).Result()
 	if errors.Is(err, redis.Nil) {
 		return Versioned{}, nil
 	} else if err != nil {
 		return Versioned{}, redisconn.Classify(err)
 	}
-	return r.unsealCharter(sealed)
+	return r.unsealRunMetadata(sealed)
 }
 
-func (r *Redis) unsealCharter(sealed string) (Versioned, error) {
+func (r *Redis) unsealRunMetadata(sealed string) (Versioned, error) {
 	return unseal("the stored description of "+r.run, 0, sealed)
 }
 
@@ -112,7 +112,7 @@ func (r *Redis) Forget(ctx context.Context) error {
 	if err := r.dropBlobs(ctx, "+inf"); err != nil {
 		return err
 	}
-	for _, key := range []string{r.placedKey(), r.keyKindsKey(), r.idKey(), r.progressKey(), r.tasksKey(), r.charterKey()} {
+	for _, key := range []string{r.placedKey(), r.keyKindsKey(), r.idKey(), r.progressKey(), r.tasksKey(), r.runMetadataKey()} {
 		if err := client.Unlink(ctx, key).Err(); err != nil {
 			return redisconn.Classify(err)
 		}

@@ -193,22 +193,22 @@ func TestATakeoverDuringRestoreIsNotDamage(t *testing.T) {
 	expect(t, err, ErrFenced)
 }
 
-func TestTheFirstCharterStands(t *testing.T) {
+func TestTheFirstRunMetadataStands(t *testing.T) {
 	r, store := start(t)
-	charter, err := store.Charter(t.Context())
-	expect(t, charter.Bytes == nil && err == nil, true)
+	runMetadata, err := store.RunMetadata(t.Context())
+	expect(t, runMetadata.Bytes == nil && err == nil, true)
 	for _, proposed := range []string{"first", "second"} {
-		charter, _ = store.SwapCharter(t.Context(), Versioned{}, []byte(proposed))
-		expect(t, string(charter.Bytes), "first")
+		runMetadata, _ = store.SwapRunMetadata(t.Context(), Versioned{}, []byte(proposed))
+		expect(t, string(runMetadata.Bytes), "first")
 	}
-	charter, _ = store.Charter(t.Context())
-	expect(t, string(charter.Bytes), "first")
+	runMetadata, _ = store.RunMetadata(t.Context())
+	expect(t, string(runMetadata.Bytes), "first")
 	for _, proposed := range []string{"third", "fourth"} {
-		swapped, _ := store.SwapCharter(t.Context(), charter, []byte(proposed))
+		swapped, _ := store.SwapRunMetadata(t.Context(), runMetadata, []byte(proposed))
 		expect(t, string(swapped.Bytes), "third")
 	}
-	expect(t, r.Set(store.charterKey(), "scribbled over"), nil)
-	_, err = store.Charter(t.Context())
+	expect(t, r.Set(store.runMetadataKey(), "scribbled over"), nil)
+	_, err = store.RunMetadata(t.Context())
 	expect(t, fault.IsPermanent(err), true)
 }
 
@@ -261,9 +261,9 @@ func TestForgetTakesOnlyItsOwnRun(t *testing.T) {
 	r, store := start(t)
 	populate := func(store *Redis) Lease {
 		lease, _ := fill(t, store)
-		_, charterErr := store.SwapCharter(t.Context(), Versioned{}, nil)
+		_, runMetadataErr := store.SwapRunMetadata(t.Context(), Versioned{}, nil)
 		_, paceErr := store.Pace(t.Context(), "0", 1)
-		expect(t, errors.Join(charterErr, paceErr, store.PutBlob(t.Context(), "d", []byte{1})), nil)
+		expect(t, errors.Join(runMetadataErr, paceErr, store.PutBlob(t.Context(), "d", []byte{1})), nil)
 		return lease
 	}
 	populate(NewRedis(r.Conn, "fleet.backfill"))

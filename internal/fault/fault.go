@@ -36,8 +36,8 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Retry calls attempt until it succeeds, fails permanently or the context ends. Failed hears of each other failure.
-func Retry(ctx context.Context, attempt func() error, failed func(error)) error {
+// Do calls attempt until it succeeds, fails permanently or the context ends. Failed hears of each other failure.
+func Do(ctx context.Context, attempt func() error, failed func(error)) error {
 	for n := 0; ; n++ {
 		err := attempt()
 		if err == nil || IsPermanent(err) {

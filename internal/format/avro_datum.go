@@ -252,7 +252,7 @@ func (r *avroReader) binary(t *avroType, b []byte) value.Value {
 	case t.decimal:
 		return r.orFlaw(r.memory.decimal(b, int64(t.node.Scale)))
 	case t.raw:
-		return value.TextOver(b)
+		return value.UnsafeText(b)
 	default:
 		return r.memory.base64(b)
 	}

@@ -98,7 +98,7 @@ func (r *captureReader) decoderFor(body string) (Decoder, error) {
 
 // open emits the events of one record.
 func (r *captureReader) open(ctx context.Context, record []value.Value, emit func(payload []byte, row []value.Value, err error)) error {
-	body := value.BytesOver(record[0].Text())
+	body := value.UnsafeBytes(record[0].Text())
 	if len(body) == 0 {
 		return nil
 	}

@@ -69,7 +69,7 @@ func (t connectType) convert(v value.Value, memory *Memory) (value.Value, error)
 // base64Decimal takes the scale as a number or, as a schema's parameters hold it, as text.
 func (m *Memory) base64Decimal(unscaled, scale value.Value) (value.Value, error) {
 	var buffer [32]byte
-	digits, err := base64.StdEncoding.AppendDecode(buffer[:0], value.BytesOver(unscaled.Text()))
+	digits, err := base64.StdEncoding.AppendDecode(buffer[:0], value.UnsafeBytes(unscaled.Text()))
 	places := scale.Bigint()
 	if err == nil && scale.Kind() != value.KindBigint {
 		places, err = strconv.ParseInt(scale.Text(), 10, 32)

@@ -147,7 +147,7 @@ func (h *header) begins(payload []byte, settings *csvSettings) bool {
 		}
 	}
 	return bytes.IndexByte(first, h.delimiter) > 0 && first[0] > ' ' &&
-		!bytes.EqualFold(first[:min(len(first), len(h.names[0]))], value.BytesOver(h.names[0]))
+		!bytes.EqualFold(first[:min(len(first), len(h.names[0]))], value.UnsafeBytes(h.names[0]))
 }
 
 // confirmedBy reports whether findHeader would agree, given that so many rows fit the header and none did not.

@@ -53,7 +53,7 @@ func (s *splitter) split(data []byte, i int, memory *Memory) (end int, err error
 		if len(s.cells) == maxCells {
 			return lineEnd(data, i), errTooWide
 		}
-		s.cells = append(s.cells, value.TextOver(cell).Text())
+		s.cells = append(s.cells, value.UnsafeText(cell).Text())
 		if i == len(data) || data[i] != s.delimiter {
 			return i, nil
 		}

@@ -55,7 +55,7 @@ func (both images) documents(deleted bool, memory *Memory) (_ images, found bool
 	for i, image := range both {
 		kind := image.Kind()
 		if kind == value.KindText {
-			if both[i], err = ParseJSON(value.BytesOver(image.Text())); err == nil && both[i].Kind() == value.KindRecord {
+			if both[i], err = ParseJSON(value.UnsafeBytes(image.Text())); err == nil && both[i].Kind() == value.KindRecord {
 				memory.budget.spend(both[i].Size())
 				both[i], found = withoutMongoWrappers(both[i], memory), true
 				continue

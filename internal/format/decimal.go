@@ -77,7 +77,7 @@ func (m *Memory) unsigned(n uint64) value.Value {
 	if int64(n) >= 0 {
 		return value.Bigint(int64(n))
 	}
-	return value.TextOver(strconv.AppendUint(m.bytes.take(len("18446744073709551615"))[:0], n, 10))
+	return value.UnsafeText(strconv.AppendUint(m.bytes.take(len("18446744073709551615"))[:0], n, 10))
 }
 
 // widened reads a 32-bit float as its shortest spelling: 20.49, where its bits alone say 20.489999771118164.

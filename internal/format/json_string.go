@@ -109,7 +109,7 @@ func (s *scanner) unescape(start, end int) string {
 		}
 		plain = strings.IndexByte(s.text(start, end), '\\')
 	}
-	return value.TextOver(append(text, s.text(start, end)...)).Text()
+	return value.UnsafeText(append(text, s.text(start, end)...)).Text()
 }
 
 // escapedRune reads one \u escape, or two that form a surrogate pair.

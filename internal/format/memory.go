@@ -43,9 +43,9 @@ func (m *Memory) gather(values []value.Value) {
 		// This runs for most values of a job, so it takes from the slab with no call while there is room.
 		if used := m.bytes.used; !invariants.On && len(text) <= cap(used)-len(used) {
 			m.bytes.used = append(used, text...)
-			values[i] = value.TextOver(m.bytes.used[len(used):])
+			values[i] = value.UnsafeText(m.bytes.used[len(used):])
 		} else {
-			values[i] = value.TextOver(m.bytes.copyOf(value.BytesOver(text)))
+			values[i] = value.UnsafeText(m.bytes.copyOf(value.UnsafeBytes(text)))
 		}
 	}
 }

@@ -267,7 +267,7 @@ func (r *protoReader) collection(parts []protoPart) value.Value {
 	for i := range parts {
 		key, entry := parts[i].element.Fields()[0].Value, parts[i].element.Fields()[1].Value
 		if key.Kind() != value.KindText {
-			key = value.TextOver(value.AppendPlain(r.memory.bytes.take(len("-9223372036854775808"))[:0], key))
+			key = value.UnsafeText(value.AppendPlain(r.memory.bytes.take(len("-9223372036854775808"))[:0], key))
 		}
 		entries[i] = value.Field{Name: key.Text(), Value: entry}
 	}

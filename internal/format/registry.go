@@ -83,7 +83,7 @@ func (r *registry) lookUp(ctx context.Context, id uint32) (parser, error) {
 
 func (r *registry) load(ctx context.Context, id uint32) (registered, error) {
 	var loaded registered
-	err := fault.Retry(ctx, func() error {
+	err := fault.Do(ctx, func() error {
 		kind, texts, err := r.fetch(ctx, id)
 		switch {
 		case errors.Is(err, errUnknownID):

@@ -188,7 +188,7 @@ func (w *wire) text(b []byte) value.Value {
 	if !isASCII(b) && !utf8.Valid(b) {
 		return w.flaw(errNotUTF8)
 	}
-	return value.TextOver(b)
+	return value.UnsafeText(b)
 }
 
 // isASCII is a quicker test than utf8.Valid for text of 8 bytes or more. Shorter text fails it.
@@ -232,5 +232,5 @@ func finite(f float64) value.Value {
 func (m *Memory) base64(b []byte) value.Value {
 	text := m.bytes.take(base64.StdEncoding.EncodedLen(len(b)))
 	base64.StdEncoding.Encode(text, b)
-	return value.TextOver(text)
+	return value.UnsafeText(text)
 }

@@ -28,7 +28,7 @@ type Cells interface {
 	// Clear empties a cell and frees what it held.
 	Clear(c Cell)
 	// Add folds in one row's prepared arguments, cloning whatever it keeps.
-	Add(c Cell, args []value.Value, place *value.Place)
+	Add(c Cell, args []value.Value, order *value.RowOrder)
 	// Merge folds from into c and leaves from unchanged.
 	Merge(c, from Cell)
 	// Result is the aggregate of the rows in c. Later changes to the cell do not alter it.

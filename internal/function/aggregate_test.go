@@ -11,7 +11,7 @@ import (
 
 type testRow struct {
 	args  []value.Value
-	place value.Place
+	order value.RowOrder
 }
 
 // aggregateForm is a call whose arguments are some constants and then copies of one value.
@@ -53,7 +53,7 @@ func prepare(t testing.TB, name string, inputs []value.Value) (Aggregate, []test
 		if name == "MAX_TEXT" {
 			v, _ = TryCast(v, value.KindText)
 		}
-		rows[i] = testRow{slices.Concat(leading, slices.Repeat([]value.Value{v}, form.copies)), value.Place{Time: value.Time(i / 3), Offset: int64(i)}}
+		rows[i] = testRow{slices.Concat(leading, slices.Repeat([]value.Value{v}, form.copies)), value.RowOrder{Time: value.Time(i / 3), Offset: int64(i)}}
 		err = aggregate.Prepare(rows[i].args)
 	}
 	return aggregate, rows, err
@@ -63,7 +63,7 @@ func fold(aggregate Aggregate, rows []testRow) (value.Value, error) {
 	cells := aggregate.NewCells()
 	cells.Grow(1)
 	for i := range rows {
-		cells.Add(0, rows[i].args, &rows[i].place)
+		cells.Add(0, rows[i].args, &rows[i].order)
 	}
 	return cells.Result(0)
 }
@@ -162,7 +162,7 @@ func TestOrderSplittingAndRestoringChangeNothing(t *testing.T) {
 			cells := aggregate.NewCells()
 			cells.Grow(parts)
 			for _, i := range random.Perm(len(rows)) {
-				cells.Add(random.Int32N(parts), rows[i].args, &rows[i].place)
+				cells.Add(random.Int32N(parts), rows[i].args, &rows[i].order)
 				switch c, other := random.Int32N(parts), random.Int32N(parts); random.IntN(12) {
 				case 0:
 					cells = restored(t, aggregate, cells, parts)
@@ -196,7 +196,7 @@ func TestRunningTotalsMatchRecomputing(t *testing.T) {
 		for slice := range Cell(sliceCount) {
 			for _, i := range random.Perm(perSlice) {
 				row := &rows[int(slice)*perSlice+i]
-				cells.Add(slice, row.args, &row.place)
+				cells.Add(slice, row.args, &row.order)
 			}
 			if cells.Merge(total, slice); slice >= slicesInWindow {
 				cells.(GrowingCells).Remove(total, slice-slicesInWindow)
@@ -219,7 +219,7 @@ func TestClearingGivesBackEveryByte(t *testing.T) {
 		cells.Grow(2)
 		empty := cells.Size()
 		for i := range rows {
-			cells.Add(0, rows[i].args, &rows[i].place)
+			cells.Add(0, rows[i].args, &rows[i].order)
 		}
 		cells.Merge(1, 0)
 		if _, grows := cells.(GrowingCells); grows && cells.Size() <= empty {
@@ -235,14 +235,14 @@ func TestClearingGivesBackEveryByte(t *testing.T) {
 func TestCellsKeepNothingOfTheirArguments(t *testing.T) {
 	for _, name := range []string{"COUNT_DISTINCT", "MAX_TEXT", "Collect", "TopOne"} {
 		buffer := []byte("12")
-		aggregate, rows, err := prepare(t, name, []value.Value{value.TextOver(buffer), value.Text("12")})
+		aggregate, rows, err := prepare(t, name, []value.Value{value.UnsafeText(buffer), value.Text("12")})
 		must(t, err)
 		want := outcome(fold(aggregate, rows))
 		cells := aggregate.NewCells()
 		cells.Grow(1)
-		cells.Add(0, rows[0].args, &rows[0].place)
+		cells.Add(0, rows[0].args, &rows[0].order)
 		copy(buffer, "99")
-		cells.Add(0, rows[1].args, &rows[1].place)
+		cells.Add(0, rows[1].args, &rows[1].order)
 		expect(t, name, outcome(cells.Result(0)), want)
 	}
 }

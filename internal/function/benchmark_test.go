@@ -30,7 +30,7 @@ func BenchmarkAdd(b *testing.B) {
 					cells.Grow(benchmarkCells)
 				}
 				row := &rows[i%1021]
-				cells.Add(Cell(i%benchmarkCells), row.args, &row.place)
+				cells.Add(Cell(i%benchmarkCells), row.args, &row.order)
 			}
 		})
 	}
@@ -43,7 +43,7 @@ func BenchmarkCell(b *testing.B) {
 		cells := aggregate.NewCells()
 		cells.Grow(2)
 		for i := range rows {
-			cells.Add(0, rows[i].args, &rows[i].place)
+			cells.Add(0, rows[i].args, &rows[i].order)
 		}
 		b.Run(name+"/Result", func(b *testing.B) {
 			for b.Loop() {
@@ -74,12 +74,12 @@ func BenchmarkSlidingPercentile(b *testing.B) {
 	cells := aggregate.NewCells().(GrowingCells)
 	cells.Grow(2)
 	for i := range window {
-		cells.Add(0, rows[i].args, &rows[i].place)
+		cells.Add(0, rows[i].args, &rows[i].order)
 	}
 	for i := 0; b.Loop(); i++ {
 		leaving, entering := &rows[i%len(rows)], &rows[(i+window)%len(rows)]
-		cells.Add(0, entering.args, &entering.place)
-		cells.Add(1, leaving.args, &leaving.place)
+		cells.Add(0, entering.args, &entering.order)
+		cells.Add(1, leaving.args, &leaving.order)
 		cells.Remove(0, 1)
 		cells.Clear(1)
 		_, err = cells.Result(0)

@@ -14,13 +14,13 @@ type history struct {
 }
 
 type placedValue struct {
-	place value.Place
+	order value.RowOrder
 	value value.Value
 }
 
-func (v *placedValue) size() int { return int(unsafe.Sizeof(v.place)) + v.value.Size() }
+func (v *placedValue) size() int { return int(unsafe.Sizeof(v.order)) + v.value.Size() }
 
-func byPlace(a, b placedValue) int { return a.place.Compare(&b.place) }
+func byPlace(a, b placedValue) int { return a.order.Compare(&b.order) }
 
 // inOrder sorts only the new rows and the old ones that they reach back among.
 func (h *history) inOrder() []placedValue {
@@ -38,8 +38,8 @@ type historyCells struct {
 	arena value.Arena // suits rows that expire in about the order they came
 }
 
-func (p *historyCells) Add(c Cell, args []value.Value, place *value.Place) {
-	p.insert(c, placedValue{place: *place, value: p.arena.Clone(args[0])})
+func (p *historyCells) Add(c Cell, args []value.Value, order *value.RowOrder) {
+	p.insert(c, placedValue{order: *order, value: p.arena.Clone(args[0])})
 }
 
 func (p *historyCells) insert(c Cell, row placedValue) {
@@ -68,22 +68,22 @@ func (p *historyCells) Save(c Cell, e *value.Encoder) {
 	rows := p.at(c).rows
 	e.Len(len(rows))
 	for i := range rows {
-		e.Place(&rows[i].place)
+		e.Place(&rows[i].order)
 		e.Value(rows[i].value)
 	}
 }
 
 func (p *historyCells) Load(c Cell, d *value.Decoder) {
 	for range d.Len() {
-		p.insert(c, placedValue{place: d.Place(), value: d.Value()})
+		p.insert(c, placedValue{order: d.Order(), value: d.Value()})
 	}
 }
 
 type collectCells struct{ historyCells }
 
-func (p *collectCells) Add(c Cell, args []value.Value, place *value.Place) {
+func (p *collectCells) Add(c Cell, args []value.Value, order *value.RowOrder) {
 	if !args[0].IsNull() {
-		p.historyCells.Add(c, args, place)
+		p.historyCells.Add(c, args, order)
 	}
 }
 

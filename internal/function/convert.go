@@ -74,7 +74,7 @@ func TryCast(v value.Value, to value.Kind) (value.Value, bool) {
 	case from == to || from == value.KindNull:
 		return v, true
 	case to == value.KindText:
-		return value.TextOver(appendText(nil, v)), true
+		return value.UnsafeText(appendText(nil, v)), true
 	case from == value.KindText:
 		return parseAs(strings.TrimSpace(v.Text()), to)
 	case from == value.KindFloat && to == value.KindBigint:

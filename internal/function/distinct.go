@@ -59,7 +59,7 @@ type distinctCells struct {
 	stored value.Decoder
 }
 
-func (p *distinctCells) Add(c Cell, args []value.Value, _ *value.Place) {
+func (p *distinctCells) Add(c Cell, args []value.Value, _ *value.RowOrder) {
 	if !args[0].IsNull() {
 		p.count(c, args[0], 1)
 	}
@@ -71,7 +71,7 @@ func (p *distinctCells) count(c Cell, v value.Value, times int64) {
 	}
 	p.key.Bytes = p.key.Bytes[:0]
 	p.key.Key(v)
-	if !p.adjust(c, value.TextOver(p.key.Bytes).Text(), times) {
+	if !p.adjust(c, value.UnsafeText(p.key.Bytes).Text(), times) {
 		p.insert(c, tallyEntry{key: string(p.key.Bytes), count: times})
 	}
 }

@@ -141,6 +141,6 @@ func shapeReader(arg Arg) func(value.Value) readShape {
 		}
 		current, contents.Bytes = v, contents.Bytes[:0]
 		contents.Value(v)
-		return shapes.get(value.TextOver(contents.Bytes).Text())
+		return shapes.get(value.UnsafeText(contents.Bytes).Text())
 	}
 }

@@ -97,7 +97,7 @@ type percentileCells struct {
 	serial                 uint64
 }
 
-func (p *percentileCells) Add(c Cell, args []value.Value, _ *value.Place) {
+func (p *percentileCells) Add(c Cell, args []value.Value, _ *value.RowOrder) {
 	if x := args[len(args)-1]; !x.IsNull() {
 		if x.Kind() == value.KindText {
 			x, _ = AsFloat(x) // a wide number, which always fits

@@ -80,7 +80,7 @@ type scriptCells struct {
 func (p *scriptCells) Result(c Cell) (value.Value, error) {
 	return p.script.typed(p.script.Fold(func(yield func(value.Value, value.Time) bool) {
 		for _, row := range p.at(c).inOrder() {
-			if !yield(row.value, row.place.Time) {
+			if !yield(row.value, row.order.Time) {
 				return
 			}
 		}

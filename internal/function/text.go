@@ -89,7 +89,7 @@ func building(build textBuilder, conversions ...conversion) scalarBinder {
 			if scratch, err = build(scratch[:0], args); err != nil {
 				return value.Null, err
 			}
-			return results.Clone(value.TextOver(scratch)), nil
+			return results.Clone(value.UnsafeText(scratch)), nil
 		}
 		if len(conversions) == 0 {
 			return body, nil

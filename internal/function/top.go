@@ -41,7 +41,7 @@ func (t *top) Prepare(args []value.Value) (err error) {
 	return err
 }
 
-func (t *top) sortsBefore(keys []value.Value, place *value.Place, rival *contender) bool {
+func (t *top) sortsBefore(keys []value.Value, rowOrder *value.RowOrder, rival *contender) bool {
 	for i, key := range keys {
 		order := sortOrder(key, rival.keys[i])
 		if !t.keys[i].CastToText && (key.Kind() == value.KindText || rival.keys[i].Kind() == value.KindText) {
@@ -51,13 +51,13 @@ func (t *top) sortsBefore(keys []value.Value, place *value.Place, rival *contend
 			return (order > 0) == t.keys[i].Descending
 		}
 	}
-	return place.Compare(&rival.place) < 0
+	return rowOrder.Compare(&rival.order) < 0
 }
 
 // contender is one of the best rows so far. Its value is kept encoded so that the row which displaces it
 // can reuse the memory: under ORDER BY time DESC, every event does.
 type contender struct {
-	place   value.Place
+	order   value.RowOrder
 	keys    []value.Value
 	encoded []byte
 }
@@ -74,22 +74,22 @@ type topCells struct {
 	arena   value.Arena
 }
 
-func (p *topCells) Add(c Cell, args []value.Value, place *value.Place) {
+func (p *topCells) Add(c Cell, args []value.Value, order *value.RowOrder) {
 	keys := args[len(args)-len(p.keys):]
-	if rank, ok := p.rankOf(c, keys, place); ok {
+	if rank, ok := p.rankOf(c, keys, order); ok {
 		p.encoder.Bytes = p.encoder.Bytes[:0]
 		p.encoder.Value(args[len(args)-len(keys)-1])
-		p.insert(c, rank, &contender{place: *place, keys: keys, encoded: p.encoder.Bytes})
+		p.insert(c, rank, &contender{order: *order, keys: keys, encoded: p.encoder.Bytes})
 	}
 }
 
 // rankOf is where a row would stand in the cell, and whether that is within the limit.
-func (p *topCells) rankOf(c Cell, keys []value.Value, place *value.Place) (int, bool) {
+func (p *topCells) rankOf(c Cell, keys []value.Value, order *value.RowOrder) (int, bool) {
 	best := *p.at(c)
-	if int64(len(best)) == p.limit && !p.sortsBefore(keys, place, best[len(best)-1]) {
+	if int64(len(best)) == p.limit && !p.sortsBefore(keys, order, best[len(best)-1]) {
 		return 0, false
 	}
-	return sort.Search(len(best), func(i int) bool { return p.sortsBefore(keys, place, best[i]) }), true
+	return sort.Search(len(best), func(i int) bool { return p.sortsBefore(keys, order, best[i]) }), true
 }
 
 // insert puts a copy of row at the given rank.
@@ -102,7 +102,7 @@ func (p *topCells) insert(c Cell, rank int, row *contender) {
 	} else {
 		slot = &contender{keys: make([]value.Value, len(p.keys))}
 	}
-	slot.place, slot.encoded = row.place, append(slot.encoded[:0], row.encoded...)
+	slot.order, slot.encoded = row.order, append(slot.encoded[:0], row.encoded...)
 	for i, key := range row.keys {
 		slot.keys[i] = key.Clone()
 	}
@@ -111,7 +111,7 @@ func (p *topCells) insert(c Cell, rank int, row *contender) {
 }
 
 func (p *topCells) offer(c Cell, row *contender) bool {
-	rank, ok := p.rankOf(c, row.keys, &row.place)
+	rank, ok := p.rankOf(c, row.keys, &row.order)
 	if ok {
 		p.insert(c, rank, row)
 	}
@@ -152,7 +152,7 @@ func (p *topCells) valueOf(row *contender) value.Value {
 func (p *topCells) Save(c Cell, e *value.Encoder) {
 	e.Len(len(*p.at(c)))
 	for _, row := range *p.at(c) {
-		e.Place(&row.place)
+		e.Place(&row.order)
 		e.Row(row.keys)
 		e.Blob(row.encoded)
 	}
@@ -160,7 +160,7 @@ func (p *topCells) Save(c Cell, e *value.Encoder) {
 
 func (p *topCells) Load(c Cell, d *value.Decoder) {
 	for range d.Len() {
-		row := contender{place: d.Place(), keys: d.Row(), encoded: d.Blob()}
+		row := contender{order: d.Order(), keys: d.Row(), encoded: d.Blob()}
 		if len(row.keys) != len(p.keys) {
 			d.Fail()
 			return

@@ -88,11 +88,11 @@ func decimalOf(v value.Value, spare []byte) string {
 		// From 2^53 to 2^63 the shortest spelling ends in zeros, and would not order a float among bigints.
 		whole, fits := truncate(v.Float())
 		if !fits || float64(whole.Bigint()) != v.Float() {
-			return value.TextOver(strconv.AppendFloat(spare, v.Float(), 'f', -1, 64)).Text()
+			return value.UnsafeText(strconv.AppendFloat(spare, v.Float(), 'f', -1, 64)).Text()
 		}
 		v = whole
 	}
-	return value.TextOver(strconv.AppendInt(spare, v.Bigint(), 10)).Text()
+	return value.UnsafeText(strconv.AppendInt(spare, v.Bigint(), 10)).Text()
 }
 
 // compareWholes orders two runs of digits with no leading zeros.

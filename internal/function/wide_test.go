@@ -37,7 +37,7 @@ func TestLongNumbersInTextRankExactly(t *testing.T) {
 			for n, i := range picked {
 				args := []value.Value{numbers[i], numbers[i]}[:c.args]
 				must(t, aggregate.Prepare(args))
-				cells.Add(Cell(n%2), args, &value.Place{})
+				cells.Add(Cell(n%2), args, &value.RowOrder{})
 			}
 			cells = restored(t, aggregate, cells, 2)
 			cells.Merge(0, 1)

@@ -76,7 +76,7 @@ func awaitBrokerZero(t *testing.T, client *kgo.Client) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
-	kafkatest.Check(t, fault.Retry(ctx, func() error { return askBrokerZero(ctx, client) }, func(error) {}))
+	kafkatest.Check(t, fault.Do(ctx, func() error { return askBrokerZero(ctx, client) }, func(error) {}))
 }
 
 func TestBrokerFrozenAtStartIsPassedOverUntilItThaws(t *testing.T) {

@@ -40,20 +40,20 @@ func ReadMetadata(stored []byte) (Metadata, error) {
 }
 
 // Order gives the plan's steps in the order that their states, and the shuffles' numbers, have in format 1.
-func Order(p *plan.Plan) []plan.Step {
-	depths, contents := map[plan.Step]int{}, map[plan.Step]uint64{}
-	for _, step := range p.Steps {
-		content := slices.Clone(details(step))
-		for _, source := range step.Base().Sources {
-			depths[step] = max(depths[step], depths[source]+1)
+func Order(p *plan.Plan) []plan.Operator {
+	depths, contents := map[plan.Operator]int{}, map[plan.Operator]uint64{}
+	for _, op := range p.Operators {
+		content := slices.Clone(details(op))
+		for _, source := range op.Base().Sources {
+			depths[op] = max(depths[op], depths[source]+1)
 			content = append(content, fmt.Sprint(contents[source]))
 		}
-		contents[step] = xxh3.HashString(strings.Join(content, "\n"))
-		if in, ok := step.(*plan.Input); ok {
-			contents[step] = uint64(slices.Index(p.Inputs, in))
+		contents[op] = xxh3.HashString(strings.Join(content, "\n"))
+		if in, ok := op.(*plan.Input); ok {
+			contents[op] = uint64(slices.Index(p.Inputs, in))
 		}
 	}
-	return slices.SortedStableFunc(slices.Values(p.Steps), func(a, b plan.Step) int {
+	return slices.SortedStableFunc(slices.Values(p.Operators), func(a, b plan.Operator) int {
 		return cmp.Or(cmp.Compare(depths[a], depths[b]), cmp.Compare(contents[a], contents[b]))
 	})
 }
@@ -72,32 +72,32 @@ func Fingerprint(p *plan.Plan) []string {
 }
 
 func stepLines(p *plan.Plan) (lines []string) {
-	steps, shapesState := Order(p), map[plan.Step]bool{}
-	for _, step := range slices.Backward(steps) {
-		if shapesState[step] = shapesState[step] || step.Base().State != nil; shapesState[step] {
-			for _, source := range step.Base().Sources {
+	operators, shapesState := Order(p), map[plan.Operator]bool{}
+	for _, op := range slices.Backward(operators) {
+		if shapesState[op] = shapesState[op] || op.Base().State != nil; shapesState[op] {
+			for _, source := range op.Base().Sources {
 				shapesState[source] = true
 			}
 		}
 	}
-	numbers := map[plan.Step]int{}
-	for _, step := range steps {
-		line := strings.Join(details(step), "; ")
-		switch step := step.(type) {
+	numbers := map[plan.Operator]int{}
+	for _, op := range operators {
+		line := strings.Join(details(op), "; ")
+		switch op := op.(type) {
 		case *plan.Input:
-			if !shapesState[step] {
-				line = timeDetail(step)
+			if !shapesState[op] {
+				line = timeDetail(op)
 			}
-			line = "input " + strings.ToLower(step.Alias) + ": " + line
+			line = "input " + strings.ToLower(op.Alias) + ": " + line
 		case *plan.Shuffle:
 			line += fmt.Sprintf("; %d tasks", p.Receivers)
 		default:
-			if !shapesState[step] {
+			if !shapesState[op] {
 				continue
 			}
 		}
-		numbers[step] = len(lines) + 1
-		sources := joined(step.Base().Sources, func(source plan.Step) string { return fmt.Sprint(numbers[source]) })
+		numbers[op] = len(lines) + 1
+		sources := joined(op.Base().Sources, func(source plan.Operator) string { return fmt.Sprint(numbers[source]) })
 		lines = append(lines, line+onlyIf(sources != "", " (from "+sources+")"))
 	}
 	return lines

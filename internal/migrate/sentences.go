@@ -12,37 +12,37 @@ import (
 
 // Every word in this file is stored. It must not follow changes to what `check` prints.
 
-func details(step plan.Step) []string {
-	switch step := step.(type) {
+func details(op plan.Operator) []string {
+	switch op := op.(type) {
 	case *plan.Input:
-		fields := joined(slices.Concat(texts(step.Paths, plan.PathText), texts(step.Metadata, plan.Metadata.Label)), strings.Clone)
-		return slices.Concat([]string{"reads " + cmp.Or(fields, "no fields")}, declaredDetails(step.Declared), []string{timeDetail(step)})
+		fields := joined(slices.Concat(texts(op.Paths, plan.PathText), texts(op.Metadata, plan.Metadata.Label)), strings.Clone)
+		return slices.Concat([]string{"reads " + cmp.Or(fields, "no fields")}, declaredDetails(op.Declared), []string{timeDetail(op)})
 	case *plan.Filter:
-		return []string{"keeps rows where " + step.Where.Text}
+		return []string{"keeps rows where " + op.Where.Text}
 	case *plan.Project:
-		return []string{"gives " + cmp.Or(listText("", step.Columns), "no columns")}
+		return []string{"gives " + cmp.Or(listText("", op.Columns), "no columns")}
 	case *plan.Apply:
-		each := map[bool]string{false: "element", true: "field"}[step.Record]
-		return []string{fmt.Sprintf("gives a row for each %s of %s%s", each, step.Of.Text, onlyIf(step.Outer, ", or one of NULLs"))}
+		each := map[bool]string{false: "element", true: "field"}[op.Record]
+		return []string{fmt.Sprintf("gives a row for each %s of %s%s", each, op.Of.Text, onlyIf(op.Outer, ", or one of NULLs"))}
 	case *plan.Union:
 		return []string{"gives the rows of all"}
 	case *plan.Deduplicate:
-		within := cmp.Or(map[value.Time]string{value.Never: " for ever", 0: " with the same timestamp"}[step.Within], " within "+plan.SpanText(step.Within))
-		return []string{listText("drops repeats of ", step.Keys) + within + onlyIf(step.KeepNullKeys, ", unless NULL")}
+		within := cmp.Or(map[value.Time]string{value.Never: " for ever", 0: " with the same timestamp"}[op.Within], " within "+plan.SpanText(op.Within))
+		return []string{listText("drops repeats of ", op.Keys) + within + onlyIf(op.KeepNullKeys, ", unless NULL")}
 	case *plan.Window:
-		return append([]string{windowText(step) + listText(" by ", step.Keys)}, texts(step.Aggregates, func(a plan.AggregateCall) string { return "computes " + a.Text })...)
+		return append([]string{windowText(op) + listText(" by ", op.Keys)}, texts(op.Aggregates, func(a plan.AggregateCall) string { return "computes " + a.Text })...)
 	case *plan.Analytic:
-		return texts(step.Calls, func(c plan.AnalyticCall) string { return "adds " + c.Text })
+		return texts(op.Calls, func(c plan.AnalyticCall) string { return "adds " + c.Text })
 	case *plan.Match:
-		return step.Text
+		return op.Text
 	case *plan.Join:
-		return []string{matchingText(&step.Matching), fmt.Sprintf("the right row is from %s to %s after the left", plan.SpanText(step.Lower), plan.SpanText(step.Upper))}
+		return []string{matchingText(&op.Matching), fmt.Sprintf("the right row is from %s to %s after the left", plan.SpanText(op.Lower), plan.SpanText(op.Upper))}
 	case *plan.ReferenceJoin:
-		return referenceDetails(step)
+		return referenceDetails(op)
 	case *plan.Shuffle:
-		return []string{listText("sends rows to their task by ", step.Keys)}
+		return []string{listText("sends rows to their task by ", op.Keys)}
 	}
-	return []string{fmt.Sprintf("%T", step)} // an output, whose place does not matter, or a step that format 1 never had
+	return []string{fmt.Sprintf("%T", op)} // an output, whose place does not matter, or a step that format 1 never had
 }
 
 func declaredDetails(declared []plan.Declared) []string {

@@ -58,10 +58,10 @@ func busyTask(p *plan.Plan, now time.Time) runner.Status {
 	status.Task, status.Phase, status.At, status.CheckpointAt = "all", runner.Running, now, now
 	status.Watermark = value.TimeOf(now) - 5*value.Second
 	status.Stats.Inputs[0].Messages, status.Stats.Inputs[0].Events, status.Outputs[0].Written = 100, 100, 1
-	for i := range status.Stats.Steps {
-		status.Stats.Steps[i].Rows = 100
+	for i := range status.Stats.Operators {
+		status.Stats.Operators[i].Rows = 100
 	}
-	status.Lanes = []runner.LaneStatus{
+	status.Partitions = []runner.PartitionStatus{
 		{Input: "events", Partition: 0, Next: 50, End: 50, Watermark: status.Watermark + value.Second, CaughtUp: true},
 		{Input: "events", Partition: 1, Next: 50, End: 50, Watermark: status.Watermark, CaughtUp: true, Holding: true},
 	}

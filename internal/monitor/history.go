@@ -42,8 +42,8 @@ func countsOf(status *runner.Status, steps int) rates {
 	for _, output := range status.Outputs {
 		counts[rowsWritten] += float64(output.Written)
 	}
-	for i := range min(steps, len(status.Stats.Steps)) {
-		counts[firstStep+i] = float64(status.Stats.Steps[i].Rows)
+	for i := range min(steps, len(status.Stats.Operators)) {
+		counts[firstStep+i] = float64(status.Stats.Operators[i].Rows)
 	}
 	return counts
 }
@@ -93,7 +93,7 @@ func (h *history) record(s *survey) []point {
 
 // measure sets the survey's rates, and reports whether there were earlier readings to measure from.
 func (h *history) measure(s *survey) bool {
-	steps, before := len(s.plan.Steps), h.readings
+	steps, before := len(s.plan.Operators), h.readings
 	s.rates, h.readings = make(rates, firstStep+steps), map[runner.TaskID][]reading{}
 	for _, task := range s.tasks {
 		if task.owner == "" || s.at.Sub(task.At) > rateSpan {

@@ -31,7 +31,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for i, input := range s.plan.Inputs {
 		out.with("input", input.Alias).input(&totals.Stats.Inputs[i])
 	}
-	for _, step := range totals.Stats.Steps {
+	for _, step := range totals.Stats.Operators {
 		out.with("step", step.Name).step(step)
 	}
 	for _, output := range totals.Outputs {
@@ -112,7 +112,7 @@ func (s scrape) input(stats *stream.InputStats) {
 	dropped.counter("out_of_order_events_total", outOfOrder, stats.SetAsideFor(value.OutOfOrder))
 }
 
-func (s scrape) step(stats stream.StepStats) {
+func (s scrape) step(stats stream.OperatorStats) {
 	s.counter("step_rows_total", "Rows that a step gave.", stats.Rows)
 	s.counter("step_errors_total", "Rows on which a step's expression failed.", stats.Errors)
 	s.gauge("step_state_bytes", "Estimated size of a step's state.", float64(stats.StateBytes))
@@ -131,8 +131,8 @@ func (s scrape) tasks(of *subject) {
 	for _, status := range statuses {
 		task := s.with("task", string(status.Task))
 		task.task(&status, now)
-		for _, lane := range status.Lanes {
-			task.with("input", lane.Input).with("partition", strconv.Itoa(int(lane.Partition))).lane(&status, lane, ends)
+		for _, partition := range status.Partitions {
+			task.with("input", partition.Input).with("partition", strconv.Itoa(int(partition.Partition))).partition(&status, partition, ends)
 		}
 	}
 }
@@ -156,10 +156,10 @@ func (s scrape) task(status *runner.Status, now time.Time) {
 	}
 }
 
-func (s scrape) lane(status *runner.Status, lane runner.LaneStatus, ends live.Ends) {
-	s.gauge("backlog_messages", "Offsets of a partition that are still to be read.", float64(ends.Backlog(lane)))
-	s.gauge("partition_offset", "The offset of a partition that is read next.", float64(lane.Next))
-	s.flag("partition_holding", "Whether a partition keeps its task's time behind its other partitions.", status.HoldsBack(lane))
+func (s scrape) partition(status *runner.Status, partition runner.PartitionStatus, ends live.Ends) {
+	s.gauge("backlog_messages", "Offsets of a partition that are still to be read.", float64(ends.Backlog(partition)))
+	s.gauge("partition_offset", "The offset of a partition that is read next.", float64(partition.Next))
+	s.flag("partition_holding", "Whether a partition keeps its task's time behind its other partitions.", status.HoldsBack(partition))
 }
 
 // delayOf gives how far a watermark is behind the clock, unless it has not started or has ended.

@@ -48,7 +48,7 @@ func TestPartitionGauges(t *testing.T) {
 
 func TestCountersOutliveARunAndGaugesDoNot(t *testing.T) {
 	s, run, stop := watchedServer(t)
-	run.status.Stats.Steps[0].StateBytes = 7
+	run.status.Stats.Operators[0].StateBytes = 7
 	stop()
 	text := expectMetrics(t, s, `input_events_total{input="events"} 100`, `step_state_bytes{step="events: input"} 0`)
 	if strings.Contains(text, "tidemark_backlog_messages") {

@@ -103,14 +103,14 @@ func newOverview(of *subject, h *history) overview {
 }
 
 func (s *survey) stepViews() (views []stepView) {
-	for i, step := range s.plan.Steps {
-		stats := s.totals.Stats.Steps[i]
+	for i, op := range s.plan.Operators {
+		stats := s.totals.Stats.Operators[i]
 		view := stepView{
-			Name: stats.Name, Details: append([]string{}, plan.Details(step)...), Sources: []int{},
+			Name: stats.Name, Details: append([]string{}, plan.Details(op)...), Sources: []int{},
 			Rate: s.rates[firstStep+i], Errors: stats.Errors, StateBytes: stats.StateBytes,
 		}
-		for _, source := range step.Base().Sources {
-			view.Sources = append(view.Sources, slices.Index(s.plan.Steps, source))
+		for _, source := range op.Base().Sources {
+			view.Sources = append(view.Sources, slices.Index(s.plan.Operators, source))
 		}
 		views = append(views, view)
 	}
@@ -136,11 +136,11 @@ func (s *survey) taskViews() (views []taskView) {
 func (s *survey) partitionViews() (views []partitionView) {
 	slowest, _ := s.slowest(s.tasks)
 	for t, task := range s.tasks {
-		for _, lane := range task.Lanes {
+		for _, partition := range task.Partitions {
 			views = append(views, partitionView{
-				Input: lane.Input, Partition: lane.Partition, Task: t, Backlog: s.ends.Backlog(lane),
-				Watermark: runner.DescribeWatermark(lane.Watermark), Delay: s.secondsBehind(lane.Watermark),
-				Holding: slowest != nil && lane.Holding && lane.Watermark == slowest.Watermark,
+				Input: partition.Input, Partition: partition.Partition, Task: t, Backlog: s.ends.Backlog(partition),
+				Watermark: runner.DescribeWatermark(partition.Watermark), Delay: s.secondsBehind(partition.Watermark),
+				Holding: slowest != nil && partition.Holding && partition.Watermark == slowest.Watermark,
 			})
 		}
 	}

@@ -82,8 +82,8 @@ func (s *survey) findTask(test func(surveyedTask) bool) *surveyedTask {
 
 func (s *survey) backlog() (total int64) {
 	for _, task := range s.tasks {
-		for _, lane := range task.Lanes {
-			total += s.ends.Backlog(lane)
+		for _, partition := range task.Partitions {
+			total += s.ends.Backlog(partition)
 		}
 	}
 	return total
@@ -107,15 +107,15 @@ func (s *survey) secondsBehind(watermark value.Time) *float64 {
 
 // slowest finds the input partition of those tasks whose time is furthest back, and how far the foremost
 // is ahead of it. It gives nil if they are level.
-func (s *survey) slowest(tasks []surveyedTask) (slowest *runner.LaneStatus, lead value.Time) {
+func (s *survey) slowest(tasks []surveyedTask) (slowest *runner.PartitionStatus, lead value.Time) {
 	foremost, internal := value.Beginning, runner.InputName(s.plan, len(s.plan.Inputs))
 	for _, task := range tasks {
-		for i, lane := range task.Lanes {
-			if lane.Input == internal || lane.Watermark == value.Never {
+		for i, partition := range task.Partitions {
+			if partition.Input == internal || partition.Watermark == value.Never {
 				continue
 			}
-			if foremost = max(foremost, lane.Watermark); slowest == nil || lane.Watermark < slowest.Watermark {
-				slowest = &task.Lanes[i]
+			if foremost = max(foremost, partition.Watermark); slowest == nil || partition.Watermark < slowest.Watermark {
+				slowest = &task.Partitions[i]
 			}
 		}
 	}

@@ -149,15 +149,15 @@ func (s *survey) findHeldTime() *verdict {
 		together = 1
 	}
 	for tasks := range slices.Chunk(s.tasks, together) {
-		lane, lead := s.slowest(tasks)
-		if !s.plan.Stateful || lane == nil || !lane.CaughtUp || lead <= value.SpanOf(s.allowance()+patience) {
+		partition, lead := s.slowest(tasks)
+		if !s.plan.Stateful || partition == nil || !partition.CaughtUp || lead <= value.SpanOf(s.allowance()+patience) {
 			continue
 		}
 		cause := "It has had no event yet"
-		if lane.Watermark >= 0 {
+		if partition.Watermark >= 0 {
 			cause = "Its time is " + spanText(lead) + " behind the others"
 		}
-		return &verdict{warning, fmt.Sprintf("Results are waiting for partition %d of %s", lane.Partition, lane.Input),
+		return &verdict{warning, fmt.Sprintf("Results are waiting for partition %d of %s", partition.Partition, partition.Input),
 			cause + ". Check its producer. With late_arrival: none a quiet partition holds time back for good; a limit lets time move on."}
 	}
 	return nil
@@ -213,23 +213,23 @@ func (s *survey) findDeadEnd() *verdict {
 	if counts[rowsWritten] > 0 {
 		return nil
 	}
-	hasGiven := func(step plan.Step) bool { return s.rowsOf(step, counts) > 0 }
-	for _, step := range s.plan.Steps {
-		if hasGiven(step) || !slices.ContainsFunc(step.Base().Sources, hasGiven) {
+	hasGiven := func(op plan.Operator) bool { return s.rowsOf(op, counts) > 0 }
+	for _, op := range s.plan.Operators {
+		if hasGiven(op) || !slices.ContainsFunc(op.Base().Sources, hasGiven) {
 			continue
 		}
-		if _, isWindow := step.(*plan.Window); isWindow {
-			return &verdict{waiting, "No results yet: no window has closed", fmt.Sprintf("Step “%s” gives its rows when the watermark passes a window's end.", step.Base().Name)}
+		if _, isWindow := op.(*plan.Window); isWindow {
+			return &verdict{waiting, "No results yet: no window has closed", fmt.Sprintf("Step “%s” gives its rows when the watermark passes a window's end.", op.Base().Name)}
 		}
-		return &verdict{waiting, fmt.Sprintf("No results yet: no row has passed step “%s”", step.Base().Name), "The step: " + strings.Join(plan.Details(step), "; ") + "."}
+		return &verdict{waiting, fmt.Sprintf("No results yet: no row has passed step “%s”", op.Base().Name), "The step: " + strings.Join(plan.Details(op), "; ") + "."}
 	}
 	return nil
 }
 
-func (s *survey) counts() rates { return countsOf(&s.totals, len(s.plan.Steps)) }
+func (s *survey) counts() rates { return countsOf(&s.totals, len(s.plan.Operators)) }
 
-func (s *survey) rowsOf(step plan.Step, counts rates) float64 {
-	return counts[firstStep+slices.Index(s.plan.Steps, step)]
+func (s *survey) rowsOf(op plan.Operator, counts rates) float64 {
+	return counts[firstStep+slices.Index(s.plan.Operators, op)]
 }
 
 func (s *survey) since(at time.Time) string { return spanText(value.SpanOf(s.at.Sub(at))) }

@@ -18,10 +18,10 @@ import (
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // starve makes the first step of that kind, and all that follow it, give no rows.
-func starve[Step plan.Step](s *survey) {
-	first := slices.IndexFunc(s.plan.Steps, func(step plan.Step) bool { _, is := step.(Step); return is })
-	for i := first; i < len(s.plan.Steps); i++ {
-		s.totals.Stats.Steps[i].Rows, s.rates[firstStep+i] = 0, 0
+func starve[Step plan.Operator](s *survey) {
+	first := slices.IndexFunc(s.plan.Operators, func(op plan.Operator) bool { _, is := op.(Step); return is })
+	for i := first; i < len(s.plan.Operators); i++ {
+		s.totals.Stats.Operators[i].Rows, s.rates[firstStep+i] = 0, 0
 	}
 	s.totals.Outputs[0].Written = 0
 }
@@ -46,10 +46,10 @@ func TestVerdicts(t *testing.T) {
 			s.ends, s.trend = backlog, -1000
 		},
 		"warning: Results are waiting for partition 1 of events: It has had no event": func(_ *survey, task *surveyedTask) {
-			task.Lanes[1].Watermark = value.Beginning
+			task.Partitions[1].Watermark = value.Beginning
 		},
 		"warning: Results are waiting for partition 1 of events: Its time is 2m1s": func(_ *survey, task *surveyedTask) {
-			task.Lanes[1].Watermark -= 2 * value.Minute
+			task.Partitions[1].Watermark -= 2 * value.Minute
 		},
 		"warning: Event time is 2h behind":                  func(_ *survey, task *surveyedTask) { task.Watermark -= 2 * value.Hour },
 		"warning: Task all has saved no checkpoint for 1h":  func(_ *survey, task *surveyedTask) { task.CheckpointAt = noon.Add(-time.Hour) },

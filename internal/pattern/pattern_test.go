@@ -79,13 +79,13 @@ func feed(p *Program, m *Matcher, e event) (matches []string, err error) {
 	return matches, err
 }
 
-// twin backtracks over the events themselves.
-type twin struct {
+// oracle backtracks over the events themselves.
+type oracle struct {
 	Definition
 	events []event
 }
 
-func (w twin) registers(labels []int) []value.Value {
+func (w oracle) registers(labels []int) []value.Value {
 	registers := make([]value.Value, registerCount)
 	for i, register := range w.Registers {
 		var own []int64
@@ -101,7 +101,7 @@ func (w twin) registers(labels []int) []value.Value {
 	return registers
 }
 
-func (w twin) try(p *sql.Pattern, labels []int, then func([]int) bool) bool {
+func (w oracle) try(p *sql.Pattern, labels []int, then func([]int) bool) bool {
 	switch p.Kind {
 	case sql.Variable:
 		v := slices.Index(names, p.Name.Text)
@@ -132,7 +132,7 @@ func (w twin) try(p *sql.Pattern, labels []int, then func([]int) bool) bool {
 }
 
 // match is the preferred labelling of exactly the twin's events, or "".
-func (w twin) match() (found string) {
+func (w oracle) match() (found string) {
 	w.try(w.Pattern, nil, func(labels []int) bool {
 		if len(labels) < len(w.events) {
 			return false
@@ -185,7 +185,7 @@ func TestAgainstBacktracking(t *testing.T) {
 				if done[start] || at-events[start].at > definition.Duration {
 					continue
 				}
-				if found := (twin{definition, events[start:]}).match(); found != "" {
+				if found := (oracle{definition, events[start:]}).match(); found != "" {
 					want, done[start] = append(want, found), true
 				}
 			}

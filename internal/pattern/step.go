@@ -193,7 +193,7 @@ func (s *step) isRepeat(t *thread, registers []value.Value) bool {
 	if _, repeat := s.reached[string(s.key.Bytes)]; repeat {
 		return true
 	}
-	s.reached[s.keys.String(value.TextOver(s.key.Bytes).Text())] = struct{}{}
+	s.reached[s.keys.String(value.UnsafeText(s.key.Bytes).Text())] = struct{}{}
 	return false
 }
 

@@ -207,15 +207,15 @@ func (a *analytics) lower(n *node) *layout {
 	if len(a.calls) == 0 {
 		return from
 	}
-	to, step := from.clone(), &Analytic{}
+	to, op := from.clone(), &Analytic{}
 	for _, c := range a.calls {
 		c.compile(from)
 	}
 	for _, c := range sortedBy(a.calls, func(c *analyticCall) string { return c.Text }) {
-		step.Calls = append(step.Calls, c.AnalyticCall)
+		op.Calls = append(op.Calls, c.AnalyticCall)
 		to.add(from.text(c.call), c.result)
 	}
-	return a.emit(n, "analytic", step, to, from)
+	return a.emit(n, "analytic", op, to, from)
 }
 
 func (c *analyticCall) compile(from *layout) {

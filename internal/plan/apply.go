@@ -48,6 +48,6 @@ func (a *application) lower(n *node) *layout {
 	for _, c := range a.from.columns {
 		to.add(c.name, c.term)
 	}
-	step := &Apply{Of: from.expr(a.from.on), Record: entry.Apply.Name.Is(recordProperties), Outer: entry.Link == sql.OuterApply}
-	return a.emit(n, "apply", step, to, from)
+	op := &Apply{Of: from.expr(a.from.on), Record: entry.Apply.Name.Is(recordProperties), Outer: entry.Link == sql.OuterApply}
+	return a.emit(n, "apply", op, to, from)
 }

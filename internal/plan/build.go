@@ -42,7 +42,7 @@ type builder struct {
 	identities    map[string]int
 	spellings     spellings
 	layouts       map[*node]*layout
-	neededColumns map[Step][][]int
+	neededColumns map[Operator][][]int
 	stepNames     map[string]int
 	notNull       map[nodeTerm]bool
 	// trustedKeys says which of a stateful node's keys is the declared partition_key.
@@ -55,7 +55,7 @@ func newBuilder(query string, options Options) *builder {
 	return &builder{
 		text: &sql.Text{Query: query, File: options.File, FirstLine: options.FirstLine, Indent: options.Indent}, options: options, plan: &Plan{},
 		tables: map[string]sql.Table{}, steps: map[string]*relation{}, inputs: map[string]*input{}, references: map[string]*Reference{},
-		identities: map[string]int{}, spellings: spellings{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, neededColumns: map[Step][][]int{}, notNull: map[nodeTerm]bool{},
+		identities: map[string]int{}, spellings: spellings{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, neededColumns: map[Operator][][]int{}, notNull: map[nodeTerm]bool{},
 	}
 }
 
@@ -75,9 +75,9 @@ func Build(query string, options Options) (built *Plan, err error) {
 	b.checkSubstreams(live)
 	b.chooseShape(live)
 	lookback, reach := lookbacks(live, value.Never), lookbacks(live, 0)
-	b.plan.Reach = map[Step]value.Time{}
+	b.plan.Reach = map[Operator]value.Time{}
 	for _, output := range outputs {
-		b.plan.Reach[b.lowered(output).step] = reach[output]
+		b.plan.Reach[b.lowered(output).op] = reach[output]
 		b.plan.Lookback = max(b.plan.Lookback, lookback[output])
 	}
 	b.plan.keepWindowRowsInPlace()

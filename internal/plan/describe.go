@@ -16,14 +16,14 @@ func (s Shape) String() string { return [...]string{"whole", "partitioned", "rep
 func (p *Plan) Describe() string {
 	var text strings.Builder
 	text.WriteString("Steps\n")
-	numbers := map[Step]int{}
-	for i, step := range p.Steps {
-		numbers[step] = i + 1
-		fmt.Fprintf(&text, "%3d. %s%s\n", i+1, step.Base().Name, sourcesText(step, numbers))
-		for _, detail := range Details(step) {
+	numbers := map[Operator]int{}
+	for i, op := range p.Operators {
+		numbers[op] = i + 1
+		fmt.Fprintf(&text, "%3d. %s%s\n", i+1, op.Base().Name, sourcesText(op, numbers))
+		for _, detail := range Details(op) {
 			fmt.Fprintf(&text, "       %s\n", detail)
 		}
-		if kept := stateText(step); kept != "" {
+		if kept := stateText(op); kept != "" {
 			fmt.Fprintf(&text, "       state: %s\n", kept)
 		}
 	}
@@ -53,8 +53,8 @@ func (p *Plan) scalingAdvice() string {
 		"  or split the query into two jobs with a topic between them."
 }
 
-func sourcesText(step Step, numbers map[Step]int) string {
-	sources := mapped(step.Base().Sources, func(source Step) string { return fmt.Sprint(numbers[source]) })
+func sourcesText(op Operator, numbers map[Operator]int) string {
+	sources := mapped(op.Base().Sources, func(source Operator) string { return fmt.Sprint(numbers[source]) })
 	if len(sources) == 0 {
 		return ""
 	}
@@ -70,37 +70,37 @@ func listText(lead string, list []Expr) string {
 }
 
 // Details says what a step does, in normalised text: all that it does, and nothing of how it is named.
-func Details(step Step) []string {
-	switch step := step.(type) {
+func Details(op Operator) []string {
+	switch op := op.(type) {
 	case *Input:
-		return append(fieldDetails(step), timeDetail(step))
+		return append(fieldDetails(op), timeDetail(op))
 	case *Filter:
-		return []string{"keeps rows where " + step.Where.Text}
+		return []string{"keeps rows where " + op.Where.Text}
 	case *Project:
-		return []string{"gives " + cmp.Or(listText("", step.Columns), "no columns")}
+		return []string{"gives " + cmp.Or(listText("", op.Columns), "no columns")}
 	case *Apply:
-		each := map[bool]string{false: "element", true: "field"}[step.Record]
-		return []string{fmt.Sprintf("gives a row for each %s of %s%s", each, step.Of.Text, onlyIf(step.Outer, ", or one of NULLs"))}
+		each := map[bool]string{false: "element", true: "field"}[op.Record]
+		return []string{fmt.Sprintf("gives a row for each %s of %s%s", each, op.Of.Text, onlyIf(op.Outer, ", or one of NULLs"))}
 	case *Union:
 		return []string{"gives the rows of all"}
 	case *Deduplicate:
-		return []string{listText("drops repeats of ", step.Keys) + withinText(step.Within) + onlyIf(step.KeepNullKeys, ", unless NULL")}
+		return []string{listText("drops repeats of ", op.Keys) + withinText(op.Within) + onlyIf(op.KeepNullKeys, ", unless NULL")}
 	case *Window:
-		return append([]string{windowText(step) + listText(" by ", step.Keys)}, mapped(step.Aggregates, func(a AggregateCall) string { return "computes " + a.Text })...)
+		return append([]string{windowText(op) + listText(" by ", op.Keys)}, mapped(op.Aggregates, func(a AggregateCall) string { return "computes " + a.Text })...)
 	case *Analytic:
-		return mapped(step.Calls, func(c AnalyticCall) string { return "adds " + c.Text })
+		return mapped(op.Calls, func(c AnalyticCall) string { return "adds " + c.Text })
 	case *Match:
-		return step.Text
+		return op.Text
 	case *Join:
-		return []string{matchingText(&step.Matching), fmt.Sprintf("the right row is from %s to %s after the left", SpanText(step.Lower), SpanText(step.Upper))}
+		return []string{matchingText(&op.Matching), fmt.Sprintf("the right row is from %s to %s after the left", SpanText(op.Lower), SpanText(op.Upper))}
 	case *ReferenceJoin:
-		return referenceDetails(step)
+		return referenceDetails(op)
 	case *Shuffle:
-		return []string{listText("sends rows to their task by ", step.Keys)}
+		return []string{listText("sends rows to their task by ", op.Keys)}
 	case *Output:
-		return []string{"writes " + cmp.Or(strings.Join(step.Columns, ", "), "the columns that each row has")}
+		return []string{"writes " + cmp.Or(strings.Join(op.Columns, ", "), "the columns that each row has")}
 	}
-	panic(fmt.Sprintf("plan: no description of %T", step))
+	panic(fmt.Sprintf("plan: no description of %T", op))
 }
 
 func onlyIf(shown bool, text string) string {
@@ -184,23 +184,23 @@ func referenceDetails(j *ReferenceJoin) []string {
 }
 
 // stateText says what a step remembers, and is empty if it keeps no state.
-func stateText(step Step) string {
-	switch step := step.(type) {
+func stateText(op Operator) string {
+	switch op := op.(type) {
 	case *Deduplicate:
-		return "each key seen" + withinText(step.Within)
+		return "each key seen" + withinText(op.Within)
 	case *Analytic:
 		return "for each key, the values that its functions can still reach"
 	case *Match:
-		return "for each key, the partial matches begun in the last " + SpanText(step.Program.Duration)
+		return "for each key, the partial matches begun in the last " + SpanText(op.Program.Duration)
 	case *Join:
-		return fmt.Sprintf("the left rows of the last %s and the right rows of the last %s", SpanText(max(step.Upper, 0)), SpanText(max(-step.Lower, 0)))
+		return fmt.Sprintf("the left rows of the last %s and the right rows of the last %s", SpanText(max(op.Upper, 0)), SpanText(max(-op.Lower, 0)))
 	case *Window:
 		return [...]string{
 			Hopping:  "running aggregates for each group and slice of an open window",
-			Sliding:  "running aggregates for each group and each timestamp in the last " + SpanText(step.Size),
+			Sliding:  "running aggregates for each group and each timestamp in the last " + SpanText(op.Size),
 			Session:  "running aggregates for each group of an open session",
 			Snapshot: "running aggregates for each group of a timestamp that is not yet final",
-		}[step.Kind]
+		}[op.Kind]
 	}
 	return ""
 }

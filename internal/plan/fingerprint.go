@@ -8,7 +8,7 @@ type Element struct {
 	// For a step that stores rows: all their columns, and those that it needs.
 	Columns, Needed ID `json:",omitempty"`
 
-	Step Step `json:"-"` // nil for the shape
+	Operator Operator `json:"-"` // nil for the shape
 }
 
 // Fits reports whether a step can go on from what the other stored. Its rows may have gained or lost columns
@@ -22,14 +22,14 @@ func (e Element) Fits(other Element) bool {
 func (p *Plan) Fingerprint() []Element {
 	elements := []Element{{ID: idOf("shape", int(p.Shape), p.Receivers)}}
 	for i, in := range p.Inputs {
-		elements = append(elements, Element{ID: idOf(i, in.Time), Step: in})
+		elements = append(elements, Element{ID: idOf(i, in.Time), Operator: in})
 	}
-	for _, step := range p.Steps {
-		state := step.Base().State
+	for _, op := range p.Operators {
+		state := op.Base().State
 		if state == nil {
 			continue
 		}
-		element := Element{ID: idOf(state.ID, slices.Sorted(slices.Values(state.Parts))), Step: step}
+		element := Element{ID: idOf(state.ID, slices.Sorted(slices.Values(state.Parts))), Operator: op}
 		for side, columns := range state.Columns {
 			element.Columns = idOf(element.Columns, columns)
 			element.Needed = idOf(element.Needed, sortedIDs(mapped(state.Needed[side], func(column int) ID { return columns[column] })))

@@ -33,65 +33,65 @@ func build(t testing.TB, query string, options plan.Options) *plan.Plan {
 
 func checkGraph(t testing.TB, p *plan.Plan) {
 	t.Helper()
-	names, shuffled, readers := map[string]bool{}, map[plan.Step]bool{}, map[plan.Step]int{}
-	for _, step := range p.Steps {
-		node := step.Base()
-		_, isShuffle := step.(*plan.Shuffle)
+	names, shuffled, readers := map[string]bool{}, map[plan.Operator]bool{}, map[plan.Operator]int{}
+	for _, op := range p.Operators {
+		node := op.Base()
+		_, isShuffle := op.(*plan.Shuffle)
 		for _, source := range node.Sources {
 			behind, earlier := shuffled[source]
 			if readers[source]++; !earlier || behind != shuffled[node.Sources[0]] || behind && isShuffle {
 				t.Fatalf("%s has a source that is later, or on the wrong side of the shuffle:\n%s", node.Name, p.Describe())
 			}
 		}
-		shuffled[step] = isShuffle || len(node.Sources) > 0 && shuffled[node.Sources[0]]
-		if names[node.Name] || node.Width != width(step) {
+		shuffled[op] = isShuffle || len(node.Sources) > 0 && shuffled[node.Sources[0]]
+		if names[node.Name] || node.Width != width(op) {
 			t.Fatalf("%s is named twice, or is not %d wide:\n%s", node.Name, node.Width, p.Describe())
 		}
 		names[node.Name] = true
 	}
-	for _, step := range p.Steps {
-		_, isShuffle := step.(*plan.Shuffle)
-		if _, isOutput := step.(*plan.Output); isOutput != (readers[step] == 0) || isShuffle && readers[step] != 1 {
-			t.Fatalf("%s has %d readers:\n%s", step.Base().Name, readers[step], p.Describe())
+	for _, op := range p.Operators {
+		_, isShuffle := op.(*plan.Shuffle)
+		if _, isOutput := op.(*plan.Output); isOutput != (readers[op] == 0) || isShuffle && readers[op] != 1 {
+			t.Fatalf("%s has %d readers:\n%s", op.Base().Name, readers[op], p.Describe())
 		}
 	}
 }
 
-func width(step plan.Step) int {
-	source := func(side int) int { return step.Base().Sources[side].Base().Width }
+func width(op plan.Operator) int {
+	source := func(side int) int { return op.Base().Sources[side].Base().Width }
 	joined := func(kind plan.JoinKind, right int) int {
 		if kind == plan.LeftSemi {
 			return source(0)
 		}
 		return source(0) + right
 	}
-	switch step := step.(type) {
+	switch op := op.(type) {
 	case *plan.Input:
-		return len(step.Paths) + len(step.Metadata)
+		return len(op.Paths) + len(op.Metadata)
 	case *plan.Project:
-		return len(step.Columns)
+		return len(op.Columns)
 	case *plan.Apply:
 		return source(0) + 2
 	case *plan.Window:
-		return len(step.Keys) + len(step.Aggregates)
+		return len(op.Keys) + len(op.Aggregates)
 	case *plan.Analytic:
-		return source(0) + len(step.Calls)
+		return source(0) + len(op.Calls)
 	case *plan.Match:
-		if step.Program.Classify {
-			return len(step.Fields) + 1
+		if op.Program.Classify {
+			return len(op.Fields) + 1
 		}
-		return len(step.Fields)
+		return len(op.Fields)
 	case *plan.Join:
-		return joined(step.Kind, source(1))
+		return joined(op.Kind, source(1))
 	case *plan.ReferenceJoin:
-		return joined(step.Kind, len(step.Paths))
+		return joined(op.Kind, len(op.Paths))
 	}
-	return source(len(step.Base().Sources) - 1)
+	return source(len(op.Base().Sources) - 1)
 }
 
-func stepsOf[T plan.Step](p *plan.Plan) (steps []T) {
-	for _, step := range p.Steps {
-		if wanted, ok := step.(T); ok {
+func stepsOf[T plan.Operator](p *plan.Plan) (steps []T) {
+	for _, op := range p.Operators {
+		if wanted, ok := op.(T); ok {
 			steps = append(steps, wanted)
 		}
 	}
@@ -101,8 +101,8 @@ func stepsOf[T plan.Step](p *plan.Plan) (steps []T) {
 // outline lists the kinds of the steps.
 func outline(p *plan.Plan) string {
 	var kinds []string
-	for _, step := range p.Steps {
-		kinds = append(kinds, strings.TrimPrefix(fmt.Sprintf("%T", step), "*plan."))
+	for _, op := range p.Operators {
+		kinds = append(kinds, strings.TrimPrefix(fmt.Sprintf("%T", op), "*plan."))
 	}
 	return strings.Join(kinds, " ")
 }

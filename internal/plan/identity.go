@@ -127,14 +127,14 @@ func (b *builder) identify() {
 	byName := func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) }
 	slices.SortFunc(p.Inputs, func(a, b *Input) int { return byName(a.Alias, b.Alias) })
 	slices.SortFunc(p.References, func(a, b *Reference) int { return byName(a.Alias, b.Alias) })
-	given, depths := map[Step]*rows{}, map[Step]int{}
-	for _, step := range p.Steps {
-		node := step.Base()
-		from := mapped(node.Sources, func(source Step) *rows { return given[source] })
-		given[step] = p.rowsOf(step, from)
+	given, depths := map[Operator]*rows{}, map[Operator]int{}
+	for _, op := range p.Operators {
+		node := op.Base()
+		from := mapped(node.Sources, func(source Operator) *rows { return given[source] })
+		given[op] = p.rowsOf(op, from)
 		for side, source := range node.Sources {
-			depths[step] = max(depths[step], depths[source]+1)
-			if needed, stores := b.neededColumns[step]; stores {
+			depths[op] = max(depths[op], depths[source]+1)
+			if needed, stores := b.neededColumns[op]; stores {
 				node.State.Columns, node.State.Needed = append(node.State.Columns, mapped(from[side].columns, meaning.id)), needed
 			}
 			if shuffle, ok := source.(*Shuffle); ok && node.State != nil { // it may carry partial aggregates, in this order
@@ -142,63 +142,63 @@ func (b *builder) identify() {
 			}
 		}
 	}
-	rank := func(step Step) int { return slices.IndexFunc(p.Inputs, func(in *Input) bool { return in == step }) }
-	slices.SortStableFunc(p.Steps, func(a, b Step) int { return cmp.Or(depths[a]-depths[b], rank(a)-rank(b)) })
+	rank := func(op Operator) int { return slices.IndexFunc(p.Inputs, func(in *Input) bool { return in == op }) }
+	slices.SortStableFunc(p.Operators, func(a, b Operator) int { return cmp.Or(depths[a]-depths[b], rank(a)-rank(b)) })
 }
 
 // noteNeeded records which columns a step that stores its sources' rows has a use for.
-func (b *builder) noteNeeded(n *node, step Step, from []*layout) {
-	switch step.(type) {
+func (b *builder) noteNeeded(n *node, op Operator, from []*layout) {
+	switch op.(type) {
 	case *Project, *Shuffle: // these lead up to the node's own step
 		return
 	}
 	for side := 0; n.state != nil && n.state.buffers && side < len(from); side++ {
 		columns := mapped(n.needs[side].reads, func(read *term) int { return from[side].find(read).column })
-		b.neededColumns[step] = append(b.neededColumns[step], slices.Compact(slices.Sorted(slices.Values(columns))))
+		b.neededColumns[op] = append(b.neededColumns[op], slices.Compact(slices.Sorted(slices.Values(columns))))
 	}
 }
 
 // rowsOf says what a step gives, from what its sources give, and sets its State if it has one.
-func (p *Plan) rowsOf(step Step, sources []*rows) *rows {
-	if in, ok := step.(*Input); ok {
+func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
+	if in, ok := op.(*Input); ok {
 		return p.inputRows(in)
 	}
 	from := sources[0]
 	to := *from
-	switch step := step.(type) {
+	switch op := op.(type) {
 	case *Filter:
-		to.conditions = sortedIDs(slices.Concat(from.conditions, from.conjuncts(&step.Where)))
+		to.conditions = sortedIDs(slices.Concat(from.conditions, from.conjuncts(&op.Where)))
 	case *Project:
-		to.columns = mapped(step.Columns, from.meaning)
+		to.columns = mapped(op.Columns, from.meaning)
 	case *Apply:
-		id := idOf("apply", from.id(), from.ids(step.Of), step.Record, step.Outer)
+		id := idOf("apply", from.id(), from.ids(op.Of), op.Record, op.Outer)
 		return &rows{origin: id, columns: slices.Concat(from.columns, opaque(idOf(id, 0), idOf(id, 1)))}
 	case *Union:
 		return unionRows(sources)
 	case *Deduplicate:
-		step.State = &State{ID: idOf("deduplicate", from.id(), from.ids(step.Keys...), step.Within, step.KeepNullKeys)}
-		return &rows{origin: step.State.ID, columns: from.columns}
+		op.State = &State{ID: idOf("deduplicate", from.id(), from.ids(op.Keys...), op.Within, op.KeepNullKeys)}
+		return &rows{origin: op.State.ID, columns: from.columns}
 	case *Window:
-		return windowRows(step, from)
+		return windowRows(op, from)
 	case *Analytic:
-		step.State = &State{ID: idOf("analytic", from.id()), Parts: mapped(step.Calls, func(c AnalyticCall) ID {
+		op.State = &State{ID: idOf("analytic", from.id()), Parts: mapped(op.Calls, func(c AnalyticCall) ID {
 			return idOf(from.id(), c.bound.meaning(from.columns).id(), from.ids(c.Keys...), c.Duration, from.conjuncts(c.When), c.IncludesStart)
 		})}
-		to.columns = slices.Concat(from.columns, opaque(step.State.Parts...))
+		to.columns = slices.Concat(from.columns, opaque(op.State.Parts...))
 	case *Match:
-		return matchRows(step, from)
+		return matchRows(op, from)
 	case *Join:
-		joined := matchingRows(idOf("join", sources[1].id(), step.Lower, step.Upper), &step.Matching, from, sources[1])
-		step.State = &State{ID: joined.origin}
+		joined := matchingRows(idOf("join", sources[1].id(), op.Lower, op.Upper), &op.Matching, from, sources[1])
+		op.State = &State{ID: joined.origin}
 		return joined
 	case *ReferenceJoin:
-		data := idOf("reference", strings.ToLower(step.Reference.Alias), declaredID(step.Reference.Declared))
-		return matchingRows(data, &step.Matching, from, &rows{columns: mapped(step.Paths, func(path []string) meaning { return meaning{data, path} })})
+		data := idOf("reference", strings.ToLower(op.Reference.Alias), declaredID(op.Reference.Declared))
+		return matchingRows(data, &op.Matching, from, &rows{columns: mapped(op.Paths, func(path []string) meaning { return meaning{data, path} })})
 	case *Shuffle: // its rows wait in the internal topic
-		step.State = &State{ID: idOf("shuffle", from.id(), from.ids(step.Keys...), mapped(from.columns, meaning.id))}
+		op.State = &State{ID: idOf("shuffle", from.id(), from.ids(op.Keys...), mapped(from.columns, meaning.id))}
 	case *Output:
 	default:
-		panic(fmt.Sprintf("plan: no identity for %T", step))
+		panic(fmt.Sprintf("plan: no identity for %T", op))
 	}
 	return &to
 }

@@ -103,7 +103,7 @@ func (b *builder) newInput(options InputOptions, span sql.Span) *input {
 	if len(in.DeduplicateBy) > 0 {
 		in.rows.node = b.newNode(&deduplication{
 			builder: b, what: "the deduplication of " + in.Name, keys: distinct(mapped(in.DeduplicateBy, in.field)),
-			step: Deduplicate{Within: in.DeduplicateWithin, KeepNullKeys: true},
+			op: Deduplicate{Within: in.DeduplicateWithin, KeepNullKeys: true},
 		}, span, in.rows.node)
 	}
 	return in
@@ -185,9 +185,9 @@ func (in *input) neverNull() []*term {
 func (in *input) prune(*node) {}
 
 func (in *input) lower(n *node) *layout {
-	step := &Input{Alias: in.Name, Topic: in.Topic, Declared: in.declared(in.Name)}
+	op := &Input{Alias: in.Name, Topic: in.Topic, Declared: in.declared(in.Name)}
 	decode := func(t *term) *term { return in.substitute(t, in.decode) }
-	over, declared := mapped(in.over, decode), mapped(step.Declared, func(d Declared) *term { return in.at(in.decoded, d.Name) })
+	over, declared := mapped(in.over, decode), mapped(op.Declared, func(d Declared) *term { return in.at(in.decoded, d.Name) })
 	var by *term
 	if in.timestampBy != nil {
 		by = decode(in.timestampBy)
@@ -201,20 +201,20 @@ func (in *input) lower(n *node) *layout {
 	to, paths := pathLayout(&n.wanted, in.decoded.of)
 	for _, v := range slices.SortedFunc(maps.Keys(in.metadata), func(a, b *variable) int { return a.id - b.id }) {
 		if n.wanted.has(v) {
-			step.Metadata = append(step.Metadata, in.metadata[v])
+			op.Metadata = append(op.Metadata, in.metadata[v])
 			to.add(in.metadata[v].Label(), in.read(v, nil))
 		}
 	}
 	for i, read := range declared {
-		step.Declared[i].Column = to.column(read)
+		op.Declared[i].Column = to.column(read)
 	}
 	if requires {
-		step.Complete = requireColumns(step.Declared, to.column(in.decoded))
+		op.Complete = requireColumns(op.Declared, to.column(in.decoded))
 	}
-	step.Respelled = in.spellings.respelled()
-	step.Paths, step.TimestampBy, step.Over = paths, to.optionalExpr(by), to.exprs(over)
-	in.plan.Inputs = append(in.plan.Inputs, step)
-	return in.emit(n, "input", step, to)
+	op.Respelled = in.spellings.respelled()
+	op.Paths, op.TimestampBy, op.Over = paths, to.optionalExpr(by), to.exprs(over)
+	in.plan.Inputs = append(in.plan.Inputs, op)
+	return in.emit(n, "input", op, to)
 }
 
 // requireColumns tests the record in the column event. Metadata columns come from the message, and are exempt.

@@ -145,16 +145,16 @@ func (j *referenceJoin) lower(n *node) *layout {
 	left := j.feed(n, 0)
 	right, paths := pathLayout(j.reads(n), j.right.row.of)
 	on, to := j.compile(left, right)
-	step := &ReferenceJoin{Matching: on, Reference: j.right.reference, Paths: paths}
+	op := &ReferenceJoin{Matching: on, Reference: j.right.reference, Paths: paths}
 	for _, condition := range j.residual {
 		if leftShape, rightShape, ok := j.sides(touchingShapes(condition)); ok {
-			step.LeftShape, step.RightShape = left.optionalExpr(leftShape), right.optionalExpr(rightShape)
+			op.LeftShape, op.RightShape = left.optionalExpr(leftShape), right.optionalExpr(rightShape)
 		}
 	}
-	if !slices.Contains(j.plan.References, step.Reference) {
-		j.plan.References = append(j.plan.References, step.Reference)
+	if !slices.Contains(j.plan.References, op.Reference) {
+		j.plan.References = append(j.plan.References, op.Reference)
 	}
-	return j.emit(n, "reference join", step, to, left)
+	return j.emit(n, "reference join", op, to, left)
 }
 
 // touchingShapes gives the two shapes that must touch for a condition to hold, or nil.

@@ -8,7 +8,7 @@ import (
 // KeyCheck names rows whose state rests on a declared partition_key: the rows that a stateful step reads.
 // Events that a WHERE removes before that step may be on any partition.
 type KeyCheck struct {
-	Source Step
+	Source Operator
 	Key    Expr // over the Source's rows
 	// Inputs names the inputs that meet in the step, and so must place their keys alike. Inputs that never
 	// meet may have producers that differ.
@@ -20,7 +20,7 @@ func (b *builder) checkKey(n *node, side int, from *layout) {
 	if key, trusted := b.trustedKeys[n]; trusted && b.plan.KeyTrusted {
 		inputs := mapped(inputsOf(ancestors(n)), func(in *input) string { return in.Name })
 		slices.Sort(inputs)
-		b.plan.KeyChecks = append(b.plan.KeyChecks, KeyCheck{from.step, from.expr(n.state.keys[side][key]), strings.Join(inputs, " and ")})
+		b.plan.KeyChecks = append(b.plan.KeyChecks, KeyCheck{from.op, from.expr(n.state.keys[side][key]), strings.Join(inputs, " and ")})
 	}
 }
 

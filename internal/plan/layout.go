@@ -15,7 +15,7 @@ const maxLabel = 80
 
 // layout says where the rows of a step hold each read, and compiles terms over those rows.
 type layout struct {
-	step   Step
+	op     Operator
 	labels []string // name the columns in normalised text; no two are alike
 	slots  map[slotKey]slot
 }
@@ -34,7 +34,7 @@ type slot struct {
 func newLayout() *layout { return &layout{slots: map[slotKey]slot{}} }
 
 // clone copies the layout, for a step that keeps its source's columns.
-func (l *layout) clone() *layout { return &layout{l.step, slices.Clone(l.labels), maps.Clone(l.slots)} }
+func (l *layout) clone() *layout { return &layout{l.op, slices.Clone(l.labels), maps.Clone(l.slots)} }
 
 // add appends a column that holds the given reads.
 func (l *layout) add(label string, reads ...*term) {

@@ -15,17 +15,17 @@ func (b *builder) lowered(n *node) *layout {
 }
 
 // emit adds a step to the plan. Its rows have the layout to.
-func (b *builder) emit(n *node, kind string, step Step, to *layout, from ...*layout) *layout {
+func (b *builder) emit(n *node, kind string, op Operator, to *layout, from ...*layout) *layout {
 	b.spend(len(to.labels) * len(to.labels) / termCost)
 	name := n.label + ": " + kind
 	key := strings.ToLower(name)
 	if b.stepNames[key]++; b.stepNames[key] > 1 {
 		name = fmt.Sprintf("%s %d", name, b.stepNames[key])
 	}
-	*step.Base() = Node{Name: name, Width: len(to.labels), Sources: mapped(from, func(l *layout) Step { return l.step })}
-	b.plan.Steps = append(b.plan.Steps, step)
-	b.noteNeeded(n, step, from)
-	to.step = step
+	*op.Base() = Node{Name: name, Width: len(to.labels), Sources: mapped(from, func(l *layout) Operator { return l.op })}
+	b.plan.Operators = append(b.plan.Operators, op)
+	b.noteNeeded(n, op, from)
+	to.op = op
 	return to
 }
 
@@ -57,17 +57,17 @@ func (b *builder) narrow(n *node, from *layout, reads []*term, always bool) *lay
 	if dropped == 0 || !always && !much {
 		return from
 	}
-	to, step := newLayout(), &Project{}
+	to, op := newLayout(), &Project{}
 	for _, column := range kept {
 		to.add(from.labels[column])
-		step.Columns = append(step.Columns, Expr{Eval: slot{column: column}.evaluator(), Column: column, Text: from.labels[column]})
+		op.Columns = append(op.Columns, Expr{Eval: slot{column: column}.evaluator(), Column: column, Text: from.labels[column]})
 	}
 	for _, read := range reads {
 		at := from.find(read)
 		at.column, _ = slices.BinarySearch(kept, at.column)
 		to.bind(read, at)
 	}
-	return b.emit(n, "project", step, to, from)
+	return b.emit(n, "project", op, to, from)
 }
 
 // columnsOf compiles terms over a node's rows. It does the work of the projections that nothing else reads
@@ -105,6 +105,6 @@ func (b *builder) arrange(n *node, from *layout, columns []Expr, to *layout) *la
 	if !unchanged {
 		return b.emit(n, "project", &Project{Columns: columns}, to, from)
 	}
-	to.step = from.step
+	to.op = from.op
 	return to
 }

@@ -49,14 +49,14 @@ func requires(p *sql.Pattern, variable sql.Name) bool {
 
 func (r *recognition) lower(n *node) *layout {
 	from, to := r.feed(n, 0), newLayout()
-	step := &Match{Keys: from.exprs(sortedBy(r.keys, from.text))}
+	op := &Match{Keys: from.exprs(sortedBy(r.keys, from.text))}
 	definition := pattern.Definition{Pattern: r.syntax.Pattern, Duration: r.duration, Classify: n.wanted.has(r.classifier.of)}
 	text := func(kept *register) string {
 		return fmt.Sprintf("%s(%s.%s)", patternAggregates[kept.Keep], variableText(kept.Variable), from.text(kept.field))
 	}
 	var kept []string
 	for _, register := range sortedBy(r.registers, text) {
-		definition.Registers, step.Fields = append(definition.Registers, register.Register), append(step.Fields, from.expr(register.field))
+		definition.Registers, op.Fields = append(definition.Registers, register.Register), append(op.Fields, from.expr(register.field))
 		to.add(text(register), register.result)
 		kept = append(kept, text(register))
 	}
@@ -64,23 +64,23 @@ func (r *recognition) lower(n *node) *layout {
 		to.add("Classifier()", r.classifier)
 		kept = append(kept, "Classifier()")
 	}
-	step.Text = []string{
-		fmt.Sprintf("matches %s within %s%s", r.patternText(r.syntax.Pattern), SpanText(r.duration), listText(" by ", step.Keys)),
+	op.Text = []string{
+		fmt.Sprintf("matches %s within %s%s", r.patternText(r.syntax.Pattern), SpanText(r.duration), listText(" by ", op.Keys)),
 		"keeps " + cmp.Or(strings.Join(kept, ", "), "no fields"),
 	}
-	step.pattern, step.registers = r.patternText(r.syntax.Pattern), definition.Registers
+	op.pattern, op.registers = r.patternText(r.syntax.Pattern), definition.Registers
 	for v, condition := range r.conditions {
-		step.conditions = append(step.conditions, to.condition(condition))
+		op.conditions = append(op.conditions, to.condition(condition))
 		definition.Variables = append(definition.Variables, patternVariable(r.variables[v], condition, to))
 		if condition != nil {
-			step.Text = append(step.Text, variableText(v)+" is where "+to.text(condition))
+			op.Text = append(op.Text, variableText(v)+" is where "+to.text(condition))
 		}
 	}
 	var err error
-	if step.Program, err = pattern.Compile(definition); err != nil {
+	if op.Program, err = pattern.Compile(definition); err != nil {
 		r.text.Refuse(r.syntax.Span, "%v", err)
 	}
-	return r.emit(n, "match", step, to, from)
+	return r.emit(n, "match", op, to, from)
 }
 
 func patternVariable(name sql.Name, condition *term, registers *layout) pattern.Variable {

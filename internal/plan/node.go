@@ -9,7 +9,7 @@ import (
 
 // node is a step before its rows have a layout.
 type node struct {
-	op      operator
+	op      nodeKind
 	label   string // the WITH step or output that it belongs to
 	span    sql.Span
 	sources []*node
@@ -32,8 +32,8 @@ type state struct {
 	buffers bool       // it holds whole rows
 }
 
-// operator is what a node does.
-type operator interface {
+// nodeKind is what a node does.
+type nodeKind interface {
 	// prune works out, from n.wanted, what n needs of its sources and what state it keeps.
 	prune(n *node)
 	// trace restates a term over the node's rows as one over a source's, or gives nil if there is none.
@@ -86,7 +86,7 @@ func unless(t *term, test func(*variable) bool) *term {
 	return t
 }
 
-func (b *builder) newNode(op operator, span sql.Span, sources ...*node) *node {
+func (b *builder) newNode(op nodeKind, span sql.Span, sources ...*node) *node {
 	n := &node{op: op, label: b.label, span: span, sources: sources, needs: make([]readSet, len(sources))}
 	for _, source := range sources {
 		n.routes += max(source.routes, 1)
@@ -151,16 +151,16 @@ type deduplication struct {
 	*builder
 	what string
 	keys []*term
-	step Deduplicate
+	op   Deduplicate
 }
 
 func (d *deduplication) prune(n *node) {
 	n.needs[0].add(slices.Concat(n.wanted.reads, d.keys)...)
-	n.state = &state{what: d.what, keys: [][]*term{d.keys}, reach: d.step.Within, buffers: true}
+	n.state = &state{what: d.what, keys: [][]*term{d.keys}, reach: d.op.Within, buffers: true}
 }
 
 func (d *deduplication) lower(n *node) *layout {
 	from := d.feed(n, 0)
-	d.step.Keys = from.exprs(sortedBy(d.keys, from.text))
-	return d.emit(n, "deduplicate", &d.step, from.clone(), from)
+	d.op.Keys = from.exprs(sortedBy(d.keys, from.text))
+	return d.emit(n, "deduplicate", &d.op, from.clone(), from)
 }

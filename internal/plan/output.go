@@ -62,25 +62,25 @@ func (o *output) prune(n *node) {
 }
 
 func (o *output) lower(n *node) *layout {
-	step := &Output{Alias: n.label, Grouped: grouped(n)}
+	op := &Output{Alias: n.label, Grouped: grouped(n)}
 	if !o.columns.open() {
-		step.Columns = mapped(o.columns.names(), o.exposedName)
+		op.Columns = mapped(o.columns.names(), o.exposedName)
 	}
 	for _, c := range o.columns {
 		if c.spread() || c.yields && o.columns.open() {
 			continue
 		}
 		if o.neverNull(n, c.term) {
-			step.NeverNull = append(step.NeverNull, o.exposedName(c.name))
+			op.NeverNull = append(op.NeverNull, o.exposedName(c.name))
 		}
 		if o.isRowTime(n, c.term) {
-			step.TimeColumns = append(step.TimeColumns, o.exposedName(c.name))
+			op.TimeColumns = append(op.TimeColumns, o.exposedName(c.name))
 		}
 	}
-	o.plan.Outputs = append(o.plan.Outputs, step)
+	o.plan.Outputs = append(o.plan.Outputs, op)
 	from, columns := o.columnsOf(n.sources[0], o.terms)
 	rows := o.arrange(n, from, columns, &layout{labels: make([]string, len(columns))})
-	return o.emit(n, "output", step, rows.clone(), rows)
+	return o.emit(n, "output", op, rows.clone(), rows)
 }
 
 // grouped reports whether all of a node's rows come from windows.

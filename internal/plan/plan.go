@@ -14,7 +14,7 @@ type Plan struct {
 	Inputs     []*Input     // sorted by name; value.Lane.Input indexes this
 	References []*Reference // sorted by name
 	Outputs    []*Output    // sorted by name, one for each name
-	Steps      []Step       // every step, the three above aside from References included, each after its sources
+	Operators  []Operator   // every step, the three above aside from References included, each after its sources
 
 	Shape          Shape
 	ShapeReason    string // why, in a sentence for `check`
@@ -30,7 +30,7 @@ type Plan struct {
 	// Lookback is how far before a result's time the events behind it can lie, or value.Never when nothing bounds it.
 	Lookback value.Time
 	// Reach is the same for each Output, but leaves out deduplication that remembers for ever.
-	Reach map[Step]value.Time
+	Reach map[Operator]value.Time
 }
 
 // Shape is how a plan is split into tasks.

@@ -78,7 +78,7 @@ func (p *projection) lower(n *node) *layout {
 	to := newLayout()
 	if !slices.ContainsFunc(definitions, func(t *term) bool { return t.of == nil }) {
 		// Nothing is computed, so the source's rows will do under new names.
-		to.step, to.labels = from.step, from.labels
+		to.op, to.labels = from.op, from.labels
 		for _, definition := range definitions {
 			for _, provided := range provides[definition.id] {
 				to.bind(provided, from.find(definition))

@@ -6,14 +6,14 @@ import (
 	"tidemark/internal/value"
 )
 
-// Step is one node of the graph. Rows are lists of columns of a fixed width; where the columns vary
+// Operator is one node of the graph. Rows are lists of columns of a fixed width; where the columns vary
 // (SELECT *), a column holds a record. A step that several others read appears once.
-type Step interface{ Base() *Node }
+type Operator interface{ Base() *Node }
 
 // Node is what every step has.
 type Node struct {
 	Name    string // for messages and metrics, unique in the plan: "stats: window"
-	Sources []Step
+	Sources []Operator
 	Width   int    // the columns in each row that the step gives
 	State   *State // nil if it stores nothing
 }

@@ -45,7 +45,7 @@ func isWindow(e sql.Expr) bool {
 // window is one window of a grouping.
 type window struct {
 	*grouping
-	step        Window // all but its expressions
+	op          Window // all but its expressions
 	span        sql.Span
 	id          value.Value // System.Window().Id
 	sessionKeys []*term
@@ -89,7 +89,7 @@ func (g *grouping) member(s *scope, e sql.Expr) *window {
 }
 
 func (g *grouping) window(s *scope, e sql.Expr) *window {
-	w := &window{grouping: g, span: e.Where(), step: Window{Kind: Snapshot}}
+	w := &window{grouping: g, span: e.Where(), op: Window{Kind: Snapshot}}
 	if isTimestamp(e) {
 		return w
 	}
@@ -99,16 +99,16 @@ func (g *grouping) window(s *scope, e sql.Expr) *window {
 	}
 	form, _ := formOf(call)
 	lengths, offset := g.windowLengths(call, form)
-	w.step = Window{Kind: form.kind, Size: lengths[0]}
+	w.op = Window{Kind: form.kind, Size: lengths[0]}
 	switch last := lengths[len(lengths)-1]; form.kind {
 	case Hopping:
-		w.step.Hop, w.step.Offset, w.step.IncludesStart = last, offset, g.options.IncludesStart
-		if shortest := (w.step.Size + maxHopsPerWindow - 1) / maxHopsPerWindow; last < shortest {
+		w.op.Hop, w.op.Offset, w.op.IncludesStart = last, offset, g.options.IncludesStart
+		if shortest := (w.op.Size + maxHopsPerWindow - 1) / maxHopsPerWindow; last < shortest {
 			g.text.Refuse(call.Span, "%s would put each event in %d windows, and the limit is %d; use a longer hop, or SlidingWindow for a row at each change",
-				call.Name.Text, (w.step.Size+last-1)/last, maxHopsPerWindow)
+				call.Name.Text, (w.op.Size+last-1)/last, maxHopsPerWindow)
 		}
 	case Session:
-		w.step.MaxDuration = last
+		w.op.MaxDuration = last
 	}
 	if over := call.Over; over != nil {
 		if form.kind != Session || over.Limit != nil || over.When != nil || over.OrderBy != nil {
@@ -156,12 +156,12 @@ func (w *window) prune(n *node) {
 	for _, result := range w.wanted(n) {
 		n.needs[0].add(w.aggregations[result.of].call)
 	}
-	n.state = &state{what: "the window in " + n.label, keys: [][]*term{w.keys}, reach: w.step.Size, buffers: w.step.Kind == Sliding}
-	if w.step.Kind == Session {
+	n.state = &state{what: "the window in " + n.label, keys: [][]*term{w.keys}, reach: w.op.Size, buffers: w.op.Kind == Sliding}
+	if w.op.Kind == Session {
 		// Groups that share a session's boundaries have to meet.
 		n.state.keys[0] = slices.DeleteFunc(slices.Clone(w.keys), func(key *term) bool { return !slices.ContainsFunc(w.sessionKeys, key.same) })
 		n.state.what = "the session window in " + n.label + ", whose keys are those in both GROUP BY and its OVER (PARTITION BY ...),"
-		n.state.reach += 2 * w.step.MaxDuration
+		n.state.reach += 2 * w.op.MaxDuration
 	}
 }
 
@@ -175,16 +175,16 @@ func (w *window) trace(t *term, _ int) *term {
 }
 
 func (w *window) lower(n *node) *layout {
-	from, to, step := w.feed(n, 0), newLayout(), &w.step
-	step.SessionKeys = from.exprs(sortedBy(w.sessionKeys, from.text))
+	from, to, op := w.feed(n, 0), newLayout(), &w.op
+	op.SessionKeys = from.exprs(sortedBy(w.sessionKeys, from.text))
 	for _, key := range sortedBy(w.keys, from.text) {
-		step.Keys = append(step.Keys, from.expr(key))
+		op.Keys = append(op.Keys, from.expr(key))
 		to.add(from.text(key), w.keyReads[key.id])
 	}
 	for _, result := range sortedBy(w.wanted(n), func(result *term) string { return from.text(w.aggregations[result.of].call) }) {
 		call := w.aggregations[result.of].lower(from)
-		step.Aggregates = append(step.Aggregates, call)
+		op.Aggregates = append(op.Aggregates, call)
 		to.add(call.Text, result)
 	}
-	return w.emit(n, "window", step, to, from)
+	return w.emit(n, "window", op, to, from)
 }

@@ -5,18 +5,18 @@ import "slices"
 // keepWindowRowsInPlace undoes IncludesStart for steps that read the rows of tumbling or hopping windows.
 // Such a row is stamped with the end of [start, end), so it belongs to the interval that ends there.
 func (p *Plan) keepWindowRowsInPlace() {
-	stampedAtEnd := map[Step]bool{}
-	for _, step := range p.Steps {
-		sources := step.Base().Sources
-		readsEnds := len(sources) > 0 && !slices.ContainsFunc(sources, func(source Step) bool { return !stampedAtEnd[source] })
-		stampedAtEnd[step] = readsEnds
-		switch step := step.(type) {
+	stampedAtEnd := map[Operator]bool{}
+	for _, op := range p.Operators {
+		sources := op.Base().Sources
+		readsEnds := len(sources) > 0 && !slices.ContainsFunc(sources, func(source Operator) bool { return !stampedAtEnd[source] })
+		stampedAtEnd[op] = readsEnds
+		switch op := op.(type) {
 		case *Window:
-			stampedAtEnd[step] = step.Kind == Hopping || step.Kind == Snapshot && readsEnds
-			step.IncludesStart = step.IncludesStart && !readsEnds
+			stampedAtEnd[op] = op.Kind == Hopping || op.Kind == Snapshot && readsEnds
+			op.IncludesStart = op.IncludesStart && !readsEnds
 		case *Analytic:
-			for i := range step.Calls {
-				step.Calls[i].IncludesStart = step.Calls[i].IncludesStart && !readsEnds
+			for i := range op.Calls {
+				op.Calls[i].IncludesStart = op.Calls[i].IncludesStart && !readsEnds
 			}
 		}
 	}

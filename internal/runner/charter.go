@@ -20,8 +20,8 @@ const resetAdvice = "`processor reset` forgets the job's state, and the next run
 // ErrOtherQuery marks stored state that belongs to a different query.
 var ErrOtherQuery = errors.New("the stored state was built by a different query")
 
-// charter is what a run's tasks must agree on. The first to start writes it. It is stored as JSON.
-type charter struct {
+// runMetadata is what a run's tasks must agree on. The first to start writes it. It is stored as JSON.
+type runMetadata struct {
 	Generation value.Time
 	From       value.Time // the first output time
 	Partitions []int32    // of each input, at the first start
@@ -39,36 +39,36 @@ type element struct {
 	Text string // only for messages
 }
 
-func newCharter(spec *Spec, p *plan.Plan) charter {
-	c := charter{From: spec.From, Work: spec.Work, Definition: string(spec.Definition)}
+func newRunMetadata(spec *Spec, p *plan.Plan) runMetadata {
+	c := runMetadata{From: spec.From, Work: spec.Work, Definition: string(spec.Definition)}
 	for _, e := range p.Fingerprint() {
 		text := fmt.Sprintf("the %s shape", p.Shape)
 		if p.Receivers > 0 {
 			text += fmt.Sprintf(" with %d receivers", p.Receivers)
 		}
-		if e.Step != nil {
-			text = fmt.Sprintf("step %q (%s)", e.Step.Base().Name, strings.Join(plan.Details(e.Step), "; "))
+		if e.Operator != nil {
+			text = fmt.Sprintf("step %q (%s)", e.Operator.Base().Name, strings.Join(plan.Details(e.Operator), "; "))
 		}
 		c.Fingerprint = append(c.Fingerprint, element{e, text})
 	}
 	return c
 }
 
-func (c *charter) encode() []byte {
+func (c *runMetadata) encode() []byte {
 	encoded, _ := json.Marshal(c) // it holds only texts and whole numbers
 	return encoded
 }
 
-// openCharter gives a stored charter as the spec would store it, or fails if the spec cannot go on from it.
-func openCharter(stored checkpoint.Versioned, spec *Spec, p *plan.Plan) (charter, error) {
+// openRunMetadata gives a stored charter as the spec would store it, or fails if the spec cannot go on from it.
+func openRunMetadata(stored checkpoint.Versioned, spec *Spec, p *plan.Plan) (runMetadata, error) {
 	if stored.Format == 1 {
-		return migrateCharter(stored.Bytes, spec, p)
+		return migrateRunMetadata(stored.Bytes, spec, p)
 	}
-	var c charter
+	var c runMetadata
 	if err := json.Unmarshal(stored.Bytes, &c); err != nil {
 		return c, damaged(err)
 	}
-	own := newCharter(spec, p)
+	own := newRunMetadata(spec, p)
 	had, has := append(unfitting(c.Fingerprint, own.Fingerprint), linesNotIn(c.Work, own.Work)...), append(unfitting(own.Fingerprint, c.Fingerprint), linesNotIn(own.Work, c.Work)...)
 	if len(had)+len(has) > 0 {
 		return c, otherQuery(had, has)
@@ -77,20 +77,20 @@ func openCharter(stored checkpoint.Versioned, spec *Spec, p *plan.Plan) (charter
 	return c, nil
 }
 
-func migrateCharter(stored []byte, spec *Spec, p *plan.Plan) (charter, error) {
+func migrateRunMetadata(stored []byte, spec *Spec, p *plan.Plan) (runMetadata, error) {
 	old, err := migrate.ReadMetadata(stored)
 	if err != nil {
-		return charter{}, damaged(err)
+		return runMetadata{}, damaged(err)
 	}
-	c := newCharter(spec, p)
+	c := newRunMetadata(spec, p)
 	c.Generation, c.From, c.Partitions, c.Format1 = old.Generation, old.From, old.Partitions, old.Fingerprint
 	order := migrate.Order(p)
-	slices.SortStableFunc(c.Fingerprint, func(a, b element) int { return slices.Index(order, a.Step) - slices.Index(order, b.Step) })
+	slices.SortStableFunc(c.Fingerprint, func(a, b element) int { return slices.Index(order, a.Operator) - slices.Index(order, b.Operator) })
 	return c, c.checkFormat1(p)
 }
 
 // checkFormat1 fails unless the plan can read what the run stored in format 1, which says nothing of its own layout.
-func (c *charter) checkFormat1(p *plan.Plan) error {
+func (c *runMetadata) checkFormat1(p *plan.Plan) error {
 	own := append(migrate.Fingerprint(p), c.Work...)
 	if slices.Equal(own, c.Format1) {
 		return nil
@@ -100,11 +100,11 @@ func (c *charter) checkFormat1(p *plan.Plan) error {
 }
 
 // shuffles gives the plan's shuffles in the order that numbers them.
-func (c *charter) shuffles(p *plan.Plan) (shuffles []*plan.Shuffle) {
+func (c *runMetadata) shuffles(p *plan.Plan) (shuffles []*plan.Shuffle) {
 	own := p.Fingerprint()
 	for _, stored := range c.Fingerprint {
 		for _, e := range own {
-			if shuffle, ok := e.Step.(*plan.Shuffle); ok && e.ID == stored.ID && !slices.Contains(shuffles, shuffle) {
+			if shuffle, ok := e.Operator.(*plan.Shuffle); ok && e.ID == stored.ID && !slices.Contains(shuffles, shuffle) {
 				shuffles = append(shuffles, shuffle)
 				break
 			}
@@ -151,59 +151,59 @@ func damaged(err error) error {
 // CheckState fails if the store holds state that the spec cannot resume. An instance asks before it
 // joins the group, so that a bad rollout leaves the old one running.
 func CheckState(ctx context.Context, store checkpoint.Store, spec *Spec) error {
-	stored, err := store.Charter(ctx)
+	stored, err := store.RunMetadata(ctx)
 	if err != nil || stored.Bytes == nil {
 		return err
 	}
 	p, err := spec.NewPlan()
 	if err == nil {
-		_, err = openCharter(stored, spec, p)
+		_, err = openRunMetadata(stored, spec, p)
 	}
 	return err
 }
 
-func partitionCounts(inputs int, lanes []value.Lane) []int32 {
+func partitionCounts(inputs int, partitions []value.InputPartition) []int32 {
 	counts := make([]int32, inputs)
-	for _, lane := range lanes {
-		if lane.Input < inputs {
-			counts[lane.Input] = max(counts[lane.Input], lane.Partition+1)
+	for _, partition := range partitions {
+		if partition.Input < inputs {
+			counts[partition.Input] = max(counts[partition.Input], partition.Partition+1)
 		}
 	}
 	return counts
 }
 
-func (t *tenure) proposal(lanes []value.Lane) charter {
-	c := newCharter(t.spec, t.plan)
-	c.Partitions = partitionCounts(len(t.plan.Inputs), lanes)
+func (t *attempt) proposal(partitions []value.InputPartition) runMetadata {
+	c := newRunMetadata(t.spec, t.plan)
+	c.Partitions = partitionCounts(len(t.plan.Inputs), partitions)
 	return c
 }
 
 // establish reads the run's charter, writing it first if this is the first start, and gives it as it found it.
 // It then brings the stored format and definition up to date.
-func (t *tenure) establish(lanes []value.Lane) (stored checkpoint.Versioned, err error) {
-	t.charter = t.proposal(lanes)
-	if err := t.checkKeyedPartitions(lanes); err != nil {
+func (t *attempt) establish(partitions []value.InputPartition) (stored checkpoint.Versioned, err error) {
+	t.runMetadata = t.proposal(partitions)
+	if err := t.checkKeyedPartitions(partitions); err != nil {
 		return stored, err
 	}
 	err = t.retry("reading the job's state", func(ctx context.Context) (err error) {
-		if t.charter.Generation, err = t.world.Now(ctx); err != nil {
+		if t.runMetadata.Generation, err = t.deps.Now(ctx); err != nil {
 			return err
 		}
 		if t.spec.StartNow {
-			t.charter.From = t.charter.Generation
+			t.runMetadata.From = t.runMetadata.Generation
 		}
-		stored, err = t.world.Store.SwapCharter(ctx, checkpoint.Versioned{}, t.charter.encode())
+		stored, err = t.deps.Store.SwapRunMetadata(ctx, checkpoint.Versioned{}, t.runMetadata.encode())
 		return err
 	})
 	if err == nil {
-		t.charter, err = openCharter(stored, t.spec, t.plan)
+		t.runMetadata, err = openRunMetadata(stored, t.spec, t.plan)
 	}
 	if err == nil {
-		err = t.checkKeyedPartitions(lanes)
+		err = t.checkKeyedPartitions(partitions)
 	}
-	if current := t.charter.encode(); err == nil && !t.finishing && !slices.Equal(current, stored.Bytes) {
+	if current := t.runMetadata.encode(); err == nil && !t.finishing && !slices.Equal(current, stored.Bytes) {
 		err = t.retry("storing the job's definition", func(ctx context.Context) error {
-			_, err := t.world.Store.SwapCharter(ctx, stored, current)
+			_, err := t.deps.Store.SwapRunMetadata(ctx, stored, current)
 			return err
 		})
 	}
@@ -211,17 +211,17 @@ func (t *tenure) establish(lanes []value.Lane) (stored checkpoint.Versioned, err
 }
 
 // checkKeyedPartitions fails if the shape rests on a partition_key, and a key's events may be in two tasks.
-func (t *tenure) checkKeyedPartitions(lanes []value.Lane) error {
+func (t *attempt) checkKeyedPartitions(partitions []value.InputPartition) error {
 	const advice = "remove partition_key, or use repartition, so that Tidemark groups the keys itself"
 	if !t.plan.KeyTrusted {
 		return nil
 	}
-	counts := partitionCounts(len(t.plan.Inputs), lanes)
+	counts := partitionCounts(len(t.plan.Inputs), partitions)
 	for i, count := range counts {
 		name := t.plan.Inputs[i].Alias
-		if count != t.charter.Partitions[i] {
+		if count != t.runMetadata.Partitions[i] {
 			return fault.Permanent(fmt.Errorf("input %s went from %d to %d partitions, so its keys have moved: %s; then %s",
-				name, t.charter.Partitions[i], count, advice, resetAdvice))
+				name, t.runMetadata.Partitions[i], count, advice, resetAdvice))
 		}
 		if count != counts[0] {
 			return fault.Permanent(fmt.Errorf("input %s has %d partitions and %s has %d, so equal keys do not meet: %s",

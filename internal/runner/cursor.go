@@ -29,7 +29,7 @@ type cursor struct {
 	progress   value.Time // how far in event time it has come
 }
 
-func (c *cursor) lane() value.Lane { return c.opened.lane }
+func (c *cursor) partition() value.InputPartition { return c.opened.partition }
 
 func (c *cursor) caughtUp(now time.Time) bool { return now.Sub(c.caughtUpAt) < caughtUpFor }
 
@@ -50,25 +50,25 @@ func (c *cursor) finish() {
 
 type cursors []*cursor
 
-func (all cursors) of(lane value.Lane) *cursor {
-	if i := slices.IndexFunc(all, func(c *cursor) bool { return c.lane() == lane }); i >= 0 {
+func (all cursors) of(partition value.InputPartition) *cursor {
+	if i := slices.IndexFunc(all, func(c *cursor) bool { return c.partition() == partition }); i >= 0 {
 		return all[i]
 	}
 	return nil
 }
 
-func (all cursors) offsets() map[value.Lane]int64 {
-	offsets := map[value.Lane]int64{}
+func (all cursors) offsets() map[value.InputPartition]int64 {
+	offsets := map[value.InputPartition]int64{}
 	for _, c := range all {
-		offsets[c.lane()] = c.next
+		offsets[c.partition()] = c.next
 	}
 	return offsets
 }
 
-func (t *tenure) addCursor(c *cursor) {
+func (t *attempt) addCursor(c *cursor) {
 	t.cursors = append(t.cursors, c)
 	if t.id.role() != stream.Receiver {
-		t.engine.Open(c.lane(), c.opened.trimmed)
+		t.engine.Open(c.partition(), c.opened.trimmed)
 	}
 	if t.id.Sends() {
 		t.engine.Resume(c.opened.offset, c.next, t.shippedUntil)
@@ -79,32 +79,32 @@ func (t *tenure) addCursor(c *cursor) {
 // wanted lists the lanes worth reading: the one furthest behind in time that has more to give, and the
 // caught-up ones behind it. A lane that is ahead waits, so memory does not grow with the backlog; the
 // lane that holds the watermark is always read, so the waiting ends.
-func (t *tenure) wanted(now time.Time) []value.Lane {
+func (t *attempt) wanted(now time.Time) []value.InputPartition {
 	if t.id.role() != stream.Receiver {
 		for _, c := range t.cursors {
-			_, c.progress = t.engine.LaneTimes(c.lane())
+			_, c.progress = t.engine.PartitionTimes(c.partition())
 		}
 	}
 	slices.SortFunc(t.cursors, func(a, b *cursor) int {
-		return cmp.Or(cmp.Compare(a.progress, b.progress), cmp.Compare(a.next, b.next), cmp.Compare(a.lane().Code(), b.lane().Code()))
+		return cmp.Or(cmp.Compare(a.progress, b.progress), cmp.Compare(a.next, b.next), cmp.Compare(a.partition().Code(), b.partition().Code()))
 	})
-	t.lanes = t.lanes[:0]
+	t.partitions = t.partitions[:0]
 	for _, c := range t.cursors {
 		if c.finished {
 			continue
 		}
-		if t.lanes = append(t.lanes, c.lane()); !c.caughtUp(now) {
+		if t.partitions = append(t.partitions, c.partition()); !c.caughtUp(now) {
 			break
 		}
 	}
-	return t.lanes
+	return t.partitions
 }
 
 // readTo feeds a lane's messages before offset. On replay they may come in other chunks than at first.
-func (t *tenure) readTo(c *cursor, offset int64, now value.Time) error {
+func (t *attempt) readTo(c *cursor, offset int64, now value.Time) error {
 	for c.next < offset {
 		if c.held == nil {
-			chunk, err := t.log.Next(t.running, []value.Lane{c.lane()}, time.Second)
+			chunk, err := t.log.Next(t.running, []value.InputPartition{c.partition()}, time.Second)
 			if err != nil {
 				return err
 			}
@@ -114,7 +114,7 @@ func (t *tenure) readTo(c *cursor, offset int64, now value.Time) error {
 			}
 			if c.hold(chunk); chunk.QuietAt != 0 && chunk.Next < offset {
 				return fault.Permanent(fmt.Errorf("%s now ends at offset %d, but the job had read it up to %d: the broker lost records; %s",
-					t.describe(c.lane()), chunk.Next, offset, resetAdvice))
+					t.describe(c.partition()), chunk.Next, offset, resetAdvice))
 			}
 		}
 		events := c.unread
@@ -124,7 +124,7 @@ func (t *tenure) readTo(c *cursor, offset int64, now value.Time) error {
 		if err := t.checkEpoch(c, offset, events); err != nil {
 			return err
 		}
-		if err := t.feed(c.lane(), events, now); err != nil {
+		if err := t.feed(c.partition(), events, now); err != nil {
 			return err
 		}
 		if c.next = max(c.next, min(c.held.Next, offset)); c.next >= c.held.Next {
@@ -134,32 +134,34 @@ func (t *tenure) readTo(c *cursor, offset int64, now value.Time) error {
 	return nil
 }
 
-func (t *tenure) feed(lane value.Lane, events value.Events, now value.Time) error {
+func (t *attempt) feed(partition value.InputPartition, events value.Events, now value.Time) error {
 	t.readSinceCheckpoint = true
 	if t.id.role() != stream.Receiver {
-		t.engine.Feed(lane, events, now)
+		t.engine.Feed(partition, events, now)
 	} else if err := t.engine.Receive(events.Messages); err != nil {
-		return fault.Permanent(fmt.Errorf("%s: %w; %s", t.describe(lane), err, resetAdvice))
+		return fault.Permanent(fmt.Errorf("%s: %w; %s", t.describe(partition), err, resetAdvice))
 	}
 	return nil
 }
 
-func (t *tenure) inputName(lane value.Lane) string { return InputName(t.plan, lane.Input) }
+func (t *attempt) inputName(partition value.InputPartition) string {
+	return InputName(t.plan, partition.Input)
+}
 
-func (t *tenure) describe(lane value.Lane) string {
-	return fmt.Sprintf("partition %d of input %s", lane.Partition, t.inputName(lane))
+func (t *attempt) describe(partition value.InputPartition) string {
+	return fmt.Sprintf("partition %d of input %s", partition.Partition, t.inputName(partition))
 }
 
 // locate describes a lane. A bounded run takes the lane to be quiet as of the time that locate gives, which is 0 if
 // the log goes on past the extent's end, with records that are not yet replicated or committed.
-func (t *tenure) locate(lane value.Lane, from value.Time) (extent source.Extent, quietAt value.Time, err error) {
+func (t *attempt) locate(partition value.InputPartition, from value.Time) (extent source.Extent, quietAt value.Time, err error) {
 	quietAt, trueEnd := value.TimeOf(time.Now()), int64(0)
 	if brokers, ok := t.log.(source.Brokers); ok && t.spec.Bounded {
-		if trueEnd, err = brokers.TrueEnd(t.running, lane); err != nil {
+		if trueEnd, err = brokers.TrueEnd(t.running, partition); err != nil {
 			return extent, 0, err
 		}
 	}
-	if extent, err = t.log.Locate(t.running, lane, from); extent.End < trueEnd {
+	if extent, err = t.log.Locate(t.running, partition, from); extent.End < trueEnd {
 		quietAt = 0
 	}
 	return extent, quietAt, err

@@ -25,7 +25,7 @@ type earlierDefinition []byte
 func (earlierDefinition) Error() string { return "the journal was written under an earlier job file" }
 
 // checkDefinition gives an earlierDefinition if the journal's is not ours.
-func (t *tenure) checkDefinition(s step) error {
+func (t *attempt) checkDefinition(s step) error {
 	if s.name != string(t.spec.Definition) {
 		return earlierDefinition(s.name)
 	}
@@ -33,7 +33,7 @@ func (t *tenure) checkDefinition(s step) error {
 }
 
 // defining puts the definition before the first steps that follow a checkpoint.
-func (t *tenure) defining(steps []step) []step {
+func (t *attempt) defining(steps []step) []step {
 	if t.defined || len(steps) == 0 {
 		return steps
 	}
@@ -53,7 +53,7 @@ func (t *task) holdAny() error {
 }
 
 func (t *task) finishEarlier(definition earlierDefinition) error {
-	spec, world, err := t.world.Under(definition)
+	spec, deps, err := t.deps.Under(definition)
 	if err != nil {
 		return fault.Permanent(fmt.Errorf("the job was not stopped cleanly, so its last work must be finished under the job file that it had then, but %w. "+
 			"Start it with that file, stop it with SIGTERM, and then make the edit", err))
@@ -66,12 +66,12 @@ func (t *task) finishEarlier(definition earlierDefinition) error {
 		}
 	}
 	spec.Definition = definition
-	world.Publish = func(status Status) {
+	deps.Publish = func(status Status) {
 		own := t.status // whose counters fit today's plan
 		own.Phase, own.Problem, own.At, own.Outputs = Restoring, status.Problem, status.At, slices.Clone(own.Outputs)
-		t.world.Publish(own)
+		t.deps.Publish(own)
 	}
-	earlier := newTask(t.running, t.working, spec, world, t.id)
+	earlier := newTask(t.running, t.working, spec, deps, t.id)
 	earlier.finishing = true
 	return earlier.hold()
 }

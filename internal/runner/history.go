@@ -23,8 +23,8 @@ type position struct {
 	epoch  source.Epoch
 }
 
-func (p position) step(lane value.Lane) step {
-	return step{kind: epochStep, lane: lane, offset: p.offset, end: int64(p.epoch)}
+func (p position) step(partition value.InputPartition) step {
+	return step{kind: epochStep, partition: partition, offset: p.offset, end: int64(p.epoch)}
 }
 
 func positionOf(s step) position { return position{s.offset, source.Epoch(s.end)} }
@@ -38,18 +38,18 @@ func (c *cursor) epochAt(offset int64) source.Epoch {
 }
 
 // noteEpoch journals the epoch of the held chunk, which is about to be read up to an offset.
-func (t *tenure) noteEpoch(c *cursor, offset int64) error {
+func (t *attempt) noteEpoch(c *cursor, offset int64) error {
 	dated := position{offset, c.held.Epoch}
 	if dated.epoch == 0 || dated == c.dated || offset <= c.next && c.held.QuietAt == 0 {
 		return nil
 	}
 	c.dated = dated
-	return t.decide(dated.step(c.lane()))
+	return t.decide(dated.step(c.partition()))
 }
 
 // takeEpoch opens the lane again if the journal dates the very position at which it was opened unchecked.
-func (t *tenure) takeEpoch(s step) {
-	c := t.cursors.of(s.lane)
+func (t *attempt) takeEpoch(s step) {
+	c := t.cursors.of(s.partition)
 	news := c.dated != positionOf(s)
 	if c.dated = positionOf(s); news && s.offset == c.next {
 		c.release()
@@ -57,32 +57,32 @@ func (t *tenure) takeEpoch(s step) {
 	}
 }
 
-func (t *tenure) startReading(c *cursor) {
+func (t *attempt) startReading(c *cursor) {
 	brokers, ok := t.log.(source.Brokers)
 	switch epoch := c.epochAt(c.next); {
 	case c.finished:
 	case ok && epoch != 0:
-		brokers.Resume(c.lane(), c.next, c.opened.name, epoch)
+		brokers.Resume(c.partition(), c.next, c.opened.name, epoch)
 	default:
-		t.log.Open(c.lane(), c.next, c.opened.name)
+		t.log.Open(c.partition(), c.next, c.opened.name)
 	}
 }
 
 // checkEpoch fails unless the held chunk's events before an offset are those that the journal read there.
-func (t *tenure) checkEpoch(c *cursor, offset int64, events value.Events) error {
+func (t *attempt) checkEpoch(c *cursor, offset int64, events value.Events) error {
 	was, is := c.epochAt(offset), c.held.Epoch
 	if was == 0 || is == 0 || was == is || len(events.Messages) == 0 {
 		return nil
 	}
 	return fault.Permanent(fmt.Errorf("%s was truncated to offset %d after the job had read up to %d: a replica that lacked those records became its leader; %s",
-		t.describe(c.lane()), events.Messages[0].Offset, offset, resetAdvice))
+		t.describe(c.partition()), events.Messages[0].Offset, offset, resetAdvice))
 }
 
 // epochSteps gives the steps that a checkpoint keeps to date its positions.
 func (all cursors) epochSteps() (steps []step) {
 	for _, c := range all {
 		if c.epochAt(c.next) != 0 {
-			steps = append(steps, c.dated.step(c.lane()))
+			steps = append(steps, c.dated.step(c.partition()))
 		}
 	}
 	return steps
@@ -92,7 +92,7 @@ func (all cursors) epochSteps() (steps []step) {
 func (all cursors) date(standing []step) {
 	for _, s := range standing {
 		if s.kind == epochStep {
-			all.of(s.lane).dated = positionOf(s)
+			all.of(s.partition).dated = positionOf(s)
 		}
 	}
 }

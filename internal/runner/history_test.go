@@ -32,12 +32,12 @@ type brokerLog struct {
 
 func (b *brokers) serve(s *simulation) {
 	earlier := s.adapt
-	s.adapt = func(o *owner, world *World) {
+	s.adapt = func(o *owner, deps *Dependencies) {
 		if earlier != nil {
-			earlier(o, world)
+			earlier(o, deps)
 		}
-		plain := world.NewLog
-		world.NewLog = func() source.Log { return &brokerLog{Log: plain(), brokers: b} }
+		plain := deps.NewLog
+		deps.NewLog = func() source.Log { return &brokerLog{Log: plain(), brokers: b} }
 	}
 }
 
@@ -48,13 +48,13 @@ func (b *brokers) epochBefore(offset int64) source.Epoch {
 	return 1
 }
 
-func (l *brokerLog) Resume(lane value.Lane, offset int64, identity string, epoch source.Epoch) {
-	if l.Open(lane, offset, identity); epoch != l.epochBefore(offset) {
+func (l *brokerLog) Resume(partition value.InputPartition, offset int64, identity string, epoch source.Epoch) {
+	if l.Open(partition, offset, identity); epoch != l.epochBefore(offset) {
 		l.err = fault.Permanent(errors.New("the leader says that it was truncated"))
 	}
 }
 
-func (l *brokerLog) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*source.Chunk, error) {
+func (l *brokerLog) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*source.Chunk, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
@@ -65,8 +65,8 @@ func (l *brokerLog) Next(ctx context.Context, wanted []value.Lane, wait time.Dur
 	return chunk, err
 }
 
-func (l *brokerLog) TrueEnd(ctx context.Context, lane value.Lane) (int64, error) {
-	extent, err := l.Locate(ctx, lane, value.Beginning)
+func (l *brokerLog) TrueEnd(ctx context.Context, partition value.InputPartition) (int64, error) {
+	extent, err := l.Locate(ctx, partition, value.Beginning)
 	return extent.End + l.unreplicated, err
 }
 
@@ -125,7 +125,7 @@ func TestBoundedRunTakesNoPartitionForQuietWhileRecordsAreOnTheirWay(t *testing.
 			time.Sleep(time.Until(s.kafka.lastVisible.Add(time.Minute)))
 			o := &owner{simulation: s, id: "all"}
 			s.kafka.owners[o.id] = o
-			status, err := Run(t.Context(), s.spec, o.world(), o.id)
+			status, err := Run(t.Context(), s.spec, o.deps(), o.id)
 			if whole := status.CompleteBefore > value.TimeOf(s.kafka.lastVisible)+10*value.Second; err != nil || whole != (unreplicated == 0) {
 				t.Errorf("with %d records not yet replicated, results are complete before %s: %v", unreplicated, status.CompleteBefore, err)
 			}

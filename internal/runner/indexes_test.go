@@ -40,16 +40,16 @@ func liveBytes() int {
 func TestTasksShareOneCopyOfReferenceDataAndCountIt(t *testing.T) {
 	s, indexes, latest := referenceJob(t, 8), new(Indexes), map[TaskID]Status{}
 	s.referenceChanges = []time.Time{twin.Origin.Go().Add(10 * time.Second)}
-	s.adapt = func(o *owner, world *World) {
-		world.References, world.Indexes = largeReference{world.References}, indexes
-		world.Publish = func(status Status) { s.after(0, func() { latest[o.id] = status }) }
+	s.adapt = func(o *owner, deps *Dependencies) {
+		deps.References, deps.Indexes = largeReference{deps.References}, indexes
+		deps.Publish = func(status Status) { s.after(0, func() { latest[o.id] = status }) }
 	}
 	before, held, reported := liveBytes(), 0, 0
 	s.play(t, func() {
 		s.after(20*time.Second, func() {
 			held = liveBytes() - before
 			for _, status := range latest {
-				for _, step := range status.Stats.Steps {
+				for _, step := range status.Stats.Operators {
 					reported += step.StateBytes
 				}
 			}
@@ -81,7 +81,7 @@ func (r forgetfulReference) Keep(ctx context.Context, digest string) (bool, erro
 func TestJournalNeverNamesReferenceDataThatRedisLost(t *testing.T) {
 	s := referenceJob(t, 1)
 	s.referenceChanges = []time.Time{twin.Origin.Go().Add(10 * time.Second)}
-	s.adapt = func(o *owner, world *World) { world.References = forgetfulReference{fakeReferences{o}} }
+	s.adapt = func(o *owner, deps *Dependencies) { deps.References = forgetfulReference{fakeReferences{o}} }
 	s.play(t, func() { s.after(20*time.Second, func() { s.kafka.owners["p0"].crash() }) })
 	if len(s.problems) > 0 || s.faults["rollback"] != 1 {
 		t.Error(s.problems, s.faults)

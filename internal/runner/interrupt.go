@@ -33,7 +33,7 @@ func catchInterruption(err *error) {
 }
 
 // pulse keeps the task reporting, within its memory, and able to stop, while a step runs long.
-func (t *tenure) pulse() {
+func (t *attempt) pulse() {
 	if !t.stepping {
 		return
 	}

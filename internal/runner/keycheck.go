@@ -25,9 +25,9 @@ type KeyPlacements interface {
 }
 
 // keySampleSize is how many keys the task watches, or 0 if none can be on two partitions.
-func (t *tenure) keySampleSize() int {
-	partitions := int(t.charter.Partitions[0])
-	if !t.plan.KeyTrusted || t.world.Keys == nil || partitions < 2 {
+func (t *attempt) keySampleSize() int {
+	partitions := int(t.runMetadata.Partitions[0])
+	if !t.plan.KeyTrusted || t.deps.Keys == nil || partitions < 2 {
 		return 0
 	}
 	return max(sampledKeys/partitions, minSampledKeys)
@@ -35,7 +35,7 @@ func (t *tenure) keySampleSize() int {
 
 // checkKeys fails if another task has seen one of this task's new keys. It judges by where keys are, and not
 // by where some partitioner would put them, so it suits every producer.
-func (t *tenure) checkKeys() error {
+func (t *attempt) checkKeys() error {
 	for keys := range slices.Chunk(t.engine.TakeSampledKeys(), keysPerCall) {
 		digests := make([]string, len(keys))
 		for i, key := range keys {
@@ -43,7 +43,7 @@ func (t *tenure) checkKeys() error {
 		}
 		index, other := -1, int32(0)
 		err := t.retry("comparing keys with the other tasks", func(ctx context.Context) (err error) {
-			index, other, err = t.world.Keys.PlaceKeys(ctx, t.id.number(), digests, stream.KeySamplePeriod.Duration())
+			index, other, err = t.deps.Keys.PlaceKeys(ctx, t.id.number(), digests, stream.KeySamplePeriod.Duration())
 			return err
 		})
 		if err != nil {

@@ -28,20 +28,22 @@ type keyKinds struct {
 	shared []stream.KeyKinds // as it has told the others; nil before the first look at the store
 }
 
-func (t *tenure) routesBySpelling() bool { return t.charter.Format1 != nil && t.plan.Receivers > 1 }
+func (t *attempt) routesBySpelling() bool {
+	return t.runMetadata.Format1 != nil && t.plan.Receivers > 1
+}
 
-func (t *tenure) watchesKeyKinds() bool {
+func (t *attempt) watchesKeyKinds() bool {
 	return t.routesBySpelling() && t.id.role() == stream.Receiver
 }
 
 // noteLoadedKeys must follow loading a checkpoint.
-func (t *tenure) noteLoadedKeys() {
+func (t *attempt) noteLoadedKeys() {
 	if t.watchesKeyKinds() {
 		t.keyKinds.loaded = t.engine.TakeKeyKinds()
 	}
 }
 
-func (t *tenure) checkKeyKinds() error {
+func (t *attempt) checkKeyKinds() error {
 	if !t.watchesKeyKinds() {
 		return nil
 	}
@@ -76,9 +78,9 @@ func (t *tenure) checkKeyKinds() error {
 	return nil
 }
 
-func (t *tenure) shareKeyKinds(note []byte) (notes map[string][]byte, err error) {
+func (t *attempt) shareKeyKinds(note []byte) (notes map[string][]byte, err error) {
 	err = t.retry("comparing keys with the other receivers", func(ctx context.Context) (err error) {
-		notes, err = t.world.Store.ShareKeyKinds(ctx, string(t.id), note)
+		notes, err = t.deps.Store.ShareKeyKinds(ctx, string(t.id), note)
 		return err
 	})
 	return notes, err

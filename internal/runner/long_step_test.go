@@ -21,7 +21,7 @@ type quietLog struct {
 	quiet func()
 }
 
-func (l quietLog) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*source.Chunk, error) {
+func (l quietLog) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*source.Chunk, error) {
 	chunk, err := l.Log.Next(ctx, wanted, wait)
 	if chunk != nil && chunk.QuietAt != 0 {
 		l.quiet()
@@ -38,11 +38,11 @@ func longEmission(t *testing.T, having string, atStart func(*owner)) (published 
 		defer cancel(nil)
 		o := &owner{simulation: s, id: "all", cancel: cancel}
 		s.kafka.owners[o.id] = o
-		world := o.world()
-		newLog := world.NewLog
-		world.NewLog = func() source.Log { return quietLog{newLog(), func() { atStart(o) }} }
-		world.Publish = func(status Status) { published = append(published, status) }
-		status, err := Run(ctx, s.spec, world, o.id)
+		deps := o.deps()
+		newLog := deps.NewLog
+		deps.NewLog = func() source.Log { return quietLog{newLog(), func() { atStart(o) }} }
+		deps.Publish = func(status Status) { published = append(published, status) }
+		status, err := Run(ctx, s.spec, deps, o.id)
 		if err != nil {
 			t.Error(err)
 		}
@@ -72,7 +72,7 @@ func TestLongStepThatWritesNothingYieldsToo(t *testing.T) {
 		o.cancel(ErrLost)
 		synctest.Wait()
 	})
-	busiest := slices.MaxFunc(published[len(published)-1].Stats.Steps, func(a, b stream.StepStats) int { return cmp.Compare(a.Rows, b.Rows) })
+	busiest := slices.MaxFunc(published[len(published)-1].Stats.Operators, func(a, b stream.OperatorStats) int { return cmp.Compare(a.Rows, b.Rows) })
 	if rows := busiest.Rows; rows < 200 || rows > 2000 {
 		t.Errorf("the window gave %d rows after the task was lost", rows)
 	}

@@ -26,7 +26,7 @@ type schedule struct {
 	publishAt    time.Time
 }
 
-func (t *tenure) loop() error {
+func (t *attempt) loop() error {
 	t.checkpointAt = time.Now().Add(t.spec.CheckpointInterval)
 	// What replay gave goes out before anything new is read, or a row that blocks the task would get
 	// later rows for company at each restart.
@@ -34,7 +34,7 @@ func (t *tenure) loop() error {
 		return err
 	}
 	for t.running.Err() == nil {
-		if err := t.finishLanes(); err != nil {
+		if err := t.finishPartitions(); err != nil {
 			return err
 		}
 		if t.spec.Bounded && !slices.ContainsFunc(t.cursors, func(c *cursor) bool { return !c.finished }) {
@@ -52,7 +52,7 @@ func (t *tenure) loop() error {
 }
 
 // readNext takes the next chunk, if one comes in time, and reports whether its lane is then caught up.
-func (t *tenure) readNext() (caughtUp bool, err error) {
+func (t *attempt) readNext() (caughtUp bool, err error) {
 	if ahead, err := t.aheadOfOtherSenders(); ahead || err != nil {
 		return true, err
 	}
@@ -76,13 +76,13 @@ func (t *tenure) readNext() (caughtUp bool, err error) {
 	return t.consume(chunk)
 }
 
-func (t *tenure) consume(chunk *source.Chunk) (caughtUp bool, err error) {
+func (t *attempt) consume(chunk *source.Chunk) (caughtUp bool, err error) {
 	// A file may turn out to hold a partition that it did not announce.
-	if err := t.open(chunk.Lane); err != nil {
+	if err := t.open(chunk.Partition); err != nil {
 		return false, err
 	}
-	c, now := t.cursors.of(chunk.Lane), time.Now()
-	lane, offset, quietAt, last := chunk.Lane, chunk.Next, chunk.QuietAt, chunk.Last
+	c, now := t.cursors.of(chunk.Partition), time.Now()
+	partition, offset, quietAt, last := chunk.Partition, chunk.Next, chunk.QuietAt, chunk.Last
 	if c.held != chunk {
 		c.hold(chunk)
 	}
@@ -95,43 +95,43 @@ func (t *tenure) consume(chunk *source.Chunk) (caughtUp bool, err error) {
 	}
 	if err = t.noteEpoch(c, offset); err == nil && offset > c.next {
 		t.chunksSincePace++
-		err = t.decide(step{kind: readStep, lane: lane, offset: offset, at: value.TimeOf(now)})
+		err = t.decide(step{kind: readStep, partition: partition, offset: offset, at: value.TimeOf(now)})
 	}
 	c.release()
 	switch {
 	case err != nil:
 	case last:
-		err = t.decide(step{kind: finishStep, lane: lane})
+		err = t.decide(step{kind: finishStep, partition: partition})
 	case quietAt != 0 && t.id.role() != stream.Receiver:
-		err = t.decide(step{kind: quietStep, lane: lane, at: quietAt})
+		err = t.decide(step{kind: quietStep, partition: partition, at: quietAt})
 	}
 	return caughtUp, err
 }
 
-// finishLanes ends the lanes that a bounded run has read far enough.
-func (t *tenure) finishLanes() error {
+// finishPartitions ends the lanes that a bounded run has read far enough.
+func (t *attempt) finishPartitions() error {
 	if !t.spec.Bounded || !t.spec.Broker {
 		return nil
 	}
 	for _, c := range t.cursors {
-		watermark, _ := t.engine.LaneTimes(c.lane())
+		watermark, _ := t.engine.PartitionTimes(c.partition())
 		atEnd := c.next >= c.opened.end
 		if c.finished || !atEnd && watermark <= t.spec.To {
 			continue
 		}
 		if atEnd && c.opened.at != 0 {
-			if err := t.decide(step{kind: quietStep, lane: c.lane(), at: c.opened.at}); err != nil {
+			if err := t.decide(step{kind: quietStep, partition: c.partition(), at: c.opened.at}); err != nil {
 				return err
 			}
 		}
-		if err := t.decide(step{kind: finishStep, lane: c.lane()}); err != nil {
+		if err := t.decide(step{kind: finishStep, partition: c.partition()}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *tenure) conclude() error {
+func (t *attempt) conclude() error {
 	if err := t.settle(); err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (t *tenure) conclude() error {
 }
 
 // chores does whatever has fallen due.
-func (t *tenure) chores(caughtUp bool) error {
+func (t *attempt) chores(caughtUp bool) error {
 	now := time.Now()
 	if err := t.draft(now); err != nil {
 		return err
@@ -160,7 +160,7 @@ func (t *tenure) chores(caughtUp bool) error {
 	return t.checkpointSometimes(now)
 }
 
-func (t *tenure) draft(now time.Time) error {
+func (t *attempt) draft(now time.Time) error {
 	var every time.Duration
 	for _, output := range t.spec.Outputs {
 		if output.Provisional > 0 && (every == 0 || output.Provisional < every) {
@@ -176,15 +176,15 @@ func (t *tenure) draft(now time.Time) error {
 	return err
 }
 
-func (t *tenure) checkMemory() error {
-	if t.world.OverMemory == nil {
+func (t *attempt) checkMemory() error {
+	if t.deps.OverMemory == nil {
 		return nil
 	}
-	limit := t.world.OverMemory()
+	limit := t.deps.OverMemory()
 	if limit == 0 {
 		return nil
 	}
-	largest := slices.MaxFunc(t.stats().Steps, func(a, b stream.StepStats) int { return a.StateBytes - b.StateBytes })
+	largest := slices.MaxFunc(t.stats().Operators, func(a, b stream.OperatorStats) int { return a.StateBytes - b.StateBytes })
 	return fault.Permanent(fmt.Errorf("the job has outgrown its memory limit of %d MB. Step %q holds the most, about %d MB in this task, whose watermark is %s. "+
 		"Raise `memory`, shorten that step's window or the tolerances, or spread the job over more instances; it resumes from its checkpoint",
 		limit>>20, largest.Name, largest.StateBytes>>20, DescribeWatermark(t.engine.Watermark())))

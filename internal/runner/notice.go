@@ -10,10 +10,10 @@ import (
 )
 
 // refreshNotices puts the notices that stand in the status, and logs those that are new.
-func (t *tenure) refreshNotices() {
+func (t *attempt) refreshNotices() {
 	notices := t.engine.Notices()
-	if t.world.Notices != nil {
-		notices = append(notices, t.world.Notices()...)
+	if t.deps.Notices != nil {
+		notices = append(notices, t.deps.Notices()...)
 	}
 	for _, reference := range t.plan.References {
 		for _, shared := range t.references[strings.ToLower(reference.Alias)].indexes {
@@ -43,8 +43,8 @@ func WatchFields(p *plan.Plan) (watches []*fields.Watch, notices func() []string
 
 // missingColumns gives a notice for each column that the plan reads of some reference data and no row has.
 func missingColumns(p *plan.Plan, reference *plan.Reference, rows []value.Value) (notices []string) {
-	for _, step := range p.Steps {
-		if join, ok := step.(*plan.ReferenceJoin); ok && join.Reference == reference {
+	for _, op := range p.Operators {
+		if join, ok := op.(*plan.ReferenceJoin); ok && join.Reference == reference {
 			watch := fields.NewWatch("", join.Paths)
 			for i := 0; i < len(rows) && watch.Looking(); i++ {
 				watch.Learn(rows[i])

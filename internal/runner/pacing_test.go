@@ -40,7 +40,7 @@ func backlog(t *testing.T, shape plan.Shape, events int) *simulation {
 	}
 	for i := range int64(events) {
 		at := twin.Origin - value.Time(int64(events)-i)*value.Second/2
-		s.log = append(s.log, &twin.Event{Lane: value.Lane{Partition: int32(i % 6 / 5)}, Offset: i, ID: i, K: "a", Own: at, Arrival: at})
+		s.log = append(s.log, &twin.Event{Partition: value.InputPartition{Partition: int32(i % 6 / 5)}, Offset: i, ID: i, K: "a", Own: at, Arrival: at})
 	}
 	s.kafka, s.redis = newFakeKafka(s, nil, 2, false), newFakeRedis(s)
 	return s

@@ -24,7 +24,7 @@ type referenceState struct {
 type unfitReference struct{ error }
 
 // refreshReferences switches to any newer reference data. The switch is a step, so replay repeats it.
-func (t *tenure) refreshReferences() error {
+func (t *attempt) refreshReferences() error {
 	for _, reference := range t.plan.References {
 		if err := t.refreshReference(reference.Alias); err != nil {
 			return err
@@ -33,8 +33,8 @@ func (t *tenure) refreshReferences() error {
 	return nil
 }
 
-func (t *tenure) refreshReference(alias string) error {
-	name, offered := strings.ToLower(alias), t.world.References.Latest(alias)
+func (t *attempt) refreshReference(alias string) error {
+	name, offered := strings.ToLower(alias), t.deps.References.Latest(alias)
 	state, loaded := t.references[name]
 	latest := inForce(state.versions, offered, t.engine.Watermark())
 	switch {
@@ -51,12 +51,12 @@ func (t *tenure) refreshReference(alias string) error {
 	}
 	replaced := errors.Is(err, checkpoint.ErrNoBlob) // before it could be stored
 	switch {
-	case replaced && !slices.Equal(offered, t.world.References.Latest(alias)):
+	case replaced && !slices.Equal(offered, t.deps.References.Latest(alias)):
 		return t.refreshReference(alias)
 	case loaded && (replaced || errors.As(err, new(unfitReference))):
 		state.refused = latest
 		t.references[name] = state
-		t.world.References.Refuse(alias, err)
+		t.deps.References.Refuse(alias, err)
 		return nil
 	case err == nil && t.lease != nil:
 		t.unjournaled, t.readSinceCheckpoint = append(t.unjournaled, s), true
@@ -80,7 +80,7 @@ func inForce(held, offered []Version, watermark value.Time) []Version {
 	return offered
 }
 
-func (t *tenure) setReference(s step) error {
+func (t *attempt) setReference(s step) error {
 	i := slices.IndexFunc(t.plan.References, func(r *plan.Reference) bool { return strings.EqualFold(r.Alias, s.name) })
 	if i < 0 {
 		return nil // the query was edited, and no longer reads it
@@ -101,11 +101,11 @@ func (t *tenure) setReference(s step) error {
 	return nil
 }
 
-func (t *tenure) acquireIndex(reference *plan.Reference, version Version) (shared *sharedIndex, err error) {
+func (t *attempt) acquireIndex(reference *plan.Reference, version Version) (shared *sharedIndex, err error) {
 	key := indexKey{t.spec, t.id.role(), reference.Alias, version}
 	err = t.retry("loading reference data", func(ctx context.Context) (err error) {
 		shared, err = t.indexes.acquire(ctx, key, func() (*stream.ReferenceIndex, []string, error) {
-			rows, err := t.world.References.Load(ctx, version.Digest)
+			rows, err := t.deps.References.Load(ctx, version.Digest)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -123,7 +123,7 @@ func (t *tenure) acquireIndex(reference *plan.Reference, version Version) (share
 // secureReference makes sure that Redis cannot lose the snapshots and keep a later journal entry that names them.
 // Were it to go back just after a snapshot is stored, nothing would show. So an entry is written, and the snapshots
 // are looked for again: if they are there, going back past them takes that entry too, and the next is refused.
-func (t *tenure) secureReference(versions []Version) error {
+func (t *attempt) secureReference(versions []Version) error {
 	if t.lease == nil {
 		return nil
 	}
@@ -140,10 +140,10 @@ func (t *tenure) secureReference(versions []Version) error {
 }
 
 // keepSnapshots makes sure that snapshots are stored, and reports whether any had to be copied.
-func (t *tenure) keepSnapshots(versions []Version) (copied bool, err error) {
+func (t *attempt) keepSnapshots(versions []Version) (copied bool, err error) {
 	err = t.retry("storing reference data", func(ctx context.Context) error {
 		for _, version := range versions {
-			did, err := t.world.References.Keep(ctx, version.Digest)
+			did, err := t.deps.References.Keep(ctx, version.Digest)
 			// A call that failed may have copied it first.
 			if copied = copied || did || err != nil; err != nil {
 				return err
@@ -155,7 +155,7 @@ func (t *tenure) keepSnapshots(versions []Version) (copied bool, err error) {
 }
 
 // keepReferences makes sure that the snapshots which a checkpoint names are stored.
-func (t *tenure) keepReferences() error {
+func (t *attempt) keepReferences() error {
 	for _, state := range t.references {
 		if _, err := t.keepSnapshots(state.versions); err != nil {
 			return err
@@ -165,11 +165,11 @@ func (t *tenure) keepReferences() error {
 }
 
 // stats gives the engine's counters and sizes, with this task's share of the reference data.
-func (t *tenure) stats() stream.Stats {
+func (t *attempt) stats() stream.Stats {
 	stats := t.engine.Stats()
 	for _, state := range t.references {
 		for _, shared := range state.indexes {
-			shared.index.AddShare(stats.Steps, t.world.References.Size(shared.key.version.Digest), t.indexes.users(shared))
+			shared.index.AddShare(stats.Operators, t.deps.References.Size(shared.key.version.Digest), t.indexes.users(shared))
 		}
 	}
 	return stats

@@ -29,7 +29,7 @@ type stepRejections struct {
 }
 
 type rejectedRow struct {
-	place  value.Place
+	order  value.RowOrder
 	letter value.DeadLetter
 }
 
@@ -46,18 +46,18 @@ func (r *rejectedRows) add(output string, results *value.Results, rejected []sin
 	before, position, row := r.count, results.First, 0
 	for _, rejection := range rejected {
 		for ; row < rejection.Row; row++ {
-			if results.Standings[row].Finality > value.Provisional {
+			if results.Versions[row].Finality > value.Provisional {
 				position++
 			}
 		}
-		if results.Standings[row].Finality <= value.Provisional {
+		if results.Versions[row].Finality <= value.Provisional {
 			continue
 		}
 		step := &r.steps[sort.Search(len(r.steps), func(i int) bool { return r.steps[i].first > position })-1]
 		letter := value.DeadLetter{Reason: value.Conversion, Detail: rejection.Reason, Origin: output, Partition: -1, Payload: rowJSON(results, row)}
 		letter.Cut(value.MaxPayloadBytes)
 		letter.Payload = slices.Clone(letter.Payload) // or it would hold on to what was cut
-		step.rows = append(step.rows, rejectedRow{results.Rows.Places[row], letter})
+		step.rows = append(step.rows, rejectedRow{results.Rows.Orders[row], letter})
 		if r.count++; len(step.rows) >= 2*sink.MaxDeadLetters {
 			step.sortAndTrim()
 		}
@@ -67,7 +67,7 @@ func (r *rejectedRows) add(output string, results *value.Results, rejected []sin
 
 // sortAndTrim keeps the last rows in order, as many as the dead letters would.
 func (s *stepRejections) sortAndTrim() {
-	slices.SortFunc(s.rows, func(a, b rejectedRow) int { return a.place.Compare(&b.place) })
+	slices.SortFunc(s.rows, func(a, b rejectedRow) int { return a.order.Compare(&b.order) })
 	excess := max(len(s.rows)-sink.MaxDeadLetters, 0)
 	s.rows, s.trimmed = slices.Delete(s.rows, 0, excess), s.trimmed+excess
 }
@@ -92,7 +92,7 @@ func (r *rejectedRows) take(store func(first uint64, letters []value.DeadLetter)
 	return nil
 }
 
-func (t *tenure) rejectedCount() (count int) {
+func (t *attempt) rejectedCount() (count int) {
 	for i := range t.rejected {
 		count += t.rejected[i].count
 	}

@@ -13,8 +13,8 @@ func TestFloodOfRejectedRowsKeepsTheSameLettersInAnyOrder(t *testing.T) {
 	var gathered rejectedRows
 	gathered.beginStep(first)
 	for i, n := range rand.New(rand.NewPCG(1, 1)).Perm(rows) {
-		results := value.Results{Names: []string{"n"}, Rows: value.Batch{Width: 1}, Standings: []value.Standing{{Finality: value.Complete}}, First: first + uint64(i)}
-		results.Rows.Append([]value.Value{value.Bigint(int64(n))}, value.Place{Offset: int64(n)})
+		results := value.Results{Names: []string{"n"}, Rows: value.Batch{Width: 1}, Versions: []value.ResultVersion{{Finality: value.Complete}}, First: first + uint64(i)}
+		results.Rows.Append([]value.Value{value.Bigint(int64(n))}, value.RowOrder{Offset: int64(n)})
 		gathered.add("out", &results, []sink.Rejection{{}})
 		if held := len(gathered.steps[0].rows); held > 2*sink.MaxDeadLetters {
 			t.Fatalf("%d rows are held", held)

@@ -18,20 +18,20 @@ import (
 )
 
 // restore claims the task, brings the engine to where the last owner left it, and opens any new lanes.
-func (t *tenure) restore() error {
+func (t *attempt) restore() error {
 	began := time.Now()
 	t.status.Phase = Restoring
 	t.publish(began)
-	lanes, err := t.log.Lanes(t.running)
+	partitions, err := t.log.Partitions(t.running)
 	if err != nil {
 		return err
 	}
-	stored, err := t.claim(lanes)
+	stored, err := t.claim(partitions)
 	if err != nil {
 		return err
 	}
-	lanes = t.id.concerns(t.plan, lanes)
-	if err := t.checkHistory(lanes, stored.Head > 0); err != nil {
+	partitions = t.id.concerns(t.plan, partitions)
+	if err := t.checkHistory(partitions, stored.Head > 0); err != nil {
 		return err
 	}
 	if err := t.assemble(); err != nil {
@@ -45,7 +45,7 @@ func (t *tenure) restore() error {
 	if err := t.replay(journal); err != nil || t.finishing {
 		return err
 	}
-	if err := t.openNew(lanes); err != nil {
+	if err := t.openNew(partitions); err != nil {
 		return err
 	}
 	if t.lease != nil {
@@ -57,21 +57,21 @@ func (t *tenure) restore() error {
 
 // claim takes the task under a charter that was written before the claim, so that Redis cannot go
 // back past the charter and keep the claim. A first start therefore claims twice.
-func (t *tenure) claim(lanes []value.Lane) (stored checkpoint.Stored, err error) {
-	if t.world.Store == nil {
-		t.charter = t.proposal(lanes)
+func (t *attempt) claim(partitions []value.InputPartition) (stored checkpoint.Stored, err error) {
+	if t.deps.Store == nil {
+		t.runMetadata = t.proposal(partitions)
 		return stored, nil
 	}
 	for {
 		var earlier checkpoint.Versioned
 		err = t.retry("claiming the task", func(ctx context.Context) (err error) {
-			if earlier, err = t.world.Store.Charter(ctx); err != nil {
+			if earlier, err = t.deps.Store.RunMetadata(ctx); err != nil {
 				return err
 			}
 			// Asking the group first stops an instance that wakes from a freeze from taking the task back.
-			if err = t.world.Group.Confirm(ctx, t.id); err == nil {
+			if err = t.deps.Group.Confirm(ctx, t.id); err == nil {
 				t.writer.Owner = rand.Text() // anew, or going back to an earlier claim would go unnoticed
-				t.lease, stored, err = t.world.Store.Claim(ctx, string(t.id), t.writer.Owner)
+				t.lease, stored, err = t.deps.Store.Claim(ctx, string(t.id), t.writer.Owner)
 			}
 			return err
 		})
@@ -79,21 +79,21 @@ func (t *tenure) claim(lanes []value.Lane) (stored checkpoint.Stored, err error)
 			return stored, err
 		}
 		t.head, t.savedHead = stored.Head, stored.Head-uint64(len(stored.Journal))
-		if current, err := t.establish(lanes); err != nil || bytes.Equal(earlier.Bytes, current.Bytes) {
+		if current, err := t.establish(partitions); err != nil || bytes.Equal(earlier.Bytes, current.Bytes) {
 			return stored, err
 		}
 	}
 }
 
 // checkHistory finds out from the group's offsets whether the task has run before, though Redis may not know.
-func (t *tenure) checkHistory(lanes []value.Lane, hasState bool) error {
+func (t *attempt) checkHistory(partitions []value.InputPartition, hasState bool) error {
 	ranBefore := hasState
 	if !hasState && t.lease != nil && !t.spec.Bounded {
 		err := t.retry("reading the group's offsets", func(ctx context.Context) error {
-			committed, err := t.world.Group.Committed(ctx)
-			ranBefore = slices.ContainsFunc(lanes, func(lane value.Lane) bool {
-				_, found := committed[lane]
-				return found && TaskOf(t.plan, lane) == t.id
+			committed, err := t.deps.Group.Committed(ctx)
+			ranBefore = slices.ContainsFunc(partitions, func(partition value.InputPartition) bool {
+				_, found := committed[partition]
+				return found && TaskOf(t.plan, partition) == t.id
 			})
 			return err
 		})
@@ -109,12 +109,12 @@ func (t *tenure) checkHistory(lanes []value.Lane, hasState bool) error {
 	if !ranBefore || !t.id.Sends() {
 		return nil
 	}
-	extent, err := t.log.Locate(t.running, lanes[0], value.Beginning)
+	extent, err := t.log.Locate(t.running, partitions[0], value.Beginning)
 	t.shippedUntil = extent.End
 	return err
 }
 
-func (t *tenure) mayRebuild() error {
+func (t *attempt) mayRebuild() error {
 	const lost = "the consumer group has offsets but Redis has no checkpoint, so Redis lost the job's state"
 	switch {
 	case slices.ContainsFunc(t.spec.Outputs, func(o OutputSpec) bool { return o.Appends }):
@@ -127,38 +127,38 @@ func (t *tenure) mayRebuild() error {
 }
 
 // assemble makes the engine and the sinks.
-func (t *tenure) assemble() error {
-	t.writer.Generation = t.charter.Generation
+func (t *attempt) assemble() error {
+	t.writer.Generation = t.runMetadata.Generation
 	if t.lease != nil {
 		t.writer.Journaled = func() uint64 { return t.head }
 	}
 	config := stream.Config{
 		Plan: t.plan, Role: t.id.role(), Rules: t.spec.Rules, Broker: t.spec.Broker, Partition: t.id.number(),
-		From: t.charter.From, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.world.EmitRows, Counted: t.status.Stats,
+		From: t.runMetadata.From, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.deps.EmitRows, Counted: t.status.Stats,
 		KeySample: t.keySampleSize(),
-		Link:      stream.Link{Generation: t.charter.Generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
+		Link:      stream.Link{Generation: t.runMetadata.Generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
 	}
-	config.Link.RoutesBySpelling, config.Link.Shuffles = t.routesBySpelling(), t.charter.shuffles(t.plan)
+	config.Link.RoutesBySpelling, config.Link.Shuffles = t.routesBySpelling(), t.runMetadata.shuffles(t.plan)
 	for i, output := range t.spec.Outputs {
 		options := stream.OutputOptions{Ordered: output.Appends}
 		if output.Provisional > 0 {
-			options.DraftID = output.ID
+			options.ProvisionalID = output.ID
 		}
 		config.Outputs = append(config.Outputs, options)
 		writer := t.writer
 		writer.SoleWriter = t.plan.KeyTrusted && t.plan.Outputs[i].Grouped
-		destination, err := t.world.NewSink(i, writer)
+		destination, err := t.deps.NewSink(i, writer)
 		if err != nil {
 			return err
 		}
 		t.sinks, t.status.Outputs[i].Name = append(t.sinks, destination), t.plan.Outputs[i].Alias
 	}
-	t.engine, t.letters = stream.New(config), t.world.NewLetters(t.writer)
+	t.engine, t.letters = stream.New(config), t.deps.NewLetters(t.writer)
 	return nil
 }
 
 // replay repeats the journal's steps.
-func (t *tenure) replay(journal [][]byte) error {
+func (t *attempt) replay(journal [][]byte) error {
 	for _, entry := range journal {
 		d := value.Decoder{Bytes: entry}
 		steps := loadSteps(&d)
@@ -181,13 +181,13 @@ func (t *tenure) replay(journal [][]byte) error {
 }
 
 // openNew opens the lanes and reference data that the task does not have yet, and makes that durable.
-func (t *tenure) openNew(lanes []value.Lane) error {
+func (t *attempt) openNew(partitions []value.InputPartition) error {
 	if t.spec.Bounded && len(t.cursors) > 0 {
-		t.logger.Info("resuming an interrupted run, over the log as it stood when that began", "began", t.charter.Generation.String())
-		lanes = nil
+		t.logger.Info("resuming an interrupted run, over the log as it stood when that began", "began", t.runMetadata.Generation.String())
+		partitions = nil
 	}
-	for _, lane := range lanes {
-		if err := t.open(lane); err != nil {
+	for _, partition := range partitions {
+		if err := t.open(partition); err != nil {
 			return err
 		}
 	}
@@ -201,54 +201,54 @@ func (t *tenure) openNew(lanes []value.Lane) error {
 }
 
 // markStarted leaves offsets in Kafka before the task gives anything out. See checkHistory.
-func (t *tenure) markStarted() error {
+func (t *attempt) markStarted() error {
 	if t.marked {
 		return nil
 	}
 	err := t.retry("committing the group's offsets", func(ctx context.Context) error {
-		return t.world.Group.Commit(ctx, t.cursors.offsets())
+		return t.deps.Group.Commit(ctx, t.cursors.offsets())
 	})
 	t.marked = err == nil
 	return err
 }
 
-func (t *tenure) knows(lane value.Lane) bool {
-	return t.cursors.of(lane) != nil || slices.ContainsFunc(t.expected, func(s step) bool { return s.lane == lane })
+func (t *attempt) knows(partition value.InputPartition) bool {
+	return t.cursors.of(partition) != nil || slices.ContainsFunc(t.expected, func(s step) bool { return s.partition == partition })
 }
 
-func (t *tenure) open(lane value.Lane) error {
-	if t.knows(lane) {
+func (t *attempt) open(partition value.InputPartition) error {
+	if t.knows(partition) {
 		return nil
 	}
-	if TaskOf(t.plan, lane) != t.id {
-		return t.decide(step{kind: expectStep, lane: lane})
+	if TaskOf(t.plan, partition) != t.id {
+		return t.decide(step{kind: expectStep, partition: partition})
 	}
-	from := t.firstArrival(lane)
-	extent, at, err := t.locate(lane, from)
+	from := t.firstArrival(partition)
+	extent, at, err := t.locate(partition, from)
 	if err != nil {
 		return err
 	}
-	if extent.Trimmed && lane.Input < len(t.plan.Inputs) {
+	if extent.Trimmed && partition.Input < len(t.plan.Inputs) {
 		if t.spec.To != value.Never {
 			return fault.Permanent(fmt.Errorf("the log no longer covers this range: it needs %s from %s on, and the records before offset %d are gone; choose a later --from",
-				t.describe(lane), max(from, 0), extent.Start))
+				t.describe(partition), max(from, 0), extent.Start))
 		}
 		if t.plan.Stateful {
 			t.warn("the first records of the log are gone, so the earliest results may be partial; they never replace complete ones",
-				"input", t.inputName(lane), "partition", lane.Partition, "first_offset", extent.Start)
+				"input", t.inputName(partition), "partition", partition.Partition, "first_offset", extent.Start)
 		}
 	}
-	return t.decide(step{kind: openStep, lane: lane, offset: extent.Start, end: extent.End, trimmed: extent.Trimmed, name: extent.Identity, at: at})
+	return t.decide(step{kind: openStep, partition: partition, offset: extent.Start, end: extent.End, trimmed: extent.Trimmed, name: extent.Identity, at: at})
 }
 
 // firstArrival is the earliest arrival time that can bear on a result from the start time on.
-func (t *tenure) firstArrival(lane value.Lane) value.Time {
-	if t.charter.From == value.Beginning || t.plan.Lookback == value.Never ||
-		lane.Input == len(t.plan.Inputs) || lane.Partition >= t.charter.Partitions[lane.Input] {
+func (t *attempt) firstArrival(partition value.InputPartition) value.Time {
+	if t.runMetadata.From == value.Beginning || t.plan.Lookback == value.Never ||
+		partition.Input == len(t.plan.Inputs) || partition.Partition >= t.runMetadata.Partitions[partition.Input] {
 		return value.Beginning
 	}
-	if t.plan.Inputs[lane.Input].TimestampBy == nil {
-		return t.charter.From - t.plan.Lookback
+	if t.plan.Inputs[partition.Input].TimestampBy == nil {
+		return t.runMetadata.From - t.plan.Lookback
 	}
-	return t.charter.From - t.plan.Lookback - stream.EarlyLimit
+	return t.runMetadata.From - t.plan.Lookback - stream.EarlyLimit
 }

@@ -59,12 +59,12 @@ type OutputSpec struct {
 	ID          []string
 }
 
-// World is everything outside a task. Calls may fail: the task repeats them unless the error is permanent.
-type World struct {
+// Dependencies is everything outside a task. Calls may fail: the task repeats them unless the error is permanent.
+type Dependencies struct {
 	// NewLog opens the plan's inputs. The internal topic of a Repartitioned plan is one more input after them.
 	NewLog     func() source.Log
 	NewSink    func(output int, writer sink.Writer) (sink.Sink, error)
-	NewLetters func(writer sink.Writer) sink.Letters
+	NewLetters func(writer sink.Writer) sink.DeadLetterWriter
 	References References
 	Indexes    *Indexes // nil for a task that shares them with no other
 	Log        *slog.Logger
@@ -84,7 +84,7 @@ type World struct {
 	Shuffle Shuffle
 	Keys    KeyPlacements
 	// Under gives the task as it was under an earlier definition.
-	Under func(definition []byte) (*Spec, *World, error)
+	Under func(definition []byte) (*Spec, *Dependencies, error)
 }
 
 // Group is the consumer group that places tasks.
@@ -92,14 +92,14 @@ type Group interface {
 	// Confirm fails unless this instance still holds the task.
 	Confirm(ctx context.Context, task TaskID) error
 	// Commit stores offsets for lag tools, and as a trace outside the Store that the task has run.
-	Commit(ctx context.Context, offsets map[value.Lane]int64) error
-	Committed(ctx context.Context) (map[value.Lane]int64, error)
+	Commit(ctx context.Context, offsets map[value.InputPartition]int64) error
+	Committed(ctx context.Context) (map[value.InputPartition]int64, error)
 }
 
 // Shuffle is what a sender needs.
 type Shuffle interface {
 	// Send appends parcels to the receivers' partitions of the internal topic, in order.
-	Send(ctx context.Context, parcels []topic.Parcel) error
+	Send(ctx context.Context, fragments []topic.Fragment) error
 	// Pace notes how far in time a sender has read, and gives the lowest such time of the others.
 	Pace(ctx context.Context, task string, progress value.Time) (slowest value.Time, err error)
 }

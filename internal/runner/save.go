@@ -31,27 +31,27 @@ type savedCheckpoint struct {
 }
 
 // settle gives out everything, and confirms that it is all still there.
-func (t *tenure) settle() error {
+func (t *attempt) settle() error {
 	err := t.flush()
 	if err == nil && t.id.Sends() {
 		err = t.post()
 	}
 	if err == nil && t.lease != nil {
 		// This entry follows the writes. If Redis goes back past them after Settle, it goes too, and Save fails.
-		if err = t.checkLanes(); err == nil {
+		if err = t.checkPartitions(); err == nil {
 			err = t.journal()
 		}
 	}
 	for i := 0; err == nil && i < len(t.sinks); i++ {
-		err = t.retry("confirming the writes to output "+t.status.Outputs[i].Name, t.sinks[i].Settle)
+		err = t.retry("confirming the writes to output "+t.status.Outputs[i].Name, t.sinks[i].Verify)
 	}
 	if err == nil {
-		err = t.retry("confirming the dead letters", t.letters.Settle)
+		err = t.retry("confirming the dead letters", t.letters.Verify)
 	}
 	return err
 }
 
-func (t *tenure) checkpointSometimes(now time.Time) error {
+func (t *attempt) checkpointSometimes(now time.Time) error {
 	if t.lease == nil {
 		t.checkpointAt = time.Time{}
 		return nil
@@ -79,7 +79,7 @@ func (t *tenure) checkpointSometimes(now time.Time) error {
 }
 
 // beginCheckpoint copies the state and stores the copy in the background. It must follow settle.
-func (t *tenure) beginCheckpoint() error {
+func (t *attempt) beginCheckpoint() error {
 	if err := t.keepReferences(); err != nil {
 		return err
 	}
@@ -100,16 +100,16 @@ func (t *tenure) beginCheckpoint() error {
 }
 
 // commit is only for lag tools, so a failure waits for the next checkpoint.
-func (t *task) commit(offsets map[value.Lane]int64) {
+func (t *task) commit(offsets map[value.InputPartition]int64) {
 	ctx, cancel := context.WithTimeout(t.working, time.Second)
 	defer cancel()
-	if err := t.world.Group.Commit(ctx, offsets); err != nil {
+	if err := t.deps.Group.Commit(ctx, offsets); err != nil {
 		t.logger.Debug("offsets were not committed", "error", err.Error())
 	}
 }
 
 // noteSaved takes the outcome of a checkpoint. One that failed in passing costs only a longer replay.
-func (t *tenure) noteSaved(saved savedCheckpoint) error {
+func (t *attempt) noteSaved(saved savedCheckpoint) error {
 	t.saving = nil
 	if saved.err != nil {
 		if mustRestore(saved.err) || fault.IsPermanent(saved.err) {
@@ -134,7 +134,7 @@ func (t *tenure) noteSaved(saved savedCheckpoint) error {
 	return nil
 }
 
-func (t *tenure) lastCheckpoint() error {
+func (t *attempt) lastCheckpoint() error {
 	if t.lease == nil || t.working.Err() != nil {
 		return t.working.Err()
 	}
@@ -157,7 +157,7 @@ func (t *tenure) lastCheckpoint() error {
 }
 
 // encode gives the task's state: a segment with its cursors and the steps that still stand, and then the engine's.
-func (t *tenure) encode() []state.Segment {
+func (t *attempt) encode() []state.Segment {
 	var e value.Encoder
 	e.Len(len(t.cursors))
 	for _, c := range t.cursors {
@@ -173,7 +173,7 @@ func (t *tenure) encode() []state.Segment {
 	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: e.Bytes}}, t.engine.Save()...)
 }
 
-func (t *tenure) load(segments []state.Segment, format int) error {
+func (t *attempt) load(segments []state.Segment, format int) error {
 	if t.status.CheckpointBytes = state.Size(segments); len(segments) == 0 {
 		return nil
 	}
@@ -203,9 +203,9 @@ func (t *tenure) load(segments []state.Segment, format int) error {
 }
 
 // loadEngine reads segments or, in format 1, the rest of the one run of bytes.
-func (t *tenure) loadEngine(rest []byte, segments []state.Segment, format int) error {
+func (t *attempt) loadEngine(rest []byte, segments []state.Segment, format int) error {
 	if format == 1 {
-		if err := t.charter.checkFormat1(t.plan); err != nil {
+		if err := t.runMetadata.checkFormat1(t.plan); err != nil {
 			return err
 		}
 		t.readSinceCheckpoint = true // so that even an idle task soon leaves that format

@@ -61,8 +61,8 @@ func (s *simulation) after(pause time.Duration, act func()) {
 // watchStatus keeps every status that is published.
 func (s *simulation) watchStatus() *[]Status {
 	var published []Status
-	s.adapt = func(_ *owner, world *World) {
-		world.Publish = func(status Status) { s.after(0, func() { published = append(published, status) }) }
+	s.adapt = func(_ *owner, deps *Dependencies) {
+		deps.Publish = func(status Status) { s.after(0, func() { published = append(published, status) }) }
 	}
 	return &published
 }
@@ -72,30 +72,30 @@ type watchedShuffle struct {
 	sent func()
 }
 
-func (w watchedShuffle) Send(ctx context.Context, parcels []topic.Parcel) error {
+func (w watchedShuffle) Send(ctx context.Context, fragments []topic.Fragment) error {
 	defer w.sent()
-	return w.Shuffle.Send(ctx, parcels)
+	return w.Shuffle.Send(ctx, fragments)
 }
 
 // A sender freezes, and its successor ships some rows. Redis then goes back past the takeover, and the first
 // sender wakes to find its claim standing. Receivers skip its partial aggregates, which overlap those rows.
 func TestSenderThatWakesAfterRedisForgotItsSuccessorLeavesNoGap(t *testing.T) {
 	const sender = "s0.0"
-	stage := func(without safeguard, shipments int) []string {
+	stage := func(without safeguard, shuffleBatches int) []string {
 		s := steadyJob(t, twin.Makers[0](rand.New(rand.NewPCG(1, 1))), 2)
 		s.without = without
 		var first *owner
 		var beforeTakeover int
-		s.adapt = func(o *owner, world *World) {
+		s.adapt = func(o *owner, deps *Dependencies) {
 			sent := 0
-			world.Shuffle = watchedShuffle{o, func() {
+			deps.Shuffle = watchedShuffle{o, func() {
 				s.after(0, func() {
 					switch sent++; {
 					case first == nil && sent == 3:
 						first, beforeTakeover, o.frozenUntil = o, len(s.redis.writes), time.Now().Add(15*time.Second)
 						o.leave()
 						time.AfterFunc(35*time.Second, func() { o.cancel(ErrLost) })
-					case o != first && sent == shipments && beforeTakeover > 0:
+					case o != first && sent == shuffleBatches && beforeTakeover > 0:
 						s.redis.writes, beforeTakeover, o.frozenUntil = s.redis.writes[:beforeTakeover], 0, time.Now().Add(40*time.Second)
 						s.redis.rebuild()
 					}
@@ -108,11 +108,11 @@ func TestSenderThatWakesAfterRedisForgotItsSuccessorLeavesNoGap(t *testing.T) {
 		return s.problems
 	}
 	gaps := 0
-	for shipments := 1; shipments <= 3; shipments++ {
-		if problems := stage("", shipments); len(problems) > 0 {
-			t.Errorf("after %d shipments: %s", shipments, problems[0])
+	for shuffleBatches := 1; shuffleBatches <= 3; shuffleBatches++ {
+		if problems := stage("", shuffleBatches); len(problems) > 0 {
+			t.Errorf("after %d shipments: %s", shuffleBatches, problems[0])
 		}
-		if problems := stage(theConfirmation, shipments); len(problems) > 0 && strings.Contains(problems[0], "is missing") {
+		if problems := stage(theConfirmation, shuffleBatches); len(problems) > 0 && strings.Contains(problems[0], "is missing") {
 			gaps++
 		}
 	}
@@ -126,9 +126,9 @@ func TestRestartOfABlockedTaskWritesNoLaterRow(t *testing.T) {
 	s.unchecked, s.rejects, s.mendedAt = true, true, twin.Origin.Go().Add(time.Hour)
 	published := s.watchStatus()
 	watch := s.adapt
-	s.adapt = func(o *owner, world *World) {
-		watch(o, world)
-		world.EmitRows = func() int { return 1000 }
+	s.adapt = func(o *owner, deps *Dependencies) {
+		watch(o, deps)
+		deps.EmitRows = func() int { return 1000 }
 	}
 	blocked := func() bool { return (*published)[len(*published)-1].Phase == Blocked }
 	s.play(t, func() {

@@ -20,7 +20,7 @@ const (
 // sender is the state of a task that feeds the internal topic.
 type sender struct {
 	shippedUntil int64 // an earlier owner may have shipped up to here
-	parcels      []topic.Parcel
+	fragments    []topic.Fragment
 
 	chunksSincePace int
 	mark            value.Time // its progress when it last fell in with the others; 0 before that
@@ -29,8 +29,8 @@ type sender struct {
 	waits           int
 }
 
-func (t *tenure) collect(receiver int, parcel []byte) {
-	t.parcels = append(t.parcels, topic.Parcel{Partition: int32(receiver), Bytes: parcel})
+func (t *attempt) collect(receiver int, fragment []byte) {
+	t.fragments = append(t.fragments, topic.Fragment{Partition: int32(receiver), Bytes: fragment})
 }
 
 // post ships what the sender has gathered. It first proves to Redis that the task is still ours, even with no new step.
@@ -40,30 +40,30 @@ func (t *tenure) collect(receiver int, parcel []byte) {
 // up to 20. Redis goes back past B's claim. A wakes, finds its own claim standing, and ships 10 to 30, which receivers
 // skip. If A now shipped from 30, or saved a checkpoint there, nobody would ever ship 20 to 30. But the group
 // has expelled A, so it gets no further, and B restores and ships plain rows from 10.
-func (t *tenure) post() error {
+func (t *attempt) post() error {
 	if err := t.journal(); err != nil {
 		return err
 	}
 	if err := t.markStarted(); err != nil {
 		return err
 	}
-	t.parcels = nil
+	t.fragments = nil
 	partials := t.engine.Post(t.cursors[0].next)
-	err := t.retry("writing to the internal topic", func(ctx context.Context) error { return t.world.Shuffle.Send(ctx, t.parcels) })
+	err := t.retry("writing to the internal topic", func(ctx context.Context) error { return t.deps.Shuffle.Send(ctx, t.fragments) })
 	if err != nil || !partials {
 		return err
 	}
-	return t.retry("confirming that the task is still ours", func(ctx context.Context) error { return t.world.Group.Confirm(ctx, t.id) })
+	return t.retry("confirming that the task is still ours", func(ctx context.Context) error { return t.deps.Group.Confirm(ctx, t.id) })
 }
 
 // aheadOfOtherSenders makes a sender with a backlog wait while where it was some chunks ago is still
 // ahead of another that has one. The slowest never waits.
-func (t *tenure) aheadOfOtherSenders() (bool, error) {
+func (t *attempt) aheadOfOtherSenders() (bool, error) {
 	if !t.id.Sends() {
 		return false, nil
 	}
 	now := time.Now()
-	_, progress := t.engine.LaneTimes(t.cursors[0].lane())
+	_, progress := t.engine.PartitionTimes(t.cursors[0].partition())
 	if t.cursors[0].caughtUp(now) {
 		progress = value.Never
 	}
@@ -73,7 +73,7 @@ func (t *tenure) aheadOfOtherSenders() (bool, error) {
 	}
 	var slowest value.Time
 	err := t.retry("keeping pace with the other senders", func(ctx context.Context) (err error) {
-		slowest, err = t.world.Shuffle.Pace(ctx, string(t.id), progress)
+		slowest, err = t.deps.Shuffle.Pace(ctx, string(t.id), progress)
 		return err
 	})
 	t.paced, t.pacedAt = progress, now

@@ -10,7 +10,7 @@ import (
 // check compares what Redis holds with the twin's answer.
 func (s *simulation) check() {
 	for _, task := range s.redis.data.tasks {
-		s.tellTwinOfJournal(task.journal)
+		s.tellOracleOfJournal(task.journal)
 	}
 	letters := s.scenario.Dropped(s.log, s.rules)
 	for output, scenario := range []twin.Scenario{s.scenario, s.second}[:len(s.spec.Outputs)] {
@@ -40,10 +40,10 @@ func (s *simulation) checkOutput(output int, want []string) {
 	data := s.redis.data
 	var documents []string
 	for key, doc := range data.documents {
-		if key.output == output && doc.standing.Finality != value.Retracted {
+		if key.output == output && doc.version.Finality != value.Retracted {
 			documents = append(documents, doc.row)
 		}
-		if doc.standing.Finality == value.Provisional {
+		if doc.version.Finality == value.Provisional {
 			s.complain("a provisional document is left: %s", doc.row)
 		}
 	}
@@ -64,12 +64,12 @@ func (s *simulation) compare(what string, want, got []string) {
 	}
 }
 
-// tellTwinOfJournal notes on each event the quiet advances just before it, and the reference data that it met.
-func (s *simulation) tellTwinOfJournal(journal [][]byte) {
-	next, colours := map[value.Lane]int64{}, 0
+// tellOracleOfJournal notes on each event the quiet advances just before it, and the reference data that it met.
+func (s *simulation) tellOracleOfJournal(journal [][]byte) {
+	next, colours := map[value.InputPartition]int64{}, 0
 	for _, entry := range journal {
 		for _, taken := range loadSteps(&value.Decoder{Bytes: entry}) {
-			unread := func(e *twin.Event) bool { return e.Lane == taken.lane && e.Offset >= next[e.Lane] }
+			unread := func(e *twin.Event) bool { return e.Partition == taken.partition && e.Offset >= next[e.Partition] }
 			switch taken.kind {
 			case referenceStep:
 				colours = len(taken.versions[0].Digest)
@@ -79,13 +79,13 @@ func (s *simulation) tellTwinOfJournal(journal [][]byte) {
 						e.Colours = colours
 					}
 				}
-				next[taken.lane] = taken.offset
+				next[taken.partition] = taken.offset
 			case quietStep:
 				if i := slices.IndexFunc(s.log, unread); i >= 0 {
 					s.log[i].Quiet = append(s.log[i].Quiet, taken.at)
 				}
-				if s.kafka.stalled(taken.lane, taken.at.Go()) {
-					s.complain("time moved past %v at %s, while it held records that were not yet replicated", taken.lane, taken.at)
+				if s.kafka.stalled(taken.partition, taken.at.Go()) {
+					s.complain("time moved past %v at %s, while it held records that were not yet replicated", taken.partition, taken.at)
 				}
 			}
 		}

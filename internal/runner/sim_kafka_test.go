@@ -17,13 +17,13 @@ import (
 )
 
 type fakeKafka struct {
-	lanes       []value.Lane
-	records     map[value.Lane][]fakeRecord
+	partitions  []value.InputPartition
+	records     map[value.InputPartition][]fakeRecord
 	lastVisible time.Time
-	committed   map[value.Lane]int64
+	committed   map[value.InputPartition]int64
 	owners      map[TaskID]*owner
 
-	stalledLane               value.Lane
+	stalledPartition          value.InputPartition
 	stalledFrom, stalledUntil time.Time
 }
 
@@ -33,21 +33,21 @@ type fakeRecord struct {
 }
 
 func newFakeKafka(s *simulation, rng *rand.Rand, partitions int, straggle bool) *fakeKafka {
-	k := &fakeKafka{records: map[value.Lane][]fakeRecord{}, committed: map[value.Lane]int64{}, owners: map[TaskID]*owner{}}
+	k := &fakeKafka{records: map[value.InputPartition][]fakeRecord{}, committed: map[value.InputPartition]int64{}, owners: map[TaskID]*owner{}}
 	for input, count := range append(slices.Repeat([]int{partitions}, len(s.plan.Inputs)), s.plan.Receivers) {
 		for partition := range int32(count) {
-			k.lanes = append(k.lanes, value.Lane{Input: input, Partition: partition})
+			k.partitions = append(k.partitions, value.InputPartition{Input: input, Partition: partition})
 		}
 	}
-	latest := map[value.Lane]value.Time{}
+	latest := map[value.InputPartition]value.Time{}
 	for _, e := range s.log {
 		visible := e.Arrival
 		if straggle && rng.IntN(8) == 0 {
 			visible += value.Time(rng.IntN(12)) * value.Second
 		}
-		latest[e.Lane] = max(latest[e.Lane], visible)
+		latest[e.Partition] = max(latest[e.Partition], visible)
 		message := value.Message{Offset: e.Offset, Stamp: e.Arrival, BrokerStamped: s.rules.BrokerStamped, Payload: e.JSON()}
-		k.records[e.Lane] = append(k.records[e.Lane], fakeRecord{message, latest[e.Lane].Go()})
+		k.records[e.Partition] = append(k.records[e.Partition], fakeRecord{message, latest[e.Partition].Go()})
 	}
 	k.lastVisible = slices.Max(slices.Collect(maps.Values(latest))).Go()
 	return k
@@ -55,9 +55,9 @@ func newFakeKafka(s *simulation, rng *rand.Rand, partitions int, straggle bool) 
 
 // stall holds the high watermark of an event's partition just before it, as when a follower dies.
 func (k *fakeKafka) stall(e *twin.Event, pause time.Duration) {
-	records := k.records[e.Lane]
+	records := k.records[e.Partition]
 	records = records[slices.IndexFunc(records, func(r fakeRecord) bool { return r.Offset == e.Offset }):]
-	k.stalledLane, k.stalledFrom, k.stalledUntil = e.Lane, records[0].visible, records[0].visible.Add(pause)
+	k.stalledPartition, k.stalledFrom, k.stalledUntil = e.Partition, records[0].visible, records[0].visible.Add(pause)
 	for i := 0; i < len(records) && records[i].visible.Before(k.stalledUntil); i++ {
 		records[i].visible = k.stalledUntil
 	}
@@ -66,12 +66,12 @@ func (k *fakeKafka) stall(e *twin.Event, pause time.Duration) {
 	}
 }
 
-func (k *fakeKafka) stalled(lane value.Lane, at time.Time) bool {
-	return lane == k.stalledLane && at.After(k.stalledFrom) && at.Before(k.stalledUntil.Add(-time.Microsecond))
+func (k *fakeKafka) stalled(partition value.InputPartition, at time.Time) bool {
+	return partition == k.stalledPartition && at.After(k.stalledFrom) && at.Before(k.stalledUntil.Add(-time.Microsecond))
 }
 
-func (k *fakeKafka) visible(lane value.Lane) (records []fakeRecord, end int64) {
-	records = k.records[lane]
+func (k *fakeKafka) visible(partition value.InputPartition) (records []fakeRecord, end int64) {
+	records = k.records[partition]
 	for len(records) > 0 && records[len(records)-1].visible.After(time.Now()) {
 		records = records[:len(records)-1]
 	}
@@ -90,7 +90,7 @@ func (o *owner) Confirm(ctx context.Context, task TaskID) error {
 	})
 }
 
-func (o *owner) Commit(ctx context.Context, offsets map[value.Lane]int64) error {
+func (o *owner) Commit(ctx context.Context, offsets map[value.InputPartition]int64) error {
 	return o.call(ctx, false, func(*rand.Rand) error {
 		if o.kafka.owners[o.id] != o {
 			return errors.New("unknown member")
@@ -100,7 +100,7 @@ func (o *owner) Commit(ctx context.Context, offsets map[value.Lane]int64) error 
 	})
 }
 
-func (o *owner) Committed(ctx context.Context) (offsets map[value.Lane]int64, err error) {
+func (o *owner) Committed(ctx context.Context) (offsets map[value.InputPartition]int64, err error) {
 	err = o.call(ctx, false, func(*rand.Rand) error {
 		offsets = maps.Clone(o.kafka.committed)
 		return nil
@@ -109,12 +109,12 @@ func (o *owner) Committed(ctx context.Context) (offsets map[value.Lane]int64, er
 }
 
 // Send stores the parcels one by one, so that a fault can fall between them.
-func (o *owner) Send(ctx context.Context, parcels []topic.Parcel) error {
-	for _, parcel := range parcels {
+func (o *owner) Send(ctx context.Context, fragments []topic.Fragment) error {
+	for _, fragment := range fragments {
 		err := o.call(ctx, false, func(*rand.Rand) error {
-			lane := value.Lane{Input: len(o.plan.Inputs), Partition: parcel.Partition}
-			message := value.Message{Offset: int64(len(o.kafka.records[lane])), Payload: parcel.Bytes}
-			o.kafka.records[lane] = append(o.kafka.records[lane], fakeRecord{Message: message})
+			partition := value.InputPartition{Input: len(o.plan.Inputs), Partition: fragment.Partition}
+			message := value.Message{Offset: int64(len(o.kafka.records[partition])), Payload: fragment.Bytes}
+			o.kafka.records[partition] = append(o.kafka.records[partition], fakeRecord{Message: message})
 			return nil
 		})
 		if err != nil {
@@ -126,7 +126,7 @@ func (o *owner) Send(ctx context.Context, parcels []topic.Parcel) error {
 
 type fakeLog struct {
 	*owner
-	readers map[value.Lane]*fakeReader
+	readers map[value.InputPartition]*fakeReader
 }
 
 type fakeReader struct {
@@ -135,31 +135,31 @@ type fakeReader struct {
 	decoder format.Decoder
 }
 
-func (l *fakeLog) Lanes(ctx context.Context) (lanes []value.Lane, err error) {
+func (l *fakeLog) Partitions(ctx context.Context) (partitions []value.InputPartition, err error) {
 	err = l.call(ctx, true, func(*rand.Rand) error {
-		lanes = slices.DeleteFunc(slices.Clone(l.kafka.lanes), func(lane value.Lane) bool { return l.createdAt(lane).After(time.Now()) })
+		partitions = slices.DeleteFunc(slices.Clone(l.kafka.partitions), func(partition value.InputPartition) bool { return l.createdAt(partition).After(time.Now()) })
 		return nil
 	})
-	return lanes, err
+	return partitions, err
 }
 
-func (l *fakeLog) Locate(ctx context.Context, lane value.Lane, _ value.Time) (extent source.Extent, err error) {
+func (l *fakeLog) Locate(ctx context.Context, partition value.InputPartition, _ value.Time) (extent source.Extent, err error) {
 	err = l.call(ctx, true, func(*rand.Rand) error {
-		_, extent.End = l.kafka.visible(lane)
+		_, extent.End = l.kafka.visible(partition)
 		return nil
 	})
 	return extent, err
 }
 
-func (l *fakeLog) Open(lane value.Lane, offset int64, _ string) {
-	l.readers[lane] = &fakeReader{next: offset}
-	if lane.Input < len(l.plan.Inputs) {
-		newDecoder, _ := format.New(format.Options{Name: "json"}, l.plan.Inputs[lane.Input].Paths)
-		l.readers[lane].decoder = newDecoder()
+func (l *fakeLog) Open(partition value.InputPartition, offset int64, _ string) {
+	l.readers[partition] = &fakeReader{next: offset}
+	if partition.Input < len(l.plan.Inputs) {
+		newDecoder, _ := format.New(format.Options{Name: "json"}, l.plan.Inputs[partition.Input].Paths)
+		l.readers[partition].decoder = newDecoder()
 	}
 }
 
-func (l *fakeLog) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (chunk *source.Chunk, err error) {
+func (l *fakeLog) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (chunk *source.Chunk, err error) {
 	err = l.call(ctx, true, func(rng *rand.Rand) (err error) {
 		for i := 0; chunk == nil && err == nil && i < len(wanted); i++ {
 			chunk, err = l.fetch(ctx, wanted[i], 1+rng.IntN(8))
@@ -175,10 +175,10 @@ func (l *fakeLog) Next(ctx context.Context, wanted []value.Lane, wait time.Durat
 	return chunk, err
 }
 
-func (l *fakeLog) fetch(ctx context.Context, lane value.Lane, limit int) (*source.Chunk, error) {
-	reader := l.readers[lane]
-	records, end := l.kafka.visible(lane)
-	chunk := &source.Chunk{Lane: lane, Next: reader.next, End: end}
+func (l *fakeLog) fetch(ctx context.Context, partition value.InputPartition, limit int) (*source.Chunk, error) {
+	reader := l.readers[partition]
+	records, end := l.kafka.visible(partition)
+	chunk := &source.Chunk{Partition: partition, Next: reader.next, End: end}
 	for _, record := range records {
 		if record.Offset >= reader.next && len(chunk.Events.Messages) < limit {
 			record.Payload = slices.Clone(record.Payload)
@@ -187,7 +187,7 @@ func (l *fakeLog) fetch(ctx context.Context, lane value.Lane, limit int) (*sourc
 	}
 	messages := chunk.Events.Messages
 	if len(messages) == 0 {
-		if time.Since(reader.quietAt) < time.Second || l.kafka.stalled(lane, time.Now()) {
+		if time.Since(reader.quietAt) < time.Second || l.kafka.stalled(partition, time.Now()) {
 			return nil, nil
 		}
 		reader.quietAt, chunk.QuietAt = time.Now(), value.TimeOf(time.Now())
@@ -201,7 +201,7 @@ func (l *fakeLog) fetch(ctx context.Context, lane value.Lane, limit int) (*sourc
 	if reader.decoder == nil {
 		return chunk, nil
 	}
-	chunk.Events.Width = l.plan.Inputs[lane.Input].Width
+	chunk.Events.Width = l.plan.Inputs[partition.Input].Width
 	return chunk, reader.decoder.Decode(ctx, &chunk.Events)
 }
 

@@ -26,17 +26,17 @@ type fakeRedis struct {
 }
 
 type redisData struct {
-	charter   checkpoint.Versioned
-	tasks     map[string]*storedTask
-	progress  map[string]value.Time
-	keyKinds  map[string][]byte
-	receipts  map[string]int
-	documents map[documentKey]document // by t, k and n
-	latest    map[documentKey]document // by k alone
-	appended  [2][]string
-	blobs     map[string]bool
-	letters   []value.DeadLetter
-	positions map[string]uint64
+	runMetadata checkpoint.Versioned
+	tasks       map[string]*storedTask
+	progress    map[string]value.Time
+	keyKinds    map[string][]byte
+	receipts    map[string]int
+	documents   map[documentKey]document // by t, k and n
+	latest      map[documentKey]document // by k alone
+	appended    [2][]string
+	blobs       map[string]bool
+	letters     []value.DeadLetter
+	positions   map[string]uint64
 }
 
 type storedTask struct {
@@ -54,9 +54,9 @@ type documentKey struct {
 
 type document struct {
 	row        string
-	standing   value.Standing
+	version    value.ResultVersion
 	generation value.Time
-	place      value.Place
+	order      value.RowOrder
 }
 
 func newFakeRedis(s *simulation) *fakeRedis {
@@ -97,28 +97,28 @@ func (r *fakeRedis) holds(task, owner string, seq uint64) bool {
 	return stored != nil && (r.without == theFence || stored.owner == owner && uint64(len(stored.journal)) >= seq)
 }
 
-func (o *owner) SwapCharter(ctx context.Context, expected checkpoint.Versioned, proposed []byte) (charter checkpoint.Versioned, err error) {
+func (o *owner) SwapRunMetadata(ctx context.Context, expected checkpoint.Versioned, proposed []byte) (runMetadata checkpoint.Versioned, err error) {
 	err = o.call(ctx, false, func(rng *rand.Rand) error {
 		next := checkpoint.Versioned{Format: checkpoint.Format, Bytes: proposed}
-		if o.redis.data.charter.Bytes == nil && o.rollbacks && rng.IntN(4) == 0 {
-			charter = next // and Redis goes back by this one write, which chance alone seldom hits
+		if o.redis.data.runMetadata.Bytes == nil && o.rollbacks && rng.IntN(4) == 0 {
+			runMetadata = next // and Redis goes back by this one write, which chance alone seldom hits
 			return nil
 		}
-		if bytes.Equal(o.redis.data.charter.Bytes, expected.Bytes) {
-			o.redis.write(func(d *redisData) { d.charter = next })
+		if bytes.Equal(o.redis.data.runMetadata.Bytes, expected.Bytes) {
+			o.redis.write(func(d *redisData) { d.runMetadata = next })
 		}
-		charter = o.redis.data.charter
+		runMetadata = o.redis.data.runMetadata
 		return nil
 	})
-	return charter, err
+	return runMetadata, err
 }
 
-func (o *owner) Charter(ctx context.Context) (charter checkpoint.Versioned, err error) {
+func (o *owner) RunMetadata(ctx context.Context) (runMetadata checkpoint.Versioned, err error) {
 	err = o.call(ctx, false, func(*rand.Rand) error {
-		charter = o.redis.data.charter
+		runMetadata = o.redis.data.runMetadata
 		return nil
 	})
-	return charter, err
+	return runMetadata, err
 }
 
 func (o *owner) Claim(ctx context.Context, task, token string) (_ checkpoint.Lease, stored checkpoint.Stored, err error) {
@@ -248,10 +248,10 @@ func rejectionReason(output int, row string) string {
 // Write stores the rows one by one, so that a fault can fall between them.
 func (s *fakeSink) Write(ctx context.Context, results *value.Results, stopAtRejected bool) (rejected []sink.Rejection, _ error) {
 	spec := s.spec.Outputs[s.output]
-	for i, place := range results.Rows.Places {
+	for i, order := range results.Rows.Orders {
 		row, position := results.Rows.Row(i), results.First+uint64(i)
 		id, key := documentKey{s.output, twin.Format(row[:3])}, documentKey{s.output, row[1].Text()}
-		doc := document{twin.Format(row), results.Standings[i], s.writer.Generation, place}
+		doc := document{twin.Format(row), results.Versions[i], s.writer.Generation, order}
 		if s.unwritable(doc.row) && (spec.DropOnError || time.Now().Before(s.mendedAt)) {
 			s.Lock()
 			s.faults[fmt.Sprint("rejected row, drop ", spec.DropOnError)]++
@@ -263,7 +263,7 @@ func (s *fakeSink) Write(ctx context.Context, results *value.Results, stopAtReje
 		}
 		err := s.script(ctx, func(d *redisData) {
 			s.upsert(d.documents, id, doc)
-			if doc.standing.Finality == value.Complete {
+			if doc.version.Finality == value.Complete {
 				s.upsert(d.latest, key, doc)
 			}
 			if spec.Appends && d.advance(&s.writer, fmt.Sprint("rows", s.output), position) {
@@ -279,29 +279,29 @@ func (s *fakeSink) Write(ctx context.Context, results *value.Results, stopAtReje
 
 func (s *simulation) upsert(documents map[documentKey]document, id documentKey, doc document) {
 	if old, found := documents[id]; found {
-		final := func(d document) value.Finality { return d.standing.Finality / value.Incomplete }
-		order := cmp.Or(cmp.Compare(final(doc), final(old)), cmp.Compare(doc.standing.AsOf, old.standing.AsOf),
-			cmp.Compare(doc.generation, old.generation), cmp.Compare(doc.standing.Revision, old.standing.Revision),
-			ownPlace(doc).Compare(ownPlace(old)), cmp.Compare(old.standing.Finality, doc.standing.Finality))
+		final := func(d document) value.Finality { return d.version.Finality / value.Incomplete }
+		order := cmp.Or(cmp.Compare(final(doc), final(old)), cmp.Compare(doc.version.AsOf, old.version.AsOf),
+			cmp.Compare(doc.generation, old.generation), cmp.Compare(doc.version.Revision, old.version.Revision),
+			ownOrder(doc).Compare(ownOrder(old)), cmp.Compare(old.version.Finality, doc.version.Finality))
 		if order == 0 && doc.row != old.row {
 			s.complain("two rows have one stamp:\n  %s\n  %s", old.row, doc.row)
 		}
 		if order <= 0 && s.without != theStamp {
 			return
 		}
-		if doc.place.OwnTime() < old.place.OwnTime() || doc.standing.Finality < value.Complete && old.standing.Finality == value.Complete {
+		if doc.order.OwnTime() < old.order.OwnTime() || doc.version.Finality < value.Complete && old.version.Finality == value.Complete {
 			s.complain("document %s went backwards:\n  %s\n  %s", id.id, old.row, doc.row)
 		}
 	}
 	documents[id] = doc
 }
 
-func ownPlace(doc document) *value.Place {
-	doc.place.Time = doc.place.OwnTime()
-	return &doc.place
+func ownOrder(doc document) *value.RowOrder {
+	doc.order.Time = doc.order.OwnTime()
+	return &doc.order
 }
 
-func (s *fakeSink) Settle(ctx context.Context) error {
+func (s *fakeSink) Verify(ctx context.Context) error {
 	return s.call(ctx, false, func(*rand.Rand) error {
 		if s.redis.data.receipts[s.receipt] < s.acked {
 			return sink.ErrRolledBack

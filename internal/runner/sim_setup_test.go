@@ -63,7 +63,7 @@ func (s *simulation) drawJob(rng *rand.Rand, shape plan.Shape) error {
 		return OutputSpec{Appends: rng.IntN(3) == 0, DropOnError: rng.IntN(3) > 0, ID: []string{"t", "k", "n"}}
 	}
 	output, interval := drawOutput(), time.Duration(1+rng.IntN(20))*time.Second
-	if s.scenario.Drafts && !output.Appends && rng.IntN(2) == 0 {
+	if s.scenario.Provisional && !output.Appends && rng.IntN(2) == 0 {
 		output.Provisional = time.Second
 	}
 	if s.scenario.DeduplicateWithin != 0 || rng.IntN(3) > 0 {
@@ -99,7 +99,7 @@ func (s *simulation) someTime(rng *rand.Rand) time.Time {
 func (s *simulation) addPartition(rng *rand.Rand, partition int32) {
 	at := s.log[rng.IntN(len(s.log)/2)].Arrival
 	log := slices.DeleteFunc(slices.Clone(s.log), func(e *twin.Event) bool {
-		return e.Lane.Partition == partition && e.Arrival < at+13*value.Second
+		return e.Partition.Partition == partition && e.Arrival < at+13*value.Second
 	})
 	if len(log) > 0 {
 		s.log, s.added, s.addedAt = log, partition, at.Go()
@@ -108,8 +108,8 @@ func (s *simulation) addPartition(rng *rand.Rand, partition int32) {
 }
 
 // createdAt is when a partition comes into being.
-func (s *simulation) createdAt(lane value.Lane) time.Time {
-	if lane.Partition == s.added && lane.Input < len(s.plan.Inputs) {
+func (s *simulation) createdAt(partition value.InputPartition) time.Time {
+	if partition.Partition == s.added && partition.Input < len(s.plan.Inputs) {
 		return s.addedAt
 	}
 	return time.Time{}

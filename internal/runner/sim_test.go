@@ -60,7 +60,7 @@ type simulation struct {
 	rejects          bool // some rows cannot be written: for good under drop, and until mendedAt under retry
 	mendedAt         time.Time
 	// adapt, if set, changes what each owner of a task is given.
-	adapt func(*owner, *World)
+	adapt func(*owner, *Dependencies)
 
 	faultRate  float64
 	rollbacks  bool
@@ -98,12 +98,12 @@ func (s *simulation) run() {
 
 func (s *simulation) startTasks(ctx context.Context) {
 	var tasks []TaskID
-	for _, lane := range s.kafka.lanes {
-		if id := TaskOf(s.plan, lane); !slices.Contains(tasks, id) {
+	for _, partition := range s.kafka.partitions {
+		if id := TaskOf(s.plan, partition); !slices.Contains(tasks, id) {
 			tasks = append(tasks, id)
 			rng := rand.New(rand.NewPCG(uint64(s.seed), uint64(10+len(tasks))))
 			s.incarnated.Go(func() {
-				time.Sleep(time.Until(s.createdAt(lane)))
+				time.Sleep(time.Until(s.createdAt(partition)))
 				s.place(ctx, id, rng)
 			})
 		}
@@ -121,7 +121,7 @@ func (s *simulation) place(ctx context.Context, id TaskID, rng *rand.Rand) {
 		spec := s.takeSpec()
 		s.Unlock()
 		s.incarnated.Go(func() {
-			_, err := Run(running, spec, owner.world(), id)
+			_, err := Run(running, spec, owner.deps(), id)
 			s.Lock()
 			defer s.Unlock()
 			s.idleSpecs = append(s.idleSpecs, spec)
@@ -168,13 +168,13 @@ type owner struct {
 	frozenUntil time.Time
 }
 
-func (o *owner) world() *World {
-	world := &World{
-		NewLog: func() source.Log { return &fakeLog{owner: o, readers: map[value.Lane]*fakeReader{}} },
+func (o *owner) deps() *Dependencies {
+	deps := &Dependencies{
+		NewLog: func() source.Log { return &fakeLog{owner: o, readers: map[value.InputPartition]*fakeReader{}} },
 		NewSink: func(output int, writer sink.Writer) (sink.Sink, error) {
 			return &fakeSink{owner: o, output: output, writer: writer, receipt: writer.Owner + strconv.Itoa(output)}, nil
 		},
-		NewLetters: func(writer sink.Writer) sink.Letters {
+		NewLetters: func(writer sink.Writer) sink.DeadLetterWriter {
 			return &fakeSink{owner: o, writer: writer, receipt: writer.Owner + "letters"}
 		},
 		References: fakeReferences{o}, Log: slog.New(slog.DiscardHandler), Publish: func(Status) {},
@@ -183,9 +183,9 @@ func (o *owner) world() *World {
 		Now: func(context.Context) (value.Time, error) { return value.TimeOf(time.Now()), nil },
 	}
 	if o.adapt != nil {
-		o.adapt(o, world)
+		o.adapt(o, deps)
 	}
-	return world
+	return deps
 }
 
 func (o *owner) leave() {

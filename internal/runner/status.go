@@ -31,10 +31,10 @@ type Status struct {
 	// Notices say what in the data probably makes the results other than the user meant.
 	Notices []string
 
-	Watermark value.Time // value.Beginning until every lane is heard from
-	Lanes     []LaneStatus
-	Stats     stream.Stats
-	Outputs   []OutputStatus
+	Watermark  value.Time // value.Beginning until every lane is heard from
+	Partitions []PartitionStatus
+	Stats      stream.Stats
+	Outputs    []OutputStatus
 
 	Retries, Restores uint64
 	// CheckpointAt is when the stored state was last brought up to date; it is zero before the first time.
@@ -46,8 +46,8 @@ type Status struct {
 	CompleteBefore value.Time
 }
 
-// LaneStatus describes one partition that a task reads.
-type LaneStatus struct {
+// PartitionStatus describes one partition that a task reads.
+type PartitionStatus struct {
 	Input             string
 	Partition         int32
 	Start, Next, End  int64 // the offsets at which it first started, that it reads next, and at which the log ends
@@ -75,7 +75,7 @@ func (o *OutputStatus) note(results *value.Results, rejected int) {
 	o.Written += uint64(rows - rejected)
 	latest := slices.Clone(o.Latest)
 	for row := max(rows-latestRows, 0); row < rows; row++ {
-		if results.Standings[row].Finality != value.Retracted {
+		if results.Versions[row].Finality != value.Retracted {
 			latest = append(latest, string(rowJSON(results, row)))
 		}
 	}
@@ -94,21 +94,21 @@ func DescribeWatermark(watermark value.Time) string {
 	}
 }
 
-func (t *tenure) publishSometimes(now time.Time) {
+func (t *attempt) publishSometimes(now time.Time) {
 	if !now.Before(t.publishAt) {
 		t.publish(now)
 	}
 }
 
-func (t *tenure) publish(now time.Time) {
+func (t *attempt) publish(now time.Time) {
 	t.refreshStatus(now)
 	t.publishAt = now.Add(publishEvery)
 	status := t.status
 	status.Outputs = slices.Clone(status.Outputs)
-	t.world.Publish(status)
+	t.deps.Publish(status)
 }
 
-func (t *tenure) refreshStatus(now time.Time) {
+func (t *attempt) refreshStatus(now time.Time) {
 	if t.status.At = now; t.engine == nil {
 		return
 	}
@@ -116,22 +116,22 @@ func (t *tenure) refreshStatus(now time.Time) {
 		t.status.Throttled = brokers.Throttled()
 	}
 	before := t.status.Stats
-	t.status.Stats, t.status.Watermark, t.status.Lanes = t.stats(), t.engine.Watermark(), nil
+	t.status.Stats, t.status.Watermark, t.status.Partitions = t.stats(), t.engine.Watermark(), nil
 	for _, c := range t.cursors {
-		lane := LaneStatus{
-			Input: t.inputName(c.lane()), Partition: c.lane().Partition, Start: c.opened.offset, Next: c.next,
+		partition := PartitionStatus{
+			Input: t.inputName(c.partition()), Partition: c.partition().Partition, Start: c.opened.offset, Next: c.next,
 			End: max(c.end, c.next), Watermark: t.status.Watermark, CaughtUp: c.caughtUp(now),
 		}
 		if t.id.role() != stream.Receiver {
-			lane.Watermark, _ = t.engine.LaneTimes(c.lane())
-			lane.Holding = lane.Watermark == t.status.Watermark && !c.finished
+			partition.Watermark, _ = t.engine.PartitionTimes(c.partition())
+			partition.Holding = partition.Watermark == t.status.Watermark && !c.finished
 		}
 		if t.spec.Bounded && t.spec.Broker {
-			lane.End = c.opened.end
+			partition.End = c.opened.end
 		}
-		t.status.Lanes = append(t.status.Lanes, lane)
+		t.status.Partitions = append(t.status.Partitions, partition)
 	}
-	slices.SortFunc(t.status.Lanes, func(a, b LaneStatus) int {
+	slices.SortFunc(t.status.Partitions, func(a, b PartitionStatus) int {
 		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Partition, b.Partition))
 	})
 	t.refreshNotices()
@@ -141,7 +141,7 @@ func (t *tenure) refreshStatus(now time.Time) {
 	}
 }
 
-func (t *tenure) warnOfAdjustments(before stream.Stats) {
+func (t *attempt) warnOfAdjustments(before stream.Stats) {
 	for i, now := range t.status.Stats.Inputs {
 		var was stream.InputStats
 		if before.Inputs != nil {
@@ -163,15 +163,15 @@ func (t *tenure) warnOfAdjustments(before stream.Stats) {
 	}
 }
 
-func (t *tenure) warnOfHeldWatermark() {
+func (t *attempt) warnOfHeldWatermark() {
 	if t.spec.Rules.LateArrival != value.Never || !t.plan.Stateful {
 		return
 	}
-	isAhead := func(lane LaneStatus) bool { return lane.Watermark-t.status.Watermark > heldWarning }
-	for _, lane := range t.status.Lanes {
-		if lane.Holding && lane.CaughtUp && slices.ContainsFunc(t.status.Lanes, isAhead) {
+	isAhead := func(partition PartitionStatus) bool { return partition.Watermark-t.status.Watermark > heldWarning }
+	for _, partition := range t.status.Partitions {
+		if partition.Holding && partition.CaughtUp && slices.ContainsFunc(t.status.Partitions, isAhead) {
 			t.warn("a quiet partition is holding back results, because of late_arrival: none",
-				"input", lane.Input, "partition", lane.Partition, "watermark", DescribeWatermark(lane.Watermark))
+				"input", partition.Input, "partition", partition.Partition, "watermark", DescribeWatermark(partition.Watermark))
 		}
 	}
 }

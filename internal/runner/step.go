@@ -22,19 +22,19 @@ const (
 
 // step is one thing done to the engine, with every clock reading that it needs.
 type step struct {
-	kind     stepKind
-	lane     value.Lane
-	offset   int64
-	at       value.Time // for openStep, when the lane's end was read, or 0 if more lay behind that end
-	end      int64      // openStep: where the log ended
-	trimmed  bool       // openStep
-	name     string     // openStep: the topic's identity
-	versions []Version
+	kind      stepKind
+	partition value.InputPartition
+	offset    int64
+	at        value.Time // for openStep, when the lane's end was read, or 0 if more lay behind that end
+	end       int64      // openStep: where the log ended
+	trimmed   bool       // openStep
+	name      string     // openStep: the topic's identity
+	versions  []Version
 }
 
 func (s *step) save(e *value.Encoder) {
 	e.Uint(uint64(s.kind))
-	e.Uint(uint64(s.lane.Code()))
+	e.Uint(uint64(s.partition.Code()))
 	e.Int(s.offset)
 	e.Time(s.at)
 	e.Int(s.end)
@@ -49,7 +49,7 @@ func (s *step) save(e *value.Encoder) {
 
 func loadStep(d *value.Decoder) step {
 	s := step{
-		kind: stepKind(d.Uint()), lane: value.LaneOf(uint32(d.Uint())), offset: d.Int(), at: d.Time(),
+		kind: stepKind(d.Uint()), partition: value.InputPartitionOf(uint32(d.Uint())), offset: d.Int(), at: d.Time(),
 		end: d.Int(), trimmed: d.Bool(), name: d.Text(),
 	}
 	for range d.Len() {
@@ -73,7 +73,7 @@ func loadSteps(d *value.Decoder) (steps []step) {
 }
 
 // decide notes a new step for the journal, and takes it.
-func (t *tenure) decide(s step) error {
+func (t *attempt) decide(s step) error {
 	if t.lease != nil {
 		t.unjournaled = append(t.unjournaled, s)
 	}
@@ -81,7 +81,7 @@ func (t *tenure) decide(s step) error {
 }
 
 // take does a step, whether it is new or comes from the journal.
-func (t *tenure) take(s step) (err error) {
+func (t *attempt) take(s step) (err error) {
 	defer catchInterruption(&err)
 	t.stepping = true
 	defer func() { t.stepping = false }()
@@ -94,7 +94,7 @@ func (t *tenure) take(s step) (err error) {
 		return nil
 	case expectStep:
 		t.expected = append(t.expected, s)
-		t.engine.Open(s.lane, false)
+		t.engine.Open(s.partition, false)
 		return nil
 	case defineStep:
 		return t.checkDefinition(s)
@@ -104,14 +104,14 @@ func (t *tenure) take(s step) (err error) {
 		t.takeEpoch(s)
 		return nil
 	case readStep:
-		err = t.readTo(t.cursors.of(s.lane), s.offset, s.at)
+		err = t.readTo(t.cursors.of(s.partition), s.offset, s.at)
 	case quietStep:
-		t.engine.Quiet(s.lane, s.at)
+		t.engine.Quiet(s.partition, s.at)
 	case finishStep:
-		t.cursors.of(s.lane).finish()
-		t.engine.Finish(s.lane)
+		t.cursors.of(s.partition).finish()
+		t.engine.Finish(s.partition)
 	case draftStep:
-		t.engine.Draft()
+		t.engine.EmitProvisional()
 	}
 	if err != nil {
 		return err

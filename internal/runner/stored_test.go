@@ -32,9 +32,9 @@ type storedRun struct {
 	Output      OutputSpec
 	Log         []*twin.Event
 	Format      int // 0 stands for 1
-	Charter     []byte
+	RunMetadata []byte
 	Tasks       map[string]storedState
-	Parcels     map[int32][][]byte
+	Fragments   map[int32][][]byte
 	Before, All []string // the results before the kill, and those of an unbroken run
 }
 
@@ -77,10 +77,10 @@ func (run *storedRun) simulation(t *testing.T) *simulation {
 }
 
 func (run *storedRun) restoreServers(s *simulation) {
-	s.redis.data.charter = checkpoint.Versioned{Format: max(run.Format, 1), Bytes: run.Charter}
+	s.redis.data.runMetadata = checkpoint.Versioned{Format: max(run.Format, 1), Bytes: run.RunMetadata}
 	if run.Format == 0 {
 		// These were recorded without the lines for the shape and the topics, which a real run has first.
-		old, _ := migrate.ReadMetadata(run.Charter)
+		old, _ := migrate.ReadMetadata(run.RunMetadata)
 		lines := append(migrate.Fingerprint(s.plan)[:1+len(s.plan.Inputs)], old.Fingerprint...)
 		var e value.Encoder
 		e.Time(old.Generation)
@@ -93,7 +93,7 @@ func (run *storedRun) restoreServers(s *simulation) {
 		for _, count := range old.Partitions {
 			e.Uint(uint64(count))
 		}
-		s.redis.data.charter.Bytes = e.Bytes
+		s.redis.data.runMetadata.Bytes = e.Bytes
 	}
 	for name, task := range run.Tasks {
 		if task.State != nil {
@@ -105,18 +105,18 @@ func (run *storedRun) restoreServers(s *simulation) {
 		}
 		d := value.Decoder{Bytes: task.Segments[0].Bytes}
 		for range d.Len() {
-			lane, next, _ := loadStep(&d).lane, d.Int(), d.Bool()
-			for i, record := range s.kafka.records[lane] {
+			inputPartition, next, _ := loadStep(&d).partition, d.Int(), d.Bool()
+			for i, record := range s.kafka.records[inputPartition] {
 				if record.Offset < next {
-					s.kafka.records[lane][i].Payload = nil
+					s.kafka.records[inputPartition][i].Payload = nil
 				}
 			}
 		}
 	}
-	for partition, parcels := range run.Parcels {
-		lane := value.Lane{Input: len(s.plan.Inputs), Partition: partition}
-		for offset, parcel := range parcels {
-			s.kafka.records[lane] = append(s.kafka.records[lane], fakeRecord{Message: value.Message{Offset: int64(offset), Payload: parcel}})
+	for partition, fragments := range run.Fragments {
+		inputPartition := value.InputPartition{Input: len(s.plan.Inputs), Partition: partition}
+		for offset, fragment := range fragments {
+			s.kafka.records[inputPartition] = append(s.kafka.records[inputPartition], fakeRecord{Message: value.Message{Offset: int64(offset), Payload: fragment}})
 		}
 	}
 }
@@ -134,7 +134,7 @@ func (s *simulation) resultsBetween(t *testing.T, start, end time.Time) (rows []
 		s.incarnated.Wait()
 	})
 	for _, doc := range s.redis.data.documents {
-		if doc.standing.Finality == value.Complete {
+		if doc.version.Finality == value.Complete {
 			rows = append(rows, doc.row)
 		}
 	}
@@ -146,7 +146,7 @@ func runsToRecord() map[string]storedRun {
 	for i, maker := range twin.Makers {
 		scenario := maker(rand.New(rand.NewPCG(uint64(i), 4)))
 		run := storedRun{Query: scenario.Query, Options: scenario.Options(), Output: OutputSpec{Appends: i%2 == 0, ID: []string{"t", "k", "n"}}}
-		if run.Options.OneTask = true; scenario.Drafts && !run.Output.Appends {
+		if run.Options.OneTask = true; scenario.Provisional && !run.Output.Appends {
 			run.Output.Provisional = time.Second
 		}
 		runs[scenario.Name] = run
@@ -184,14 +184,14 @@ func recordRuns(t *testing.T, dir string) {
 		unbroken, killed, start := run.simulation(t), run.simulation(t), twin.Origin.Go().Add(-5*time.Second)
 		run.All = unbroken.resultsBetween(t, start, unbroken.kafka.lastVisible.Add(2*time.Minute))
 		run.Before = killed.resultsBetween(t, start, killed.halfway())
-		run.Format, run.Charter, run.Tasks, run.Parcels = checkpoint.Format, killed.redis.data.charter.Bytes, map[string]storedState{}, map[int32][][]byte{}
+		run.Format, run.RunMetadata, run.Tasks, run.Fragments = checkpoint.Format, killed.redis.data.runMetadata.Bytes, map[string]storedState{}, map[int32][][]byte{}
 		for id, task := range killed.redis.data.tasks {
 			clear(task.journal[:task.saved])
 			run.Tasks[id] = storedState{nil, task.state, task.saved, task.journal}
 		}
 		for partition := range int32(killed.plan.Receivers) {
-			for _, parcel := range killed.kafka.records[value.Lane{Input: len(killed.plan.Inputs), Partition: partition}] {
-				run.Parcels[partition] = append(run.Parcels[partition], parcel.Payload)
+			for _, fragment := range killed.kafka.records[value.InputPartition{Input: len(killed.plan.Inputs), Partition: partition}] {
+				run.Fragments[partition] = append(run.Fragments[partition], fragment.Payload)
 			}
 		}
 		encoded, err := json.Marshal(run)

@@ -9,8 +9,8 @@ import (
 
 // Progress gives how many offsets the task has passed since its first start, and how many the log has.
 func (s *Status) Progress() (read, total int64) {
-	for _, lane := range s.Lanes {
-		read, total = read+lane.Next-lane.Start, total+lane.End-lane.Start
+	for _, partition := range s.Partitions {
+		read, total = read+partition.Next-partition.Start, total+partition.End-partition.Start
 	}
 	return read, total
 }
@@ -23,7 +23,7 @@ func (s *Status) SetAside() (counts [len(value.Reasons)]uint64) {
 		}
 		switch reason {
 		case value.RunTime:
-			for _, step := range s.Stats.Steps {
+			for _, step := range s.Stats.Operators {
 				counts[i] += step.Errors
 			}
 		case value.Conversion:

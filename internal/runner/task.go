@@ -29,7 +29,7 @@ const stopGrace = 25 * time.Second
 type task struct {
 	id      TaskID
 	spec    *Spec
-	world   *World
+	deps    *Dependencies
 	logger  *slog.Logger
 	status  Status
 	indexes *Indexes
@@ -40,21 +40,21 @@ type task struct {
 	finishing        bool // it only replays the journal of an earlier definition
 }
 
-// tenure is a task's life from one restore until its state in memory is void or done with.
-type tenure struct {
+// attempt is a task's life from one restore until its state in memory is void or done with.
+type attempt struct {
 	*task
-	plan    *plan.Plan
-	engine  *stream.Engine
-	log     source.Log
-	sinks   []sink.Sink
-	letters sink.Letters
-	writer  sink.Writer
-	charter charter
+	plan        *plan.Plan
+	engine      *stream.Engine
+	log         source.Log
+	sinks       []sink.Sink
+	letters     sink.DeadLetterWriter
+	writer      sink.Writer
+	runMetadata runMetadata
 
 	keyKinds keyKinds
 
 	cursors    cursors
-	lanes      []value.Lane // scratch for wanted
+	partitions []value.InputPartition // scratch for wanted
 	expected   []step
 	references map[string]referenceState
 
@@ -78,7 +78,7 @@ type tenure struct {
 
 // Run runs a task until the context ends, when it returns nil after a last checkpoint; or until a bounded
 // run is done, when the status says so; or until it fails for good.
-func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, error) {
+func Run(ctx context.Context, spec *Spec, deps *Dependencies, id TaskID) (Status, error) {
 	working, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	defer context.AfterFunc(ctx, func() {
@@ -87,7 +87,7 @@ func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, erro
 		}
 		abort()
 	})()
-	t := newTask(ctx, working, spec, world, id)
+	t := newTask(ctx, working, spec, deps, id)
 	for failures := 0; ; failures++ {
 		began := time.Now()
 		err := t.holdAny()
@@ -109,10 +109,10 @@ func Run(ctx context.Context, spec *Spec, world *World, id TaskID) (Status, erro
 	}
 }
 
-func newTask(running, working context.Context, spec *Spec, world *World, id TaskID) *task {
+func newTask(running, working context.Context, spec *Spec, deps *Dependencies, id TaskID) *task {
 	return &task{
-		id: id, spec: spec, world: world, logger: world.Log.With("task", string(id)),
-		indexes: cmp.Or(world.Indexes, new(Indexes)), running: running, working: working, warnedAt: map[string]time.Time{},
+		id: id, spec: spec, deps: deps, logger: deps.Log.With("task", string(id)),
+		indexes: cmp.Or(deps.Indexes, new(Indexes)), running: running, working: working, warnedAt: map[string]time.Time{},
 		status: Status{Task: id, Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
 	}
 }
@@ -128,8 +128,8 @@ func (t *task) hold() error {
 	if err != nil {
 		return err
 	}
-	current := &tenure{
-		task: t, plan: p, log: t.world.NewLog(), references: map[string]referenceState{},
+	current := &attempt{
+		task: t, plan: p, log: t.deps.NewLog(), references: map[string]referenceState{},
 		rejected: make([]rejectedRows, len(t.spec.Outputs)),
 		writer:   sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id)},
 	}
@@ -143,7 +143,7 @@ func (t *task) hold() error {
 	return current.loop()
 }
 
-func (t *tenure) close() {
+func (t *attempt) close() {
 	if t.saving != nil {
 		<-t.saving
 	}
@@ -164,9 +164,9 @@ func (t *tenure) close() {
 }
 
 // retry repeats a call through an outage, and shows the outage in the status.
-func (t *tenure) retry(doing string, call func(context.Context) error) error {
+func (t *attempt) retry(doing string, call func(context.Context) error) error {
 	failed := false
-	err := fault.Retry(t.running, func() error { return unlessRestoring(call(t.working)) }, func(err error) {
+	err := fault.Do(t.running, func() error { return unlessRestoring(call(t.working)) }, func(err error) {
 		failed = true
 		t.status.Retries++
 		t.status.Problem = doing + ": " + err.Error()

@@ -14,16 +14,16 @@ import (
 type TaskID string
 
 // TaskOf gives the task that reads a lane. The input after the plan's last is the internal topic.
-func TaskOf(p *plan.Plan, lane value.Lane) TaskID {
+func TaskOf(p *plan.Plan, partition value.InputPartition) TaskID {
 	switch {
 	case p.Shape == plan.Whole:
 		return "all"
 	case p.Shape == plan.Partitioned:
-		return TaskID(fmt.Sprintf("p%d", lane.Partition))
-	case lane.Input == len(p.Inputs):
-		return TaskID(fmt.Sprintf("r%d", lane.Partition))
+		return TaskID(fmt.Sprintf("p%d", partition.Partition))
+	case partition.Input == len(p.Inputs):
+		return TaskID(fmt.Sprintf("r%d", partition.Partition))
 	default:
-		return TaskID(fmt.Sprintf("s%d.%d", lane.Input, lane.Partition))
+		return TaskID(fmt.Sprintf("s%d.%d", partition.Input, partition.Partition))
 	}
 }
 
@@ -47,9 +47,9 @@ func (id TaskID) number() (n int32) {
 }
 
 // concerns picks out the lanes that the task reads, and for a receiver also those that its senders read.
-func (id TaskID) concerns(p *plan.Plan, lanes []value.Lane) []value.Lane {
-	return slices.DeleteFunc(slices.Clone(lanes), func(lane value.Lane) bool {
-		return TaskOf(p, lane) != id && (id.role() != stream.Receiver || lane.Input == len(p.Inputs))
+func (id TaskID) concerns(p *plan.Plan, partitions []value.InputPartition) []value.InputPartition {
+	return slices.DeleteFunc(slices.Clone(partitions), func(partition value.InputPartition) bool {
+		return TaskOf(p, partition) != id && (id.role() != stream.Receiver || partition.Input == len(p.Inputs))
 	})
 }
 

@@ -29,12 +29,12 @@ func (s *Status) Add(other Status) {
 
 // DropState zeroes the state sizes, in the totals of tasks that have gone.
 func (s *Status) DropState() {
-	for i := range s.Stats.Steps {
-		s.Stats.Steps[i].StateBytes = 0
+	for i := range s.Stats.Operators {
+		s.Stats.Operators[i].StateBytes = 0
 	}
 }
 
 // HoldsBack reports whether the task's time waits for the lane while another of its lanes is ahead.
-func (s *Status) HoldsBack(lane LaneStatus) bool {
-	return lane.Holding && slices.ContainsFunc(s.Lanes, func(other LaneStatus) bool { return !other.Holding })
+func (s *Status) HoldsBack(partition PartitionStatus) bool {
+	return partition.Holding && slices.ContainsFunc(s.Partitions, func(other PartitionStatus) bool { return !other.Holding })
 }

@@ -14,12 +14,12 @@ import (
 // blockedPause is how often a row that cannot be written is tried again.
 const blockedPause = time.Second
 
-func (t *tenure) waiting() bool {
+func (t *attempt) waiting() bool {
 	return t.engine.Waiting() || t.rejectedCount() > 0 || t.id.Sends() && t.engine.PostDue()
 }
 
 // flush gives out everything that is waiting. It must come between steps.
-func (t *tenure) flush() (err error) {
+func (t *attempt) flush() (err error) {
 	defer catchInterruption(&err)
 	t.flushAt = time.Time{}
 	if err := t.checkKeys(); err != nil {
@@ -46,7 +46,7 @@ func (t *tenure) flush() (err error) {
 }
 
 // beforeGiving makes the steps so far durable. Nothing may leave the task until they are.
-func (t *tenure) beforeGiving() error {
+func (t *attempt) beforeGiving() error {
 	if t.lease == nil {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (t *tenure) beforeGiving() error {
 	}
 	if len(t.unjournaled) > 0 {
 		if t.plan.Stateful && !t.id.Sends() {
-			if err := t.checkLanes(); err != nil {
+			if err := t.checkPartitions(); err != nil {
 				return err
 			}
 		}
@@ -66,24 +66,24 @@ func (t *tenure) beforeGiving() error {
 	return t.markStarted()
 }
 
-// checkLanes voids the steps not yet journaled if there is a new partition: they may have moved the
+// checkPartitions voids the steps not yet journaled if there is a new partition: they may have moved the
 // watermark past its events.
-func (t *tenure) checkLanes() error {
+func (t *attempt) checkPartitions() error {
 	if t.spec.Bounded {
 		return nil
 	}
-	lanes, err := t.log.Lanes(t.working)
+	partitions, err := t.log.Partitions(t.working)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(t.id.concerns(t.plan, lanes), func(lane value.Lane) bool { return !t.knows(lane) }) {
+	if slices.ContainsFunc(t.id.concerns(t.plan, partitions), func(partition value.InputPartition) bool { return !t.knows(partition) }) {
 		return errNewPartitions
 	}
-	return t.checkKeyedPartitions(lanes)
+	return t.checkKeyedPartitions(partitions)
 }
 
 // journal appends the steps since the last entry. Even with none, it proves that the task is still ours.
-func (t *tenure) journal() error {
+func (t *attempt) journal() error {
 	if err := t.checkKeyKinds(); err != nil {
 		return err
 	}
@@ -97,13 +97,13 @@ func (t *tenure) journal() error {
 }
 
 // emit is the engine's way out.
-func (t *tenure) emit(output int, results *value.Results) {
+func (t *attempt) emit(output int, results *value.Results) {
 	t.pulse()
 	interruptOn(t.beforeGiving())
 	interruptOn(t.write(output, results))
 }
 
-func (t *tenure) write(output int, results *value.Results) error {
+func (t *attempt) write(output int, results *value.Results) error {
 	status, drop := &t.status.Outputs[output], t.spec.Outputs[output].DropOnError
 	for attempt := 0; ; attempt++ {
 		var rejected []sink.Rejection
@@ -130,7 +130,7 @@ func (t *tenure) write(output int, results *value.Results) error {
 	}
 }
 
-func (t *tenure) block(output string, results *value.Results, rejection sink.Rejection) error {
+func (t *attempt) block(output string, results *value.Results, rejection sink.Rejection) error {
 	t.status.Phase = Blocked
 	t.status.Problem = fmt.Sprintf("output %s cannot write the row %.300s: %s", output, rowJSON(results, rejection.Row), rejection.Reason)
 	t.warn("task is blocked; remove the cause, or restart it with on_error: drop", "output", output, "problem", t.status.Problem)
@@ -138,14 +138,14 @@ func (t *tenure) block(output string, results *value.Results, rejection sink.Rej
 	return fault.Sleep(t.running, blockedPause)
 }
 
-func (t *tenure) unblock() {
+func (t *attempt) unblock() {
 	if t.status.Phase == Blocked {
 		t.status.Phase, t.status.Problem = Running, ""
 		t.logger.Info("task is no longer blocked")
 	}
 }
 
-func (t *tenure) setAside(channel string, first uint64, letters []value.DeadLetter) error {
+func (t *attempt) setAside(channel string, first uint64, letters []value.DeadLetter) error {
 	if err := t.beforeGiving(); err != nil {
 		return err
 	}

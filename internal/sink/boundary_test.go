@@ -139,9 +139,9 @@ func countInRedis(t *testing.T, s Sink, c carrier, messages []value.Message) {
 			expect(t, reasons, "")
 		},
 	})
-	engine.Open(value.Lane{}, false)
-	engine.Feed(value.Lane{}, events, value.UnixEpoch)
-	engine.Finish(value.Lane{})
+	engine.Open(value.InputPartition{}, false)
+	engine.Feed(value.InputPartition{}, events, value.UnixEpoch)
+	engine.Finish(value.InputPartition{})
 	engine.Advance()
 	engine.Flush()
 	if _, letters := engine.TakeDeadLetters(); len(letters) > 0 {

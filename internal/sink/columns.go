@@ -153,7 +153,7 @@ func (t *texts) reset() {
 func (t *texts) keep(extended []byte) string {
 	added := extended[len(t.bytes):]
 	t.bytes = extended
-	return value.TextOver(added).Text()
+	return value.UnsafeText(added).Text()
 }
 
 func (t *texts) join(parts ...string) string {

@@ -39,7 +39,7 @@ func NewDeadLetters(conn *redisconn.Conn, job string) *DeadLetters {
 }
 
 // For gives the way in for one owner of a task.
-func (d *DeadLetters) For(writer Writer) Letters {
+func (d *DeadLetters) For(writer Writer) DeadLetterWriter {
 	// No output has this name, so the receipt is the letters' own.
 	return &taskLetters{pipeline: newPipeline(d.conn, "", writer), key: d.key}
 }
@@ -78,7 +78,7 @@ func addLetter(a *appender, letter value.DeadLetter) {
 	a.field("offset", a.texts.plain(value.Bigint(letter.Offset)))
 	a.field("run", a.writer.Run)
 	a.field("task", a.writer.Task)
-	a.field("payload", value.TextOver(letter.Payload).Text())
+	a.field("payload", value.UnsafeText(letter.Payload).Text())
 	if letter.CutFrom > 0 {
 		a.field("cut_from", strconv.Itoa(letter.CutFrom))
 	}

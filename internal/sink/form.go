@@ -52,8 +52,8 @@ func (s *shape) appendTo(args []string) []string {
 
 // format leaves an edit's arguments in u.args, and its shape in u.last.
 func (u *upsert) format(e *edit) {
-	standing := &u.results.Standings[e.row]
-	stamp := u.texts.keep(appendStamp(u.texts.bytes, standing, &u.results.Rows.Places[e.row], u.writer.Generation))
+	version := &u.results.Versions[e.row]
+	stamp := u.texts.keep(appendStamp(u.texts.bytes, version, &u.results.Rows.Orders[e.row], u.writer.Generation))
 	u.args = append(u.args[:0], stamp)
 	u.shape = shape{operation: "put", names: u.shape.names[:0], absent: u.shape.absent[:0]}
 	if e.deletes {
@@ -61,11 +61,11 @@ func (u *upsert) format(e *edit) {
 	}
 	// The stamp leads, so that a script finds a JSON document's without reading it all.
 	u.fields = u.results.AppendFields(append(u.fields[:0], value.Field{Name: stampField, Value: value.Text(stamp)}), e.row)
-	if !isFinal(standing) {
+	if !isFinal(version) {
 		u.fields = append(u.fields, value.Field{Name: finalField, Value: value.Bit(false)})
 	}
 	// A window that the end of input forced out is short too, until a later run replaces its document.
-	if fromWindow := u.results.Rows.Places[e.row].Arrival == 0; fromWindow && standing.Finality == value.Incomplete && !e.deletes {
+	if fromWindow := u.results.Rows.Orders[e.row].Arrival == 0; fromWindow && version.Finality == value.Incomplete && !e.deletes {
 		u.fields = value.MarkIncomplete(u.fields)
 	}
 	if u.unavailable && !e.deletes {

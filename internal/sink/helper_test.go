@@ -19,15 +19,15 @@ var (
 )
 
 type row struct {
-	values   []value.Value
-	place    value.Place
-	standing value.Standing
+	values  []value.Value
+	order   value.RowOrder
+	version value.ResultVersion
 }
 
 // at is a complete row, stamped the given number of seconds after epoch.
 func at(second int, columns ...any) row {
 	t := epoch + value.Time(second)*value.Second
-	r := row{place: value.Place{Time: t}, standing: value.Standing{AsOf: t, Finality: value.Complete}}
+	r := row{order: value.RowOrder{Time: t}, version: value.ResultVersion{AsOf: t, Finality: value.Complete}}
 	for _, column := range columns {
 		r.values = append(r.values, valueOf(column))
 	}
@@ -35,7 +35,7 @@ func at(second int, columns ...any) row {
 }
 
 func (r row) as(finality value.Finality, asOfSecond int, revision uint64) row {
-	r.standing = value.Standing{AsOf: at(asOfSecond).place.Time, Finality: finality, Revision: revision}
+	r.version = value.ResultVersion{AsOf: at(asOfSecond).order.Time, Finality: finality, Revision: revision}
 	return r
 }
 
@@ -70,8 +70,8 @@ func resultsOf(names string, rows ...row) *value.Results {
 		results.Rows.Width = len(results.Names)
 	}
 	for _, r := range rows {
-		results.Rows.Append(r.values, r.place)
-		results.Standings = append(results.Standings, r.standing)
+		results.Rows.Append(r.values, r.order)
+		results.Versions = append(results.Versions, r.version)
 	}
 	return results
 }

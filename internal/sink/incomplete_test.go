@@ -43,7 +43,7 @@ func TestAppendedRowIsMarkedOnlyIfTheLogWasTrimmed(t *testing.T) {
 	r := redistest.Start(t)
 	forcedOut := at(20, "a").as(value.Incomplete, 15, 0)
 	trimmed := forcedOut
-	trimmed.standing.Trimmed = true
+	trimmed.version.Trimmed = true
 	write(t, NewRedis(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "rows"}, live, nil), "id", trimmed, forcedOut)
 	expect(t, columnOf(t, r.Conn, "rows", "_incomplete"), []string{"true", ""})
 
@@ -57,8 +57,8 @@ func TestAppendedRowIsMarkedOnlyIfTheLogWasTrimmed(t *testing.T) {
 func TestOwnTimeRanksWithinABatchAndAgainstAnEarlierReleasesStamp(t *testing.T) {
 	moved := func(own, to, n int) row {
 		r := at(own, "a", n)
-		r.place.MoveTo(at(to).place.Time)
-		r.place.Offset = int64(n)
+		r.order.MoveTo(at(to).order.Time)
+		r.order.Offset = int64(n)
 		return r
 	}
 	r := redistest.Start(t)

@@ -46,6 +46,6 @@ func (l *lines) flush() error {
 	return err
 }
 
-func (*lines) Settle(context.Context) error { return nil }
+func (*lines) Verify(context.Context) error { return nil }
 
 func (*lines) Close() {}

@@ -24,7 +24,7 @@ func randomRows(random *rand.Rand, count, documents int) []row {
 			note = "note"
 		}
 		r := at(random.IntN(3), fmt.Sprint("d", random.IntN(documents)), i*(1-2*(random.IntN(5)/4)), note)
-		r.place.Lane, r.place.Offset, r.place.Branch = random.Uint32N(2)*256, random.Int64N(2)<<40, uint64(i)
+		r.order.Partition, r.order.Offset, r.order.Branch = random.Uint32N(2)*256, random.Int64N(2)<<40, uint64(i)
 		switch finality := value.Finality(random.IntN(4)); finality {
 		case value.Retracted, value.Provisional:
 			r = r.as(finality, random.IntN(3), random.Uint64N(2))
@@ -32,7 +32,7 @@ func randomRows(random *rand.Rand, count, documents int) []row {
 			r = r.as(finality, random.IntN(3), 0)
 			fallthrough
 		default:
-			r.place.Arrival, r.place.Index = epoch+value.Time(random.IntN(2)), random.Uint32N(2)
+			r.order.Arrival, r.order.Index = epoch+value.Time(random.IntN(2)), random.Uint32N(2)
 		}
 		rows[i] = r
 	}
@@ -41,13 +41,13 @@ func randomRows(random *rand.Rand, count, documents int) []row {
 
 // outranks is the rule, written plainly.
 func outranks(a, b row) int {
-	class := func(r row) int { return int(r.standing.Finality) / int(value.Incomplete) }
+	class := func(r row) int { return int(r.version.Finality) / int(value.Incomplete) }
 	return cmp.Or(
 		cmp.Compare(class(a), class(b)),
-		cmp.Compare(a.standing.AsOf, b.standing.AsOf),
-		cmp.Compare(class(a)*int(a.standing.Finality), class(b)*int(b.standing.Finality)),
-		cmp.Compare(a.standing.Revision, b.standing.Revision),
-		a.place.Compare(&b.place))
+		cmp.Compare(a.version.AsOf, b.version.AsOf),
+		cmp.Compare(class(a)*int(a.version.Finality), class(b)*int(b.version.Finality)),
+		cmp.Compare(a.version.Revision, b.version.Revision),
+		a.order.Compare(&b.order))
 }
 
 // survivors gives the n of each document that should be left.
@@ -55,7 +55,7 @@ func survivors(rows []row) fields {
 	left := fields{}
 	for _, r := range slices.SortedFunc(slices.Values(rows), outranks) {
 		id, n := r.values[0].Text(), r.values[1]
-		if left[id] = n.String(); n.Bigint() < 0 || r.standing.Finality == value.Retracted {
+		if left[id] = n.String(); n.Bigint() < 0 || r.version.Finality == value.Retracted {
 			delete(left, id)
 		}
 	}
@@ -128,12 +128,12 @@ func scatter(t *testing.T, random *rand.Rand, r *redistest.Server, s Sink, rows 
 
 func TestStampsSortAsRowsDo(t *testing.T) {
 	rows := randomRows(rand.New(rand.NewPCG(1, 0)), 400, 1)
-	rows = append(rows, row{standing: value.Standing{AsOf: value.Beginning, Finality: value.Incomplete}})
-	stampOf := func(r row) []byte { return appendStamp(nil, &r.standing, &r.place, epoch) }
+	rows = append(rows, row{version: value.ResultVersion{AsOf: value.Beginning, Finality: value.Incomplete}})
+	stampOf := func(r row) []byte { return appendStamp(nil, &r.version, &r.order, epoch) }
 	for _, a := range rows {
 		expect(t, len(stampOf(a)), 64)
 		for _, b := range rows {
-			if isFinal(&a.standing) == isFinal(&b.standing) && bytes.Compare(stampOf(a), stampOf(b)) != outranks(a, b) {
+			if isFinal(&a.version) == isFinal(&b.version) && bytes.Compare(stampOf(a), stampOf(b)) != outranks(a, b) {
 				t.Fatalf("%s and %s sort unlike %+v and %+v", stampOf(a), stampOf(b), a, b)
 			}
 		}

@@ -141,8 +141,8 @@ func (p *pipeline) reset() {
 	p.sending, p.used, p.rows, p.bytes = p.sending[:0], 0, 0, 0
 }
 
-// Settle implements Sink.
-func (p *pipeline) Settle(ctx context.Context) error {
+// Verify implements Sink.
+func (p *pipeline) Verify(ctx context.Context) error {
 	if p.acknowledged == 0 {
 		return nil
 	}

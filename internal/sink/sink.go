@@ -31,19 +31,19 @@ type Sink interface {
 	// in order, and spare their neighbours; but if stopAtRejected is set, an appending sink writes
 	// nothing past the first one, so that it can be tried again in its turn.
 	Write(ctx context.Context, results *value.Results, stopAtRejected bool) ([]Rejection, error)
-	// Settle confirms that everything written so far is still there and will survive a failover,
+	// Verify confirms that everything written so far is still there and will survive a failover,
 	// before a checkpoint covers it. Append to the journal between the last Write and Settle: a rollback that
 	// comes later and takes the writes then takes that entry too, and the checkpoint is refused.
-	Settle(ctx context.Context) error
+	Verify(ctx context.Context) error
 	Close()
 }
 
-// Letters takes one task's dead letters. It fails and is retried as a Sink is.
-type Letters interface {
+// DeadLetterWriter takes one task's dead letters. It fails and is retried as a Sink is.
+type DeadLetterWriter interface {
 	// Append stores letters, of which the ith has position first+i among those of the task and the channel.
 	// It skips positions up to the last one stored, so a replay adds no copies.
 	Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error
-	Settle(ctx context.Context) error
+	Verify(ctx context.Context) error
 	Close()
 }
 

@@ -22,42 +22,44 @@ import (
 const stampDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz~"
 
 const (
-	digitBits  = 6
-	wordDigits = 11
-	laneDigits = 4
+	digitBits       = 6
+	wordDigits      = 11
+	partitionDigits = 4
 )
 
-func appendStamp(dst []byte, standing *value.Standing, place *value.Place, generation value.Time) []byte {
-	dst = appendInstant(dst, standing.AsOf)
-	dst = appendDigits(dst, uint64(rank(standing)), 1)
+func appendStamp(dst []byte, version *value.ResultVersion, order *value.RowOrder, generation value.Time) []byte {
+	dst = appendInstant(dst, version.AsOf)
+	dst = appendDigits(dst, uint64(rank(version)), 1)
 	dst = appendInstant(dst, generation)
-	switch standing.Finality {
+	switch version.Finality {
 	case value.Complete:
-		dst = appendInstant(dst, place.Arrival)
-		dst = appendDigits(dst, uint64(place.Lane), laneDigits)
-		dst = appendDigits(dst, uint64(place.Offset), wordDigits)
-		dst = appendRounded(dst, uint64(place.Index), 4)
-		return appendDigits(dst, place.Branch, wordDigits)
+		dst = appendInstant(dst, order.Arrival)
+		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
+		dst = appendDigits(dst, uint64(order.Offset), wordDigits)
+		dst = appendRounded(dst, uint64(order.Index), 4)
+		return appendDigits(dst, order.Branch, wordDigits)
 	case value.Incomplete:
-		dst = appendInstant(appendInstant(dst, place.OwnTime()), place.Arrival)
-		dst = appendDigits(dst, uint64(place.Lane), laneDigits)
-		dst = appendRounded(dst, uint64(place.Offset), 8)
-		dst = appendRounded(dst, uint64(place.Index), 3)
-		return appendRounded(dst, place.Branch, 4)
+		dst = appendInstant(appendInstant(dst, order.OwnTime()), order.Arrival)
+		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
+		dst = appendRounded(dst, uint64(order.Offset), 8)
+		dst = appendRounded(dst, uint64(order.Index), 3)
+		return appendRounded(dst, order.Branch, 4)
 	default:
-		dst = appendDigits(dst, standing.Revision, wordDigits)
-		dst = appendInstant(dst, place.Time)
-		dst = appendDigits(dst, uint64(place.Lane), laneDigits)
-		dst = appendDigits(dst, uint64(place.Offset), wordDigits)
-		dst = appendRounded(dst, place.Branch, 3)
-		return appendDigits(dst, uint64(value.Provisional-standing.Finality), 1)
+		dst = appendDigits(dst, version.Revision, wordDigits)
+		dst = appendInstant(dst, order.Time)
+		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
+		dst = appendDigits(dst, uint64(order.Offset), wordDigits)
+		dst = appendRounded(dst, order.Branch, 3)
+		return appendDigits(dst, uint64(value.Provisional-version.Finality), 1)
 	}
 }
 
 // rank is the finality that a stamp holds: a retraction competes with provisional rows as one of them.
-func rank(standing *value.Standing) value.Finality { return max(standing.Finality, value.Provisional) }
+func rank(version *value.ResultVersion) value.Finality {
+	return max(version.Finality, value.Provisional)
+}
 
-func isFinal(standing *value.Standing) bool { return standing.Finality > value.Provisional }
+func isFinal(version *value.ResultVersion) bool { return version.Finality > value.Provisional }
 
 // appendInstant flips the sign bit, so that value.Beginning sorts first.
 func appendInstant(dst []byte, t value.Time) []byte {
@@ -79,7 +81,7 @@ func appendRounded(dst []byte, n uint64, digits int) []byte {
 
 // supersedes reports whether row i would replace row j in Redis, without making their stamps.
 func supersedes(results *value.Results, i, j int) bool {
-	a, b := &results.Standings[i], &results.Standings[j]
+	a, b := &results.Versions[i], &results.Versions[j]
 	switch {
 	case isFinal(a) != isFinal(b):
 		return isFinal(a)
@@ -90,7 +92,7 @@ func supersedes(results *value.Results, i, j int) bool {
 	case a.Revision != b.Revision:
 		return a.Revision > b.Revision
 	default:
-		p, q := results.Rows.Places[i], results.Rows.Places[j]
+		p, q := results.Rows.Orders[i], results.Rows.Orders[j]
 		p.Time, q.Time = p.OwnTime(), q.OwnTime()
 		return cmp.Or(p.Compare(&q), cmp.Compare(b.Finality, a.Finality)) > 0
 	}

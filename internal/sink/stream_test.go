@@ -144,7 +144,7 @@ func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
 		results.First = uint64(round)
 		for _, s := range []Sink{documents, log} {
 			_, err := s.Write(t.Context(), results, true)
-			expect(t, []error{err, s.Settle(t.Context())}, []error{want, want})
+			expect(t, []error{err, s.Verify(t.Context())}, []error{want, want})
 		}
 		expect(t, letters.Append(t.Context(), "in", results.First, make([]value.DeadLetter, 1)), want)
 	}

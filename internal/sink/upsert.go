@@ -153,9 +153,9 @@ func (u *upsert) offer(row int) (int, error) {
 
 // deletes tells whether a row deletes its document, and checks the score of one that does not.
 func (u *upsert) deletes(row int) (bool, error) {
-	standing := &u.results.Standings[row]
-	u.tombstones = u.tombstones || !isFinal(standing)
-	if standing.Finality == value.Retracted {
+	version := &u.results.Versions[row]
+	u.tombstones = u.tombstones || !isFinal(version)
+	if version.Finality == value.Retracted {
 		return true, nil
 	}
 	if u.deleteWhen != nil {
@@ -257,7 +257,7 @@ func (u *upsert) explainProblems() error {
 				"the result: either the declared partition_key is wrong, as the producer does not partition by it, or the "+
 				"output's id leaves out a grouping column. Remove partition_key (repartition: N scales without it) or "+
 				"complete the id, then run `processor reset` and start the job again",
-				u.output, e.key, u.results.Rows.Places[e.row].Time))
+				u.output, e.key, u.results.Rows.Orders[e.row].Time))
 		}
 	}
 	return nil

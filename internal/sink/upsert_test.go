@@ -165,20 +165,20 @@ func TestWrongPartitionKeyStopsTheJob(t *testing.T) {
 		writer := live
 		writer.SoleWriter = true
 		s := NewRedis(r.Conn, "out", hashes, writer, nil)
-		inLane := func(second int, lane uint32) row {
+		inPartition := func(second int, partition uint32) row {
 			r := at(second, "a").as(finality, second, 0)
-			r.place.Lane = lane
+			r.order.Partition = partition
 			return r
 		}
-		write(t, s, "id", inLane(1, 0))
-		write(t, s, "id", inLane(2, 256))
-		write(t, s, "id", inLane(2, 256))
-		_, err := s.Write(t.Context(), resultsOf("id", inLane(2, 0)), false)
+		write(t, s, "id", inPartition(1, 0))
+		write(t, s, "id", inPartition(2, 256))
+		write(t, s, "id", inPartition(2, 256))
+		_, err := s.Write(t.Context(), resultsOf("id", inPartition(2, 0)), false)
 		expect(t, fault.IsPermanent(err), true)
 		expectMention(t, err.Error(), "partition_key", "stats:a")
 
 		writer.Owner, writer.Generation = "b", epoch+1
-		write(t, NewRedis(r.Conn, "out", hashes, writer, nil), "id", inLane(2, 0))
+		write(t, NewRedis(r.Conn, "out", hashes, writer, nil), "id", inPartition(2, 0))
 	}
 }
 
@@ -236,11 +236,11 @@ func TestRollbackIsNoticed(t *testing.T) {
 	expect(t, err, redistest.ErrLostReply)
 	r.Conn.Client.Set(t.Context(), receipt, earlier, 0) // losing what was never acknowledged is no rollback
 	write(t, s, "id", at(2, "a"))
-	expect(t, s.Settle(t.Context()), nil)
+	expect(t, s.Verify(t.Context()), nil)
 	expect(t, r.Conn.Client.TTL(t.Context(), receipt).Val(), receiptLife)
 
 	r.Conn.Client.Set(t.Context(), receipt, earlier, 0)
-	expect(t, s.Settle(t.Context()), ErrRolledBack)
+	expect(t, s.Verify(t.Context()), ErrRolledBack)
 	_, err = s.Write(t.Context(), resultsOf("id", at(3, "b")), false)
 	expect(t, err, ErrRolledBack)
 	s.Close()

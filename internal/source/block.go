@@ -62,9 +62,9 @@ func (b *block) add(offset int64, payload []byte, row []value.Value, err error) 
 			partition = b.partitionOf(metadata[1])
 		}
 	} else if b.current != nil {
-		partition = b.current.Lane.Partition
+		partition = b.current.Partition.Partition
 	}
-	if b.current == nil || b.current.Lane.Partition != partition {
+	if b.current == nil || b.current.Partition.Partition != partition {
 		b.current = b.chunkOf(partition)
 	}
 	offset = max(offset, b.next)
@@ -125,7 +125,7 @@ func (b *block) chunkOf(partition int32) *Chunk {
 		reused, b.spare = b.spare[last], b.spare[:last]
 	}
 	chunk = &Chunk{
-		Lane: value.Lane{Input: b.pass.lane, Partition: partition}, End: math.MaxInt64, Release: b.release,
+		Partition: value.InputPartition{Input: b.pass.partition, Partition: partition}, End: math.MaxInt64, Release: b.release,
 		Events: value.Events{Messages: reused.Messages[:0], Width: b.pass.width, Values: reused.Values[:0]},
 	}
 	b.chunks, b.byPartition[partition] = append(b.chunks, chunk), chunk

@@ -36,7 +36,7 @@ func TestACaptureFileIsReadByItsInputsFormat(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Cleanup(files.Close)
-		chunk, err := files.Next(t.Context(), []value.Lane{{}}, time.Minute)
+		chunk, err := files.Next(t.Context(), []value.InputPartition{{}}, time.Minute)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -62,7 +62,7 @@ func (f *eventFile) run(ctx context.Context) {
 }
 
 func (f *eventFile) newPass(stored io.Reader, reader format.FileReader, width int) (p *pass, plain bool, err error) {
-	p = &pass{reader: reader, lane: f.Input, width: width, usualPartition: f.usualPartition, live: !f.input.regular}
+	p = &pass{reader: reader, partition: f.Input, width: width, usualPartition: f.usualPartition, live: !f.input.regular}
 	p.contents, plain, err = f.input.contents(stored)
 	return p, plain, err
 }
@@ -98,7 +98,7 @@ func (f *eventFile) survey(ctx context.Context) (io.Reader, error) {
 		f.partitions = []int32{0}
 		return io.MultiReader(&head, f.input), nil
 	}
-	f.usualPartition = first.current.Lane.Partition
+	f.usualPartition = first.current.Partition.Partition
 	file, stored := f.input.File, io.Reader(f.input)
 	if !f.input.regular {
 		if file, err = f.input.spool(&head); err != nil {
@@ -139,7 +139,7 @@ func (f *eventFile) listPartitions(ctx context.Context, stored io.Reader) error 
 	for b := range p.start(ctx) {
 		<-b.decoded
 		for _, chunk := range b.chunks {
-			found[chunk.Lane.Partition] = true
+			found[chunk.Partition.Partition] = true
 		}
 		p.recycle(b)
 	}
@@ -173,7 +173,7 @@ func (f *eventFile) await(ctx context.Context, wait time.Duration) error {
 		case !arrived:
 			return ctx.Err()
 		case !open:
-			f.endLanes()
+			f.endPartitions()
 		default:
 			f.accept(b)
 		}
@@ -205,7 +205,7 @@ func (f *eventFile) accept(b *block) {
 		f.err = f.named(b.err)
 	}
 	for _, chunk := range b.chunks {
-		f.ends[chunk.Lane.Partition] = chunk.Next
+		f.ends[chunk.Partition.Partition] = chunk.Next
 		f.Watch.Observe(&chunk.Events)
 	}
 	f.ready = b.chunks
@@ -214,13 +214,13 @@ func (f *eventFile) accept(b *block) {
 	}
 }
 
-func (f *eventFile) endLanes() {
+func (f *eventFile) endPartitions() {
 	f.ended, f.ready = true, nil
 	partitions := slices.Concat(f.partitions, slices.Collect(maps.Keys(f.ends)))
 	slices.Sort(partitions)
 	for _, partition := range slices.Compact(partitions) {
 		f.ready = append(f.ready, &Chunk{
-			Lane: value.Lane{Input: f.Input, Partition: partition}, Events: value.Events{Width: f.Width},
+			Partition: value.InputPartition{Input: f.Input, Partition: partition}, Events: value.Events{Width: f.Width},
 			Next: f.ends[partition], End: f.ends[partition], Last: true,
 		})
 	}

@@ -65,9 +65,9 @@ func (f *Files) add(file File) error {
 	return err
 }
 
-// Lanes lists the partitions of every file. It reads a whole file for that if its first events have a PartitionId.
-func (f *Files) Lanes(ctx context.Context) ([]value.Lane, error) {
-	var lanes []value.Lane
+// Partitions lists the partitions of every file. It reads a whole file for that if its first events have a PartitionId.
+func (f *Files) Partitions(ctx context.Context) ([]value.InputPartition, error) {
+	var partitions []value.InputPartition
 	for _, file := range f.files {
 		select {
 		case <-ctx.Done():
@@ -78,24 +78,24 @@ func (f *Files) Lanes(ctx context.Context) ([]value.Lane, error) {
 			return nil, file.err
 		}
 		for _, partition := range file.partitions {
-			lanes = append(lanes, value.Lane{Input: file.Input, Partition: partition})
+			partitions = append(partitions, value.InputPartition{Input: file.Input, Partition: partition})
 		}
 	}
-	return lanes, nil
+	return partitions, nil
 }
 
 // Locate describes a lane, whose end is not known until its Last chunk.
-func (*Files) Locate(context.Context, value.Lane, value.Time) (Extent, error) {
+func (*Files) Locate(context.Context, value.InputPartition, value.Time) (Extent, error) {
 	return Extent{End: math.MaxInt64}, nil
 }
 
 // Open does nothing: files are read once, from the start.
-func (*Files) Open(value.Lane, int64, string) {}
+func (*Files) Open(value.InputPartition, int64, string) {}
 
 // Next gives the next chunk of the file of the first wanted lane, or of any file once those have ended.
-func (f *Files) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*Chunk, error) {
-	for _, lane := range wanted {
-		if file := f.of(lane.Input); file != nil && !file.finished() {
+func (f *Files) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*Chunk, error) {
+	for _, partition := range wanted {
+		if file := f.of(partition.Input); file != nil && !file.finished() {
 			return file.next(ctx, wait)
 		}
 	}

@@ -56,16 +56,16 @@ func openFiles(t testing.TB, paths ...string) *Files {
 func readAll(t *testing.T, path string) (map[int32][]string, error) {
 	t.Helper()
 	files := openFiles(t, path)
-	lanes, err := files.Lanes(t.Context())
+	partitions, err := files.Partitions(t.Context())
 	events, next := map[int32][]string{}, map[int32]int64{}
-	for open := len(lanes); err == nil && open > 0; {
+	for open := len(partitions); err == nil && open > 0; {
 		var chunk *Chunk
-		if chunk, err = files.Next(t.Context(), lanes, time.Minute); err != nil {
+		if chunk, err = files.Next(t.Context(), partitions, time.Minute); err != nil {
 			break
 		}
-		partition, values := chunk.Lane.Partition, chunk.Events.Values
-		if !slices.Contains(lanes, chunk.Lane) {
-			t.Fatalf("lane %v is not among %v", chunk.Lane, lanes)
+		partition, values := chunk.Partition.Partition, chunk.Events.Values
+		if !slices.Contains(partitions, chunk.Partition) {
+			t.Fatalf("lane %v is not among %v", chunk.Partition, partitions)
 		}
 		for _, message := range chunk.Events.Messages {
 			if message.Offset < next[partition] || message.Offset >= chunk.Next {
@@ -179,8 +179,8 @@ func TestNextPrefersTheWantedFile(t *testing.T) {
 	first := writeFile(t, "a.json", contents)
 	files := openFiles(t, first, writeFile(t, "b.json", contents))
 	for _, input := range []int{1, 0, 0, 1} {
-		chunk, err := files.Next(t.Context(), []value.Lane{{Input: input}, {Input: 1 - input}}, time.Minute)
-		if err != nil || chunk.Lane.Input != input {
+		chunk, err := files.Next(t.Context(), []value.InputPartition{{Input: input}, {Input: 1 - input}}, time.Minute)
+		if err != nil || chunk.Partition.Input != input {
 			t.Fatal(chunk, err)
 		}
 		chunk.Release()

@@ -22,12 +22,12 @@ const (
 // pass is one reading of a file. It cuts the contents into blocks, and decodes them on all cores where the
 // format allows a cheap cut; otherwise its own goroutine decodes, and thereby finds where the events end.
 type pass struct {
-	reader         format.FileReader
-	lane, width    int   // the input's number, and the width of its rows
-	usualPartition int32 // for bad events that follow no good one
-	live           bool  // events may trickle in, so whatever has come is decoded at once
-	lines          *lineIndex
-	sample         func(context.Context, format.Block) (done bool) // sees the first blocks before they are decoded
+	reader           format.FileReader
+	partition, width int   // the input's number, and the width of its rows
+	usualPartition   int32 // for bad events that follow no good one
+	live             bool  // events may trickle in, so whatever has come is decoded at once
+	lines            *lineIndex
+	sample           func(context.Context, format.Block) (done bool) // sees the first blocks before they are decoded
 
 	contents io.Reader
 	carried  []byte // read, but not yet decoded

@@ -12,16 +12,16 @@ import (
 //
 // Errors that time may cure are retried inside, so any error but the context's stops the job.
 type Log interface {
-	// Lanes lists every partition of the job's inputs as they stand at this moment, never from a cache.
-	Lanes(ctx context.Context) ([]value.Lane, error)
+	// Partitions lists every partition of the job's inputs as they stand at this moment, never from a cache.
+	Partitions(ctx context.Context) ([]value.InputPartition, error)
 	// Locate describes a lane. From is the arrival time wanted first, or value.Beginning.
-	Locate(ctx context.Context, lane value.Lane, from value.Time) (Extent, error)
+	Locate(ctx context.Context, partition value.InputPartition, from value.Time) (Extent, error)
 	// Open starts reading a lane at an offset. Identity is what Locate gave when the offset was first
 	// stored. A recreated topic, or an offset outside the log, makes Next fail with the cause and the way out.
-	Open(lane value.Lane, offset int64, identity string)
+	Open(partition value.InputPartition, offset int64, identity string)
 	// Next gives the next chunk of the earliest lane in wanted that has one, or nil after waiting that long.
 	// Lanes left out are read ahead by a bounded amount only. A file has a single order, and ignores wanted.
-	Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*Chunk, error)
+	Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*Chunk, error)
 	// Close stops all reading.
 	Close()
 }
@@ -29,9 +29,9 @@ type Log interface {
 // Brokers is what a Log adds when it reads from Kafka.
 type Brokers interface {
 	// Resume is Open for a position whose Epoch is known. Next fails if the log no longer holds what was read.
-	Resume(lane value.Lane, offset int64, identity string, epoch Epoch)
+	Resume(partition value.InputPartition, offset int64, identity string, epoch Epoch)
 	// TrueEnd gives the offset past all that a lane's real leader holds, replicated and committed or not.
-	TrueEnd(ctx context.Context, lane value.Lane) (int64, error)
+	TrueEnd(ctx context.Context, partition value.InputPartition) (int64, error)
 	// Throttled reports whether a quota is holding reads back.
 	Throttled() bool
 }
@@ -51,11 +51,11 @@ type Extent struct {
 // Chunk is what one read of a lane gave. A chunk with no messages reports progress past a gap or that
 // the lane is quiet; a quiet lane gives one about twice a second.
 type Chunk struct {
-	Lane   value.Lane
-	Events value.Events
-	Next   int64 // the offset to read next, past aborted records, markers and compaction gaps
-	End    int64 // the offset past the last committed record, so Next >= End means caught up
-	Epoch  Epoch // of every message, and of the record before Next
+	Partition value.InputPartition
+	Events    value.Events
+	Next      int64 // the offset to read next, past aborted records, markers and compaction gaps
+	End       int64 // the offset past the last committed record, so Next >= End means caught up
+	Epoch     Epoch // of every message, and of the record before Next
 
 	// QuietAt is our clock just before the broker confirmed that nothing, committed or not, lies at or
 	// past Next. It is set only on a chunk with no messages, and is otherwise 0.

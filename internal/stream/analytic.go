@@ -23,10 +23,10 @@ type analyticCall struct {
 	key        rowKey
 }
 
-func newAnalytic(step *plan.Analytic, out *outlet) *analytic {
+func newAnalytic(op *plan.Analytic, out *outlet) *analytic {
 	a := &analytic{outlet: out}
-	for i := range step.Calls {
-		call := &analyticCall{AnalyticCall: &step.Calls[i], partitions: newKeyed[history](step.Calls[i].Duration)}
+	for i := range op.Calls {
+		call := &analyticCall{AnalyticCall: &op.Calls[i], partitions: newKeyed[history](op.Calls[i].Duration)}
 		if call.Kind == plan.AggregateOver {
 			call.pool = newPool([]plan.AggregateCall{call.Aggregate})
 			call.scratch = call.pool.acquire()
@@ -36,24 +36,24 @@ func newAnalytic(step *plan.Analytic, out *outlet) *analytic {
 	return a
 }
 
-func (a *analytic) take(_ int, values []value.Value, place *value.Place) {
-	row := a.reading(values, place)
+func (a *analytic) take(_ int, values []value.Value, order *value.RowOrder) {
+	row := a.reading(values, order)
 	a.put(values...)
 	var failure error
 	for _, call := range a.calls {
-		v, err := call.evaluate(row, place)
+		v, err := call.evaluate(row, order)
 		failure = cmp.Or(failure, err)
 		a.put(v)
 	}
 	if failure != nil {
 		a.abandon()
-		a.fail(values, place, failure)
+		a.fail(values, order, failure)
 		return
 	}
-	a.finish(*place)
+	a.finish(*order)
 }
 
-func (c *analyticCall) evaluate(row *plan.Row, place *value.Place) (value.Value, error) {
+func (c *analyticCall) evaluate(row *plan.Row, order *value.RowOrder) (value.Value, error) {
 	candidate := true
 	err := c.key.read(c.Keys, row)
 	if err == nil && c.When != nil {
@@ -64,10 +64,10 @@ func (c *analyticCall) evaluate(row *plan.Row, place *value.Place) (value.Value,
 	}
 	p := c.partitions.byKey[string(c.key.Bytes)]
 	if p == nil {
-		p = c.partitions.add(&keyState[history]{key: string(c.key.Bytes), last: place.Time, state: c.newHistory()})
+		p = c.partitions.add(&keyState[history]{key: string(c.key.Bytes), last: order.Time, state: c.newHistory()})
 	}
-	p.last = place.Time
-	return p.state.observe(c, row, place, candidate)
+	p.last = order.Time
+	return p.state.observe(c, row, order, candidate)
 }
 
 func (a *analytic) expire(now value.Time) {

@@ -12,7 +12,7 @@ import (
 // apply gives a row for each element of an array, or each field of a record.
 type apply struct {
 	*outlet
-	step      *plan.Apply
+	op        *plan.Apply
 	nested    int // how many more APPLYs read its rows
 	operands  []operand
 	expansion expansion
@@ -24,19 +24,19 @@ type operand struct {
 	of  value.Value
 }
 
-func newApply(step *plan.Apply, out *outlet) *apply {
-	return &apply{outlet: out, step: step, nested: out.engine.nestedApplies[step]}
+func newApply(op *plan.Apply, out *outlet) *apply {
+	return &apply{outlet: out, op: op, nested: out.engine.nestedApplies[op]}
 }
 
 // nestedApplies gives, for each step, the most APPLYs on any path after it.
-func nestedApplies(steps []plan.Step) map[plan.Step]int {
-	after := map[plan.Step]int{}
-	for _, step := range slices.Backward(steps) {
-		count := after[step]
-		if _, applies := step.(*plan.Apply); applies {
+func nestedApplies(operators []plan.Operator) map[plan.Operator]int {
+	after := map[plan.Operator]int{}
+	for _, op := range slices.Backward(operators) {
+		count := after[op]
+		if _, applies := op.(*plan.Apply); applies {
 			count++
 		}
-		for _, source := range step.Base().Sources {
+		for _, source := range op.Base().Sources {
 			after[source] = max(after[source], count)
 		}
 	}
@@ -50,15 +50,15 @@ func (a *apply) push(rows *value.Batch) {
 	inner := applying || e.dryRun.active
 	e.applying = true
 	for start, end := 0, 0; start < rows.Len() && !e.dryRun.over; start = end {
-		message := originOf(&rows.Places[start])
-		for a.operands = a.operands[:0]; end < rows.Len() && originOf(&rows.Places[end]) == message; end++ {
-			if of, err := a.operand(a.reading(rows.Row(end), &rows.Places[end])); err != nil {
-				a.fail(rows.Row(end), &rows.Places[end], err)
+		message := originOf(&rows.Orders[start])
+		for a.operands = a.operands[:0]; end < rows.Len() && originOf(&rows.Orders[end]) == message; end++ {
+			if of, err := a.operand(a.reading(rows.Row(end), &rows.Orders[end])); err != nil {
+				a.fail(rows.Row(end), &rows.Orders[end], err)
 			} else {
 				a.operands = append(a.operands, operand{end, of})
 			}
 		}
-		if inner || a.expansion.admit(a.outlet, rows.Row(start), &rows.Places[start], a.bound(rows), func() { a.expand(rows) }) {
+		if inner || a.expansion.admit(a.outlet, rows.Row(start), &rows.Orders[start], a.bound(rows), func() { a.expand(rows) }) {
 			a.expand(rows)
 		}
 		clear(a.operands)
@@ -71,7 +71,7 @@ func (a *apply) push(rows *value.Batch) {
 func (a *apply) bound(rows *value.Batch) (bytes float64) {
 	for _, operand := range a.operands {
 		size := float64(rowSize(rows.Row(operand.row)))
-		if a.step.Of.Column < 0 {
+		if a.op.Of.Column < 0 {
 			size += float64(operand.of.Size())
 		}
 		if a.nested > 0 {
@@ -85,36 +85,36 @@ func (a *apply) bound(rows *value.Batch) (bytes float64) {
 func (a *apply) expand(rows *value.Batch) {
 	run := &a.engine.dryRun
 	for _, operand := range a.operands {
-		row, place, elements, fields := rows.Row(operand.row), &rows.Places[operand.row], operand.of.Elements(), operand.of.Fields()
+		row, order, elements, fields := rows.Row(operand.row), &rows.Orders[operand.row], operand.of.Elements(), operand.of.Fields()
 		if run.active {
 			run.count(len(elements) + len(fields))
 		}
 		for n := 0; n < len(elements) && !run.over; n++ {
-			a.give(row, place.Child(n), value.Bigint(int64(n)), elements[n])
+			a.give(row, order.Child(n), value.Bigint(int64(n)), elements[n])
 		}
 		for n := 0; n < len(fields) && !run.over; n++ {
-			a.give(row, place.Child(n), value.Text(fields[n].Name), fields[n].Value)
+			a.give(row, order.Child(n), value.Text(fields[n].Name), fields[n].Value)
 		}
-		if a.step.Outer && len(elements)+len(fields) == 0 {
-			a.give(row, place.Child(0), value.Null, value.Null)
+		if a.op.Outer && len(elements)+len(fields) == 0 {
+			a.give(row, order.Child(0), value.Null, value.Null)
 		}
 	}
 }
 
 func (a *apply) operand(row *plan.Row) (value.Value, error) {
 	name, want := "GetArrayElements", value.KindArray
-	if a.step.Record {
+	if a.op.Record {
 		name, want = "GetRecordProperties", value.KindRecord
 	}
-	of, err := evaluate(&a.step.Of, row)
+	of, err := evaluate(&a.op.Of, row)
 	if err == nil && !of.IsNull() && of.Kind() != want {
 		err = fmt.Errorf("%s needs a value of type %s, not the %s %.60s", name, want, of.Kind(), of)
 	}
 	return of, err
 }
 
-func (a *apply) give(row []value.Value, place value.Place, name, v value.Value) {
+func (a *apply) give(row []value.Value, order value.RowOrder, name, v value.Value) {
 	a.put(row...)
 	a.put(name, v)
-	a.finish(place)
+	a.finish(order)
 }

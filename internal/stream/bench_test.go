@@ -43,7 +43,7 @@ func BenchmarkOperators(b *testing.B) {
 	}
 	b.Run("tumbling provisional", func(b *testing.B) {
 		query := strings.Replace(totals, "k,", "k, System.Timestamp() AS t,", 1) + "GROUP BY k, Tumbling(second, 10)"
-		benchmarkQuery(b, "", query, OutputOptions{DraftID: []string{"k", "t"}})
+		benchmarkQuery(b, "", query, OutputOptions{ProvisionalID: []string{"k", "t"}})
 	})
 }
 
@@ -65,14 +65,14 @@ func benchmarkQuery(b *testing.B, name, query string, output OutputOptions) {
 	}
 	d.setReferences(map[string][]value.Value{"r": devices})
 	for code := range 2 * len(d.config.Plan.Inputs) {
-		d.engine.Open(value.Lane{Input: code / 2, Partition: int32(code % 2)}, false)
+		d.engine.Open(value.InputPartition{Input: code / 2, Partition: int32(code % 2)}, false)
 	}
 	rng, events, tags := rand.New(rand.NewPCG(1, 1)), value.Events{Messages: make([]value.Message, batch)}, value.Array(names[:2])
 	b.ReportAllocs()
 	b.ResetTimer()
 	for n := 0; n < b.N; n += batch {
-		lane := d.engine.lanes[n/batch%len(d.engine.lanes)].lane
-		input := d.config.Plan.Inputs[lane.Input]
+		partition := d.engine.partitions[n/batch%len(d.engine.partitions)].partition
+		input := d.config.Plan.Inputs[partition.Input]
 		events.Width, events.Values = input.Width, events.Values[:0]
 		for i := range events.Messages {
 			at := twin.Origin + value.Time(n+i)*value.Second/keys
@@ -92,9 +92,9 @@ func benchmarkQuery(b *testing.B, name, query string, output OutputOptions) {
 				events.Values = append(events.Values, v)
 			}
 		}
-		d.engine.Feed(lane, events, d.now)
-		if d.engine.Advance(); output.DraftID != nil && n%keys == 0 {
-			d.engine.Draft()
+		d.engine.Feed(partition, events, d.now)
+		if d.engine.Advance(); output.ProvisionalID != nil && n%keys == 0 {
+			d.engine.EmitProvisional()
 		}
 	}
 	b.ReportMetric(float64(rows)/float64(b.N), "rows/op")

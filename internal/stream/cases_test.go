@@ -33,7 +33,7 @@ func TestCasesSurviveRestartsAndAnyBatching(t *testing.T) {
 }
 
 // caseDriver starts an engine on a case, and gives the messages of each lane.
-func caseDriver(t *testing.T, c *suite.Case) (*driver, map[value.Lane][]value.Message) {
+func caseDriver(t *testing.T, c *suite.Case) (*driver, map[value.InputPartition][]value.Message) {
 	options := c.Options
 	options.References = slices.Collect(maps.Keys(c.References))
 	for name := range c.Inputs {
@@ -54,16 +54,16 @@ func caseDriver(t *testing.T, c *suite.Case) (*driver, map[value.Lane][]value.Me
 		}
 	}
 	d.setReferences(references)
-	messages := map[value.Lane][]value.Message{}
+	messages := map[value.InputPartition][]value.Message{}
 	for i, input := range d.config.Plan.Inputs {
 		for offset, line := range slices.Collect(bytes.Lines(c.Inputs[input.Alias].Lines)) {
 			event, message := parse(t, line), value.Message{Offset: int64(offset), Stamp: value.NoStamp, Payload: line}
 			if arrival, ok := value.ParseTime(event.At("EventEnqueuedUtcTime").Text()); ok {
 				message.Stamp, message.BrokerStamped = arrival, true
 			}
-			lane := value.Lane{Input: i, Partition: int32(event.At("PartitionId").Bigint())}
-			messages[lane] = append(messages[lane], message)
-			d.engine.Open(lane, false)
+			partition := value.InputPartition{Input: i, Partition: int32(event.At("PartitionId").Bigint())}
+			messages[partition] = append(messages[partition], message)
+			d.engine.Open(partition, false)
 		}
 	}
 	return d, messages
@@ -80,13 +80,13 @@ func parse(t testing.TB, text []byte) value.Value {
 func replayCase(t *testing.T, c *suite.Case, batchSize func() int, between func(*driver)) {
 	d, unread := caseDriver(t, c)
 	for len(unread) > 0 {
-		for _, clock := range d.engine.lanes {
-			messages := unread[clock.lane]
+		for _, clock := range d.engine.partitions {
+			messages := unread[clock.partition]
 			n := min(batchSize(), len(messages))
-			d.feed(clock.lane, messages[:n]...)
+			d.feed(clock.partition, messages[:n]...)
 			between(d)
-			if unread[clock.lane] = messages[n:]; n == len(messages) {
-				delete(unread, clock.lane)
+			if unread[clock.partition] = messages[n:]; n == len(messages) {
+				delete(unread, clock.partition)
 			}
 		}
 	}

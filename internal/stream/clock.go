@@ -14,7 +14,7 @@ const (
 
 // clock is one lane's sense of time.
 type clock struct {
-	lane      value.Lane
+	partition value.InputPartition
 	stamp     value.Time // of the last message
 	arrival   value.Time // the highest stamp
 	newest    value.Time // the highest timestamp accepted
@@ -23,9 +23,9 @@ type clock struct {
 	trimmed   bool       // the lane's first records are gone, and it has not been heard from yet
 }
 
-func newClock(lane value.Lane, watermark value.Time, trimmed bool) *clock {
+func newClock(partition value.InputPartition, watermark value.Time, trimmed bool) *clock {
 	return &clock{
-		lane: lane, stamp: value.NoStamp, arrival: value.NoStamp, newest: value.Beginning,
+		partition: partition, stamp: value.NoStamp, arrival: value.NoStamp, newest: value.Beginning,
 		watermark: watermark, quietTo: value.Beginning, trimmed: trimmed,
 	}
 }
@@ -35,7 +35,7 @@ func (c *clock) times() []*value.Time {
 }
 
 func (c *clock) save(e *state.Encoder) {
-	e.Uint(uint64(c.lane.Code()))
+	e.Uint(uint64(c.partition.Code()))
 	e.Bool(c.trimmed)
 	for _, t := range c.times() {
 		e.Time(*t)
@@ -43,7 +43,7 @@ func (c *clock) save(e *state.Encoder) {
 }
 
 func loadClock(d *state.Decoder) *clock {
-	c := &clock{lane: value.LaneOf(uint32(d.Uint())), trimmed: d.Bool()}
+	c := &clock{partition: value.InputPartitionOf(uint32(d.Uint())), trimmed: d.Bool()}
 	for _, t := range c.times() {
 		*t = d.Time()
 	}
@@ -67,7 +67,7 @@ func (in *input) arrive(c *clock, message *value.Message, now value.Time) (arriv
 		}
 	case !config.Rules.Off:
 		arrival = max(arrival, c.arrival)
-		if in.step.TimestampBy != nil && config.Rules.LateArrival != value.Never {
+		if in.op.TimestampBy != nil && config.Rules.LateArrival != value.Never {
 			c.watermark = max(c.watermark, arrival-config.Rules.LateArrival)
 		}
 	}
@@ -127,7 +127,7 @@ func (in *input) quiet(c *clock, at value.Time) {
 	if c.trimmed {
 		in.engine.firstHeard(c, estimate)
 	}
-	if in.step.TimestampBy != nil {
+	if in.op.TimestampBy != nil {
 		if in.engine.config.Rules.LateArrival == value.Never {
 			return
 		}
@@ -147,8 +147,8 @@ func (e *Engine) firstHeard(c *clock, t value.Time) {
 // lowestWatermark is the lowest watermark of the input's lanes, or fallback if this task has none.
 func (in *input) lowestWatermark(fallback value.Time) value.Time {
 	lowest, found := value.Never, false
-	for _, c := range in.engine.lanes {
-		if c.lane.Input == in.index {
+	for _, c := range in.engine.partitions {
+		if c.partition.Input == in.index {
 			lowest, found = min(lowest, c.watermark), true
 		}
 	}

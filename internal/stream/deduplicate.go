@@ -9,7 +9,7 @@ import (
 // deduplicate keeps the first row of each key, and forgets the key once its time is up.
 type deduplicate struct {
 	*outlet
-	step     *plan.Deduplicate
+	op       *plan.Deduplicate
 	seen     map[string]struct{}
 	kept     queue[timer[string]] // in order; keys are forgotten in the order that their arena filled
 	arena    value.Arena
@@ -17,23 +17,23 @@ type deduplicate struct {
 	keyBytes int
 }
 
-func newDeduplicate(step *plan.Deduplicate, out *outlet) *deduplicate {
-	return &deduplicate{outlet: out, step: step, seen: map[string]struct{}{}}
+func newDeduplicate(op *plan.Deduplicate, out *outlet) *deduplicate {
+	return &deduplicate{outlet: out, op: op, seen: map[string]struct{}{}}
 }
 
-func (u *deduplicate) take(_ int, row []value.Value, place *value.Place) {
-	if err := u.key.read(u.step.Keys, u.reading(row, place)); err != nil {
-		u.fail(row, place, err)
+func (u *deduplicate) take(_ int, row []value.Value, order *value.RowOrder) {
+	if err := u.key.read(u.op.Keys, u.reading(row, order)); err != nil {
+		u.fail(row, order, err)
 		return
 	}
-	if !u.key.hasNull || !u.step.KeepNullKeys {
+	if !u.key.hasNull || !u.op.KeepNullKeys {
 		if _, repeated := u.seen[string(u.key.Bytes)]; repeated {
 			return
 		}
-		u.remember(place.Time, u.arena.String(u.key.text()))
+		u.remember(order.Time, u.arena.String(u.key.text()))
 	}
 	u.put(row...)
-	u.finish(*place)
+	u.finish(*order)
 }
 
 func (u *deduplicate) remember(at value.Time, key string) {
@@ -51,10 +51,10 @@ func (u *deduplicate) expire(now value.Time) {
 }
 
 func (u *deduplicate) due() value.Time {
-	if u.kept.len() == 0 || u.step.Within == value.Never {
+	if u.kept.len() == 0 || u.op.Within == value.Never {
 		return value.Never
 	}
-	return u.kept.at(0).at + u.step.Within
+	return u.kept.at(0).at + u.op.Within
 }
 
 func (u *deduplicate) save(w state.Writer) {

@@ -26,21 +26,21 @@ type drafts struct {
 type shownDraft struct {
 	names    []string
 	row      []value.Value
-	place    value.Place
+	order    value.RowOrder
 	revision uint64
 }
 
 func newDrafts(o *output) *drafts {
 	d := &drafts{output: o, shown: map[draftKey]*shownDraft{}}
-	for _, name := range o.options.DraftID {
-		d.idColumns = append(d.idColumns, columnIndex(o.step.Columns, name))
+	for _, name := range o.options.ProvisionalID {
+		d.idColumns = append(d.idColumns, columnIndex(o.op.Columns, name))
 	}
 	return d
 }
 
 // supersede notes a provisional or final row, which takes the place of the last provisional one.
-func (d *drafts) supersede(row []value.Value, place *value.Place) {
-	key, round := draftKey{place.Time, place.Offset}, &d.output.engine.draft
+func (d *drafts) supersede(row []value.Value, order *value.RowOrder) {
+	key, round := draftKey{order.Time, order.Offset}, &d.output.engine.draft
 	old := d.shown[key]
 	if old != nil && !d.sameDocument(old, row) {
 		d.retract(key)
@@ -52,11 +52,11 @@ func (d *drafts) supersede(row []value.Value, place *value.Place) {
 	if old == nil {
 		d.ending.add(key.end, key)
 	}
-	d.shown[key] = &shownDraft{d.output.step.Columns, value.Array(row).Clone().Elements(), *place, round.revision}
+	d.shown[key] = &shownDraft{d.output.op.Columns, value.Array(row).Clone().Elements(), *order, round.revision}
 }
 
 func (d *drafts) sameDocument(old *shownDraft, row []value.Value) bool {
-	if !slices.Equal(old.names, d.output.step.Columns) {
+	if !slices.Equal(old.names, d.output.op.Columns) {
 		return false
 	}
 	for i, values := range [2][]value.Value{old.row, row} {
@@ -71,7 +71,7 @@ func (d *drafts) sameDocument(old *shownDraft, row []value.Value) bool {
 func (d *drafts) retract(key draftKey) {
 	if old := d.shown[key]; old != nil {
 		e := d.output.engine
-		d.output.add(old.names, old.row, &old.place, e.draft.standing(e, value.Retracted))
+		d.output.add(old.names, old.row, &old.order, e.draft.version(e, value.Retracted))
 		delete(d.shown, key)
 	}
 }
@@ -96,17 +96,17 @@ func (d *drafts) save(e *state.Encoder) {
 	for _, shown := range d.shown {
 		saveNames(shown.names, e)
 		e.Row(shown.row)
-		e.Place(&shown.place)
+		e.Place(&shown.order)
 	}
 }
 
 func (d *drafts) load(from *state.Decoder) {
 	for range from.Len() {
-		shown := &shownDraft{names: loadNames(from), row: from.Row(), place: from.Place()}
-		if slices.Equal(shown.names, d.output.step.Columns) {
-			shown.names = d.output.step.Columns
+		shown := &shownDraft{names: loadNames(from), row: from.Row(), order: from.Order()}
+		if slices.Equal(shown.names, d.output.op.Columns) {
+			shown.names = d.output.op.Columns
 		}
-		key := draftKey{shown.place.Time, shown.place.Offset}
+		key := draftKey{shown.order.Time, shown.order.Offset}
 		d.shown[key] = shown
 		d.ending.add(key.end, key)
 	}

@@ -24,10 +24,10 @@ type driver struct {
 }
 
 type result struct {
-	fields   []value.Field
-	row      []value.Value
-	place    value.Place
-	standing value.Standing
+	fields  []value.Field
+	row     []value.Value
+	order   value.RowOrder
+	version value.ResultVersion
 }
 
 func newDriver(t testing.TB, query string, options plan.Options, adjust func(*Config)) *driver {
@@ -50,16 +50,16 @@ func (d *driver) collect(output int, results *value.Results) {
 	name := d.config.Plan.Outputs[output].Alias
 	position := uint64(0)
 	for _, r := range d.results[name] {
-		if provisional := r.standing.Revision > 0; !provisional || d.config.Outputs[output].Ordered {
+		if provisional := r.version.Revision > 0; !provisional || d.config.Outputs[output].Ordered {
 			position++
 		}
 	}
 	if results.First != position {
 		d.t.Fatalf("rows of %s start at position %d after %d rows", name, results.First, position)
 	}
-	for i, place := range results.Rows.Places {
+	for i, order := range results.Rows.Orders {
 		row := slices.Clone(results.Rows.Row(i))
-		d.results[name] = append(d.results[name], result{results.AppendFields(nil, i), row, place, results.Standings[i]})
+		d.results[name] = append(d.results[name], result{results.AppendFields(nil, i), row, order, results.Versions[i]})
 	}
 }
 
@@ -74,8 +74,8 @@ func (d *driver) setReferences(references map[string][]value.Value) {
 	}
 }
 
-func (d *driver) decode(lane value.Lane, messages []value.Message) value.Events {
-	input := d.config.Plan.Inputs[lane.Input]
+func (d *driver) decode(partition value.InputPartition, messages []value.Message) value.Events {
+	input := d.config.Plan.Inputs[partition.Input]
 	newDecoder, err := format.New(format.Options{Name: "json"}, input.Paths)
 	if err != nil {
 		d.t.Fatal(err)
@@ -88,13 +88,13 @@ func (d *driver) decode(lane value.Lane, messages []value.Message) value.Events 
 }
 
 // feed spoils the payloads afterwards, as a reused fetch buffer would.
-func (d *driver) feed(lane value.Lane, messages ...value.Message) {
+func (d *driver) feed(partition value.InputPartition, messages ...value.Message) {
 	messages = slices.Clone(messages)
 	for i := range messages {
 		messages[i].Payload = slices.Clone(messages[i].Payload)
 	}
-	events := d.decode(lane, messages)
-	d.engine.Feed(lane, events, d.now)
+	events := d.decode(partition, messages)
+	d.engine.Feed(partition, events, d.now)
 	for _, message := range messages {
 		clear(message.Payload)
 	}
@@ -131,8 +131,8 @@ func (d *driver) load(segments []state.Segment) {
 func (d *driver) restart() { d.load(d.save()) }
 
 func (d *driver) finish() {
-	for _, c := range d.engine.lanes {
-		d.engine.Finish(c.lane)
+	for _, c := range d.engine.partitions {
+		d.engine.Finish(c.partition)
 		d.engine.Advance()
 	}
 	d.flush()

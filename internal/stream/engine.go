@@ -40,7 +40,7 @@ type OutputOptions struct {
 	// Otherwise they come as soon as they are known.
 	Ordered bool
 	// DraftID, if set, asks for provisional rows, and names the columns that identify a document.
-	DraftID []string
+	ProvisionalID []string
 }
 
 // Config describes an engine.
@@ -74,7 +74,7 @@ type Config struct {
 type Engine struct {
 	config     Config
 	inputs     []*input
-	lanes      []*clock
+	partitions []*clock
 	graph      *graph      // nil under TIMESTAMP BY ... OVER
 	substreams *substreams // nil otherwise
 	outputs    []*output
@@ -102,7 +102,7 @@ type Engine struct {
 
 	dryRun        dryRun
 	applying      bool // an APPLY is pushing its rows
-	nestedApplies map[plan.Step]int
+	nestedApplies map[plan.Operator]int
 }
 
 // New makes an engine with no lanes and no state.
@@ -110,15 +110,15 @@ func New(config Config) *Engine {
 	e := &Engine{
 		config: config, frontier: value.Never, completeFrom: value.Beginning,
 		references: map[*plan.ReferenceJoin][]*referenceTable{}, stats: newStats(config.Plan, config.Counted),
-		keys: keySample{size: config.KeySample}, nestedApplies: nestedApplies(config.Plan.Steps),
+		keys: keySample{size: config.KeySample}, nestedApplies: nestedApplies(config.Plan.Operators),
 	}
 	config.Plan.Notify = e.notify
-	for i, step := range config.Plan.Inputs {
-		e.inputs = append(e.inputs, &input{engine: e, step: step, index: i, stats: &e.stats.Inputs[i], watermark: value.Beginning})
+	for i, op := range config.Plan.Inputs {
+		e.inputs = append(e.inputs, &input{engine: e, op: op, index: i, stats: &e.stats.Inputs[i], watermark: value.Beginning})
 	}
-	for i, step := range config.Plan.Outputs {
-		e.outputs = append(e.outputs, newOutput(e, i, step))
-		e.reach = max(e.reach, config.Plan.Reach[step])
+	for i, op := range config.Plan.Outputs {
+		e.outputs = append(e.outputs, newOutput(e, i, op))
+		e.reach = max(e.reach, config.Plan.Reach[op])
 	}
 	switch config.Role {
 	case Sender:
@@ -144,29 +144,29 @@ func (e *Engine) buildOperators() {
 }
 
 // Open adds a lane, which holds time back until it is heard from. Trimmed says that its first records are gone.
-func (e *Engine) Open(lane value.Lane, trimmed bool) {
-	if e.clockOf(lane) == nil {
-		e.lanes = append(e.lanes, newClock(lane, e.inputs[lane.Input].watermark, trimmed))
+func (e *Engine) Open(partition value.InputPartition, trimmed bool) {
+	if e.clockOf(partition) == nil {
+		e.partitions = append(e.partitions, newClock(partition, e.inputs[partition.Input].watermark, trimmed))
 	}
 }
 
 // Feed takes the next events of an open lane, and may overwrite their values. Now is the clock
 // reading for them: their processing time, and the measure of a stamp from the future.
-func (e *Engine) Feed(lane value.Lane, events value.Events, now value.Time) {
+func (e *Engine) Feed(partition value.InputPartition, events value.Events, now value.Time) {
 	e.keys.renew(now)
-	e.letters.feeding(lane, events.Messages)
-	e.inputs[lane.Input].feed(e.clockOf(lane), events, now)
-	e.letters.feeding(lane, nil)
+	e.letters.feeding(partition, events.Messages)
+	e.inputs[partition.Input].feed(e.clockOf(partition), events, now)
+	e.letters.feeding(partition, nil)
 }
 
 // Quiet reports that the lane was confirmed to have nothing more to read at that moment.
-func (e *Engine) Quiet(lane value.Lane, at value.Time) {
-	e.inputs[lane.Input].quiet(e.clockOf(lane), at)
+func (e *Engine) Quiet(partition value.InputPartition, at value.Time) {
+	e.inputs[partition.Input].quiet(e.clockOf(partition), at)
 }
 
 // Finish ends a lane. When all have ended, Advance closes every window.
-func (e *Engine) Finish(lane value.Lane) {
-	c := e.clockOf(lane)
+func (e *Engine) Finish(partition value.InputPartition) {
+	c := e.clockOf(partition)
 	e.frontier = min(e.frontier, c.watermark)
 	c.watermark = value.Never
 }
@@ -212,11 +212,11 @@ func (e *Engine) Waiting() bool {
 
 // Watermark is the lowest of the lanes' watermarks.
 func (e *Engine) Watermark() value.Time {
-	if len(e.lanes) == 0 {
+	if len(e.partitions) == 0 {
 		return value.Beginning
 	}
 	lowest := value.Never
-	for _, c := range e.lanes {
+	for _, c := range e.partitions {
 		lowest = min(lowest, c.watermark)
 	}
 	return lowest
@@ -225,16 +225,16 @@ func (e *Engine) Watermark() value.Time {
 // Frontier is the time from which results are incomplete because a lane ended, or value.Never.
 func (e *Engine) Frontier() value.Time { return e.frontier }
 
-// LaneTimes gives a lane's watermark, and how far in time its reading has come. The two differ when
+// PartitionTimes gives a lane's watermark, and how far in time its reading has come. The two differ when
 // no rule ties the watermark to the events.
-func (e *Engine) LaneTimes(lane value.Lane) (watermark, progress value.Time) {
-	c := e.clockOf(lane)
+func (e *Engine) PartitionTimes(partition value.InputPartition) (watermark, progress value.Time) {
+	c := e.clockOf(partition)
 	return c.watermark, max(c.watermark, c.newest-e.config.Rules.OutOfOrder)
 }
 
-func (e *Engine) clockOf(lane value.Lane) *clock {
-	for _, c := range e.lanes {
-		if c.lane == lane {
+func (e *Engine) clockOf(partition value.InputPartition) *clock {
+	for _, c := range e.partitions {
+		if c.partition == partition {
 			return c
 		}
 	}

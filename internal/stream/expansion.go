@@ -17,7 +17,7 @@ const (
 
 const (
 	valueBytes = int(unsafe.Sizeof(value.Value{}))
-	placeBytes = int(unsafe.Sizeof(value.Place{}))
+	placeBytes = int(unsafe.Sizeof(value.RowOrder{}))
 )
 
 var (
@@ -40,16 +40,16 @@ func (c cost) excess() error {
 
 // origin names the message behind a row, or a window's row itself.
 type origin struct {
-	offset int64
-	lane   uint32
-	window value.Time
+	offset    int64
+	partition uint32
+	window    value.Time
 }
 
-func originOf(place *value.Place) origin {
-	if place.Arrival == 0 {
-		return origin{place.Offset, place.Lane, place.Time}
+func originOf(order *value.RowOrder) origin {
+	if order.Arrival == 0 {
+		return origin{order.Offset, order.Partition, order.Time}
 	}
-	return origin{offset: place.Offset, lane: place.Lane}
+	return origin{offset: order.Offset, partition: order.Partition}
 }
 
 // expansion is a step's account of the message whose rows it is reading.
@@ -68,8 +68,8 @@ func (x *expansion) turnTo(message origin) {
 // admit reports whether the rows that expand would give are within the limits, and if not, makes the message's
 // one dead letter. Bound is at least their bytes. Where that is too much, a dry run finds the true cost, since
 // most of it is usually in columns that the next step drops.
-func (x *expansion) admit(o *outlet, row []value.Value, place *value.Place, bound float64, expand func()) bool {
-	if x.turnTo(originOf(place)); x.excess() != nil {
+func (x *expansion) admit(o *outlet, row []value.Value, order *value.RowOrder, bound float64, expand func()) bool {
+	if x.turnTo(originOf(order)); x.excess() != nil {
 		return false
 	}
 	if x.bound += bound; x.bound <= maxExpandedBytes {
@@ -83,7 +83,7 @@ func (x *expansion) admit(o *outlet, row []value.Value, place *value.Place, boun
 	x.cost, *run = run.cost, dryRun{}
 	err := x.excess()
 	if err != nil {
-		o.fail(row, place, err)
+		o.fail(row, order, err)
 	}
 	return err == nil
 }
@@ -117,22 +117,22 @@ func (run *dryRun) push(targets []port, rows *value.Batch) {
 			continue
 		}
 		for i := 0; i < rows.Len() && run.bytes <= maxExpandedBytes; i++ {
-			run.bytes += keptBytes(target, rows.Row(i), &rows.Places[i])
+			run.bytes += keptBytes(target, rows.Row(i), &rows.Orders[i])
 		}
 	}
 	run.over = run.excess() != nil
 }
 
 // keptBytes is the most that a port keeps of a row.
-func keptBytes(target port, row []value.Value, place *value.Place) int {
+func keptBytes(target port, row []value.Value, order *value.RowOrder) int {
 	switch target := target.(type) {
 	case *hopping:
-		return target.keptBytes(row, place)
+		return target.keptBytes(row, order)
 	case *session:
-		return target.keptBytes(row, place)
+		return target.keptBytes(row, order)
 	case *shuffle:
 		if target.partials != nil {
-			return target.partials.keptBytes(row, place)
+			return target.partials.keptBytes(row, order)
 		}
 	case *keySampler:
 		return 0
@@ -141,8 +141,8 @@ func keptBytes(target port, row []value.Value, place *value.Place) int {
 }
 
 // keptBytes counts a row's key, and its arguments to the aggregates that grow.
-func (g *grouping) keptBytes(row []value.Value, place *value.Place) int {
-	if !g.read(row, place, 0) {
+func (g *grouping) keptBytes(row []value.Value, order *value.RowOrder) int {
+	if !g.read(row, order, 0) {
 		return 0
 	}
 	size := len(g.key.Bytes)

@@ -45,8 +45,8 @@ func TestLargeArrayWhoseRowsAreSmallIsExpandedWholeAndCountedOnce(t *testing.T) 
 	d := start(t, "SELECT SUM(GetArrayLength(a.v) / x.ArrayValue) AS n INTO o FROM a CROSS APPLY GetArrayElements(a.v) AS x GROUP BY Tumbling(second, 10)", Rules{}, first)
 	d.feed(first, value.Message{Stamp: at(1), Payload: []byte(`{"v":[0,` + arrayOf(99_999, "100000")[1:] + "}")}, event(1, 11))
 	d.expect("o", "10:99999")
-	applied := slices.IndexFunc(d.config.Plan.Steps, func(step plan.Step) bool { _, is := step.(*plan.Apply); return is })
-	if rows := d.engine.Stats().Steps[applied].Rows; len(d.letters) != 1 || rows != 100_000 {
+	applied := slices.IndexFunc(d.config.Plan.Operators, func(op plan.Operator) bool { _, is := op.(*plan.Apply); return is })
+	if rows := d.engine.Stats().Operators[applied].Rows; len(d.letters) != 1 || rows != 100_000 {
 		t.Errorf("%d dead letters, and %d rows counted", len(d.letters), rows)
 	}
 }

@@ -11,7 +11,7 @@ import (
 // grouping is what all windows share: reading a row's group and arguments, and giving a group's row.
 type grouping struct {
 	*outlet
-	step    *plan.Window
+	op      *plan.Window
 	pool    *pool
 	key     rowKey
 	keys    value.Decoder
@@ -28,20 +28,20 @@ type group struct {
 	spelling spelling
 }
 
-func newGrouping(step *plan.Window, out *outlet) grouping {
-	p := newPool(step.Aggregates)
-	return grouping{outlet: out, step: step, pool: p, scratch: p.acquire()}
+func newGrouping(op *plan.Window, out *outlet) grouping {
+	p := newPool(op.Aggregates)
+	return grouping{outlet: out, op: op, pool: p, scratch: p.acquire()}
 }
 
 // read sets key and prepares the pool for staged row n, or sets the row aside and reports false.
-func (g *grouping) read(values []value.Value, place *value.Place, n int) bool {
-	row := g.reading(values, place)
-	err := g.key.read(g.step.Keys, row)
+func (g *grouping) read(values []value.Value, order *value.RowOrder, n int) bool {
+	row := g.reading(values, order)
+	err := g.key.read(g.op.Keys, row)
 	if err == nil {
 		err = g.pool.prepare(row, n)
 	}
 	if err != nil {
-		g.fail(values, place, err)
+		g.fail(values, order, err)
 	}
 	return err == nil
 }
@@ -69,20 +69,20 @@ func (g *grouping) giveGroup(key string, state group, end value.Time) {
 }
 
 func (g *grouping) giveSpan(k *keySpan, end value.Time) {
-	g.give(k.key, k.spellings.after(end-g.step.Size), end, func(a *pooled) (value.Value, error) { return k.result(a, g.scratch) })
+	g.give(k.key, k.spellings.after(end-g.op.Size), end, func(a *pooled) (value.Value, error) { return k.result(a, g.scratch) })
 }
 
 func (g *grouping) give(key string, spelled spelling, end value.Time, result func(*pooled) (value.Value, error)) {
-	place := g.placeOf(key, end)
+	order := g.orderOf(key, end)
 	if g.engine.draft.active {
-		g.engine.draft.revisit(g.step, &place)
+		g.engine.draft.revisit(g.op, &order)
 	}
-	g.keys.Bytes = value.BytesOver(key)
-	for i := range g.step.Keys {
+	g.keys.Bytes = value.UnsafeBytes(key)
+	for i := range g.op.Keys {
 		v := g.keys.Value()
 		if spelled.texts>>i&1 == 1 {
 			g.text = value.AppendKey(g.text[:0], v)
-			v = g.texts.Clone(value.TextOver(g.text))
+			v = g.texts.Clone(value.UnsafeText(g.text))
 		} else if spelled.floats>>i&1 == 1 && v.Kind() == value.KindBigint {
 			v = value.Float(float64(v.Bigint()))
 		}
@@ -91,20 +91,20 @@ func (g *grouping) give(key string, spelled spelling, end value.Time, result fun
 	for i := range g.pool.aggregates {
 		v, err := result(&g.pool.aggregates[i])
 		if err != nil {
-			g.fail(g.rows.Values[g.rows.Len()*g.rows.Width:], &place, err)
+			g.fail(g.rows.Values[g.rows.Len()*g.rows.Width:], &order, err)
 			g.abandon()
 			return
 		}
 		g.put(v)
 	}
-	g.finish(place)
+	g.finish(order)
 }
 
-func (g *grouping) placeOf(key string, end value.Time) value.Place {
-	lane := value.Lane{Partition: g.engine.config.Partition}
+func (g *grouping) orderOf(key string, end value.Time) value.RowOrder {
+	partition := value.InputPartition{Partition: g.engine.config.Partition}
 	hash := xxh3.HashString(key)
 	if g.salt != "" {
 		hash += 31 * xxh3.HashString(g.salt)
 	}
-	return value.Place{Time: end, Offset: int64(hash >> 1), Lane: lane.Code()}
+	return value.RowOrder{Time: end, Offset: int64(hash >> 1), Partition: partition.Code()}
 }

@@ -12,7 +12,7 @@ import (
 // history is what one analytic function remembers of one partition.
 type history interface {
 	// observe gives the function's value for a row, and remembers the row if it is a candidate.
-	observe(c *analyticCall, row *plan.Row, place *value.Place, candidate bool) (value.Value, error)
+	observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error)
 	// merge takes over an older history of the same function.
 	merge(c *analyticCall, older history)
 	release(c *analyticCall)
@@ -37,9 +37,9 @@ func (c *analyticCall) newHistory() history {
 // lagHistory holds the last few candidates, for LAG and LAST.
 type lagHistory struct{ recent queue[timer[value.Value]] }
 
-func (h *lagHistory) observe(c *analyticCall, row *plan.Row, place *value.Place, candidate bool) (value.Value, error) {
+func (h *lagHistory) observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
 	back := max(c.Offset, 1)
-	result, found := value.Null, h.recent.len() == back && h.recent.at(0).at >= place.Time-c.Duration
+	result, found := value.Null, h.recent.len() == back && h.recent.at(0).at >= order.Time-c.Duration
 	if found {
 		result = h.recent.at(0).item
 	}
@@ -51,7 +51,7 @@ func (h *lagHistory) observe(c *analyticCall, row *plan.Row, place *value.Place,
 		if h.recent.len() == back {
 			h.recent.pop()
 		}
-		h.recent.push(timer[value.Value]{place.Time, current.Clone()})
+		h.recent.push(timer[value.Value]{order.Time, current.Clone()})
 		if c.Offset == 0 {
 			return current, nil
 		}
@@ -87,8 +87,8 @@ func (h *lagHistory) load(_ *analyticCall, d *state.Decoder) {
 // firstHistory holds the end of the last interval that had a candidate.
 type firstHistory struct{ interval value.Time }
 
-func (h *firstHistory) observe(c *analyticCall, _ *plan.Row, place *value.Place, candidate bool) (value.Value, error) {
-	t := place.Time
+func (h *firstHistory) observe(c *analyticCall, _ *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
+	t := order.Time
 	if c.IncludesStart {
 		t += value.Tick
 	}
@@ -110,13 +110,13 @@ func (h *firstHistory) load(_ *analyticCall, d *state.Decoder) { h.interval = d.
 // aggregateHistory holds the candidates within the duration.
 type aggregateHistory struct{ span span }
 
-func (h *aggregateHistory) observe(c *analyticCall, row *plan.Row, place *value.Place, candidate bool) (value.Value, error) {
-	h.span.evict(c.pool, place.Time-c.Duration-value.Tick)
+func (h *aggregateHistory) observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
+	h.span.evict(c.pool, order.Time-c.Duration-value.Tick)
 	if candidate {
 		if err := c.pool.prepare(row, 0); err != nil {
 			return value.Null, err
 		}
-		h.span.add(c.pool, place)
+		h.span.add(c.pool, order)
 	}
 	return h.span.result(&c.pool.aggregates[0], c.scratch)
 }
@@ -136,7 +136,7 @@ func (h *aggregateHistory) load(c *analyticCall, d *state.Decoder) {
 // anomalyHistory holds a detector's model.
 type anomalyHistory struct{ detector function.Detector }
 
-func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, place *value.Place, candidate bool) (value.Value, error) {
+func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
 	if !candidate {
 		return value.Null, nil
 	}
@@ -144,7 +144,7 @@ func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, place *value.Pla
 	if err != nil || x.IsNull() {
 		return value.Null, err
 	}
-	return h.detector.Observe(x.Float(), place.Time, place.Time-c.Duration), nil
+	return h.detector.Observe(x.Float(), order.Time, order.Time-c.Duration), nil
 }
 
 // merge keeps the newer model, since a model depends on the order of all that it has seen.

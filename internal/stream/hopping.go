@@ -17,11 +17,11 @@ type hopping struct {
 	nextEnd value.Time // while any key is active
 }
 
-func newHopping(step *plan.Window, out *outlet) *hopping {
-	return &hopping{slicer: newSlicer(step, out), spans: map[string]*keySpan{}}
+func newHopping(op *plan.Window, out *outlet) *hopping {
+	return &hopping{slicer: newSlicer(op, out), spans: map[string]*keySpan{}}
 }
 
-func (h *hopping) overlaps() bool { return h.step.Kind == plan.Hopping && h.step.Size > h.step.Hop }
+func (h *hopping) overlaps() bool { return h.op.Kind == plan.Hopping && h.op.Size > h.op.Hop }
 
 // due is the end of the next window that has a row.
 func (h *hopping) due() value.Time {
@@ -29,7 +29,7 @@ func (h *hopping) due() value.Time {
 	case len(h.active) > 0:
 		return h.nextEnd
 	case h.overlaps() && len(h.slices) > 0:
-		return h.ends.next().CeilTo(h.step.Hop, h.step.Offset)
+		return h.ends.next().CeilTo(h.op.Hop, h.op.Offset)
 	default:
 		return h.ends.next()
 	}
@@ -57,7 +57,7 @@ func (h *hopping) closeOverlapping(end value.Time) {
 	}
 	kept := h.active[:0]
 	for _, k := range h.active {
-		if k.evict(h.pool, end-h.step.Size); k.empty() {
+		if k.evict(h.pool, end-h.op.Size); k.empty() {
 			k.release(h.pool)
 			delete(h.spans, k.key)
 			continue
@@ -66,7 +66,7 @@ func (h *hopping) closeOverlapping(end value.Time) {
 		kept = append(kept, k)
 	}
 	clear(h.active[len(kept):])
-	h.active, h.nextEnd = kept, end+h.step.Hop
+	h.active, h.nextEnd = kept, end+h.op.Hop
 }
 
 func (h *hopping) absorb(from *slice, key string, entry *tableEntry) {

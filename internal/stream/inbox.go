@@ -14,18 +14,18 @@ import (
 type inbox struct {
 	engine     *Engine
 	shuffles   []*outlet
-	expected   map[value.Lane]int64 // the next offset of each sender that has been heard from
-	unfinished []*unfinishedShipment
+	expected   map[value.InputPartition]int64 // the next offset of each sender that has been heard from
+	unfinished []*unfinishedShuffleBatch
 	entries    state.Decoder
 }
 
-// unfinishedShipment is the pieces that have come so far; header is that of the last.
-type unfinishedShipment struct {
-	header parcel
+// unfinishedShuffleBatch is the pieces that have come so far; header is that of the last.
+type unfinishedShuffleBatch struct {
+	header fragment
 	body   []byte
 }
 
-func newInbox(e *Engine) *inbox { return &inbox{engine: e, expected: map[value.Lane]int64{}} }
+func newInbox(e *Engine) *inbox { return &inbox{engine: e, expected: map[value.InputPartition]int64{}} }
 
 func (box *inbox) advance(watermark value.Time) {
 	for _, out := range box.shuffles {
@@ -38,7 +38,7 @@ func (box *inbox) advance(watermark value.Time) {
 func (e *Engine) Receive(messages []value.Message) error {
 	for i := range messages {
 		d := value.Decoder{Bytes: messages[i].Payload}
-		header := loadParcel(&d)
+		header := loadFragment(&d)
 		if d.Err() != nil {
 			return fmt.Errorf("offset %d holds a record that this release did not write", messages[i].Offset)
 		}
@@ -55,16 +55,16 @@ func (e *Engine) Receive(messages []value.Message) error {
 }
 
 // assemble adds a piece to its shipment, and gives the shipment once it is whole.
-func (box *inbox) assemble(header parcel, piece []byte) (body []byte, whole bool) {
+func (box *inbox) assemble(header fragment, piece []byte) (body []byte, whole bool) {
 	if header.pieces == 1 {
 		return piece, true
 	}
-	i := slices.IndexFunc(box.unfinished, func(u *unfinishedShipment) bool {
-		return u.header.lane == header.lane && u.header.owner == header.owner && u.header.from == header.from && u.header.to == header.to
+	i := slices.IndexFunc(box.unfinished, func(u *unfinishedShuffleBatch) bool {
+		return u.header.partition == header.partition && u.header.owner == header.owner && u.header.from == header.from && u.header.to == header.to
 	})
 	switch {
 	case i < 0 && header.piece == 0:
-		box.unfinished = append(box.unfinished, &unfinishedShipment{header, bytes.Clone(piece)})
+		box.unfinished = append(box.unfinished, &unfinishedShuffleBatch{header, bytes.Clone(piece)})
 	case i >= 0 && header.piece == box.unfinished[i].header.piece+1:
 		u := box.unfinished[i]
 		u.header, u.body = header, append(u.body, piece...)
@@ -73,27 +73,27 @@ func (box *inbox) assemble(header parcel, piece []byte) (body []byte, whole bool
 	return nil, false
 }
 
-func (box *inbox) open(header parcel, body []byte) error {
+func (box *inbox) open(header fragment, body []byte) error {
 	e := box.engine
-	expected, heard := box.expected[header.lane]
+	expected, heard := box.expected[header.partition]
 	if !heard {
 		expected = header.origin
 	}
 	if header.from > expected {
 		return fmt.Errorf("what offsets %d to %d of partition %d of %s gave is missing",
-			expected, header.from-1, header.lane.Partition, e.inputs[header.lane.Input].step.Alias)
+			expected, header.from-1, header.partition.Partition, e.inputs[header.partition.Input].op.Alias)
 	}
 	if header.to > expected && (header.from == expected || !header.partials) || header.to == expected {
-		e.Open(header.lane, false)
-		c := e.clockOf(header.lane)
+		e.Open(header.partition, false)
+		c := e.clockOf(header.partition)
 		if header.to > expected {
 			box.unpack(body, expected, c.watermark)
 		}
 		expected, c.watermark = header.to, max(c.watermark, header.watermark)
-		box.expected[header.lane], e.completeFrom = expected, max(e.completeFrom, header.completeFrom)
+		box.expected[header.partition], e.completeFrom = expected, max(e.completeFrom, header.completeFrom)
 	}
-	box.unfinished = slices.DeleteFunc(box.unfinished, func(u *unfinishedShipment) bool {
-		return u.header.lane == header.lane && (u.header.to <= expected || u.header.piece+1 == u.header.pieces)
+	box.unfinished = slices.DeleteFunc(box.unfinished, func(u *unfinishedShuffleBatch) bool {
+		return u.header.partition == header.partition && (u.header.to <= expected || u.header.piece+1 == u.header.pieces)
 	})
 	if box.entries.Err() != nil {
 		return errors.New("the record is damaged")
@@ -116,18 +116,18 @@ func (box *inbox) unpack(body []byte, expected int64, floor value.Time) {
 			out.targets[0].(*hopping).mergeSaved(max(d.Time(), floor), d)
 			continue
 		}
-		if place, row := d.Place(), d.Row(); place.Offset >= expected && d.Err() == nil {
-			place.MoveTo(max(place.Time, floor))
+		if order, row := d.Order(), d.Row(); order.Offset >= expected && d.Err() == nil {
+			order.MoveTo(max(order.Time, floor))
 			out.put(row...)
-			out.finish(place)
+			out.finish(order)
 		}
 	}
 }
 
 func (box *inbox) save(e *value.Encoder) {
 	e.Len(len(box.expected))
-	for lane, offset := range box.expected {
-		e.Uint(uint64(lane.Code()))
+	for partition, offset := range box.expected {
+		e.Uint(uint64(partition.Code()))
 		e.Int(offset)
 	}
 	e.Len(len(box.unfinished))
@@ -139,10 +139,10 @@ func (box *inbox) save(e *value.Encoder) {
 
 func (box *inbox) load(d *value.Decoder) {
 	for range d.Len() {
-		lane := value.LaneOf(uint32(d.Uint()))
-		box.expected[lane] = d.Int()
+		partition := value.InputPartitionOf(uint32(d.Uint()))
+		box.expected[partition] = d.Int()
 	}
 	for range d.Len() {
-		box.unfinished = append(box.unfinished, &unfinishedShipment{loadParcel(d), bytes.Clone(d.Blob())})
+		box.unfinished = append(box.unfinished, &unfinishedShuffleBatch{loadFragment(d), bytes.Clone(d.Blob())})
 	}
 }

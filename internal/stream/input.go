@@ -13,19 +13,19 @@ import (
 // input turns decoded events into timestamped rows.
 type input struct {
 	engine    *Engine
-	step      *plan.Input
+	op        *plan.Input
 	index     int
 	stats     *InputStats
 	watermark value.Time // the last one passed on
 	row       plan.Row
-	places    []value.Place
+	orders    []value.RowOrder
 	times     value.TimeParser
 }
 
 // feed stamps the events and passes on those that are kept, moving them up over the others in place.
 func (in *input) feed(c *clock, events value.Events, now value.Time) {
 	width, unread := events.Width, events.Values
-	kept := value.Batch{Width: width, Values: unread[:0], Places: in.places[:0]}
+	kept := value.Batch{Width: width, Values: unread[:0], Orders: in.orders[:0]}
 	for i := range events.Messages {
 		message := &events.Messages[i]
 		rows := unread[:int(message.Events)*width]
@@ -34,31 +34,31 @@ func (in *input) feed(c *clock, events value.Events, now value.Time) {
 		if !ok {
 			continue
 		}
-		place := value.Place{Arrival: c.arrival, Offset: message.Offset, Lane: c.lane.Code()}
+		order := value.RowOrder{Arrival: c.arrival, Offset: message.Offset, Partition: c.partition.Code()}
 		if c.arrival == value.NoStamp {
 			// With nothing to say when they came, events keep their order in the file.
-			place.Arrival = 1 + value.Time(message.Offset)
+			order.Arrival = 1 + value.Time(message.Offset)
 		}
-		for ; place.Index < uint32(message.Events); place.Index++ {
-			row := rows[int(place.Index)*width:][:width]
-			if len(in.step.Metadata) > 0 {
-				in.fillMetadata(row, message, &place, arrival, now)
+		for ; order.Index < uint32(message.Events); order.Index++ {
+			row := rows[int(order.Index)*width:][:width]
+			if len(in.op.Metadata) > 0 {
+				in.fillMetadata(row, message, &order, arrival, now)
 			}
-			if !in.stamp(c, row, message, &place, arrival, now) {
+			if !in.stamp(c, row, message, &order, arrival, now) {
 				continue
 			}
 			if next := len(kept.Values); width > 0 && &kept.Values[:next+1][next] != &row[0] {
 				copy(kept.Values[next:next+width], row)
 			}
-			kept.Values, kept.Places = kept.Values[:len(kept.Values)+width], append(kept.Places, place)
+			kept.Values, kept.Orders = kept.Values[:len(kept.Values)+width], append(kept.Orders, order)
 		}
 		if kept.Len() >= batchRows || in.engine.substreams != nil {
 			in.pass(&kept)
-			kept.Values, kept.Places = unread[:0], kept.Places[:0]
+			kept.Values, kept.Orders = unread[:0], kept.Orders[:0]
 		}
 	}
 	in.pass(&kept)
-	in.places = kept.Places
+	in.orders = kept.Orders
 }
 
 func (in *input) pass(rows *value.Batch) {
@@ -87,18 +87,18 @@ func (in *input) admit(c *clock, message *value.Message, now value.Time) (arriva
 }
 
 // stamp gives an event its time, or sets it aside and reports false.
-func (in *input) stamp(c *clock, row []value.Value, message *value.Message, place *value.Place, arrival, now value.Time) bool {
-	if in.step.Complete != nil {
-		if err := in.step.Complete(row); err != nil {
+func (in *input) stamp(c *clock, row []value.Value, message *value.Message, order *value.RowOrder, arrival, now value.Time) bool {
+	if in.op.Complete != nil {
+		if err := in.op.Complete(row); err != nil {
 			return in.setAside(c, message, value.Undecodable, err.Error())
 		}
 	}
-	if err := castDeclared(row, in.step.Declared); err != nil {
+	if err := castDeclared(row, in.op.Declared); err != nil {
 		return in.setAside(c, message, value.Undecodable, err.Error())
 	}
-	if in.step.TimestampBy == nil {
-		place.Time = in.arrivalTimestamp(c, arrival)
-		return in.accept(c, place.Time)
+	if in.op.TimestampBy == nil {
+		order.Time = in.arrivalTimestamp(c, arrival)
+		return in.accept(c, order.Time)
 	}
 	in.row.Values = row
 	own, err := in.ownTime()
@@ -107,22 +107,22 @@ func (in *input) stamp(c *clock, row []value.Value, message *value.Message, plac
 	}
 	newest := &c.newest
 	if in.engine.substreams != nil {
-		if newest, err = in.engine.substreams.find(c, in.step.Over, &in.row); err != nil {
+		if newest, err = in.engine.substreams.find(c, in.op.Over, &in.row); err != nil {
 			return in.setAside(c, message, value.NoTimestamp, err.Error())
 		}
 	}
-	place.Time = own
+	order.Time = own
 	if rules := &in.engine.config.Rules; !rules.Off {
 		var reason value.Reason
-		if place.Time, reason = in.applyRules(c, *newest, own, arrival, now); reason != "" {
+		if order.Time, reason = in.applyRules(c, *newest, own, arrival, now); reason != "" {
 			return in.setAside(c, message, reason, explainDrop(reason, own, arrival, max(*newest-rules.OutOfOrder, c.watermark)))
 		}
-		*newest, place.Moved = max(*newest, place.Time), place.Time-own
+		*newest, order.Moved = max(*newest, order.Time), order.Time-own
 		if in.engine.substreams == nil {
-			c.watermark = max(c.watermark, place.Time-rules.OutOfOrder)
+			c.watermark = max(c.watermark, order.Time-rules.OutOfOrder)
 		}
 	}
-	return in.accept(c, place.Time)
+	return in.accept(c, order.Time)
 }
 
 func (in *input) accept(c *clock, t value.Time) bool {
@@ -138,7 +138,7 @@ func (in *input) accept(c *clock, t value.Time) bool {
 
 // ownTime evaluates TIMESTAMP BY. A field that it names directly becomes a datetime.
 func (in *input) ownTime() (value.Time, error) {
-	by := in.step.TimestampBy
+	by := in.op.TimestampBy
 	v, err := evaluate(by, &in.row)
 	if err != nil {
 		return 0, err
@@ -234,8 +234,8 @@ func castColumn(v value.Value, column *plan.Declared) (value.Value, error) {
 func (in *input) setAside(c *clock, message *value.Message, reason value.Reason, detail string) bool {
 	in.stats.SetAside[reasonIndex(reason)]++
 	in.engine.letters.add(value.DeadLetter{
-		Reason: reason, Detail: detail, Origin: in.step.Alias,
-		Partition: c.lane.Partition, Offset: message.Offset, Payload: message.Payload,
+		Reason: reason, Detail: detail, Origin: in.op.Alias,
+		Partition: c.partition.Partition, Offset: message.Offset, Payload: message.Payload,
 	})
 	return false
 }

@@ -25,8 +25,8 @@ func (in *intake) add(rows *value.Batch) {
 	if in.rows.Len() == 0 {
 		in.rows.Width, in.first, in.last = rows.Width, value.Never, value.Beginning
 	}
-	for i := range rows.Places {
-		in.first, in.last = min(in.first, rows.Places[i].Time), max(in.last, rows.Places[i].Time)
+	for i := range rows.Orders {
+		in.first, in.last = min(in.first, rows.Orders[i].Time), max(in.last, rows.Orders[i].Time)
 	}
 	for i, v := range rows.Values {
 		// The rows that a join or an APPLY makes of one event share one copy of its large values.
@@ -36,7 +36,7 @@ func (in *intake) add(rows *value.Batch) {
 			in.rows.Values, in.contents = append(in.rows.Values, in.arena.Clone(v)), in.contents+size
 		}
 	}
-	in.rows.Places = append(in.rows.Places, rows.Places...)
+	in.rows.Orders = append(in.rows.Orders, rows.Orders...)
 }
 
 // earliest is the time of the oldest row, or value.Never.
@@ -50,9 +50,9 @@ func (in *intake) earliest() value.Time {
 // drain gives the rows in order, in memory of their own.
 func (in *intake) drain() value.Batch {
 	in.sort()
-	sorted := value.Batch{Width: in.rows.Width, Values: make([]value.Value, 0, len(in.rows.Values)), Places: make([]value.Place, 0, in.rows.Len())}
+	sorted := value.Batch{Width: in.rows.Width, Values: make([]value.Value, 0, len(in.rows.Values)), Orders: make([]value.RowOrder, 0, in.rows.Len())}
 	for _, i := range in.order {
-		sorted.Append(in.rows.Row(int(i)), in.rows.Places[i])
+		sorted.Append(in.rows.Row(int(i)), in.rows.Orders[i])
 	}
 	in.rows.Reset()
 	in.contents = 0
@@ -61,18 +61,18 @@ func (in *intake) drain() value.Batch {
 
 // sort deals the rows into about as many spans of time as there are rows, and compares only within a span.
 func (in *intake) sort() {
-	places := in.rows.Places
-	shift := bits.Len64(uint64(in.last-in.first) / uint64(len(places)))
-	spanOf := func(i int) uint64 { return uint64(places[i].Time-in.first) >> shift }
-	in.order = slices.Grow(in.order[:0], len(places))[:len(places)]
-	in.ends = append(in.ends[:0], make([]int32, len(places)+1)...)
-	for i := range places {
+	orders := in.rows.Orders
+	shift := bits.Len64(uint64(in.last-in.first) / uint64(len(orders)))
+	spanOf := func(i int) uint64 { return uint64(orders[i].Time-in.first) >> shift }
+	in.order = slices.Grow(in.order[:0], len(orders))[:len(orders)]
+	in.ends = append(in.ends[:0], make([]int32, len(orders)+1)...)
+	for i := range orders {
 		in.ends[spanOf(i)+1]++
 	}
-	for span := range places {
+	for span := range orders {
 		in.ends[span+1] += in.ends[span]
 	}
-	for i := range places {
+	for i := range orders {
 		end := &in.ends[spanOf(i)]
 		in.order[*end] = int32(i)
 		*end++
@@ -80,7 +80,7 @@ func (in *intake) sort() {
 	start := int32(0)
 	for _, end := range in.ends {
 		if end-start > 1 {
-			slices.SortFunc(in.order[start:end], func(a, b int32) int { return places[a].Compare(&places[b]) })
+			slices.SortFunc(in.order[start:end], func(a, b int32) int { return orders[a].Compare(&orders[b]) })
 		}
 		start = end
 	}

@@ -19,7 +19,7 @@ const (
 // one could match. Rows come in time order, so they leave in the order that they came.
 type join struct {
 	matcher
-	step    *plan.Join
+	op      *plan.Join
 	sides   [2]joinSide
 	buckets map[string]*bucket
 	// expansion counts one message's rows at one instant, which no watermark can let out of a sorter in between.
@@ -34,7 +34,7 @@ type joinSide struct {
 
 type waitingRow struct {
 	values  []value.Value
-	place   value.Place
+	order   value.RowOrder
 	bucket  *bucket // nil for a NULL key
 	next    int     // the number of the bucket's next row on this side
 	matched bool
@@ -46,41 +46,41 @@ type bucket struct {
 	first, last [2]int
 }
 
-func newJoin(step *plan.Join, out *outlet) *join {
+func newJoin(op *plan.Join, out *outlet) *join {
 	return &join{
-		matcher: newMatcher(&step.Matching, out), step: step,
-		sides: [2]joinSide{{keep: step.Upper}, {keep: -step.Lower}}, buckets: map[string]*bucket{},
+		matcher: newMatcher(&op.Matching, out), op: op,
+		sides: [2]joinSide{{keep: op.Upper}, {keep: -op.Lower}}, buckets: map[string]*bucket{},
 	}
 }
 
 func (s *joinSide) row(number int) *waitingRow { return s.waiting.at(number - s.gone) }
 
-func (j *join) readKey(side int, values []value.Value, place *value.Place) error {
+func (j *join) readKey(side int, values []value.Value, order *value.RowOrder) error {
 	keys := j.on.LeftKeys
 	if side == rightSide {
 		keys = j.on.RightKeys
 	}
-	return j.key.read(keys, j.reading(values, place))
+	return j.key.read(keys, j.reading(values, order))
 }
 
-func (j *join) take(side int, values []value.Value, place *value.Place) {
-	if err := j.readKey(side, values, place); err != nil {
-		j.fail(values, place, err)
+func (j *join) take(side int, values []value.Value, order *value.RowOrder) {
+	if err := j.readKey(side, values, order); err != nil {
+		j.fail(values, order, err)
 		return
 	}
 	j.noticeKinds(&j.key)
-	if j.expansion.turnTo(origin{place.Offset, place.Lane, place.Time}); j.expansion.bytes > maxExpandedBytes && j.feedsSorter() {
-		j.fail(values, place, errTooManyBytes)
+	if j.expansion.turnTo(origin{order.Offset, order.Partition, order.Time}); j.expansion.bytes > maxExpandedBytes && j.feedsSorter() {
+		j.fail(values, order, errTooManyBytes)
 		return
 	}
-	row := waitingRow{values: values, place: *place}
+	row := waitingRow{values: values, order: *order}
 	if row.bucket = j.buckets[string(j.key.Bytes)]; row.bucket != nil {
 		j.probe(side, &row)
 	}
 	switch {
 	case side == leftSide && j.sides[side].keep < 0:
 		if !row.matched {
-			j.unmatched(values, *place)
+			j.unmatched(values, *order)
 		}
 	case j.key.hasNull:
 		if side == leftSide {
@@ -101,7 +101,7 @@ func (j *join) probe(side int, row *waitingRow) {
 	gap, matches := -j.sides[side].keep, 0
 	for number := row.bucket.first[1-side]; number != endOfList; number = other.row(number).next {
 		left, right := row, other.row(number)
-		if row.place.Time-right.place.Time < gap {
+		if row.order.Time-right.order.Time < gap {
 			return
 		}
 		if side == rightSide {
@@ -111,9 +111,9 @@ func (j *join) probe(side int, row *waitingRow) {
 			continue
 		}
 		// Child 0 is a left row's NULL row, and in a self-join both sides share a place.
-		place := row.place.Child(1 + 2*matches + side)
-		place.Moved = place.Time - max(left.place.OwnTime(), right.place.OwnTime())
-		if j.match(left.values, right.values, place) {
+		order := row.order.Child(1 + 2*matches + side)
+		order.Moved = order.Time - max(left.order.OwnTime(), right.order.OwnTime())
+		if j.match(left.values, right.values, order) {
 			left.matched = true
 			matches++
 			j.expansion.bytes += placeBytes + j.rows.Width*valueBytes
@@ -146,7 +146,7 @@ func (s *joinSide) due() value.Time {
 	if s.waiting.len() == 0 {
 		return value.Never
 	}
-	return s.waiting.at(0).place.Time + s.keep
+	return s.waiting.at(0).order.Time + s.keep
 }
 
 func (j *join) expire(now value.Time) {
@@ -161,8 +161,8 @@ func (j *join) expire(now value.Time) {
 				}
 			}
 			if side == leftSide && !row.matched {
-				row.place.Time += s.keep
-				j.unmatched(row.values, row.place)
+				row.order.Time += s.keep
+				j.unmatched(row.values, row.order)
 			}
 		}
 	}
@@ -180,7 +180,7 @@ func (j *join) save(w state.Writer) {
 				}
 				e := w.Item(key)
 				e.Row(row.values)
-				e.Place(&row.place)
+				e.Place(&row.order)
 				e.Bool(row.matched)
 				if e.Bool(row.bucket != nil); row.bucket != nil {
 					e.Text(key)
@@ -197,7 +197,7 @@ func (j *join) load(r state.Reader) {
 	for side := range sides {
 		rows := sides[side].waiting.all()
 		for d := range r.List() {
-			row := waitingRow{values: d.Rows(side, 1), place: d.Place(), matched: d.Bool()}
+			row := waitingRow{values: d.Rows(side, 1), order: d.Order(), matched: d.Bool()}
 			if keyed := d.Bool(); keyed {
 				row.bucket = &bucket{key: string(d.Blob())}
 			}
@@ -207,13 +207,13 @@ func (j *join) load(r state.Reader) {
 			return
 		}
 		if sides[side].waiting.len() > 0 || len(r) > 1 {
-			slices.SortStableFunc(rows, func(a, b waitingRow) int { return a.place.Compare(&b.place) })
+			slices.SortStableFunc(rows, func(a, b waitingRow) int { return a.order.Compare(&b.order) })
 		}
 		j.sides[side].waiting = queue[waitingRow]{items: rows[:0]} // refilled in place
 		for _, row := range rows {
 			if row.bucket != nil {
 				key := row.bucket.key
-				if j.readKey(side, row.values, &row.place) == nil {
+				if j.readKey(side, row.values, &row.order) == nil {
 					key = j.key.text()
 				}
 				if row.bucket = j.buckets[key]; row.bucket == nil {

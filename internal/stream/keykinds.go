@@ -32,7 +32,7 @@ func (k *rowKey) kinds() KeyKinds {
 
 // TakeKeyKinds gives what each keyed operator of a Receiver has read or loaded since the last call, in order of their IDs.
 func (e *Engine) TakeKeyKinds() (all []KeyKinds) {
-	byID := func(a, b heldStep) int { return cmp.Compare(a.step.Base().State.ID, b.step.Base().State.ID) }
+	byID := func(a, b heldStep) int { return cmp.Compare(a.op.Base().State.ID, b.op.Base().State.ID) }
 	for _, step := range slices.SortedStableFunc(slices.Values(e.graph.holders), byID) {
 		for _, key := range keysOf(step.holder) {
 			if key.strict {

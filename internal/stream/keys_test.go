@@ -76,9 +76,9 @@ func TestEverySpellingOfAKeyReachesOneReceiver(t *testing.T) {
 				options := plan.Options{Broker: true, Repartition: 8, Inputs: []plan.InputOptions{{Name: "a"}}}
 				sender := newDriver(t, "SELECT k, COUNT(*) AS n"+keyedFrom+"GROUP BY k, "+window, options, func(c *Config) { c.Role = Sender })
 				sender.engine.Open(first, false)
-				sender.engine.config.Link.Send = func(receiver int, parcel []byte) {
-					d := value.Decoder{Bytes: parcel}
-					if loadParcel(&d); len(d.Bytes) > 0 {
+				sender.engine.config.Link.Send = func(receiver int, fragment []byte) {
+					d := value.Decoder{Bytes: fragment}
+					if loadFragment(&d); len(d.Bytes) > 0 {
 						sizes[receiver] = append(sizes[receiver], len(d.Bytes))
 					}
 				}

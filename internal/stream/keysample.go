@@ -67,10 +67,10 @@ type keySampler struct {
 }
 
 // sampleKeys adds a sampler to the readers of a step, if a stateful one among them trusts their key.
-func (e *Engine) sampleKeys(step plan.Step, out *outlet) {
+func (e *Engine) sampleKeys(op plan.Operator, out *outlet) {
 	checks := e.config.Plan.KeyChecks
 	for i := range checks {
-		if checks[i].Source == step && e.keys.size > 0 {
+		if checks[i].Source == op && e.keys.size > 0 {
 			out.targets = append(out.targets, &keySampler{keySample: &e.keys, check: &checks[i], seed: xxh3.HashString(checks[i].Inputs)})
 		}
 	}
@@ -81,13 +81,13 @@ func (s *keySampler) push(rows *value.Batch) {
 	if s.seen == nil {
 		s.renew(0) // restored rows can come before the first event
 	}
-	for i := range rows.Places {
+	for i := range rows.Orders {
 		s.row.Values = rows.Row(i)
 		key, err := evaluate(&s.check.Key, &s.row)
 		text := key.Text()
 		if key.Kind() != value.KindText && !key.IsNull() {
 			s.scratch = value.AppendPlain(s.scratch[:0], key)
-			text = value.TextOver(s.scratch).Text()
+			text = value.UnsafeText(s.scratch).Text()
 		}
 		hash := xxh3.HashString(text) ^ s.seed
 		if hash > s.ceiling || text == "" || err != nil {

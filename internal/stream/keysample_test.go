@@ -14,7 +14,7 @@ func keyedTask(t *testing.T, query string, size int) *driver {
 	options := plan.Options{Broker: true, Inputs: []plan.InputOptions{{Name: "a", PartitionKey: "k"}, {Name: "b", PartitionKey: "j"}}}
 	d := newDriver(t, query, options, func(c *Config) { c.KeySample, c.Rules.LateArrival = size, value.Never })
 	for input := range d.config.Plan.Inputs {
-		d.engine.Open(value.Lane{Input: input}, false)
+		d.engine.Open(value.InputPartition{Input: input}, false)
 	}
 	return d
 }
@@ -25,7 +25,7 @@ func (d *driver) sample(input int, keys ...string) map[string]string {
 	for i, key := range keys {
 		messages = append(messages, value.Message{Offset: int64(i), Stamp: at(0), Payload: fmt.Appendf(nil, `{"%c":%s,"ts":%q}`, "kj"[input], key, at(0))})
 	}
-	d.feed(value.Lane{Input: input}, messages...)
+	d.feed(value.InputPartition{Input: input}, messages...)
 	sampled := map[string]string{}
 	for _, key := range d.engine.TakeSampledKeys() {
 		sampled[key.Digest] = key.Text

@@ -25,10 +25,10 @@ type letterbox struct {
 	stepStart int    // where the current step's letters begin
 	taken     uint64 // how many were handed out before those waiting
 
-	lane     value.Lane
-	messages []value.Message  // those being fed
-	copies   map[int64][]byte // of their payloads, by offset: one serves all of a message's letters
-	rendered int              // bytes of JSON made of rows in this step
+	partition value.InputPartition
+	messages  []value.Message  // those being fed
+	copies    map[int64][]byte // of their payloads, by offset: one serves all of a message's letters
+	rendered  int              // bytes of JSON made of rows in this step
 }
 
 // TakeDeadLetters hands over the letters of the steps that have ended. First counts the letters before
@@ -40,8 +40,8 @@ func (e *Engine) TakeDeadLetters() (first uint64, letters []value.DeadLetter) {
 	return first, letters
 }
 
-func (box *letterbox) feeding(lane value.Lane, messages []value.Message) {
-	box.lane, box.messages, box.copies = lane, messages, nil
+func (box *letterbox) feeding(partition value.InputPartition, messages []value.Message) {
+	box.partition, box.messages, box.copies = partition, messages, nil
 }
 
 func (box *letterbox) full() bool { return len(box.waiting)-box.stepStart >= maxLettersPerStep }
@@ -105,18 +105,18 @@ func (box *letterbox) forgetOldest() {
 }
 
 // payloadAt is the bytes of the message behind a row, if it is still at hand.
-func (box *letterbox) payloadAt(place *value.Place) ([]byte, bool) {
-	i, found := slices.BinarySearchFunc(box.messages, place.Offset, func(m value.Message, offset int64) int {
+func (box *letterbox) payloadAt(order *value.RowOrder) ([]byte, bool) {
+	i, found := slices.BinarySearchFunc(box.messages, order.Offset, func(m value.Message, offset int64) int {
 		return cmp.Compare(m.Offset, offset)
 	})
-	if !found || box.lane.Code() != place.Lane {
+	if !found || box.partition.Code() != order.Partition {
 		return nil, false
 	}
 	return box.messages[i].Payload, true
 }
 
 // fail sets aside a row on which one of the step's expressions failed.
-func (o *outlet) fail(row []value.Value, place *value.Place, err error) {
+func (o *outlet) fail(row []value.Value, order *value.RowOrder, err error) {
 	if o.engine.draft.active || o.engine.dryRun.active {
 		return // the final row will report it, once
 	}
@@ -125,10 +125,10 @@ func (o *outlet) fail(row []value.Value, place *value.Place, err error) {
 	}
 	letter := value.DeadLetter{Reason: value.RunTime, Detail: err.Error(), Origin: o.stats.Name, Partition: -1}
 	found := false
-	if fromEvent := place.Arrival != 0; fromEvent {
-		lane := value.LaneOf(place.Lane)
-		letter.Origin, letter.Partition, letter.Offset = o.engine.inputs[lane.Input].step.Alias, lane.Partition, place.Offset
-		letter.Payload, found = o.engine.letters.payloadAt(place)
+	if fromEvent := order.Arrival != 0; fromEvent {
+		partition := value.InputPartitionOf(order.Partition)
+		letter.Origin, letter.Partition, letter.Offset = o.engine.inputs[partition.Input].op.Alias, partition.Partition, order.Offset
+		letter.Payload, found = o.engine.letters.payloadAt(order)
 	}
 	if found {
 		o.engine.letters.add(letter)

@@ -10,7 +10,7 @@ import (
 // referenceJoin matches each row with the snapshot in force at its time. Like a slicer, it works in stages.
 type referenceJoin struct {
 	matcher
-	step       *plan.ReferenceJoin
+	op         *plan.ReferenceJoin
 	candidates []int
 	expansion  expansion
 
@@ -33,9 +33,9 @@ func (j *referenceJoin) push(rows *value.Batch) {
 		j.stage(rows, start, min(start+stagedRows, rows.Len()))
 		j.findStaged()
 		for n := range j.lookups {
-			row, place := rows.Row(start+n), &rows.Places[start+n]
-			if err := j.join(&j.lookups[n], row, place); err != nil {
-				j.fail(row, place, err)
+			row, order := rows.Row(start+n), &rows.Orders[start+n]
+			if err := j.join(&j.lookups[n], row, order); err != nil {
+				j.fail(row, order, err)
 			}
 		}
 	}
@@ -44,13 +44,13 @@ func (j *referenceJoin) push(rows *value.Batch) {
 }
 
 func (j *referenceJoin) stage(rows *value.Batch, start, end int) {
-	tables := j.engine.references[j.step]
+	tables := j.engine.references[j.op]
 	j.lookups, j.stagedKeys = j.lookups[:0], j.stagedKeys[:0]
 	for i := start; i < end; i++ {
 		var l lookup
-		place := &rows.Places[i]
-		if n := sort.Search(len(tables), func(n int) bool { return tables[n].from > place.Time }); n > 0 {
-			l.table, l.err = tables[n-1], j.key.read(j.on.LeftKeys, j.reading(rows.Row(i), place))
+		order := &rows.Orders[i]
+		if n := sort.Search(len(tables), func(n int) bool { return tables[n].from > order.Time }); n > 0 {
+			l.table, l.err = tables[n-1], j.key.read(j.on.LeftKeys, j.reading(rows.Row(i), order))
 			l.hash, j.stagedKeys = hashKey(j.key.text()), append(j.stagedKeys, j.key.Bytes...)
 			j.noticeKinds(&l.table.key)
 		}
@@ -69,7 +69,7 @@ func (j *referenceJoin) findStaged() {
 	for n := range lookups {
 		l := &lookups[n]
 		if l.table != nil {
-			l.found = l.table.byKey.find(value.TextOver(j.stagedKeys[keyStart:l.keyEnd]).Text(), l.hash)
+			l.found = l.table.byKey.find(value.UnsafeText(j.stagedKeys[keyStart:l.keyEnd]).Text(), l.hash)
 		}
 		keyStart = l.keyEnd
 	}
@@ -81,47 +81,47 @@ func (j *referenceJoin) findStaged() {
 	j.touched = touched
 }
 
-func (j *referenceJoin) join(l *lookup, row []value.Value, place *value.Place) error {
-	if err := j.listCandidates(l, row, place); err != nil {
+func (j *referenceJoin) join(l *lookup, row []value.Value, order *value.RowOrder) error {
+	if err := j.listCandidates(l, row, order); err != nil {
 		return err
 	}
-	if j.admits(l, row, place) {
-		j.matchCandidates(l, row, place)
+	if j.admits(l, row, order) {
+		j.matchCandidates(l, row, order)
 	}
 	return nil
 }
 
 // admits keeps a message whose events each join many rows within the limits.
-func (j *referenceJoin) admits(l *lookup, row []value.Value, place *value.Place) bool {
+func (j *referenceJoin) admits(l *lookup, row []value.Value, order *value.RowOrder) bool {
 	const few = 16
 	if len(j.candidates) <= few || j.engine.dryRun.active {
 		return !j.engine.dryRun.over
 	}
 	bound := float64(len(j.candidates)) * float64(rowSize(row)+rowSize(l.table.rows.Row(j.candidates[0])))
-	return j.expansion.admit(j.outlet, row, place, bound, func() { j.matchCandidates(l, row, place) })
+	return j.expansion.admit(j.outlet, row, order, bound, func() { j.matchCandidates(l, row, order) })
 }
 
-func (j *referenceJoin) matchCandidates(l *lookup, row []value.Value, place *value.Place) {
+func (j *referenceJoin) matchCandidates(l *lookup, row []value.Value, order *value.RowOrder) {
 	matches := 0
 	for _, candidate := range j.candidates {
-		if j.match(row, l.table.rows.Row(candidate), place.Child(matches)) {
+		if j.match(row, l.table.rows.Row(candidate), order.Child(matches)) {
 			if matches++; j.on.Kind == plan.LeftSemi {
 				break
 			}
 		}
 	}
 	if matches == 0 {
-		j.unmatched(row, *place)
+		j.unmatched(row, *order)
 	}
 	if run := &j.engine.dryRun; run.active && matches > 1 {
 		run.count(matches)
 	}
 }
 
-func (j *referenceJoin) listCandidates(l *lookup, row []value.Value, place *value.Place) error {
+func (j *referenceJoin) listCandidates(l *lookup, row []value.Value, order *value.RowOrder) error {
 	j.candidates = j.candidates[:0]
 	if l.table != nil && l.table.shapes != nil {
-		shape, err := evaluate(j.step.LeftShape, j.reading(row, place))
+		shape, err := evaluate(j.op.LeftShape, j.reading(row, order))
 		j.candidates = l.table.shapes.Candidates(shape, j.candidates)
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 // recognizer runs a MATCH_RECOGNIZE over each PARTITION BY key.
 type recognizer struct {
 	*outlet
-	step *plan.Match
+	op   *plan.Match
 	keys keyed[pattern.Matcher]
 
 	key    rowKey
@@ -21,23 +21,23 @@ type recognizer struct {
 // attempts is the partial matches of one key.
 type attempts = keyState[pattern.Matcher]
 
-func newRecognizer(step *plan.Match, out *outlet) *recognizer {
+func newRecognizer(op *plan.Match, out *outlet) *recognizer {
 	return &recognizer{
-		outlet: out, step: step, keys: newKeyed[pattern.Matcher](step.Program.Duration),
-		fields: make([]value.Value, len(step.Fields)), spare: &attempts{},
+		outlet: out, op: op, keys: newKeyed[pattern.Matcher](op.Program.Duration),
+		fields: make([]value.Value, len(op.Fields)), spare: &attempts{},
 	}
 }
 
-func (r *recognizer) take(_ int, values []value.Value, place *value.Place) {
-	if err := r.feed(r.reading(values, place), place); err != nil {
-		r.fail(values, place, err)
+func (r *recognizer) take(_ int, values []value.Value, order *value.RowOrder) {
+	if err := r.feed(r.reading(values, order), order); err != nil {
+		r.fail(values, order, err)
 	}
 }
 
-func (r *recognizer) feed(row *plan.Row, place *value.Place) error {
-	err := r.key.read(r.step.Keys, row)
+func (r *recognizer) feed(row *plan.Row, order *value.RowOrder) error {
+	err := r.key.read(r.op.Keys, row)
 	for i := 0; err == nil && i < len(r.fields); i++ {
-		r.fields[i], err = evaluate(&r.step.Fields[i], row)
+		r.fields[i], err = evaluate(&r.op.Fields[i], row)
 	}
 	if err != nil {
 		return err
@@ -47,14 +47,14 @@ func (r *recognizer) feed(row *plan.Row, place *value.Place) error {
 		open = r.spare
 	}
 	matches := 0
-	err = r.step.Program.Feed(&open.state, place.Time, r.fields, func(match []value.Value) {
+	err = r.op.Program.Feed(&open.state, order.Time, r.fields, func(match []value.Value) {
 		r.put(match...)
-		child := place.Child(matches)
+		child := order.Child(matches)
 		child.Moved = 0 // a match is many events, and ranks by its timestamp
 		r.finish(child)
 		matches++
 	})
-	open.last = place.Time
+	open.last = order.Time
 	if open == r.spare && !open.state.Idle() {
 		open.key, r.spare = string(r.key.Bytes), &attempts{}
 		r.keys.add(open)
@@ -69,12 +69,12 @@ func (r *recognizer) expire(now value.Time) {
 func (r *recognizer) due() value.Time { return r.keys.due() }
 
 func (r *recognizer) save(w state.Writer) {
-	r.keys.save(w, func(m *pattern.Matcher, e *state.Encoder) { r.step.Program.Save(m, &e.Encoder) })
+	r.keys.save(w, func(m *pattern.Matcher, e *state.Encoder) { r.op.Program.Save(m, &e.Encoder) })
 }
 
 func (r *recognizer) load(from state.Reader) {
 	r.keys.load(from, &r.key, func(m *pattern.Matcher, d *state.Decoder) {
-		r.step.Program.Load(m, &d.Decoder)
+		r.op.Program.Load(m, &d.Decoder)
 	}, func(_, _ *pattern.Matcher) {
 		// The older attempts go: they missed the newer events, which might have ended them.
 	})

@@ -37,12 +37,12 @@ func (m *matcher) noticeKinds(right *rowKey) {
 }
 
 // match gives the row for two rows with equal keys, and reports true, if the rest of ON holds.
-func (m *matcher) match(left, right []value.Value, place value.Place) bool {
+func (m *matcher) match(left, right []value.Value, order value.RowOrder) bool {
 	if m.on.Residual != nil {
 		m.pair = append(append(m.pair[:0], left...), right...)
-		holds, err := m.on.Residual.Holds(m.reading(m.pair, &place))
+		holds, err := m.on.Residual.Holds(m.reading(m.pair, &order))
 		if err != nil {
-			m.fail(m.pair, &place, err)
+			m.fail(m.pair, &order, err)
 		}
 		if err != nil || !holds {
 			return false
@@ -52,14 +52,14 @@ func (m *matcher) match(left, right []value.Value, place value.Place) bool {
 	if m.on.Kind != plan.LeftSemi {
 		m.put(right...)
 	}
-	m.finish(place)
+	m.finish(order)
 	return true
 }
 
 // unmatched handles a left row that can no longer match.
-func (m *matcher) unmatched(left []value.Value, place value.Place) {
+func (m *matcher) unmatched(left []value.Value, order value.RowOrder) {
 	if m.on.Kind == plan.LeftOuter {
 		m.put(left...)
-		m.finish(place.Child(0))
+		m.finish(order.Child(0))
 	}
 }

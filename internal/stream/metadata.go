@@ -12,9 +12,9 @@ import (
 )
 
 // fillMetadata sets the columns that come from the message rather than from its payload.
-func (in *input) fillMetadata(row []value.Value, message *value.Message, place *value.Place, arrival, now value.Time) {
-	row = row[len(in.step.Paths):]
-	for i, column := range in.step.Metadata {
+func (in *input) fillMetadata(row []value.Value, message *value.Message, order *value.RowOrder, arrival, now value.Time) {
+	row = row[len(in.op.Paths):]
+	for i, column := range in.op.Metadata {
 		switch column {
 		case plan.EnqueuedTime:
 			if arrival != value.NoStamp {
@@ -23,17 +23,17 @@ func (in *input) fillMetadata(row []value.Value, message *value.Message, place *
 		case plan.ProcessedTime:
 			row[i] = value.Datetime(now)
 		case plan.PartitionID:
-			row[i] = value.Bigint(int64(value.LaneOf(place.Lane).Partition))
+			row[i] = value.Bigint(int64(value.InputPartitionOf(order.Partition).Partition))
 		case plan.Offset:
 			row[i] = value.Bigint(message.Offset)
 		case plan.MessageKey:
 			if message.Key != nil {
-				row[i] = value.Text(value.SpellBytes(value.TextOver(message.Key).Text()))
+				row[i] = value.Text(value.SpellBytes(value.UnsafeText(message.Key).Text()))
 			}
 		case plan.Headers:
 			row[i] = spelledHeaders(message.Headers)
 		case plan.EventID:
-			row[i] = in.eventID(place)
+			row[i] = in.eventID(order)
 		}
 	}
 }
@@ -58,12 +58,12 @@ func spelledHeaders(headers value.Value) value.Value {
 }
 
 // eventID is a GUID that is the same whenever the event is read.
-func (in *input) eventID(place *value.Place) value.Value {
+func (in *input) eventID(order *value.RowOrder) value.Value {
 	var origin value.Encoder
-	origin.Text(strings.ToLower(in.step.Alias))
-	origin.Int(int64(value.LaneOf(place.Lane).Partition))
-	origin.Int(place.Offset)
-	origin.Uint(uint64(place.Index))
+	origin.Text(strings.ToLower(in.op.Alias))
+	origin.Int(int64(value.InputPartitionOf(order.Partition).Partition))
+	origin.Int(order.Offset)
+	origin.Uint(uint64(order.Index))
 	id := xxh3.Hash128(origin.Bytes).Bytes()
 	return value.Text(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))
 }

@@ -10,7 +10,7 @@ import (
 type sequential interface {
 	holder
 	// take handles the next row. It may keep the row, at the price of keeping its neighbours in memory.
-	take(side int, row []value.Value, place *value.Place)
+	take(side int, row []value.Value, order *value.RowOrder)
 	// expire does whatever falls due before now. It is called with a row's time before take.
 	expire(now value.Time)
 }
@@ -28,9 +28,9 @@ type orderedPort struct {
 	side int
 }
 
-func inOrder(step plan.Step, out *outlet, operator sequential) ([]port, holder) {
-	sources := len(step.Base().Sources)
-	o := &ordered{out: out, operator: operator, sorter: newSorter(out.engine, step), marks: newWatermarks(sources)}
+func inOrder(op plan.Operator, out *outlet, operator sequential) ([]port, holder) {
+	sources := len(op.Base().Sources)
+	o := &ordered{out: out, operator: operator, sorter: newSorter(out.engine, op), marks: newWatermarks(sources)}
 	ports := make([]port, sources)
 	for side := range ports {
 		ports[side] = orderedPort{o, side}
@@ -43,14 +43,14 @@ func (p orderedPort) push(rows *value.Batch) { p.sorter.add(p.side, rows) }
 func (p orderedPort) advance(watermark value.Time) {
 	watermark = p.marks.raise(p.side, watermark)
 	taken, given := 0, p.out.stats.Rows
-	p.sorter.release(watermark, func(side int, row []value.Value, place *value.Place) {
-		p.operator.expire(place.Time)
+	p.sorter.release(watermark, func(side int, row []value.Value, order *value.RowOrder) {
+		p.operator.expire(order.Time)
 		// On a long release, later steps drain as we go instead of holding all of it.
 		if taken++; taken%intakeRows == 0 || p.out.stats.Rows-given >= intakeRows {
-			p.out.advance(place.Time)
+			p.out.advance(order.Time)
 			given = p.out.stats.Rows
 		}
-		p.operator.take(side, row, place)
+		p.operator.take(side, row, order)
 	})
 	p.operator.expire(watermark)
 	p.out.advance(watermark)

@@ -15,10 +15,10 @@ const maxPartialGroups = 250_000
 
 // outbox gathers a sender's shipments.
 type outbox struct {
-	engine    *Engine
-	shuffles  []*shuffle
-	shipments []state.Encoder // one for each receiver
-	hasRows   bool
+	engine         *Engine
+	shuffles       []*shuffle
+	shuffleBatches []state.Encoder // one for each receiver
+	hasRows        bool
 
 	origin, from int64
 	plainUntil   int64
@@ -29,7 +29,7 @@ type outbox struct {
 type shuffle struct {
 	*outlet
 	box   *outbox
-	step  *plan.Shuffle
+	op    *plan.Shuffle
 	index int
 	key   rowKey
 
@@ -38,18 +38,18 @@ type shuffle struct {
 }
 
 func newOutbox(e *Engine) *outbox {
-	return &outbox{engine: e, shipments: make([]state.Encoder, e.config.Plan.Receivers), watermark: value.Beginning}
+	return &outbox{engine: e, shuffleBatches: make([]state.Encoder, e.config.Plan.Receivers), watermark: value.Beginning}
 }
 
-func (box *outbox) attach(step *plan.Shuffle, out *outlet) port {
-	s := &shuffle{outlet: out, box: box, step: step, index: box.engine.shuffleNumber(step)}
+func (box *outbox) attach(op *plan.Shuffle, out *outlet) port {
+	s := &shuffle{outlet: out, box: box, op: op, index: box.engine.shuffleNumber(op)}
 	s.key.strict = box.engine.config.Link.RoutesBySpelling
 	box.shuffles = append(box.shuffles, s)
-	window := box.engine.partialReader(step)
+	window := box.engine.partialReader(op)
 	if window == nil {
 		return s
 	}
-	for _, key := range step.Keys {
+	for _, key := range op.Keys {
 		s.keyColumns = append(s.keyColumns, slices.IndexFunc(window.Keys, func(k plan.Expr) bool { return k.Text == key.Text }))
 	}
 	if !slices.Contains(s.keyColumns, -1) {
@@ -60,12 +60,12 @@ func (box *outbox) attach(step *plan.Shuffle, out *outlet) port {
 }
 
 // partialReader is the window that reads a shuffle, if it folds slices and need not show them while open.
-func (e *Engine) partialReader(step *plan.Shuffle) *plan.Window {
-	if slices.ContainsFunc(e.config.Outputs, func(o OutputOptions) bool { return o.DraftID != nil }) {
+func (e *Engine) partialReader(op *plan.Shuffle) *plan.Window {
+	if slices.ContainsFunc(e.config.Outputs, func(o OutputOptions) bool { return o.ProvisionalID != nil }) {
 		return nil
 	}
-	for _, reader := range e.config.Plan.Steps {
-		if window, ok := reader.(*plan.Window); ok && window.Sources[0] == step && window.Kind == plan.Hopping {
+	for _, reader := range e.config.Plan.Operators {
+		if window, ok := reader.(*plan.Window); ok && window.Sources[0] == op && window.Kind == plan.Hopping {
 			return window
 		}
 	}
@@ -83,15 +83,15 @@ func (s *shuffle) push(rows *value.Batch) {
 		s.partials.push(rows)
 		return
 	}
-	for i := range rows.Places {
-		row, place := rows.Row(i), &rows.Places[i]
-		if err := s.key.read(s.step.Keys, s.reading(row, place)); err != nil {
-			s.fail(row, place, err)
+	for i := range rows.Orders {
+		row, order := rows.Row(i), &rows.Orders[i]
+		if err := s.key.read(s.op.Keys, s.reading(row, order)); err != nil {
+			s.fail(row, order, err)
 			continue
 		}
-		shipment := s.beginEntry(rowEntry)
-		shipment.Place(place)
-		shipment.Row(row)
+		shuffleBatch := s.beginEntry(rowEntry)
+		shuffleBatch.Place(order)
+		shuffleBatch.Row(row)
 		s.box.hasRows = true
 	}
 }
@@ -99,10 +99,10 @@ func (s *shuffle) push(rows *value.Batch) {
 // beginEntry starts an entry in the shipment for the receiver of the key last read.
 func (s *shuffle) beginEntry(kind int) *state.Encoder {
 	s.stats.Rows++
-	shipment := &s.box.shipments[xxh3.Hash(s.key.Bytes)%uint64(len(s.box.shipments))]
-	shipment.Uint(uint64(kind))
-	shipment.Uint(uint64(s.index))
-	return shipment
+	shuffleBatch := &s.box.shuffleBatches[xxh3.Hash(s.key.Bytes)%uint64(len(s.box.shuffleBatches))]
+	shuffleBatch.Uint(uint64(kind))
+	shuffleBatch.Uint(uint64(s.index))
+	return shuffleBatch
 }
 
 func (s *shuffle) advance(value.Time) {}
@@ -113,19 +113,19 @@ func (s *shuffle) packPartials() bool {
 		return false
 	}
 	window := s.partials
-	keys := make([]value.Value, len(window.step.Keys))
+	keys := make([]value.Value, len(window.op.Keys))
 	for len(window.slices) > 0 {
 		window.closeFirst(func(from *slice, key string, entry *tableEntry) {
-			window.keys.Bytes, s.key.Bytes = value.BytesOver(key), s.key.Bytes[:0]
+			window.keys.Bytes, s.key.Bytes = value.UnsafeBytes(key), s.key.Bytes[:0]
 			for i := range keys {
 				keys[i] = window.keys.Value()
 			}
 			for _, column := range s.keyColumns {
 				s.key.Key(keys[column])
 			}
-			shipment := s.beginEntry(partialEntry)
-			shipment.Time(from.last)
-			window.saveEntry(key, entry.group, shipment)
+			shuffleBatch := s.beginEntry(partialEntry)
+			shuffleBatch.Time(from.last)
+			window.saveEntry(key, entry.group, shuffleBatch)
 			window.pool.release(entry.cell)
 		})
 	}
@@ -152,8 +152,8 @@ func (e *Engine) PostBytes() (size int) {
 	if e.outbox == nil {
 		return 0
 	}
-	for i := range e.outbox.shipments {
-		size += len(e.outbox.shipments[i].Bytes)
+	for i := range e.outbox.shuffleBatches {
+		size += len(e.outbox.shuffleBatches[i].Bytes)
 	}
 	return size
 }
@@ -161,24 +161,24 @@ func (e *Engine) PostBytes() (size int) {
 // Post ships everything that the sender's lane gave before offset, and reports whether that included partial aggregates.
 func (e *Engine) Post(offset int64) (partials bool) {
 	box := e.outbox
-	header := parcel{
-		generation: e.config.Link.Generation, owner: e.config.Link.Owner, lane: e.lanes[0].lane,
+	header := fragment{
+		generation: e.config.Link.Generation, owner: e.config.Link.Owner, partition: e.partitions[0].partition,
 		origin: box.origin, from: box.from, to: offset, watermark: e.Watermark(), completeFrom: e.completeFrom,
 	}
 	for _, s := range box.shuffles {
 		header.partials = s.packPartials() || header.partials
 	}
-	for receiver := range box.shipments {
-		body := box.shipments[receiver].Bytes
-		header.pieces = uint64(len(body)/maxParcelBytes + 1)
+	for receiver := range box.shuffleBatches {
+		body := box.shuffleBatches[receiver].Bytes
+		header.pieces = uint64(len(body)/maxFragmentBytes + 1)
 		for header.piece = 0; header.piece < header.pieces; header.piece++ {
 			var piece value.Encoder
 			header.save(&piece)
-			size := min(len(body), maxParcelBytes)
+			size := min(len(body), maxFragmentBytes)
 			e.config.Link.Send(receiver, append(piece.Bytes, body[:size]...))
 			body = body[size:]
 		}
-		box.shipments[receiver].Bytes = box.shipments[receiver].Bytes[:0]
+		box.shuffleBatches[receiver].Bytes = box.shuffleBatches[receiver].Bytes[:0]
 	}
 	box.from, box.watermark, box.hasRows = offset, header.watermark, false
 	return header.partials

@@ -32,15 +32,15 @@ type holder interface {
 // outlet is the giving end of a step. It gathers rows into batches for the steps that read it.
 type outlet struct {
 	engine  *Engine
-	stats   *StepStats
+	stats   *OperatorStats
 	targets []port
 	rows    value.Batch
 	row     plan.Row // what the step's expressions read
 }
 
 // reading points the step's expressions at a row.
-func (o *outlet) reading(values []value.Value, place *value.Place) *plan.Row {
-	o.row.Values, o.row.Time = values, place.Time
+func (o *outlet) reading(values []value.Value, order *value.RowOrder) *plan.Row {
+	o.row.Values, o.row.Time = values, order.Time
 	return &o.row
 }
 
@@ -48,8 +48,8 @@ func (o *outlet) reading(values []value.Value, place *value.Place) *plan.Row {
 func (o *outlet) put(values ...value.Value) { o.rows.Values = append(o.rows.Values, values...) }
 
 // finish ends the row being built. Columns that were not put are NULL.
-func (o *outlet) finish(place value.Place) {
-	o.rows.Places = append(o.rows.Places, place)
+func (o *outlet) finish(order value.RowOrder) {
+	o.rows.Orders = append(o.rows.Orders, order)
 	for len(o.rows.Values) < o.rows.Len()*o.rows.Width {
 		o.put(value.Null)
 	}

@@ -14,7 +14,7 @@ const maxPendingBytes = 4 << 20
 // output gathers the results of one of the plan's outputs.
 type output struct {
 	engine    *Engine
-	step      *plan.Output
+	op        *plan.Output
 	index     int
 	stepIndex int
 	options   OutputOptions
@@ -29,10 +29,10 @@ type output struct {
 	drafts  *drafts // nil without provisional rows
 }
 
-func newOutput(e *Engine, index int, step *plan.Output) *output {
-	o := &output{engine: e, step: step, index: index, stepIndex: slices.Index(e.config.Plan.Steps, plan.Step(step))}
-	o.options, o.reach = e.config.Outputs[index], e.config.Plan.Reach[step]
-	o.waits = follows(step, func(s plan.Step) bool {
+func newOutput(e *Engine, index int, op *plan.Output) *output {
+	o := &output{engine: e, op: op, index: index, stepIndex: slices.Index(e.config.Plan.Operators, plan.Operator(op))}
+	o.options, o.reach = e.config.Outputs[index], e.config.Plan.Reach[op]
+	o.waits = follows(op, func(s plan.Operator) bool {
 		switch s.(type) {
 		case *plan.Output, *plan.Input, *plan.Filter, *plan.Project, *plan.Apply, *plan.Union, *plan.ReferenceJoin:
 			return false
@@ -40,32 +40,32 @@ func newOutput(e *Engine, index int, step *plan.Output) *output {
 			return true
 		}
 	})
-	if o.options.DraftID != nil && e.runs(step) {
+	if o.options.ProvisionalID != nil && e.runs(op) {
 		o.drafts = newDrafts(o)
 	}
 	return o
 }
 
-func (o *output) take(names []string, row []value.Value, place *value.Place) {
+func (o *output) take(names []string, row []value.Value, order *value.RowOrder) {
 	e := o.engine
-	if place.Time < e.config.From || place.Time > e.config.To {
+	if order.Time < e.config.From || order.Time > e.config.To {
 		return
 	}
-	standing := value.Standing{AsOf: place.OwnTime(), Finality: value.Complete}
+	version := value.ResultVersion{AsOf: order.OwnTime(), Finality: value.Complete}
 	// completeFrom allows for the output that reaches furthest back. Older checkpoints may put it past all time.
-	switch trimmed := place.Time < e.completeFrom-(e.reach-o.reach) && e.completeFrom < value.MaxTime; {
+	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reach) && e.completeFrom < value.MaxTime; {
 	case e.draft.active:
-		standing = e.draft.standing(e, value.Provisional)
-	case o.waits && (place.Time >= e.frontier || trimmed):
-		standing = value.Standing{AsOf: min(standing.AsOf, e.frontier), Finality: value.Incomplete, Trimmed: trimmed}
+		version = e.draft.version(e, value.Provisional)
+	case o.waits && (order.Time >= e.frontier || trimmed):
+		version = value.ResultVersion{AsOf: min(version.AsOf, e.frontier), Finality: value.Incomplete, Trimmed: trimmed}
 	}
 	if o.drafts != nil {
-		o.drafts.supersede(row, place)
+		o.drafts.supersede(row, order)
 	}
-	o.add(names, row, place, standing)
+	o.add(names, row, order, version)
 }
 
-func (o *output) add(names []string, row []value.Value, place *value.Place, standing value.Standing) {
+func (o *output) add(names []string, row []value.Value, order *value.RowOrder, version value.ResultVersion) {
 	pending := &o.pending
 	if len(names) != len(pending.Names) || len(names) > 0 && &names[0] != &pending.Names[0] {
 		o.flush()
@@ -76,9 +76,9 @@ func (o *output) add(names []string, row []value.Value, place *value.Place, stan
 		pending.Rows.Values = append(pending.Rows.Values, o.arena.Clone(v))
 		o.bytes += v.ContentSize()
 	}
-	pending.Rows.Places = append(pending.Rows.Places, *place)
-	pending.Standings = append(pending.Standings, standing)
-	if standing.Finality > value.Provisional || o.options.Ordered {
+	pending.Rows.Orders = append(pending.Rows.Orders, *order)
+	pending.Versions = append(pending.Versions, version)
+	if version.Finality > value.Provisional || o.options.Ordered {
 		o.counted++
 	}
 	if pending.Rows.Len() == 1 {
@@ -94,11 +94,11 @@ func (o *output) flush() {
 	if rows == 0 {
 		return
 	}
-	o.engine.stats.Steps[o.stepIndex].Rows += rows
+	o.engine.stats.Operators[o.stepIndex].Rows += rows
 	o.engine.config.Emit(o.index, &o.pending)
 	o.pending.First, o.counted, o.bytes = o.pending.First+o.counted, 0, 0
 	o.pending.Rows.Reset()
-	o.pending.Standings = o.pending.Standings[:0]
+	o.pending.Versions = o.pending.Versions[:0]
 }
 
 // Position counts the final rows that an output has been given, with those that wait to be emitted.
@@ -117,7 +117,7 @@ type gate struct {
 }
 
 func newGate(o *output, out *outlet) *gate {
-	return &gate{output: o, sorter: newSorter(out.engine, o.step), layouts: [][]string{o.step.Columns}}
+	return &gate{output: o, sorter: newSorter(out.engine, o.op), layouts: [][]string{o.op.Columns}}
 }
 
 func (g *gate) push(rows *value.Batch) {
@@ -125,14 +125,14 @@ func (g *gate) push(rows *value.Batch) {
 		g.sorter.add(len(g.layouts)-1, rows)
 		return
 	}
-	for i := range rows.Places {
-		g.output.take(g.output.step.Columns, rows.Row(i), &rows.Places[i])
+	for i := range rows.Orders {
+		g.output.take(g.output.op.Columns, rows.Row(i), &rows.Orders[i])
 	}
 }
 
 func (g *gate) advance(watermark value.Time) {
-	g.sorter.release(watermark, func(side int, row []value.Value, place *value.Place) {
-		g.output.take(g.layouts[side], row, place)
+	g.sorter.release(watermark, func(side int, row []value.Value, order *value.RowOrder) {
+		g.output.take(g.layouts[side], row, order)
 	})
 	if g.output.drafts != nil {
 		g.output.drafts.retractBefore(watermark)
@@ -156,10 +156,10 @@ func (g *gate) load(d *state.Decoder) {
 	if len(g.sorter.piles.entries) == 0 {
 		g.layouts = nil
 	}
-	if last := len(g.layouts) - 1; last >= 0 && slices.Equal(g.layouts[last], g.output.step.Columns) {
+	if last := len(g.layouts) - 1; last >= 0 && slices.Equal(g.layouts[last], g.output.op.Columns) {
 		g.layouts = g.layouts[:last]
 	}
-	g.layouts = append(g.layouts, g.output.step.Columns)
+	g.layouts = append(g.layouts, g.output.op.Columns)
 }
 
 func saveNames(names []string, e *state.Encoder) {

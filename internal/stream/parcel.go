@@ -25,28 +25,28 @@ type Link struct {
 	// Shuffles numbers the plan's shuffles, alike in all tasks. If it is nil, they go by the plan's order.
 	Shuffles []*plan.Shuffle
 	// Send takes a parcel for a receiver, and owns its bytes.
-	Send func(receiver int, parcel []byte)
+	Send func(receiver int, fragment []byte)
 }
 
 func (e *Engine) shuffles() (shuffles []*plan.Shuffle) {
 	if e.config.Link.Shuffles != nil {
 		return e.config.Link.Shuffles
 	}
-	for _, step := range e.config.Plan.Steps {
-		if shuffle, ok := step.(*plan.Shuffle); ok {
+	for _, op := range e.config.Plan.Operators {
+		if shuffle, ok := op.(*plan.Shuffle); ok {
 			shuffles = append(shuffles, shuffle)
 		}
 	}
 	return shuffles
 }
 
-func (e *Engine) shuffleNumber(step *plan.Shuffle) int { return slices.Index(e.shuffles(), step) }
+func (e *Engine) shuffleNumber(op *plan.Shuffle) int { return slices.Index(e.shuffles(), op) }
 
 const (
-	// parcelVersion 2 reads as 1 does, but has forms that a receiver of the first release would misread. So that one stops.
-	parcelVersion = 2
-	// maxParcelBytes keeps a parcel under the 1 MB that brokers allow by default.
-	maxParcelBytes = 900 << 10
+	// fragmentVersion 2 reads as 1 does, but has forms that a receiver of the first release would misread. So that one stops.
+	fragmentVersion = 2
+	// maxFragmentBytes keeps a parcel under the 1 MB that brokers allow by default.
+	maxFragmentBytes = 900 << 10
 )
 
 // Kinds of entry in a shipment, each followed by the index of its shuffle.
@@ -55,11 +55,11 @@ const (
 	partialEntry        // a time within the slice, a key and a group
 )
 
-// parcel is the header of one piece of a shipment. The piece's bytes follow it.
-type parcel struct {
+// fragment is the header of one piece of a shipment. The piece's bytes follow it.
+type fragment struct {
 	generation    value.Time
 	owner         uint64
-	lane          value.Lane
+	partition     value.InputPartition
 	origin        int64 // the offset at which the sender first started
 	from, to      int64
 	watermark     value.Time
@@ -68,11 +68,11 @@ type parcel struct {
 	piece, pieces uint64
 }
 
-func (p *parcel) save(e *value.Encoder) {
-	e.Uint(parcelVersion)
+func (p *fragment) save(e *value.Encoder) {
+	e.Uint(fragmentVersion)
 	e.Time(p.generation)
 	e.Word(p.owner)
-	e.Uint(uint64(p.lane.Code()))
+	e.Uint(uint64(p.partition.Code()))
 	e.Int(p.origin)
 	e.Int(p.from)
 	e.Int(p.to)
@@ -83,12 +83,12 @@ func (p *parcel) save(e *value.Encoder) {
 	e.Uint(p.pieces)
 }
 
-func loadParcel(d *value.Decoder) parcel {
-	if version := d.Uint(); version == 0 || version > parcelVersion {
+func loadFragment(d *value.Decoder) fragment {
+	if version := d.Uint(); version == 0 || version > fragmentVersion {
 		d.Fail()
 	}
-	return parcel{
-		generation: d.Time(), owner: d.Word(), lane: value.LaneOf(uint32(d.Uint())),
+	return fragment{
+		generation: d.Time(), owner: d.Word(), partition: value.InputPartitionOf(uint32(d.Uint())),
 		origin: d.Int(), from: d.Int(), to: d.Int(), watermark: d.Time(), completeFrom: d.Time(),
 		partials: d.Bool(), piece: d.Uint(), pieces: d.Uint(),
 	}

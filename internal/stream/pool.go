@@ -58,9 +58,9 @@ func (p *pool) prepare(row *plan.Row, n int) error {
 }
 
 // add folds in staged row 0.
-func (p *pool) add(c cell, place *value.Place) {
+func (p *pool) add(c cell, order *value.RowOrder) {
 	for i := range p.aggregates {
-		p.aggregates[i].Add(c, p.aggregates[i].args(0), place)
+		p.aggregates[i].Add(c, p.aggregates[i].args(0), order)
 	}
 }
 

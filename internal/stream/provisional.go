@@ -30,7 +30,7 @@ func CheckProvisional(p *plan.Plan, output *plan.Output, id []string) error {
 		return errors.New("it does not work with TIMESTAMP BY ... OVER")
 	case !slices.ContainsFunc(id, isTime):
 		return errors.New("the id must include a System.Timestamp() column, or an open window would replace the final result of the one before")
-	case follows(window.Sources[0], func(s plan.Step) bool { _, is := s.(*plan.Window); return is }):
+	case follows(window.Sources[0], func(s plan.Operator) bool { _, is := s.(*plan.Window); return is }):
 		return errors.New("the window reads another window, whose open rows it cannot see")
 	}
 	return nil
@@ -41,14 +41,14 @@ func columnIndex(columns []string, name string) int {
 }
 
 // draftPath gives the window behind an output and the steps from there on, or nil.
-func draftPath(output *plan.Output) (*plan.Window, []plan.Step) {
-	path := []plan.Step{output}
+func draftPath(output *plan.Output) (*plan.Window, []plan.Operator) {
+	path := []plan.Operator{output}
 	for {
-		switch step := path[len(path)-1].Base().Sources[0].(type) {
+		switch op := path[len(path)-1].Base().Sources[0].(type) {
 		case *plan.Window:
-			return step, path
+			return op, path
 		case *plan.Filter, *plan.Project:
-			path = append(path, step)
+			path = append(path, op)
 		default:
 			return nil, nil
 		}
@@ -68,7 +68,7 @@ type draftRound struct {
 type drafter interface{ draft() }
 
 // adopt notes a new operator if provisional rows start at it or pass through it.
-func (r *draftRound) adopt(e *Engine, step plan.Step, ports []port, state holder) {
+func (r *draftRound) adopt(e *Engine, op plan.Operator, ports []port, state holder) {
 	for _, out := range e.outputs {
 		if out.drafts == nil {
 			continue
@@ -76,27 +76,27 @@ func (r *draftRound) adopt(e *Engine, step plan.Step, ports []port, state holder
 		if r.ports == nil {
 			r.ports, r.revisited = map[port]bool{}, map[*plan.Window][]draftKey{}
 		}
-		window, path := draftPath(out.step)
-		if slices.Contains(path, step) {
+		window, path := draftPath(out.op)
+		if slices.Contains(path, op) {
 			r.ports[ports[0]] = true
-		} else if step == window {
+		} else if op == window {
 			r.windows = append(r.windows, state.(drafter))
 			return
 		}
 	}
 }
 
-func (r *draftRound) revisit(window *plan.Window, place *value.Place) {
-	r.revisited[window] = append(r.revisited[window], draftKey{place.Time, place.Offset})
+func (r *draftRound) revisit(window *plan.Window, order *value.RowOrder) {
+	r.revisited[window] = append(r.revisited[window], draftKey{order.Time, order.Offset})
 }
 
-func (r *draftRound) standing(e *Engine, finality value.Finality) value.Standing {
-	return value.Standing{AsOf: min(e.Watermark(), e.frontier), Finality: finality, Revision: r.revision}
+func (r *draftRound) version(e *Engine, finality value.Finality) value.ResultVersion {
+	return value.ResultVersion{AsOf: min(e.Watermark(), e.frontier), Finality: finality, Revision: r.revision}
 }
 
-// Draft gives provisional rows for the groups that changed since the last call, and retracts those
+// EmitProvisional gives provisional rows for the groups that changed since the last call, and retracts those
 // that no longer hold.
-func (e *Engine) Draft() {
+func (e *Engine) EmitProvisional() {
 	r := &e.draft
 	r.active = true
 	r.revision++
@@ -106,7 +106,7 @@ func (e *Engine) Draft() {
 	r.active = false
 	for _, out := range e.outputs {
 		if out.drafts != nil {
-			window, _ := draftPath(out.step)
+			window, _ := draftPath(out.op)
 			out.drafts.retractStale(r.revisited[window])
 		}
 	}
@@ -144,12 +144,12 @@ func (h *hopping) draft() {
 // draftOverlapping gives every open window that holds rows of the key. Ends lists the open slices.
 func (h *hopping) draftOverlapping(key string, ends []value.Time) {
 	closed, hash := h.spans[key], hashKey(key)
-	for end := h.due(); ; end += h.step.Hop {
+	for end := h.due(); ; end += h.op.Hop {
 		total, found := h.newGroup(), false
-		if closed != nil && closed.mergeAfter(h.pool, total.cell, end-h.step.Size) {
-			total.spelling, found = closed.spellings.after(end-h.step.Size), true
+		if closed != nil && closed.mergeAfter(h.pool, total.cell, end-h.op.Size) {
+			total.spelling, found = closed.spellings.after(end-h.op.Size), true
 		}
-		for len(ends) > 0 && ends[0] <= end-h.step.Size {
+		for len(ends) > 0 && ends[0] <= end-h.op.Size {
 			ends = ends[1:]
 		}
 		for i := 0; i < len(ends) && ends[i] <= end; i++ {
@@ -166,7 +166,7 @@ func (h *hopping) draftOverlapping(key string, ends []value.Time) {
 			return
 		}
 		if !found {
-			end = max(end, ends[0].CeilTo(h.step.Hop, h.step.Offset)-h.step.Hop)
+			end = max(end, ends[0].CeilTo(h.op.Hop, h.op.Offset)-h.op.Hop)
 		}
 	}
 }
@@ -177,7 +177,7 @@ func (s *session) draft() {
 			continue
 		}
 		for i := range v.drafted {
-			s.engine.draft.revisit(s.step, &v.drafted[i])
+			s.engine.draft.revisit(s.op, &v.drafted[i])
 		}
 		v.changed, v.drafted = false, v.drafted[:0]
 		for bursts, running := v.bursts, v.running; len(bursts) > 0; {
@@ -188,7 +188,7 @@ func (s *session) draft() {
 			}
 			s.giveGroups(v, &total, end)
 			for _, named := range total.list {
-				v.drafted = append(v.drafted, s.placeOf(named.key, end))
+				v.drafted = append(v.drafted, s.orderOf(named.key, end))
 			}
 			s.releaseGroups(&total)
 			bursts, running = bursts[n:], timeout

@@ -29,10 +29,10 @@ func (t *referenceTable) touch(i int) (read uint8) {
 	return read
 }
 
-func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*referenceTable, error) {
-	count, width := len(snapshot.Rows), len(step.Paths)
+func newReferenceTable(op *plan.ReferenceJoin, snapshot value.Snapshot) (*referenceTable, error) {
+	count, width := len(snapshot.Rows), len(op.Paths)
 	table := &referenceTable{from: snapshot.From, rows: value.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]cell, count)}
-	table.key.strict = step.Strict
+	table.key.strict = op.Strict
 	var (
 		key    = &table.key
 		packed value.Arena // so that the table holds on to nothing else of the snapshot
@@ -40,17 +40,17 @@ func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*refe
 		last   = make([]cell, count) // for the first row of a key, its latest
 	)
 	for i, record := range snapshot.Rows {
-		record, err := declaredRecord(record, step.Reference.Declared)
+		record, err := declaredRecord(record, op.Reference.Declared)
 		row := plan.Row{Values: table.rows.Row(i)}
-		for column, path := range step.Paths {
+		for column, path := range op.Paths {
 			row.Values[column] = packed.Clone(record.At(path...))
 		}
 		if err == nil {
-			err = key.read(step.RightKeys, &row)
+			err = key.read(op.RightKeys, &row)
 		}
-		if err == nil && spatial(step) {
+		if err == nil && spatial(op) {
 			shapes = append(shapes, value.Null)
-			shapes[i], err = evaluate(step.RightShape, &row)
+			shapes[i], err = evaluate(op.RightShape, &row)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("row %d: %w", i+1, err)
@@ -66,15 +66,15 @@ func newReferenceTable(step *plan.ReferenceJoin, snapshot value.Snapshot) (*refe
 		}
 		last[entry.cell] = cell(i)
 	}
-	if spatial(step) {
+	if spatial(op) {
 		table.shapes = function.NewShapeIndex(shapes)
 	}
 	return table, nil
 }
 
 // spatial reports whether shapes, for want of keys, narrow the rows to try.
-func spatial(step *plan.ReferenceJoin) bool {
-	return step.RightShape != nil && len(step.RightKeys) == 0
+func spatial(op *plan.ReferenceJoin) bool {
+	return op.RightShape != nil && len(op.RightKeys) == 0
 }
 
 func declaredRecord(record value.Value, declared []plan.Declared) (value.Value, error) {

@@ -24,9 +24,9 @@ type indexedJoin struct {
 // IndexReference indexes a snapshot of one of the plan's references, or says why it does not fit the query.
 func (e *Engine) IndexReference(reference *plan.Reference, snapshot value.Snapshot) (*ReferenceIndex, error) {
 	index := &ReferenceIndex{}
-	for i, step := range e.config.Plan.Steps {
-		join, ok := step.(*plan.ReferenceJoin)
-		if !ok || join.Reference != reference || !e.runs(step) {
+	for i, op := range e.config.Plan.Operators {
+		join, ok := op.(*plan.ReferenceJoin)
+		if !ok || join.Reference != reference || !e.runs(op) {
 			continue
 		}
 		table, err := newReferenceTable(join, snapshot)
@@ -54,13 +54,13 @@ func (e *Engine) UseReference(indexes ...*ReferenceIndex) {
 		for n, index := range indexes {
 			tables[n] = index.joins[i].table
 		}
-		e.references[e.config.Plan.Steps[join.step].(*plan.ReferenceJoin)] = tables
+		e.references[e.config.Plan.Operators[join.step].(*plan.ReferenceJoin)] = tables
 	}
 }
 
 // AddShare adds to each join's size its part of the index and of extra bytes, as one of several users.
-func (x *ReferenceIndex) AddShare(steps []StepStats, extra, users int) {
+func (x *ReferenceIndex) AddShare(operators []OperatorStats, extra, users int) {
 	for _, join := range x.joins {
-		steps[join.step].StateBytes += (join.bytes + extra/len(x.joins)) / users
+		operators[join.step].StateBytes += (join.bytes + extra/len(x.joins)) / users
 	}
 }

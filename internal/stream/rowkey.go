@@ -88,7 +88,7 @@ func (k *rowKey) respelled(stored uint64) spelling {
 }
 
 // text views the key as a string until the next read.
-func (k *rowKey) text() string { return value.TextOver(k.Bytes).Text() }
+func (k *rowKey) text() string { return value.UnsafeText(k.Bytes).Text() }
 
 // spellings is how a key was spelled over a moving stretch of time: each spelling, with the last time that it had.
 type spellings struct {

@@ -13,7 +13,7 @@ import (
 
 const counting = "SELECT System.Timestamp() AS t, COUNT(*) AS n INTO counts FROM a TIMESTAMP BY ts GROUP BY Tumbling(second, 10)"
 
-var first, second = value.Lane{}, value.Lane{Partition: 1}
+var first, second = value.InputPartition{}, value.InputPartition{Partition: 1}
 
 func at(seconds int) value.Time { return twin.Origin + value.Time(seconds)*value.Second }
 
@@ -22,15 +22,15 @@ func event(offset int64, seconds int) value.Message {
 	return value.Message{Offset: offset, Stamp: at(seconds), Payload: fmt.Appendf(nil, `{"id":%d,"ts":%q}`, offset, at(seconds))}
 }
 
-func start(t *testing.T, query string, rules Rules, lanes ...value.Lane) *driver {
+func start(t *testing.T, query string, rules Rules, partitions ...value.InputPartition) *driver {
 	d := newDriver(t, query, plan.Options{Broker: true, Inputs: []plan.InputOptions{{Name: "a"}}}, func(c *Config) {
 		c.Rules = rules
 		for i := range c.Outputs {
 			c.Outputs[i].Ordered = true
 		}
 	})
-	for _, lane := range lanes {
-		d.engine.Open(lane, false)
+	for _, partition := range partitions {
+		d.engine.Open(partition, false)
 	}
 	return d
 }
@@ -41,9 +41,9 @@ func (d *driver) expect(output string, want ...string) {
 	d.flush()
 	var got []string
 	for _, r := range d.results[output] {
-		row := fmt.Sprintf("%d:%s", (r.place.Time-twin.Origin)/value.Second, r.row[len(r.row)-1])
-		if r.standing.Finality == value.Incomplete {
-			row += fmt.Sprintf(" as of %d", (r.standing.AsOf-twin.Origin)/value.Second)
+		row := fmt.Sprintf("%d:%s", (r.order.Time-twin.Origin)/value.Second, r.row[len(r.row)-1])
+		if r.version.Finality == value.Incomplete {
+			row += fmt.Sprintf(" as of %d", (r.version.AsOf-twin.Origin)/value.Second)
 		}
 		got = append(got, row)
 	}
@@ -147,14 +147,14 @@ func TestCutShortStateIsRefused(t *testing.T) {
 	}
 }
 
-func TestReceiverAssemblesLargeShipmentsSkipsRepeatsAndStopsAtAGap(t *testing.T) {
+func TestReceiverAssemblesLargeShuffleBatchesSkipsRepeatsAndStopsAtAGap(t *testing.T) {
 	const query = "SELECT COUNT(DISTINCT REPLICATE(CAST(id AS nvarchar(max)), 600000)) AS n INTO counts FROM a TIMESTAMP BY ts GROUP BY id / 100, Tumbling(second, 10)"
-	var parcels []value.Message
+	var fragments []value.Message
 	side := func(role Role) *driver {
 		options := plan.Options{Broker: true, Repartition: 2, Inputs: []plan.InputOptions{{Name: "a"}}}
 		d := newDriver(t, query, options, func(c *Config) {
 			c.Role, c.Rules.LateArrival = role, value.Never
-			c.Link.Send = func(_ int, parcel []byte) { parcels = append(parcels, value.Message{Payload: parcel}) }
+			c.Link.Send = func(_ int, fragment []byte) { fragments = append(fragments, value.Message{Payload: fragment}) }
 		})
 		d.config.Plan.Receivers = 1
 		d.engine = New(d.config)
@@ -164,22 +164,22 @@ func TestReceiverAssemblesLargeShipmentsSkipsRepeatsAndStopsAtAGap(t *testing.T)
 	sender := side(Sender)
 	sender.feed(first, event(0, 1), event(1, 2), event(2, 3), event(3, 4))
 	sender.engine.Post(4)
-	pieces := len(parcels)
+	pieces := len(fragments)
 	sender.feed(first, event(4, 11))
 	sender.engine.Post(5)
 	if pieces < 3 {
 		t.Fatalf("the shipment has only %d pieces", pieces)
 	}
 	receiver := side(Receiver)
-	for _, parcel := range slices.Concat(parcels[:2], parcels[:pieces], parcels) {
-		if err := receiver.engine.Receive([]value.Message{parcel}); err != nil {
+	for _, fragment := range slices.Concat(fragments[:2], fragments[:pieces], fragments) {
+		if err := receiver.engine.Receive([]value.Message{fragment}); err != nil {
 			t.Fatal(err)
 		}
 		receiver.engine.Advance()
 		receiver.restart()
 	}
 	receiver.expect("counts", "10:4")
-	if err := side(Receiver).engine.Receive(parcels[pieces:]); err == nil || !strings.Contains(err.Error(), "offsets 0 to 3") {
+	if err := side(Receiver).engine.Receive(fragments[pieces:]); err == nil || !strings.Contains(err.Error(), "offsets 0 to 3") {
 		t.Errorf("a gap gave %v", err)
 	}
 }

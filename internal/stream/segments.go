@@ -27,10 +27,10 @@ func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
 	} else {
 		saveByOutput(head, e.graph.gates)
 	}
-	sizes, steps := e.Stats().Steps, e.statefulSteps()
+	sizes, steps := e.Stats().Operators, e.statefulSteps()
 	head.Len(len(steps))
 	for n, index := range steps {
-		stored := *e.config.Plan.Steps[index].Base().State
+		stored := *e.config.Plan.Operators[index].Base().State
 		if columns, partial := e.partialColumns[index]; partial {
 			stored.Columns = columns
 		}
@@ -101,8 +101,8 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 
 // statefulSteps gives the position in the plan of each of a graph's holders.
 func (e *Engine) statefulSteps() (indexes []int) {
-	for index, step := range e.config.Plan.Steps {
-		if _, isShuffle := step.(*plan.Shuffle); !isShuffle && step.Base().State != nil && e.runs(step) {
+	for index, op := range e.config.Plan.Operators {
+		if _, isShuffle := op.(*plan.Shuffle); !isShuffle && op.Base().State != nil && e.runs(op) {
 			indexes = append(indexes, index)
 		}
 	}
@@ -111,7 +111,7 @@ func (e *Engine) statefulSteps() (indexes []int) {
 
 // openOperator finds a stored operator that has all that a step needs. Any with the same ID has the same state.
 func (e *Engine) openOperator(index int, directory []storedOperator) (state.Reader, error) {
-	node := e.config.Plan.Steps[index].Base()
+	node := e.config.Plan.Operators[index].Base()
 	for _, stored := range directory {
 		parts := positions(node.State.Parts, stored.Parts)
 		if stored.ID != node.State.ID || slices.Contains(parts, -1) || len(stored.Columns) != len(node.State.Columns) {
@@ -247,13 +247,13 @@ func (s *substreams) armAll() {
 func (sub *substream) saveTimes(e *state.Encoder) {
 	e.Len(len(sub.newest))
 	for _, newest := range sub.newest {
-		e.Uint(uint64(newest.lane.Code()))
+		e.Uint(uint64(newest.partition.Code()))
 		e.Time(newest.time)
 	}
 }
 
 func (sub *substream) loadTimes(d *state.Decoder) {
 	for range d.Len() {
-		sub.newest = append(sub.newest, laneTime{value.LaneOf(uint32(d.Uint())), d.Time()})
+		sub.newest = append(sub.newest, partitionTime{value.InputPartitionOf(uint32(d.Uint())), d.Time()})
 	}
 }

@@ -27,7 +27,7 @@ type visitor struct {
 	alarm   value.Time // no later than the end of the first session
 
 	changed bool
-	drafted []value.Place // the provisional rows last given
+	drafted []value.RowOrder // the provisional rows last given
 }
 
 type burst struct {
@@ -35,26 +35,26 @@ type burst struct {
 	groups      groupList
 }
 
-func newSession(step *plan.Window, out *outlet) *session {
-	return &session{grouping: newGrouping(step, out), visitors: map[string]*visitor{}}
+func newSession(op *plan.Window, out *outlet) *session {
+	return &session{grouping: newGrouping(op, out), visitors: map[string]*visitor{}}
 }
 
 func (s *session) push(rows *value.Batch) {
-	for i := range rows.Places {
-		row, place := rows.Row(i), &rows.Places[i]
-		if !s.read(row, place, 0) {
+	for i := range rows.Orders {
+		row, order := rows.Row(i), &rows.Orders[i]
+		if !s.read(row, order, 0) {
 			continue
 		}
-		if err := s.owner.read(s.step.SessionKeys, &s.row); err != nil {
-			s.fail(row, place, err)
+		if err := s.owner.read(s.op.SessionKeys, &s.row); err != nil {
+			s.fail(row, order, err)
 			continue
 		}
 		v := s.currentVisitor()
-		into := s.groupIn(&s.burstAt(v, place.Time).groups, s.key.text(), v.key)
+		into := s.groupIn(&s.burstAt(v, order.Time).groups, s.key.text(), v.key)
 		into.spelling = into.spelling.and(s.key.spelling)
-		s.pool.add(into.cell, place)
+		s.pool.add(into.cell, order)
 		v.changed = true
-		if place.Time == v.bursts[0].first {
+		if order.Time == v.bursts[0].first {
 			s.arm(v)
 		}
 	}
@@ -102,20 +102,20 @@ func (s *session) joinNext(v *visitor, i int) bool {
 }
 
 func (s *session) unbroken(earlier, later value.Time) bool {
-	return later <= earlier || later-earlier <= s.step.Size && later <= s.checkAt(earlier)
+	return later <= earlier || later-earlier <= s.op.Size && later <= s.checkAt(earlier)
 }
 
 // checkAt is the first check of the maximum duration at or after t.
-func (s *session) checkAt(t value.Time) value.Time { return t.CeilTo(s.step.MaxDuration, 0) }
+func (s *session) checkAt(t value.Time) value.Time { return t.CeilTo(s.op.MaxDuration, 0) }
 
 // firstSession gives how many bursts make up the first session, when it ends, and when its timeout does.
 func (s *session) firstSession(bursts []burst, running value.Time) (n int, end, timeout value.Time) {
-	cut := s.checkAt(bursts[0].first + s.step.MaxDuration)
+	cut := s.checkAt(bursts[0].first + s.op.MaxDuration)
 	if reopened := bursts[0].first <= running; reopened {
 		cut = s.checkAt(bursts[0].first)
 	}
 	for timeout = bursts[0].first; n < len(bursts) && bursts[n].first <= min(timeout, cut); n++ {
-		timeout = bursts[n].last + s.step.Size
+		timeout = bursts[n].last + s.op.Size
 	}
 	return n, min(timeout, cut), timeout
 }
@@ -222,7 +222,7 @@ func (s *session) load(r state.Reader) {
 		v := s.currentVisitor()
 		v.running, v.changed = max(v.running, d.Time()), true
 		for range d.Len() {
-			v.drafted = append(v.drafted, d.Place())
+			v.drafted = append(v.drafted, d.Order())
 		}
 		merging := len(v.bursts) > 0
 		for range d.Len() {

@@ -33,7 +33,7 @@ func (e *Engine) shrinkAfterBurst(watermark value.Time) {
 	e.saveOperators(&copied)
 	e.buildOperators()
 	from := decoderOf(copied.Bytes)
-	if e.loadOperators(from, e.config.Plan.Steps); from.Err() != nil {
+	if e.loadOperators(from, e.config.Plan.Operators); from.Err() != nil {
 		panic("stream: the operators cannot load what they saved")
 	}
 	for _, out := range e.outputs {

@@ -17,7 +17,7 @@ func TestShrinkingChangesNoResult(t *testing.T) {
 	for seed := range *seeds / 4 {
 		options := OutputOptions{Ordered: true}
 		if seed%2 == 0 {
-			options = OutputOptions{DraftID: []string{"k", "t"}}
+			options = OutputOptions{ProvisionalID: []string{"k", "t"}}
 		}
 		x := newTrial(t, seed, options)
 		x.play(x.rng, func() {
@@ -25,10 +25,10 @@ func TestShrinkingChangesNoResult(t *testing.T) {
 			if x.engine.Advance(); x.engine.peak != longAfterABurst {
 				shrunk++
 			}
-			x.engine.Draft()
+			x.engine.EmitProvisional()
 		})
 		x.finish()
-		x.results["output"] = slices.DeleteFunc(x.results["output"], func(r result) bool { return r.standing.Finality <= value.Provisional })
+		x.results["output"] = slices.DeleteFunc(x.results["output"], func(r result) bool { return r.version.Finality <= value.Provisional })
 		if difference := twin.Difference(x.scenario.Expect(x.log, x.rules, value.Never), slices.Sorted(slices.Values(x.rows()))); difference != "" {
 			t.Fatalf("seed %d: %s\n%s", seed, x, difference)
 		}
@@ -44,8 +44,8 @@ func TestReceiverGoesOnAfterShrinking(t *testing.T) {
 		options := plan.Options{Broker: true, Repartition: 2, Inputs: []plan.InputOptions{{Name: "a"}}}
 		return newDriver(t, counting+", k", options, func(c *Config) {
 			c.Role, c.Rules.LateArrival, c.Plan.Receivers = role, value.Never, 1
-			c.Link.Send = func(_ int, parcel []byte) {
-				if err := receiver.engine.Receive([]value.Message{{Payload: parcel}}); err != nil {
+			c.Link.Send = func(_ int, fragment []byte) {
+				if err := receiver.engine.Receive([]value.Message{{Payload: fragment}}); err != nil {
 					t.Fatal(err)
 				}
 				receiver.engine.peak = longAfterABurst

@@ -24,13 +24,13 @@ type measurement struct {
 // items has changed by a sixteenth, or enough rows have come to pay for the walk.
 func (e *Engine) measured() []int {
 	last, items, rows := &e.measurement, e.items(), uint64(0)
-	for i := range e.stats.Steps {
-		rows += e.stats.Steps[i].Rows
+	for i := range e.stats.Operators {
+		rows += e.stats.Operators[i].Rows
 	}
 	if items > fewItems && 16*max(items-last.items, last.items-items) < items && rows-last.rows < 4*uint64(items) {
 		return last.bytes
 	}
-	*last = measurement{make([]int, len(e.stats.Steps)), items, rows}
+	*last = measurement{make([]int, len(e.stats.Operators)), items, rows}
 	if e.substreams != nil {
 		e.substreams.addSizes(last.bytes)
 	} else {
@@ -39,7 +39,7 @@ func (e *Engine) measured() []int {
 	if e.outbox != nil {
 		for _, s := range e.outbox.shuffles {
 			if s.partials != nil {
-				last.bytes[slices.Index(e.config.Plan.Steps, plan.Step(s.step))] += s.partials.size()
+				last.bytes[slices.Index(e.config.Plan.Operators, plan.Operator(s.op))] += s.partials.size()
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func mapBytes[K comparable, V any](m map[K]V, most int) int {
 
 func rowSize(row []value.Value) int { return placeBytes + value.Array(row).ContentSize() }
 
-func batchBytes(rows *value.Batch) int { return sliceBytes(rows.Values) + sliceBytes(rows.Places) }
+func batchBytes(rows *value.Batch) int { return sliceBytes(rows.Values) + sliceBytes(rows.Orders) }
 
 func (g *graph) addSizes(steps []int) {
 	for _, step := range g.holders {

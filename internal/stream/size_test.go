@@ -60,16 +60,16 @@ func TestReportedSizeIsNearTheHeapAndMemoryComesBackAfterABurst(t *testing.T) {
 				case "tumbling", "snapshot", "waiting":
 					c.Rules.OutOfOrder, c.Outputs[0].Ordered = 5*value.Minute, true
 				case "provisional":
-					c.Outputs[0].DraftID = []string{"k", "t"}
+					c.Outputs[0].ProvisionalID = []string{"k", "t"}
 				}
 			})
 			d.engine.Open(first, false)
 			before := liveHeap()
 			feedBurst(d, 20_000, 200)
-			d.engine.Draft()
+			d.engine.EmitProvisional()
 			d.flush()
 			held, reported := liveHeap()-before, 0
-			for _, step := range d.engine.Stats().Steps {
+			for _, step := range d.engine.Stats().Operators {
 				reported += step.StateBytes
 			}
 			if t.Logf("%d bytes reported of %d", reported, held); math.Abs(float64(reported)/float64(held)-1) > 0.2 {

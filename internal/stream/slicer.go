@@ -28,13 +28,13 @@ type slice struct {
 
 const maxSpareSlices = 2
 
-func newSlicer(step *plan.Window, out *outlet) slicer {
-	return slicer{grouping: newGrouping(step, out), slices: map[value.Time]*slice{}}
+func newSlicer(op *plan.Window, out *outlet) slicer {
+	return slicer{grouping: newGrouping(op, out), slices: map[value.Time]*slice{}}
 }
 
 // stagedRow is a row on its way into a slice.
 type stagedRow struct {
-	place    *value.Place
+	order    *value.RowOrder
 	groups   *groupTable
 	keyEnd   int
 	hash     uint32
@@ -47,15 +47,15 @@ type stagedRow struct {
 const stagedRows = 64
 
 func (s *slicer) push(rows *value.Batch) {
-	for i := range rows.Places {
-		place := &rows.Places[i]
-		if !s.read(rows.Row(i), place, len(s.staged)) {
+	for i := range rows.Orders {
+		order := &rows.Orders[i]
+		if !s.read(rows.Row(i), order, len(s.staged)) {
 			continue
 		}
-		if into := s.sliceAt(place.Time); into != nil {
+		if into := s.sliceAt(order.Time); into != nil {
 			s.stagedKeys = append(s.stagedKeys, s.key.Bytes...)
 			s.staged = append(s.staged, stagedRow{
-				place: place, groups: &into.groups, keyEnd: len(s.stagedKeys), hash: hashKey(s.key.text()), spelling: s.key.spelling,
+				order: order, groups: &into.groups, keyEnd: len(s.stagedKeys), hash: hashKey(s.key.text()), spelling: s.key.spelling,
 			})
 		}
 		if len(s.staged) == stagedRows {
@@ -72,7 +72,7 @@ func (s *slicer) foldStaged() {
 	}
 	for i := range staged {
 		row := &staged[i]
-		entry, added := row.groups.enter(value.TextOver(s.stagedKeys[keyStart:row.keyEnd]).Text(), row.hash)
+		entry, added := row.groups.enter(value.UnsafeText(s.stagedKeys[keyStart:row.keyEnd]).Text(), row.hash)
 		if added {
 			entry.group = s.newGroup()
 		}
@@ -82,7 +82,7 @@ func (s *slicer) foldStaged() {
 	for i := range s.pool.aggregates {
 		a := &s.pool.aggregates[i]
 		for n := range staged {
-			a.Add(staged[n].cell, a.args(n), staged[n].place)
+			a.Add(staged[n].cell, a.args(n), staged[n].order)
 		}
 	}
 	s.staged, s.stagedKeys, s.touched = staged[:0], s.stagedKeys[:0], touched
@@ -96,7 +96,7 @@ func (s *slicer) sliceAt(t value.Time) *slice {
 		}
 	}
 	shift := value.Time(0)
-	if s.step.IncludesStart && s.step.Kind == plan.Hopping {
+	if s.op.IncludesStart && s.op.Kind == plan.Hopping {
 		shift = value.Tick
 	}
 	start, end := s.bounds(t + shift)
@@ -120,16 +120,16 @@ func (s *slicer) sliceAt(t value.Time) *slice {
 
 // bounds gives the first slice (start, end] that ends at or after t.
 func (s *slicer) bounds(t value.Time) (start, end value.Time) {
-	step := s.step
-	if step.Kind == plan.Snapshot {
+	op := s.op
+	if op.Kind == plan.Snapshot {
 		return t - value.Tick, t
 	}
-	windowEnd := t.CeilTo(step.Hop, step.Offset)
-	if step.Size <= step.Hop {
-		return windowEnd - step.Size, windowEnd
+	windowEnd := t.CeilTo(op.Hop, op.Offset)
+	if op.Size <= op.Hop {
+		return windowEnd - op.Size, windowEnd
 	}
-	windowStart := t.CeilTo(step.Hop, step.Offset-step.Size)
-	return max(windowEnd, windowStart) - step.Hop, min(windowEnd, windowStart)
+	windowStart := t.CeilTo(op.Hop, op.Offset-op.Size)
+	return max(windowEnd, windowStart) - op.Hop, min(windowEnd, windowStart)
 }
 
 // closeFirst hands the earliest slice's groups to take, which then owns their cells, and drops the slice.

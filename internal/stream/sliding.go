@@ -15,26 +15,26 @@ type sliding struct {
 	instant value.Time
 }
 
-func newSliding(step *plan.Window, out *outlet) *sliding {
-	return &sliding{grouping: newGrouping(step, out), spans: map[string]*keySpan{}}
+func newSliding(op *plan.Window, out *outlet) *sliding {
+	return &sliding{grouping: newGrouping(op, out), spans: map[string]*keySpan{}}
 }
 
-func (s *sliding) take(_ int, row []value.Value, place *value.Place) {
-	if !s.read(row, place, 0) {
+func (s *sliding) take(_ int, row []value.Value, order *value.RowOrder) {
+	if !s.read(row, order, 0) {
 		return
 	}
 	k := s.spans[string(s.key.Bytes)]
 	if k == nil {
 		k = newKeySpan(s.pool, string(s.key.Bytes), s.key.spelling)
 		s.spans[k.key] = k
-		s.leaving.add(place.Time+s.step.Size, k)
+		s.leaving.add(order.Time+s.op.Size, k)
 	}
 	if !k.changed {
 		k.changed = true
-		s.entered, s.instant = append(s.entered, k), place.Time
+		s.entered, s.instant = append(s.entered, k), order.Time
 	}
-	k.spellings.note(place.Time, s.key.spelling)
-	k.add(s.pool, place)
+	k.spellings.note(order.Time, s.key.spelling)
+	k.add(s.pool, order)
 }
 
 func (s *sliding) expire(now value.Time) {
@@ -54,13 +54,13 @@ func (s *sliding) expire(now value.Time) {
 			k.release(s.pool)
 			delete(s.spans, s.leaving.pop().key)
 		} else {
-			s.leaving.postpone(k.parts.at(0).end + s.step.Size)
+			s.leaving.postpone(k.parts.at(0).end + s.op.Size)
 		}
 	}
 }
 
 func (s *sliding) giveAt(k *keySpan, at value.Time) {
-	if k.evict(s.pool, at-s.step.Size); !k.empty() {
+	if k.evict(s.pool, at-s.op.Size); !k.empty() {
 		k.givenAt = at
 		s.giveSpan(k, at)
 	}

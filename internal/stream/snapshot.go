@@ -23,8 +23,8 @@ func (e *Engine) Save() []state.Segment {
 	for _, in := range e.inputs {
 		to.Time(in.watermark)
 	}
-	to.Len(len(e.lanes))
-	for _, c := range e.lanes {
+	to.Len(len(e.partitions))
+	for _, c := range e.partitions {
 		c.save(to)
 	}
 	segments := e.saveSegments(to)
@@ -45,7 +45,7 @@ func (e *Engine) Load(segments []state.Segment) error {
 }
 
 // LoadInline is Load for one run of bytes in which the operators' states follow one another, in that order.
-func (e *Engine) LoadInline(stored []byte, order []plan.Step) error {
+func (e *Engine) LoadInline(stored []byte, order []plan.Operator) error {
 	from := decoderOf(stored)
 	return e.load(from, func() error {
 		e.loadOperators(from, order)
@@ -64,7 +64,7 @@ func (e *Engine) load(from *state.Decoder, loadOperators func() error) error {
 		in.watermark = from.Time()
 	}
 	for range from.Len() {
-		e.lanes = append(e.lanes, loadClock(from))
+		e.partitions = append(e.partitions, loadClock(from))
 	}
 	if err := loadOperators(); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (e *Engine) saveOperators(to *state.Encoder) {
 	}
 }
 
-func (e *Engine) loadOperators(from *state.Decoder, order []plan.Step) {
+func (e *Engine) loadOperators(from *state.Decoder, order []plan.Operator) {
 	if e.substreams != nil {
 		e.substreams.load(from, order)
 	} else {
@@ -117,9 +117,9 @@ func (g *graph) save(e *state.Encoder) {
 	saveByOutput(e, g.gates)
 }
 
-func (g *graph) load(d *state.Decoder, order []plan.Step) {
-	for _, step := range order {
-		if i := slices.IndexFunc(g.holders, func(held heldStep) bool { return held.step == step }); i >= 0 {
+func (g *graph) load(d *state.Decoder, order []plan.Operator) {
+	for _, op := range order {
+		if i := slices.IndexFunc(g.holders, func(held heldStep) bool { return held.op == op }); i >= 0 {
 			g.holders[i].load(state.Reader{d})
 		}
 	}
@@ -159,8 +159,8 @@ func loadByOutput[T interface {
 	return unclaimed
 }
 
-func (g *gate) outputName() string   { return g.output.step.Alias }
-func (o *output) outputName() string { return o.step.Alias }
+func (g *gate) outputName() string   { return g.output.op.Alias }
+func (o *output) outputName() string { return o.op.Alias }
 
 func (o *output) save(e *state.Encoder) {
 	e.Uint(o.pending.First)

@@ -27,18 +27,18 @@ type pile struct {
 	bytes int
 }
 
-func newSorter(e *Engine, step plan.Step) sorter {
+func newSorter(e *Engine, op plan.Operator) sorter {
 	before := func(a, b *pile) bool {
-		return cmp.Or(a.rows.Places[a.next].Compare(&b.rows.Places[b.next]), a.side-b.side) < 0
+		return cmp.Or(a.rows.Orders[a.next].Compare(&b.rows.Orders[b.next]), a.side-b.side) < 0
 	}
-	return sorter{piles: timers[*pile]{before: before}, sole: e.soleInput(step)}
+	return sorter{piles: timers[*pile]{before: before}, sole: e.soleInput(op)}
 }
 
-func (e *Engine) soleInput(step plan.Step) *input {
-	for len(step.Base().Sources) == 1 {
-		switch step = step.Base().Sources[0]; step := step.(type) {
+func (e *Engine) soleInput(op plan.Operator) *input {
+	for len(op.Base().Sources) == 1 {
+		switch op = op.Base().Sources[0]; op := op.(type) {
 		case *plan.Input:
-			return e.inputs[slices.Index(e.config.Plan.Inputs, step)]
+			return e.inputs[slices.Index(e.config.Plan.Inputs, op)]
 		case *plan.Filter, *plan.Project, *plan.Apply, *plan.ReferenceJoin, *plan.Analytic, *plan.Deduplicate:
 		default:
 			return nil
@@ -53,10 +53,10 @@ func (s *sorter) reach() value.Time {
 	if s.sole == nil {
 		return 0
 	}
-	lanes := 0
-	for _, c := range s.sole.engine.lanes {
-		if c.lane.Input == s.sole.index {
-			if lanes++; lanes > 1 {
+	partitions := 0
+	for _, c := range s.sole.engine.partitions {
+		if c.partition.Input == s.sole.index {
+			if partitions++; partitions > 1 {
 				return 0
 			}
 		}
@@ -102,17 +102,17 @@ func (s *sorter) pile(side int) {
 func (s *sorter) addPile(side int, rows value.Batch, contents int) {
 	p := &pile{rows: rows, side: side, bytes: contents + batchBytes(&rows)}
 	s.bytes, s.rows = s.bytes+p.bytes, s.rows+rows.Len()
-	s.piles.add(rows.Places[0].Time, p)
+	s.piles.add(rows.Orders[0].Time, p)
 }
 
 // release hands take every row that the watermark has passed, in order.
-func (s *sorter) release(watermark value.Time, take func(side int, row []value.Value, place *value.Place)) {
+func (s *sorter) release(watermark value.Time, take func(side int, row []value.Value, order *value.RowOrder)) {
 	limit := min(watermark+s.reach(), value.Never)
 	for s.pileUp(limit); s.piles.next() < limit; {
 		p := s.piles.first()
-		take(p.side, p.rows.Row(p.next), &p.rows.Places[p.next])
+		take(p.side, p.rows.Row(p.next), &p.rows.Orders[p.next])
 		if p.next++; p.next < p.rows.Len() {
-			s.piles.postpone(p.rows.Places[p.next].Time)
+			s.piles.postpone(p.rows.Orders[p.next].Time)
 		} else {
 			s.bytes, s.rows = s.bytes-s.piles.pop().bytes, s.rows-p.rows.Len()
 		}
@@ -127,7 +127,7 @@ func (s *sorter) save(e *state.Encoder) {
 		e.Uint(uint64(p.side))
 		e.Len(p.rows.Len() - p.next)
 		for i := p.next; i < p.rows.Len(); i++ {
-			e.Place(&p.rows.Places[i])
+			e.Place(&p.rows.Orders[i])
 		}
 		e.Row(p.rows.Values[p.next*p.rows.Width:])
 	}
@@ -136,9 +136,9 @@ func (s *sorter) save(e *state.Encoder) {
 func (s *sorter) load(d *state.Decoder) {
 	for range d.Len() {
 		side := int(d.Uint())
-		rows := value.Batch{Places: make([]value.Place, d.Len())}
-		for i := range rows.Places {
-			rows.Places[i] = d.Place()
+		rows := value.Batch{Orders: make([]value.RowOrder, d.Len())}
+		for i := range rows.Orders {
+			rows.Orders[i] = d.Order()
 		}
 		if rows.Values = d.Rows(side, rows.Len()); rows.Len() == 0 || d.Err() != nil {
 			d.Fail()

@@ -34,12 +34,12 @@ func (s *span) absorb(p *pool, end value.Time, c cell) {
 }
 
 // add appends the row that the pool has prepared. Rows come in order.
-func (s *span) add(p *pool, place *value.Place) {
-	if n := s.parts.len(); n == s.folded || s.parts.at(n-1).end != place.Time {
-		s.parts.push(part{place.Time, p.acquire()})
+func (s *span) add(p *pool, order *value.RowOrder) {
+	if n := s.parts.len(); n == s.folded || s.parts.at(n-1).end != order.Time {
+		s.parts.push(part{order.Time, p.acquire()})
 	}
-	p.add(s.parts.at(s.parts.len()-1).cell, place)
-	p.add(s.rest, place)
+	p.add(s.parts.at(s.parts.len()-1).cell, order)
+	p.add(s.rest, order)
 }
 
 // evict drops the parts that end at or before cutoff.

@@ -21,7 +21,7 @@ func delayed(offset int64, own, arrival int) value.Message {
 func (d *driver) ranks(output string) (ranks []string) {
 	d.flush()
 	for _, r := range d.results[output] {
-		ranks = append(ranks, fmt.Sprintf("%d by %d", (r.place.Time-twin.Origin)/value.Second, (r.standing.AsOf-twin.Origin)/value.Second))
+		ranks = append(ranks, fmt.Sprintf("%d by %d", (r.order.Time-twin.Origin)/value.Second, (r.version.AsOf-twin.Origin)/value.Second))
 	}
 	return ranks
 }
@@ -52,12 +52,12 @@ func TestRowOfOneEventRanksByItsOwnTime(t *testing.T) {
 }
 
 func TestOwnTimeCrossesTheShuffle(t *testing.T) {
-	var parcels []value.Message
+	var fragments []value.Message
 	side := func(role Role) *driver {
 		options := plan.Options{Broker: true, Repartition: 2, Inputs: []plan.InputOptions{{Name: "a"}}}
 		return newDriver(t, "SELECT LAG(id) OVER (PARTITION BY k LIMIT DURATION(hour, 1)) AS l INTO o FROM a TIMESTAMP BY ts", options, func(c *Config) {
 			c.Role, c.Rules.LateArrival = role, value.Never
-			c.Link.Send = func(_ int, parcel []byte) { parcels = append(parcels, value.Message{Payload: parcel}) }
+			c.Link.Send = func(_ int, fragment []byte) { fragments = append(fragments, value.Message{Payload: fragment}) }
 		})
 	}
 	sender, receiver := side(Sender), side(Receiver)
@@ -66,7 +66,7 @@ func TestOwnTimeCrossesTheShuffle(t *testing.T) {
 	sender.engine.Open(first, false)
 	sender.feed(first, event(0, 9000), delayed(1, 10, 9001), event(2, 9002))
 	sender.engine.Post(3)
-	if err := receiver.engine.Receive(parcels); err != nil {
+	if err := receiver.engine.Receive(fragments); err != nil {
 		t.Fatal(err)
 	}
 	receiver.engine.Advance()

@@ -9,25 +9,25 @@ import (
 
 type filter struct {
 	*outlet
-	step *plan.Filter
+	op *plan.Filter
 }
 
 // push passes the batch on as it is when every row holds, which is the usual case.
 func (f *filter) push(rows *value.Batch) {
 	allKept := true
-	for i := range rows.Places {
-		row, place := rows.Row(i), &rows.Places[i]
-		holds, err := f.step.Where.Holds(f.reading(row, place))
+	for i := range rows.Orders {
+		row, order := rows.Row(i), &rows.Orders[i]
+		holds, err := f.op.Where.Holds(f.reading(row, order))
 		if err != nil {
-			f.fail(row, place, err)
+			f.fail(row, order, err)
 		}
 		switch kept := holds && err == nil; {
 		case kept && !allKept:
-			f.rows.Append(row, *place)
+			f.rows.Append(row, *order)
 		case !kept && allKept:
 			allKept = false
 			f.put(rows.Values[:i*rows.Width]...)
-			f.rows.Places = append(f.rows.Places, rows.Places[:i]...)
+			f.rows.Orders = append(f.rows.Orders, rows.Orders[:i]...)
 		}
 	}
 	if allKept {
@@ -39,7 +39,7 @@ func (f *filter) push(rows *value.Batch) {
 
 type project struct {
 	*outlet
-	step *plan.Project
+	op *plan.Project
 	// Functions such as SPACE make long text of a small event.
 	longText  int // bytes of it in the batch
 	expansion expansion
@@ -51,14 +51,14 @@ const (
 )
 
 func (p *project) push(rows *value.Batch) {
-	for i := range rows.Places {
-		row, place := rows.Row(i), &rows.Places[i]
-		if err := p.compute(p.reading(row, place), place); err != nil {
+	for i := range rows.Orders {
+		row, order := rows.Row(i), &rows.Orders[i]
+		if err := p.compute(p.reading(row, order), order); err != nil {
 			p.abandon()
-			p.fail(row, place, err)
+			p.fail(row, order, err)
 			continue
 		}
-		if p.finish(*place); p.longText > batchLongTextBytes {
+		if p.finish(*order); p.longText > batchLongTextBytes {
 			p.flush()
 			p.longText = 0
 		}
@@ -66,26 +66,26 @@ func (p *project) push(rows *value.Batch) {
 	p.flush()
 }
 
-func (p *project) compute(row *plan.Row, place *value.Place) error {
-	if p.engine.dryRun.over || p.expansion.bytes > maxExpandedBytes && p.expansion.of == originOf(place) {
+func (p *project) compute(row *plan.Row, order *value.RowOrder) error {
+	if p.engine.dryRun.over || p.expansion.bytes > maxExpandedBytes && p.expansion.of == originOf(order) {
 		return errTooManyBytes
 	}
-	for i := range p.step.Columns {
-		v, err := evaluate(&p.step.Columns[i], row)
+	for i := range p.op.Columns {
+		v, err := evaluate(&p.op.Columns[i], row)
 		if err != nil {
 			return err
 		}
-		if size := len(v.Text()); size > longTextBytes && p.step.Columns[i].Column < 0 {
-			p.noteLongText(size, place)
+		if size := len(v.Text()); size > longTextBytes && p.op.Columns[i].Column < 0 {
+			p.noteLongText(size, order)
 		}
 		p.put(v)
 	}
 	return nil
 }
 
-func (p *project) noteLongText(size int, place *value.Place) {
+func (p *project) noteLongText(size int, order *value.RowOrder) {
 	if p.longText += size; !p.engine.dryRun.active {
-		p.expansion.turnTo(originOf(place))
+		p.expansion.turnTo(originOf(order))
 		p.expansion.bytes += size
 	}
 }
@@ -119,10 +119,10 @@ func newUnion(out *outlet, sources int) []port {
 }
 
 func (u *unionBranch) push(rows *value.Batch) {
-	for i, place := range rows.Places {
+	for i, order := range rows.Orders {
 		// One event may come down several branches.
-		place.Branch = place.Branch*uint64(len(u.marks)) + uint64(u.side)
-		u.rows.Append(rows.Row(i), place)
+		order.Branch = order.Branch*uint64(len(u.marks)) + uint64(u.side)
+		u.rows.Append(rows.Row(i), order)
 	}
 	u.flush()
 }

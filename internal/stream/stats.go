@@ -10,8 +10,8 @@ import (
 
 // Stats counts what an engine has done since it was made. Replayed events count again.
 type Stats struct {
-	Inputs []InputStats // as in the plan
-	Steps  []StepStats  // as in the plan
+	Inputs    []InputStats    // as in the plan
+	Operators []OperatorStats // as in the plan
 }
 
 // InputStats counts one input's records.
@@ -24,8 +24,8 @@ type InputStats struct {
 	Disorder                            Histogram                  // how far an event is behind the newest before it
 }
 
-// StepStats describes one step.
-type StepStats struct {
+// OperatorStats describes one step.
+type OperatorStats struct {
 	Name       string
 	Rows       uint64 // given to the next step
 	Errors     uint64 // rows set aside because an expression failed
@@ -65,11 +65,11 @@ func (h *Histogram) observe(span value.Time) {
 }
 
 func newStats(p *plan.Plan, counted Stats) Stats {
-	stats := Stats{Inputs: make([]InputStats, len(p.Inputs)), Steps: make([]StepStats, len(p.Steps))}
+	stats := Stats{Inputs: make([]InputStats, len(p.Inputs)), Operators: make([]OperatorStats, len(p.Operators))}
 	copy(stats.Inputs, counted.Inputs)
-	copy(stats.Steps, counted.Steps)
-	for i, step := range p.Steps {
-		stats.Steps[i].Name, stats.Steps[i].StateBytes = step.Base().Name, 0
+	copy(stats.Operators, counted.Operators)
+	for i, op := range p.Operators {
+		stats.Operators[i].Name, stats.Operators[i].StateBytes = op.Base().Name, 0
 	}
 	return stats
 }
@@ -78,9 +78,9 @@ func reasonIndex(reason value.Reason) int { return slices.Index(value.Reasons[:]
 
 // Stats gives a copy of the counters, with the present size of each step's state.
 func (e *Engine) Stats() Stats {
-	stats := Stats{Inputs: slices.Clone(e.stats.Inputs), Steps: slices.Clone(e.stats.Steps)}
+	stats := Stats{Inputs: slices.Clone(e.stats.Inputs), Operators: slices.Clone(e.stats.Operators)}
 	for i, bytes := range e.measured() {
-		stats.Steps[i].StateBytes = bytes
+		stats.Operators[i].StateBytes = bytes
 	}
 	return stats
 }

@@ -74,8 +74,8 @@ func (d *driver) rowsAfter(after value.Time) (rows []string) {
 		d.t.Fatal(d.letters[0].Detail)
 	}
 	for _, r := range d.results[d.config.Plan.Outputs[0].Alias] {
-		if r.place.Time > after {
-			row := r.place.Time.Append(nil)
+		if r.order.Time > after {
+			row := r.order.Time.Append(nil)
 			for _, v := range r.row {
 				row = value.AppendKey(append(row, ' '), v)
 			}

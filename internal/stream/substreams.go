@@ -28,15 +28,15 @@ type substreams struct {
 type substream struct {
 	key     string
 	graph   *graph
-	newest  []laneTime
+	newest  []partitionTime
 	alarm   value.Time
 	touched bool
 }
 
-// laneTime is the highest timestamp of a substream in one lane.
-type laneTime struct {
-	lane value.Lane
-	time value.Time
+// partitionTime is the highest timestamp of a substream in one lane.
+type partitionTime struct {
+	partition value.InputPartition
+	time      value.Time
 }
 
 func newSubstreams(e *Engine) *substreams {
@@ -60,7 +60,7 @@ func (s *substreams) find(c *clock, keys []plan.Expr, row *plan.Row) (*value.Tim
 	if s.found = sub; !sub.touched {
 		sub.touched, s.touched = true, append(s.touched, sub)
 	}
-	return sub.newestIn(c.lane), nil
+	return sub.newestIn(c.partition), nil
 }
 
 // newSubstream makes one for the key last read.
@@ -68,16 +68,16 @@ func (s *substreams) newSubstream() *substream {
 	return &substream{key: string(s.key.Bytes), graph: newGraph(s.engine), alarm: value.Never}
 }
 
-func (sub *substream) newestIn(lane value.Lane) *value.Time {
-	i := sub.indexOf(lane)
+func (sub *substream) newestIn(partition value.InputPartition) *value.Time {
+	i := sub.indexOf(partition)
 	if i < 0 {
-		i, sub.newest = len(sub.newest), append(sub.newest, laneTime{lane, value.Beginning})
+		i, sub.newest = len(sub.newest), append(sub.newest, partitionTime{partition, value.Beginning})
 	}
 	return &sub.newest[i].time
 }
 
-func (sub *substream) indexOf(lane value.Lane) int {
-	return slices.IndexFunc(sub.newest, func(n laneTime) bool { return n.lane == lane })
+func (sub *substream) indexOf(partition value.InputPartition) int {
+	return slices.IndexFunc(sub.newest, func(n partitionTime) bool { return n.partition == partition })
 }
 
 // accept notes that the event last found is kept.
@@ -86,7 +86,7 @@ func (s *substreams) accept() { s.pending = append(s.pending, s.found) }
 func (s *substreams) push(input int, rows *value.Batch) {
 	all := *rows
 	for i, sub := range s.pending {
-		rows.Values, rows.Places = all.Row(i), all.Places[i:i+1]
+		rows.Values, rows.Orders = all.Row(i), all.Orders[i:i+1]
 		sub.graph.entries[input].push(rows)
 	}
 	*rows, s.pending = all, s.pending[:0]
@@ -134,9 +134,9 @@ func (s *substreams) settle(sub *substream, floor value.Time) {
 
 func (s *substreams) watermark(sub *substream) value.Time {
 	lowest := value.Never
-	for _, c := range s.engine.lanes {
+	for _, c := range s.engine.partitions {
 		watermark := c.watermark
-		if i := sub.indexOf(c.lane); i >= 0 {
+		if i := sub.indexOf(c.partition); i >= 0 {
 			watermark = max(watermark, sub.newest[i].time-s.engine.config.Rules.OutOfOrder)
 		}
 		lowest = min(lowest, watermark)
@@ -181,7 +181,7 @@ func (s *substreams) save(e *state.Encoder) {
 	}
 }
 
-func (s *substreams) load(d *state.Decoder, order []plan.Step) {
+func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
 	for range d.Len() {
 		s.key.load(d)
 		sub := s.newSubstream()
@@ -204,7 +204,7 @@ func (s *substreams) mergeDoubles() {
 	for _, double := range s.doubles {
 		sub := s.byKey[double.key]
 		for _, newest := range double.newest {
-			into := sub.newestIn(newest.lane)
+			into := sub.newestIn(newest.partition)
 			*into = max(*into, newest.time)
 		}
 		for i, entry := range sub.graph.entries {
@@ -213,7 +213,7 @@ func (s *substreams) mergeDoubles() {
 		}
 		var copied state.Encoder
 		double.graph.save(&copied)
-		sub.graph.load(decoderOf(copied.Bytes), s.engine.config.Plan.Steps)
+		sub.graph.load(decoderOf(copied.Bytes), s.engine.config.Plan.Operators)
 		s.arm(sub)
 	}
 	s.doubles = nil

@@ -31,9 +31,9 @@ const longKey = 255
 func (t *groupTable) key(i int) string {
 	entry := &t.entries[i]
 	if entry.length != longKey {
-		return value.TextOver(entry.short[:entry.length]).Text()
+		return value.UnsafeText(entry.short[:entry.length]).Text()
 	}
-	return value.TextOver(t.longKeys[binary.LittleEndian.Uint64(entry.short[:]):binary.LittleEndian.Uint64(entry.short[8:])]).Text()
+	return value.UnsafeText(t.longKeys[binary.LittleEndian.Uint64(entry.short[:]):binary.LittleEndian.Uint64(entry.short[8:])]).Text()
 }
 
 func hashKey(key string) uint32 { return uint32(maphash.String(tableSeed, key)) }

@@ -13,10 +13,10 @@ func (s *Stats) Add(other Stats) {
 	for i := range min(len(s.Inputs), len(other.Inputs)) {
 		s.Inputs[i].Add(&other.Inputs[i])
 	}
-	for i := range min(len(s.Steps), len(other.Steps)) {
-		s.Steps[i].Rows += other.Steps[i].Rows
-		s.Steps[i].Errors += other.Steps[i].Errors
-		s.Steps[i].StateBytes += other.Steps[i].StateBytes
+	for i := range min(len(s.Operators), len(other.Operators)) {
+		s.Operators[i].Rows += other.Operators[i].Rows
+		s.Operators[i].Errors += other.Operators[i].Errors
+		s.Operators[i].StateBytes += other.Operators[i].StateBytes
 	}
 }
 

@@ -18,11 +18,11 @@ var seeds = flag.Int("seeds", 680, "how many seeds to compare with the twin")
 // trial is one random scenario, log and set of tolerances.
 type trial struct {
 	*driver
-	rng      *rand.Rand
-	scenario twin.Scenario
-	rules    twin.Rules
-	log      []*twin.Event
-	lanes    []value.Lane
+	rng        *rand.Rand
+	scenario   twin.Scenario
+	rules      twin.Rules
+	log        []*twin.Event
+	partitions []value.InputPartition
 }
 
 func newTrial(t *testing.T, seed int, options OutputOptions) *trial {
@@ -35,16 +35,16 @@ func newTrial(t *testing.T, seed int, options OutputOptions) *trial {
 			e.Quiet = []value.Time{e.Arrival + value.Time(rng.IntN(4))*value.Second}
 		}
 	}
-	if !x.scenario.Drafts {
-		options.DraftID = nil
+	if !x.scenario.Provisional {
+		options.ProvisionalID = nil
 	}
 	x.driver = newDriver(t, x.scenario.Query, x.scenario.Options(), func(c *Config) {
 		c.Rules, c.Outputs[0] = Rules{OutOfOrder: x.rules.OutOfOrder, LateArrival: x.rules.Late, Drop: x.rules.Drop}, options
 	})
 	x.setReferences(map[string][]value.Value{"r": twin.Colours})
 	for code := range x.scenario.Inputs * partitions {
-		x.lanes = append(x.lanes, value.Lane{Input: code / partitions, Partition: int32(code % partitions)})
-		x.engine.Open(x.lanes[code], false)
+		x.partitions = append(x.partitions, value.InputPartition{Input: code / partitions, Partition: int32(code % partitions)})
+		x.engine.Open(x.partitions[code], false)
 	}
 	return x
 }
@@ -53,26 +53,26 @@ func (x *trial) String() string { return fmt.Sprintf("%s\n%+v", x.scenario.Query
 
 // play feeds the lanes in random turns and batches, restarting from a checkpoint now and then.
 func (x *trial) play(schedule *rand.Rand, between func()) {
-	unread := map[value.Lane][]*twin.Event{}
+	unread := map[value.InputPartition][]*twin.Event{}
 	for _, e := range x.log {
-		unread[e.Lane] = append(unread[e.Lane], e)
+		unread[e.Partition] = append(unread[e.Partition], e)
 	}
 	largest, restarts := 1+schedule.IntN(12), schedule.IntN(4)
 	for left := len(x.log); left > 0; {
-		lane := x.lanes[schedule.IntN(len(x.lanes))]
+		partition := x.partitions[schedule.IntN(len(x.partitions))]
 		var messages []value.Message
-		for size := 1 + schedule.IntN(largest); len(unread[lane]) > 0 && len(messages) < size; left-- {
-			e := unread[lane][0]
+		for size := 1 + schedule.IntN(largest); len(unread[partition]) > 0 && len(messages) < size; left-- {
+			e := unread[partition][0]
 			if e.Quiet != nil {
-				x.feed(lane, messages...)
-				x.engine.Quiet(lane, e.Quiet[0])
+				x.feed(partition, messages...)
+				x.engine.Quiet(partition, e.Quiet[0])
 				x.engine.Advance()
 				messages = nil
 			}
 			messages = append(messages, value.Message{Offset: e.Offset, Stamp: e.Arrival, BrokerStamped: x.rules.BrokerStamped, Payload: e.JSON()})
-			unread[lane] = unread[lane][1:]
+			unread[partition] = unread[partition][1:]
 		}
-		x.feed(lane, messages...)
+		x.feed(partition, messages...)
 		between()
 		if schedule.IntN(3) < restarts {
 			x.restart()
@@ -87,7 +87,7 @@ func (x *trial) rows() (rows []string) {
 	return rows
 }
 
-func TestEveryOperatorAgreesWithItsTwin(t *testing.T) {
+func TestEveryOperatorAgreesWithItsOracle(t *testing.T) {
 	total := 0
 	for seed := range *seeds {
 		x := newTrial(t, seed, OutputOptions{Ordered: seed%2 == 0})
@@ -105,9 +105,9 @@ func TestEveryOperatorAgreesWithItsTwin(t *testing.T) {
 		if difference := twin.Difference(want, slices.Sorted(slices.Values(x.rows()))); difference != "" {
 			t.Fatalf("seed %d: %s\n%s", seed, x, difference)
 		}
-		places := map[value.Place]bool{}
+		places := map[value.RowOrder]bool{}
 		for _, r := range x.results["output"] {
-			places[r.place] = true
+			places[r.order] = true
 		}
 		if len(places) != len(want) {
 			t.Fatalf("seed %d: %s\n%d rows share %d places", seed, x, len(want), len(places))
@@ -139,8 +139,8 @@ func TestOrderedOutputDoesNotDependOnBatching(t *testing.T) {
 func TestProvisionalRowsShowOpenWindowsAndLeaveOnlyFinalOnes(t *testing.T) {
 	drafted := 0
 	for seed := range *seeds {
-		x := newTrial(t, seed, OutputOptions{DraftID: []string{"k", "t"}})
-		if !x.scenario.Drafts {
+		x := newTrial(t, seed, OutputOptions{ProvisionalID: []string{"k", "t"}})
+		if !x.scenario.Provisional {
 			continue
 		}
 		documents := func() []string {
@@ -148,10 +148,10 @@ func TestProvisionalRowsShowOpenWindowsAndLeaveOnlyFinalOnes(t *testing.T) {
 			byID := map[string]result{}
 			for _, r := range x.results["output"] {
 				id := twin.Format(r.row[:2])
-				if old, found := byID[id]; found && old.standing.Finality > value.Provisional {
+				if old, found := byID[id]; found && old.version.Finality > value.Provisional {
 					t.Fatalf("seed %d: %s\na final document was touched again: %s", seed, x, id)
 				}
-				if byID[id] = r; r.standing.Finality == value.Retracted {
+				if byID[id] = r; r.version.Finality == value.Retracted {
 					delete(byID, id)
 				}
 			}
@@ -163,11 +163,11 @@ func TestProvisionalRowsShowOpenWindowsAndLeaveOnlyFinalOnes(t *testing.T) {
 		}
 		x.play(x.rng, func() {
 			if x.rng.IntN(3) == 0 {
-				x.engine.Draft()
+				x.engine.EmitProvisional()
 			}
 		})
 		// With every event in, the running values are the final ones.
-		x.engine.Draft()
+		x.engine.EmitProvisional()
 		want := x.scenario.Expect(x.log, x.rules, value.Never)
 		if difference := twin.Difference(want, documents()); difference != "" {
 			t.Fatalf("seed %d: %s\nbefore the end: %s", seed, x, difference)
@@ -191,8 +191,8 @@ func TestStateIsFreedOnceTheWatermarkHasPassed(t *testing.T) {
 		}
 		empty := state.Size(x.save())
 		x.play(x.rng, func() {})
-		for _, lane := range x.lanes {
-			x.engine.Quiet(lane, twin.Origin+value.Day)
+		for _, partition := range x.partitions {
+			x.engine.Quiet(partition, twin.Origin+value.Day)
 		}
 		x.engine.Advance()
 		if size := state.Size(x.save()); size > empty+4 {

@@ -41,8 +41,8 @@ type watcher interface {
 	close()
 }
 
-// tenure is a Firer's life from one claim until it is stopped or fenced.
-type tenure struct {
+// attempt is a Firer's life from one claim until it is stopped or fenced.
+type attempt struct {
 	*Firer
 	history
 	watcher  watcher // nil if the type needs none
@@ -68,7 +68,7 @@ func (f *Firer) Run(ctx context.Context) error {
 }
 
 func (f *Firer) hold(ctx context.Context) error {
-	t := &tenure{
+	t := &attempt{
 		Firer: f, history: history{definition: f.Definition, store: f.Store, owner: rand.Text()},
 		launched: map[uint64]bool{}, ended: make(chan Outcome),
 	}
@@ -104,9 +104,9 @@ func (f *Firer) hold(ctx context.Context) error {
 	}
 }
 
-func (t *tenure) retry(ctx context.Context, call func(context.Context) error) error {
+func (t *attempt) retry(ctx context.Context, call func(context.Context) error) error {
 	failures := 0
-	return fault.Retry(ctx, func() error {
+	return fault.Do(ctx, func() error {
 		err := call(ctx)
 		if errors.Is(err, errFenced) {
 			return fault.Permanent(err)
@@ -120,7 +120,7 @@ func (t *tenure) retry(ctx context.Context, call func(context.Context) error) er
 }
 
 // claim asks the group first, so that an instance that wakes from a freeze does not take the trigger back.
-func (t *tenure) claim(ctx context.Context) error {
+func (t *attempt) claim(ctx context.Context) error {
 	if err := t.Confirm(ctx); err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (t *tenure) claim(ctx context.Context) error {
 }
 
 // step looks, decides, stores the decision, and acts on it.
-func (t *tenure) step(ctx context.Context) error {
+func (t *attempt) step(ctx context.Context) error {
 	if err := t.refresh(ctx); err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (t *tenure) step(ctx context.Context) error {
 }
 
 // look keeps a directory or topic that cannot be read from holding up the runs already queued.
-func (t *tenure) look(ctx context.Context) func(Machine) {
+func (t *attempt) look(ctx context.Context) func(Machine) {
 	nothing := func(Machine) {}
 	if t.watcher == nil || t.state.Stopped || t.state.room() <= 0 {
 		return nothing
@@ -179,7 +179,7 @@ func (t *tenure) look(ctx context.Context) func(Machine) {
 	}
 }
 
-func (t *tenure) dependencies(ctx context.Context) (map[job.TriggerRef]*State, error) {
+func (t *attempt) dependencies(ctx context.Context) (map[job.TriggerRef]*State, error) {
 	others := map[job.TriggerRef]*State{}
 	for _, ref := range t.Definition.DependsOn {
 		state, err := Read(ctx, t.StoreOf(ref))
@@ -191,7 +191,7 @@ func (t *tenure) dependencies(ctx context.Context) (map[job.TriggerRef]*State, e
 	return others, nil
 }
 
-func (t *tenure) announceOutcomes() {
+func (t *attempt) announceOutcomes() {
 	for _, o := range t.outcomes {
 		delete(t.launched, o.Run.ID)
 		if o.Err != nil {
@@ -203,7 +203,7 @@ func (t *tenure) announceOutcomes() {
 	t.outcomes = nil
 }
 
-func (t *tenure) launch(ctx context.Context, run Run) {
+func (t *attempt) launch(ctx context.Context, run Run) {
 	t.launched[run.ID] = true
 	t.Log.Info("run started", "run", run.ID, "covering", run.Covering(), "cause", run.Cause)
 	t.runs.Go(func() {
@@ -219,7 +219,7 @@ func (t *tenure) launch(ctx context.Context, run Run) {
 	})
 }
 
-func (t *tenure) sweep(ctx context.Context) error {
+func (t *attempt) sweep(ctx context.Context) error {
 	litter := slices.Clone(t.state.Litter)
 	if len(litter) == 0 {
 		return nil

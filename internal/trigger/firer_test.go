@@ -121,17 +121,19 @@ type recordLog struct {
 	next int64
 }
 
-func (*recordLog) Lanes(context.Context) ([]value.Lane, error) { return []value.Lane{{}}, nil }
-func (l *recordLog) Open(_ value.Lane, offset int64, _ string) { l.next = offset }
-func (*recordLog) Close()                                      {}
+func (*recordLog) Partitions(context.Context) ([]value.InputPartition, error) {
+	return []value.InputPartition{{}}, nil
+}
+func (l *recordLog) Open(_ value.InputPartition, offset int64, _ string) { l.next = offset }
+func (*recordLog) Close()                                                {}
 
-func (l *recordLog) Locate(context.Context, value.Lane, value.Time) (source.Extent, error) {
+func (l *recordLog) Locate(context.Context, value.InputPartition, value.Time) (source.Extent, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return source.Extent{End: int64(len(l.records))}, nil
 }
 
-func (l *recordLog) Next(context.Context, []value.Lane, time.Duration) (*source.Chunk, error) {
+func (l *recordLog) Next(context.Context, []value.InputPartition, time.Duration) (*source.Chunk, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.next == int64(len(l.records)) {

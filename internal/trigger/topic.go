@@ -67,13 +67,13 @@ type topic struct {
 	newLog     func() source.Log
 	logger     *slog.Logger
 
-	log      source.Log
-	passes   func(value.Value) (bool, error)
-	lanes    []value.Lane
-	listAt   value.Time
-	next     map[int32]int64 // where the log will read on
-	passages []Passage
-	fired    int
+	log        source.Log
+	passes     func(value.Value) (bool, error)
+	partitions []value.InputPartition
+	listAt     value.Time
+	next       map[int32]int64 // where the log will read on
+	passages   []Passage
+	fired      int
 }
 
 func (t *topic) close() {
@@ -106,14 +106,14 @@ func (t *topic) open(ctx context.Context, s *State, now value.Time) (err error) 
 		t.log, t.next, t.listAt = t.newLog(), map[int32]int64{}, 0
 	}
 	if now >= t.listAt {
-		if t.lanes, err = t.log.Lanes(ctx); err != nil {
+		if t.partitions, err = t.log.Partitions(ctx); err != nil {
 			return err
 		}
 		t.listAt = now + partitionsEvery
 	}
-	for _, lane := range t.lanes {
-		if next, opened := t.next[lane.Partition]; !opened || next != s.offset(lane.Partition) {
-			if err := t.seek(ctx, lane, s); err != nil {
+	for _, partition := range t.partitions {
+		if next, opened := t.next[partition.Partition]; !opened || next != s.offset(partition.Partition) {
+			if err := t.seek(ctx, partition, s); err != nil {
 				return err
 			}
 		}
@@ -121,12 +121,12 @@ func (t *topic) open(ctx context.Context, s *State, now value.Time) (err error) 
 	return nil
 }
 
-func (t *topic) seek(ctx context.Context, lane value.Lane, s *State) error {
-	extent, err := t.log.Locate(ctx, lane, value.Beginning)
+func (t *topic) seek(ctx context.Context, partition value.InputPartition, s *State) error {
+	extent, err := t.log.Locate(ctx, partition, value.Beginning)
 	if err != nil {
 		return err
 	}
-	p := Passage{Partition: lane.Partition, From: s.offset(lane.Partition), Next: extent.Start}
+	p := Passage{Partition: partition.Partition, From: s.offset(partition.Partition), Next: extent.Start}
 	switch {
 	case len(s.Offsets) == 0:
 		p.Next = extent.End
@@ -139,7 +139,7 @@ func (t *topic) seek(ctx context.Context, lane value.Lane, s *State) error {
 		p.Next = p.From
 	}
 	t.pass(p)
-	t.log.Open(lane, p.Next, extent.Identity)
+	t.log.Open(partition, p.Next, extent.Identity)
 	return nil
 }
 
@@ -153,7 +153,7 @@ func (t *topic) pass(p Passage) {
 // read takes what has been fetched. What the state has no room for is read again, as open finds the offset behind.
 func (t *topic) read(ctx context.Context, room int, now value.Time) error {
 	for i := 0; i < chunksPerLook && t.fired < room; i++ {
-		chunk, err := t.log.Next(ctx, t.lanes, 0)
+		chunk, err := t.log.Next(ctx, t.partitions, 0)
 		if chunk == nil {
 			return err
 		}
@@ -162,13 +162,13 @@ func (t *topic) read(ctx context.Context, room int, now value.Time) error {
 			chunk.Release()
 		}
 		// The first lane with records is served, so they take turns at being first.
-		t.lanes = append(t.lanes[1:], t.lanes[0])
+		t.partitions = append(t.partitions[1:], t.partitions[0])
 	}
 	return nil
 }
 
 func (t *topic) readChunk(chunk *source.Chunk, now value.Time) {
-	partition := chunk.Lane.Partition
+	partition := chunk.Partition.Partition
 	p := Passage{Partition: partition, From: t.next[partition]}
 	for i := range chunk.Events.Messages {
 		message := &chunk.Events.Messages[i]

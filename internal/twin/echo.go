@@ -12,7 +12,7 @@ func (s *Scenario) Echo() Scenario {
 		Query: "SELECT System.Timestamp() AS t, k, id * 2 AS n INTO second" + from +
 			" UNION SELECT System.Timestamp() AS t, k, id * 2 + 1 AS n" + from,
 		define: func(events []*Event) (rows []Row) {
-			for _, e := range where(events, func(e *Event) bool { return e.Lane.Input == 0 }) {
+			for _, e := range where(events, func(e *Event) bool { return e.Partition.Input == 0 }) {
 				rows = append(rows, Row{T: e.t, K: e.K, N: e.ID * 2}, Row{T: e.t, K: e.K, N: e.ID*2 + 1})
 			}
 			return rows

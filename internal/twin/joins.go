@@ -16,9 +16,9 @@ func joined(rng *rand.Rand, kind, n string, rows func(left *Event, matches []*Ev
 		Query: fmt.Sprintf(`SELECT System.Timestamp() AS t, a.k, %s AS n FROM a TIMESTAMP BY ts %s b TIMESTAMP BY ts
 			ON a.k = b.k AND DATEDIFF(ms, a, b) BETWEEN %d AND %d AND a.g = b.g AND a.v <> b.v`, n, kind, ms(lower), ms(upper)),
 		define: func(events []*Event) (all []Row) {
-			for _, l := range where(events, func(e *Event) bool { return e.Lane.Input == 0 }) {
+			for _, l := range where(events, func(e *Event) bool { return e.Partition.Input == 0 }) {
 				all = append(all, rows(l, where(events, func(r *Event) bool {
-					return r.Lane.Input == 1 && l.K == r.K && l.G == r.G && lower <= r.t-l.t && r.t-l.t <= upper && l.V != nil && r.V != nil && *l.V != *r.V
+					return r.Partition.Input == 1 && l.K == r.K && l.G == r.G && lower <= r.t-l.t && r.t-l.t <= upper && l.V != nil && r.V != nil && *l.V != *r.V
 				}), upper)...)
 			}
 			return all

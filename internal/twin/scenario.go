@@ -20,7 +20,7 @@ type Scenario struct {
 	Keyed         bool
 	PerKey        bool // it uses TIMESTAMP BY ... OVER k
 	IncludesStart bool
-	Drafts        bool // it can have provisional results
+	Provisional   bool // it can have provisional results
 	// DeduplicateWithin, if not 0, deduplicates the input by k and g.
 	DeduplicateWithin value.Time
 
@@ -102,7 +102,7 @@ var Makers = []func(*rand.Rand) Scenario{
 func Random(rng *rand.Rand, n int) Scenario {
 	s := Makers[n%len(Makers)](rng)
 	if s.Keyed && s.DeduplicateWithin == 0 && rng.IntN(4) == 0 {
-		s.Query, s.PerKey, s.Drafts = strings.ReplaceAll(s.Query, "TIMESTAMP BY ts", "TIMESTAMP BY ts OVER k"), true, false
+		s.Query, s.PerKey, s.Provisional = strings.ReplaceAll(s.Query, "TIMESTAMP BY ts", "TIMESTAMP BY ts OVER k"), true, false
 	}
 	return s
 }

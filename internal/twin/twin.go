@@ -17,14 +17,14 @@ const Origin = value.UnixEpoch + 10957*value.Day + value.Hour
 
 // Event is one record. The queries call its fields id, k, g, v and ts.
 type Event struct {
-	Lane    value.Lane
-	Offset  int64
-	Arrival value.Time
-	ID      int64
-	K       string
-	G       int64
-	V       *int64
-	Own     value.Time
+	Partition value.InputPartition
+	Offset    int64
+	Arrival   value.Time
+	ID        int64
+	K         string
+	G         int64
+	V         *int64
+	Own       value.Time
 
 	// Quiet lists the moments at which the lane was confirmed quiet just before this event.
 	Quiet []value.Time
@@ -70,15 +70,15 @@ func seconds(rng *rand.Rand, low, high int) value.Time {
 // offsets. With keyed, a key stays in one partition.
 func RandomLog(rng *rand.Rand, n, inputs, partitions int, keyed bool) []*Event {
 	var log []*Event
-	offsets, now, keys := map[value.Lane]int64{}, Origin, 1+rng.IntN(5)
+	offsets, now, keys := map[value.InputPartition]int64{}, Origin, 1+rng.IntN(5)
 	for id := range int64(n) {
 		if now += value.Time(rng.IntN(3)) * value.Second / 2; rng.IntN(25) == 0 {
 			now += seconds(rng, 3, 20)
 		}
 		key := rng.IntN(keys)
 		e := &Event{ID: id, K: strings.Repeat(string(rune('a'+key)), 1+key*7), G: rng.Int64N(3), Arrival: now, Own: now - value.Time(rng.IntN(8))*value.Second/2}
-		if e.Lane = (value.Lane{Input: rng.IntN(inputs), Partition: rng.Int32N(int32(partitions))}); keyed {
-			e.Lane.Partition = int32(key % partitions)
+		if e.Partition = (value.InputPartition{Input: rng.IntN(inputs), Partition: rng.Int32N(int32(partitions))}); keyed {
+			e.Partition.Partition = int32(key % partitions)
 		}
 		switch rng.IntN(30) {
 		case 0:
@@ -93,8 +93,8 @@ func RandomLog(rng *rand.Rand, n, inputs, partitions int, keyed bool) []*Event {
 		if rng.IntN(8) > 0 {
 			e.V = new(rng.Int64N(20) - 5)
 		}
-		e.Offset = offsets[e.Lane] + rng.Int64N(5)/4
-		offsets[e.Lane] = e.Offset + 1
+		e.Offset = offsets[e.Partition] + rng.Int64N(5)/4
+		offsets[e.Partition] = e.Offset + 1
 		log = append(log, e)
 	}
 	return log
@@ -107,7 +107,7 @@ func stamp(log []*Event, rules Rules, perKey bool) []*Event {
 		e, floor := *original, value.Beginning
 		e.highestArrival = value.Beginning
 		for _, earlier := range log[:i+1] {
-			if earlier.Lane == e.Lane {
+			if earlier.Partition == e.Partition {
 				e.highestArrival = max(e.highestArrival, earlier.Arrival)
 				for _, at := range earlier.Quiet {
 					floor = max(floor, at-value.Second-min(rules.Late, value.MaxTime))
@@ -115,7 +115,7 @@ func stamp(log []*Event, rules Rules, perKey bool) []*Event {
 			}
 		}
 		for _, earlier := range kept {
-			if earlier.Lane == e.Lane && (!perKey || earlier.K == e.K) {
+			if earlier.Partition == e.Partition && (!perKey || earlier.K == e.K) {
 				floor = max(floor, earlier.t-rules.OutOfOrder)
 			}
 		}
@@ -134,7 +134,7 @@ func stamp(log []*Event, rules Rules, perKey bool) []*Event {
 	}
 	slices.SortFunc(kept, func(a, b *Event) int {
 		return cmp.Or(cmp.Compare(a.t, b.t), cmp.Compare(a.highestArrival, b.highestArrival),
-			cmp.Compare(a.Lane.Partition, b.Lane.Partition), cmp.Compare(a.Lane.Input, b.Lane.Input), cmp.Compare(a.Offset, b.Offset))
+			cmp.Compare(a.Partition.Partition, b.Partition.Partition), cmp.Compare(a.Partition.Input, b.Partition.Input), cmp.Compare(a.Offset, b.Offset))
 	})
 	return kept
 }

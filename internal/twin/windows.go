@@ -42,7 +42,7 @@ func tumbling(rng *rand.Rand) Scenario {
 	size, offset, includesStart := seconds(rng, 1, 7), -value.Time(rng.IntN(2))*value.Millisecond, rng.IntN(3) == 0
 	window := fmt.Sprintf("TumblingWindow(Duration(ms, %d), Offset(ms, %d))", ms(size), ms(offset))
 	s := grouped("tumbling", window, func(events []*Event) []Row { return windowsOver(events, size, size, offset, includesStart) })
-	s.IncludesStart, s.Drafts = includesStart, true
+	s.IncludesStart, s.Provisional = includesStart, true
 	return s
 }
 
@@ -52,7 +52,7 @@ func hopping(rng *rand.Rand) Scenario {
 	s := grouped("hopping", window, func(events []*Event) []Row {
 		return slices.DeleteFunc(windowsOver(events, size, hop, offset, includesStart), func(r Row) bool { return r.Columns[0] == 3 })
 	})
-	s.IncludesStart, s.Drafts = includesStart, true
+	s.IncludesStart, s.Provisional = includesStart, true
 	return s
 }
 
@@ -103,7 +103,7 @@ func session(rng *rand.Rand) Scenario {
 		}
 		return rows
 	})
-	s.Drafts = true
+	s.Provisional = true
 	return s
 }
 
@@ -112,7 +112,7 @@ func sharedSession(rng *rand.Rand) Scenario {
 	s := grouped("shared session", fmt.Sprintf("SessionWindow(ms, %d, %d)", ms(timeout), ms(longest)), func(events []*Event) []Row {
 		return sessionsOver(events, timeout, longest)
 	})
-	s.Keyed, s.Drafts = false, true
+	s.Keyed, s.Provisional = false, true
 	return s
 }
 

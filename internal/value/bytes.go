@@ -14,7 +14,7 @@ const hexPrefix = `\x`
 // spelled in hex too, as \x5c786338.
 func SpellBytes(raw string) string {
 	if _, taken := spelledBytes(raw); taken || !utf8.ValidString(raw) {
-		return hexPrefix + hex.EncodeToString(BytesOver(raw))
+		return hexPrefix + hex.EncodeToString(UnsafeBytes(raw))
 	}
 	return raw
 }
@@ -35,7 +35,7 @@ func spelledBytes(text string) (string, bool) {
 	if err != nil {
 		return text, false
 	}
-	raw := TextOver(decoded).Text()
+	raw := UnsafeText(decoded).Text()
 	if _, taken := spelledBytes(raw); taken || !utf8.ValidString(raw) {
 		return raw, true
 	}

@@ -37,7 +37,7 @@ func (e *Encoder) Text(s string) {
 }
 
 // Blob writes a byte string.
-func (e *Encoder) Blob(b []byte) { e.Text(TextOver(b).Text()) }
+func (e *Encoder) Blob(b []byte) { e.Text(UnsafeText(b).Text()) }
 
 // Value writes a value.
 func (e *Encoder) Value(v Value) {
@@ -71,12 +71,12 @@ func (e *Encoder) Row(row []Value) {
 
 // Place writes a place. The two halves of Moved ride above the 32 bits of Lane and of Index, so they
 // cost nothing while it is 0, and a reader that knows nothing of them drops them.
-func (e *Encoder) Place(p *Place) {
+func (e *Encoder) Place(p *RowOrder) {
 	e.Time(p.Time)
 	e.Int(int64(p.Arrival - p.Time))
 	e.Int(p.Offset)
 	e.Uint(p.Branch)
-	e.Uint(uint64(p.Moved)>>32<<32 | uint64(p.Lane))
+	e.Uint(uint64(p.Moved)>>32<<32 | uint64(p.Partition))
 	e.Uint(uint64(p.Moved)<<32 | uint64(p.Index))
 }
 
@@ -151,7 +151,7 @@ func (d *Decoder) Blob() []byte {
 }
 
 // Text reads a string into memory of its own.
-func (d *Decoder) Text() string { return d.arena.String(TextOver(d.Blob()).Text()) }
+func (d *Decoder) Text() string { return d.arena.String(UnsafeText(d.Blob()).Text()) }
 
 // Value reads a value, which shares nothing with the decoder's bytes.
 func (d *Decoder) Value() Value {
@@ -187,11 +187,11 @@ func (d *Decoder) Row() []Value {
 	return row
 }
 
-// Place reads a place.
-func (d *Decoder) Place() Place {
+// Order reads a place.
+func (d *Decoder) Order() RowOrder {
 	t := d.Time()
-	p := Place{Time: t, Arrival: t + Time(d.Int()), Offset: d.Int(), Branch: d.Uint()}
-	lane, index := d.Uint(), d.Uint()
-	p.Lane, p.Index, p.Moved = uint32(lane), uint32(index), Time(lane>>32<<32|index>>32)
+	p := RowOrder{Time: t, Arrival: t + Time(d.Int()), Offset: d.Int(), Branch: d.Uint()}
+	partition, index := d.Uint(), d.Uint()
+	p.Partition, p.Index, p.Moved = uint32(partition), uint32(index), Time(partition>>32<<32|index>>32)
 	return p
 }

@@ -13,8 +13,8 @@ const (
 	Complete
 )
 
-// Standing ranks a result among the results for the same document.
-type Standing struct {
+// ResultVersion ranks a result among the results for the same document.
+type ResultVersion struct {
 	AsOf     Time // the row's own time if it is complete; otherwise the watermark that it had reached, which may be Beginning
 	Finality Finality
 	Trimmed  bool   // it is Incomplete because it reaches back past the start of a trimmed log
@@ -34,10 +34,10 @@ func MarkIncomplete(fields []Field) []Field {
 
 // Results is a run of rows for one output. It is valid only during the call that it is passed to.
 type Results struct {
-	Names     []string // the columns; nil when they vary, and each row is one record
-	Rows      Batch
-	Standings []Standing
-	First     uint64 // how many rows the task gave this output before these; the same on replay
+	Names    []string // the columns; nil when they vary, and each row is one record
+	Rows     Batch
+	Versions []ResultVersion
+	First    uint64 // how many rows the task gave this output before these; the same on replay
 }
 
 // AppendFields adds the columns of row i to dst, and the mark of a row that a trimmed log cut short.
@@ -49,7 +49,7 @@ func (r *Results) AppendFields(dst []Field, i int) []Field {
 	for column, name := range r.Names {
 		dst = append(dst, Field{Name: name, Value: row[column]})
 	}
-	if r.Standings[i].Trimmed {
+	if r.Versions[i].Trimmed {
 		return MarkIncomplete(dst)
 	}
 	return dst

@@ -69,13 +69,13 @@ func Text(s string) Value {
 	return Value{data: unsafe.Pointer(unsafe.StringData(s)), bits: uint64(len(s)), kind: KindText}
 }
 
-// TextOver makes a string that shares b, which must not change while the value is in use.
-func TextOver(b []byte) Value {
+// UnsafeText makes a string that shares b, which must not change while the value is in use.
+func UnsafeText(b []byte) Value {
 	return Value{data: unsafe.Pointer(unsafe.SliceData(b)), bits: uint64(len(b)), kind: KindText}
 }
 
-// BytesOver views s as bytes, which must not be changed.
-func BytesOver(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+// UnsafeBytes views s as bytes, which must not be changed.
+func UnsafeBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // Record makes a record that shares fields.
 func Record(fields []Field) Value {

@@ -59,8 +59,8 @@ func TestValuesSurviveEncodingCloningAndPrinting(t *testing.T) {
 
 func TestCopiesShareNothing(t *testing.T) {
 	buffer := []byte("abc")
-	elements := []Value{TextOver(buffer)}
-	v := Record([]Field{{TextOver(buffer).Text(), Array(elements)}})
+	elements := []Value{UnsafeText(buffer)}
+	v := Record([]Field{{UnsafeText(buffer).Text(), Array(elements)}})
 	var e Encoder
 	e.Value(v)
 	cloned, decoded := v.Clone(), (&Decoder{Bytes: e.Bytes}).Value()
@@ -118,14 +118,14 @@ func TestPathsIgnoreCaseAndLeadToNull(t *testing.T) {
 }
 
 func TestPlacesOrderAndSurviveEncoding(t *testing.T) {
-	rising := []Place{{}, Place{}.Child(0), Place{}.Child(1), {Index: 1}, {Offset: 1}, {Lane: 1}, {Arrival: 1}, {Time: 1, Arrival: Beginning}}
-	for i, place := range rising {
+	rising := []RowOrder{{}, RowOrder{}.Child(0), RowOrder{}.Child(1), {Index: 1}, {Offset: 1}, {Partition: 1}, {Arrival: 1}, {Time: 1, Arrival: Beginning}}
+	for i, order := range rising {
 		var e Encoder
-		if e.Place(&place); (&Decoder{Bytes: e.Bytes}).Place() != place {
-			t.Errorf("%+v came back changed", place)
+		if e.Place(&order); (&Decoder{Bytes: e.Bytes}).Order() != order {
+			t.Errorf("%+v came back changed", order)
 		}
-		if i > 0 && (rising[i-1].Compare(&place) != -1 || place.Compare(&rising[i-1]) != 1) {
-			t.Errorf("%+v does not follow %+v", place, rising[i-1])
+		if i > 0 && (rising[i-1].Compare(&order) != -1 || order.Compare(&rising[i-1]) != 1) {
+			t.Errorf("%+v does not follow %+v", order, rising[i-1])
 		}
 	}
 }

@@ -42,10 +42,10 @@ func TestBothRegexEnginesAgree(t *testing.T) {
 	for range 600 {
 		source := strings.Join(pick(random, "a", "B", ".", "*", "+?", "|", "(a|b)", "^", "$", `\s`, `[\S]`, `[^\sa]`, `\d`, `\w`, `\u00e9`, `[[a]`, `\.`, `\b`), "")
 		text := strings.Join(pick(random, "a", "b", "É", "\n", "\u00a0", "7", "[", "."), "")
-		twin, err := regexp2.Compile(strings.ReplaceAll(source, "B", "b"), regexp2.ECMAScript|regexp2.Singleline)
+		oracle, err := regexp2.Compile(strings.ReplaceAll(source, "B", "b"), regexp2.ECMAScript|regexp2.Singleline)
 		want := -1
 		if err == nil {
-			want, _ = backtrackingSearch(twin)(strings.ToLower(text))
+			want, _ = backtrackingSearch(oracle)(strings.ToLower(text))
 		}
 		if got, err := CompileRegex(source)(text); got != want || err != nil {
 			t.Fatalf("%q in %q: got %d, %v, want %d", source, text, got, err, want)

@@ -27,7 +27,7 @@ type sampler struct {
 	Sample
 	log    source.Log
 	engine *stream.Engine
-	ends   map[value.Lane]int64 // of the lanes still being read
+	ends   map[value.InputPartition]int64 // of the lanes still being read
 }
 
 // Take reads up to that many of the last records of each partition, for the inputs that have TIMESTAMP BY.
@@ -35,11 +35,11 @@ func Take(ctx context.Context, p *plan.Plan, log source.Log, records int64) (Sam
 	if !slices.ContainsFunc(p.Inputs, func(input *plan.Input) bool { return input.TimestampBy != nil }) {
 		return Sample{}, errors.New("the query has no TIMESTAMP BY: events take their arrival time, so event_ordering does not apply")
 	}
-	s := sampler{log: log, engine: newEngine(p), ends: map[value.Lane]int64{}}
-	lanes, err := log.Lanes(ctx)
-	for i := 0; err == nil && i < len(lanes); i++ {
-		if p.Inputs[lanes[i].Input].TimestampBy != nil {
-			err = s.open(ctx, lanes[i], records)
+	s := sampler{log: log, engine: newEngine(p), ends: map[value.InputPartition]int64{}}
+	partitions, err := log.Partitions(ctx)
+	for i := 0; err == nil && i < len(partitions); i++ {
+		if p.Inputs[partitions[i].Input].TimestampBy != nil {
+			err = s.open(ctx, partitions[i], records)
 		}
 	}
 	for err == nil && len(s.ends) > 0 {
@@ -56,33 +56,33 @@ func Take(ctx context.Context, p *plan.Plan, log source.Log, records int64) (Sam
 func newEngine(p *plan.Plan) *stream.Engine {
 	inputsOnly := &plan.Plan{Inputs: p.Inputs}
 	for _, input := range p.Inputs {
-		inputsOnly.Steps = append(inputsOnly.Steps, input)
+		inputsOnly.Operators = append(inputsOnly.Operators, input)
 	}
 	return stream.New(stream.Config{Plan: inputsOnly, Broker: true, Rules: stream.Rules{OutOfOrder: value.MaxTime, LateArrival: value.Never}})
 }
 
-func (s *sampler) open(ctx context.Context, lane value.Lane, records int64) error {
-	extent, err := s.log.Locate(ctx, lane, value.Beginning)
+func (s *sampler) open(ctx context.Context, partition value.InputPartition, records int64) error {
+	extent, err := s.log.Locate(ctx, partition, value.Beginning)
 	if s.Partitions++; err == nil && extent.Start < extent.End {
-		s.ends[lane] = extent.End
-		s.engine.Open(lane, false)
-		s.log.Open(lane, max(extent.Start, extent.End-records), extent.Identity)
+		s.ends[partition] = extent.End
+		s.engine.Open(partition, false)
+		s.log.Open(partition, max(extent.Start, extent.End-records), extent.Identity)
 	}
 	return err
 }
 
 func (s *sampler) feed(chunk *source.Chunk) {
-	events, _ := chunk.Events.Split(s.ends[chunk.Lane])
+	events, _ := chunk.Events.Split(s.ends[chunk.Partition])
 	for i := range events.Messages {
 		s.ProducerStamped = s.ProducerStamped || !events.Messages[i].BrokerStamped
 	}
-	s.engine.Feed(chunk.Lane, events, value.TimeOf(time.Now()))
+	s.engine.Feed(chunk.Partition, events, value.TimeOf(time.Now()))
 	s.engine.Advance()
 	if _, unusable := s.engine.TakeDeadLetters(); s.Unusable == nil && len(unusable) > 0 {
 		s.Unusable = &unusable[0]
 	}
-	if chunk.Next >= s.ends[chunk.Lane] {
-		delete(s.ends, chunk.Lane)
+	if chunk.Next >= s.ends[chunk.Partition] {
+		delete(s.ends, chunk.Partition)
 	}
 	if chunk.Release != nil {
 		chunk.Release()

@@ -25,16 +25,16 @@ type fileLog struct {
 	*kafka.Log
 	file    source.File
 	version string
-	readers map[int32]*laneReader
+	readers map[int32]*partitionReader
 }
 
-type laneReader struct {
+type partitionReader struct {
 	files *source.Files // nil until it is first read
 	from  int64
 }
 
 func newFileLog(file source.File, version string, topics []kafka.Input, log *slog.Logger) *fileLog {
-	return &fileLog{Log: kafka.NewLog(topics, log), file: file, version: version, readers: map[int32]*laneReader{}}
+	return &fileLog{Log: kafka.NewLog(topics, log), file: file, version: version, readers: map[int32]*partitionReader{}}
 }
 
 func (l *fileLog) openFile() (*source.Files, error) {
@@ -48,56 +48,56 @@ func (l *fileLog) openFile() (*source.Files, error) {
 	return source.OpenFiles([]source.File{l.file})
 }
 
-// Lanes implements source.Log.
-func (l *fileLog) Lanes(ctx context.Context) ([]value.Lane, error) {
+// Partitions implements source.Log.
+func (l *fileLog) Partitions(ctx context.Context) ([]value.InputPartition, error) {
 	files, err := l.openFile()
 	if err != nil {
 		return nil, err
 	}
 	defer files.Close()
-	own, err := files.Lanes(ctx)
+	own, err := files.Partitions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	others, err := l.Log.Lanes(ctx)
+	others, err := l.Log.Partitions(ctx)
 	return append(others, own...), err
 }
 
 // Locate implements source.Log.
-func (l *fileLog) Locate(ctx context.Context, lane value.Lane, from value.Time) (source.Extent, error) {
-	if lane.Input == l.file.Input {
+func (l *fileLog) Locate(ctx context.Context, partition value.InputPartition, from value.Time) (source.Extent, error) {
+	if partition.Input == l.file.Input {
 		return source.Extent{End: math.MaxInt64}, nil
 	}
-	return l.Log.Locate(ctx, lane, from)
+	return l.Log.Locate(ctx, partition, from)
 }
 
 // TrueEnd implements source.Brokers.
-func (l *fileLog) TrueEnd(ctx context.Context, lane value.Lane) (int64, error) {
-	if lane.Input == l.file.Input {
+func (l *fileLog) TrueEnd(ctx context.Context, partition value.InputPartition) (int64, error) {
+	if partition.Input == l.file.Input {
 		return 0, nil
 	}
-	return l.Log.TrueEnd(ctx, lane)
+	return l.Log.TrueEnd(ctx, partition)
 }
 
 // Open implements source.Log.
-func (l *fileLog) Open(lane value.Lane, offset int64, identity string) {
-	if lane.Input == l.file.Input {
-		l.readers[lane.Partition] = &laneReader{from: offset}
+func (l *fileLog) Open(partition value.InputPartition, offset int64, identity string) {
+	if partition.Input == l.file.Input {
+		l.readers[partition.Partition] = &partitionReader{from: offset}
 	} else {
-		l.Log.Open(lane, offset, identity)
+		l.Log.Open(partition, offset, identity)
 	}
 }
 
 // Next implements source.Log.
-func (l *fileLog) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (chunk *source.Chunk, err error) {
+func (l *fileLog) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (chunk *source.Chunk, err error) {
 	if len(wanted) == 0 || wanted[0].Input != l.file.Input {
 		return l.Log.Next(ctx, wanted, wait)
 	}
 	if len(l.readers) > maxFilePartitions {
 		return nil, fmt.Errorf("%s has over %d values of PartitionId, which is the limit; split it, or rename that field", l.file.Path, maxFilePartitions)
 	}
-	lane := wanted[0]
-	reader := l.readers[lane.Partition]
+	partition := wanted[0]
+	reader := l.readers[partition.Partition]
 	if reader.files == nil {
 		if reader.files, err = l.openFile(); err != nil {
 			return nil, err
@@ -108,12 +108,12 @@ func (l *fileLog) Next(ctx context.Context, wanted []value.Lane, wait time.Durat
 			return nil, err
 		}
 		// A lane that the file did not announce is served by a reader of its own, once the task has opened it.
-		if l.readers[chunk.Lane.Partition] == nil {
-			unannounced := &source.Chunk{Lane: chunk.Lane, End: math.MaxInt64}
+		if l.readers[chunk.Partition.Partition] == nil {
+			unannounced := &source.Chunk{Partition: chunk.Partition, End: math.MaxInt64}
 			release(chunk)
 			return unannounced, nil
 		}
-		if chunk.Lane == lane && (chunk.Last || chunk.Next > reader.from) {
+		if chunk.Partition == partition && (chunk.Last || chunk.Next > reader.from) {
 			_, chunk.Events = chunk.Events.Split(reader.from)
 			return chunk, nil
 		}

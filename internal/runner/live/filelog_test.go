@@ -15,7 +15,7 @@ import (
 	"tidemark/internal/value"
 )
 
-func TestFileLogGivesAnyLaneFromAnyOffset(t *testing.T) {
+func TestFileLogGivesAnyPartitionFromAnyOffset(t *testing.T) {
 	const events, resumeAt = 30_000, 20_000
 	var text strings.Builder
 	var offset int64
@@ -31,19 +31,19 @@ func TestFileLogGivesAnyLaneFromAnyOffset(t *testing.T) {
 	kafkatest.Check(t, err)
 	log := newFileLog(source.File{Path: path, Paths: [][]string{{"n"}}, Width: 1}, trigger.FileVersion(info), []kafka.Input{{}}, kafkatest.Silent)
 	defer log.Close()
-	lanes, err := log.Lanes(t.Context())
-	if err != nil || len(lanes) != 2 {
-		t.Fatalf("lanes %v: %v", lanes, err)
+	partitions, err := log.Partitions(t.Context())
+	if err != nil || len(partitions) != 2 {
+		t.Fatalf("lanes %v: %v", partitions, err)
 	}
-	log.Open(lanes[0], 0, "")
-	log.Open(lanes[1], offset, "")
-	for lane, want := range map[value.Lane]int64{lanes[0]: 0, lanes[1]: resumeAt + 1} {
+	log.Open(partitions[0], 0, "")
+	log.Open(partitions[1], offset, "")
+	for partition, want := range map[value.InputPartition]int64{partitions[0]: 0, partitions[1]: resumeAt + 1} {
 		for last := false; !last; {
-			chunk, err := log.Next(t.Context(), []value.Lane{lane}, time.Minute)
+			chunk, err := log.Next(t.Context(), []value.InputPartition{partition}, time.Minute)
 			kafkatest.Check(t, err)
 			for _, got := range chunk.Events.Values {
 				if got.Bigint() != want {
-					t.Fatalf("partition %d gave %s, want %d", lane.Partition, got, want)
+					t.Fatalf("partition %d gave %s, want %d", partition.Partition, got, want)
 				}
 				want += 2
 			}
@@ -51,12 +51,12 @@ func TestFileLogGivesAnyLaneFromAnyOffset(t *testing.T) {
 			release(chunk)
 		}
 		if want < events {
-			t.Fatalf("partition %d ended before %d", lane.Partition, want)
+			t.Fatalf("partition %d ended before %d", partition.Partition, want)
 		}
 	}
 
 	kafkatest.Check(t, os.WriteFile(path, []byte("{}"), 0o600))
-	if _, err := log.Lanes(t.Context()); err == nil || !strings.Contains(err.Error(), "has changed") {
+	if _, err := log.Partitions(t.Context()); err == nil || !strings.Contains(err.Error(), "has changed") {
 		t.Fatalf("a changed file gave %v", err)
 	}
 }

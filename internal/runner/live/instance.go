@@ -86,11 +86,11 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	if err := in.library.start(background, &chores); err != nil {
 		return err
 	}
-	charter, err := checkpoint.NewRedis(in.servers.Redis, in.Job.Name).Charter(ctx)
+	runMetadata, err := checkpoint.NewRedis(in.servers.Redis, in.Job.Name).RunMetadata(ctx)
 	if err != nil && !in.spec.Bounded {
 		return err
 	}
-	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, run: run, hasRun: charter.Bytes != nil})
+	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, run: run, hasRun: runMetadata.Bytes != nil})
 }
 
 // checkServers fails at once on a missing topic, and makes the internal one.
@@ -133,13 +133,13 @@ func (in *Instance) runTask(ctx context.Context, id runner.TaskID) (runner.Statu
 		in.retire(id)
 		in.servers.Log.Info("task stopped", "task", string(id), "lost", errors.Is(context.Cause(ctx), runner.ErrLost))
 	}()
-	world, closeWorld, err := in.world(id, task)
+	deps, closeDeps, err := in.deps(id, task)
 	if err != nil {
 		return runner.Status{}, fmt.Errorf("task %s: %w", id, err)
 	}
-	defer closeWorld()
-	status, err := runner.Run(ctx, in.spec, world, id)
-	if world.Publish(status); err != nil {
+	defer closeDeps()
+	status, err := runner.Run(ctx, in.spec, deps, id)
+	if deps.Publish(status); err != nil {
 		return status, fmt.Errorf("task %s: %w", id, err)
 	}
 	return status, nil

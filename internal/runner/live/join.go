@@ -96,7 +96,7 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 func (in *Instance) retry(ctx context.Context, call func() error) error {
-	return fault.Retry(ctx, call, func(err error) {
+	return fault.Do(ctx, call, func(err error) {
 		if !errors.Is(err, kafkaconn.ErrRebalancing) {
 			in.servers.Log.Warn("retrying a call to a server", "error", err.Error())
 		}

@@ -44,7 +44,7 @@ func (at *placement) topics() []string {
 func (at *placement) taskOf(topic string, partition int32) string {
 	// A member with another job file may name a topic that we do not read.
 	input := max(slices.Index(at.inputTopics, topic), 0)
-	return string(runner.TaskOf(at.plan, value.Lane{Input: input, Partition: partition}))
+	return string(runner.TaskOf(at.plan, value.InputPartition{Input: input, Partition: partition}))
 }
 
 // group is the runner's view of the consumer group.
@@ -54,29 +54,29 @@ func (g group) Confirm(ctx context.Context, task runner.TaskID) error {
 	return g.member.Load().Confirm(ctx, string(task))
 }
 
-func (g group) Commit(ctx context.Context, offsets map[value.Lane]int64) error {
+func (g group) Commit(ctx context.Context, offsets map[value.InputPartition]int64) error {
 	byTopic := map[string]map[int32]int64{}
-	for lane, offset := range offsets {
-		topic := g.inputTopics[lane.Input]
+	for partition, offset := range offsets {
+		topic := g.inputTopics[partition.Input]
 		if topic == "" {
 			continue
 		}
 		if byTopic[topic] == nil {
 			byTopic[topic] = map[int32]int64{}
 		}
-		if other, found := byTopic[topic][lane.Partition]; !found || offset < other {
-			byTopic[topic][lane.Partition] = offset
+		if other, found := byTopic[topic][partition.Partition]; !found || offset < other {
+			byTopic[topic][partition.Partition] = offset
 		}
 	}
 	return g.member.Load().Commit(ctx, byTopic)
 }
 
-func (g group) Committed(ctx context.Context) (map[value.Lane]int64, error) {
+func (g group) Committed(ctx context.Context) (map[value.InputPartition]int64, error) {
 	byTopic, err := g.cluster.GroupOffsets(ctx, g.spec.Run)
-	offsets := map[value.Lane]int64{}
+	offsets := map[value.InputPartition]int64{}
 	for input, topic := range g.inputTopics {
 		for partition, offset := range byTopic[topic] {
-			offsets[value.Lane{Input: input, Partition: partition}] = offset
+			offsets[value.InputPartition{Input: input, Partition: partition}] = offset
 		}
 	}
 	return offsets, err

@@ -45,7 +45,7 @@ func (in *Instance) PrintStatus(ctx context.Context, w io.Writer) error {
 	}
 	fmt.Fprintln(table, "\nINPUT\tPARTITION\tTASK\tOFFSET\tLAG\tWATERMARK")
 	for _, task := range tasks {
-		printLanes(table, &task, ends)
+		printPartitions(table, &task, ends)
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -73,15 +73,15 @@ func printTask(w io.Writer, task *TaskState, anyRunning bool) {
 	fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", task.Task, owner, phase, runner.DescribeWatermark(watermark), checkpoint)
 }
 
-func printLanes(w io.Writer, task *TaskState, ends Ends) {
+func printPartitions(w io.Writer, task *TaskState, ends Ends) {
 	if task.Latest == nil {
 		return
 	}
-	for _, lane := range task.Latest.Status.Lanes {
+	for _, partition := range task.Latest.Status.Partitions {
 		note := ""
-		if task.Latest.Status.HoldsBack(lane) {
+		if task.Latest.Status.HoldsBack(partition) {
 			note = " (holds time back)"
 		}
-		fmt.Fprintf(w, "%s\t%d\t%s\t%d\t%d\t%s%s\n", lane.Input, lane.Partition, task.Task, lane.Next, ends.Backlog(lane), runner.DescribeWatermark(lane.Watermark), note)
+		fmt.Fprintf(w, "%s\t%d\t%s\t%d\t%d\t%s%s\n", partition.Input, partition.Partition, task.Task, partition.Next, ends.Backlog(partition), runner.DescribeWatermark(partition.Watermark), note)
 	}
 }

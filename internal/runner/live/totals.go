@@ -33,8 +33,8 @@ type Ends map[string]map[int32]int64
 
 // Backlog counts the offsets still to be read. A task learns of the end only by reading, so its own
 // figure goes stale while it is blocked or waiting.
-func (e Ends) Backlog(lane runner.LaneStatus) int64 {
-	return max(e[lane.Input][lane.Partition], lane.End) - lane.Next
+func (e Ends) Backlog(partition runner.PartitionStatus) int64 {
+	return max(e[partition.Input][partition.Partition], partition.End) - partition.Next
 }
 
 // LogEnds asks the brokers where the partitions end. It gives none for a bounded run, whose ends are fixed.

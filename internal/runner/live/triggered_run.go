@@ -43,14 +43,14 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 	}
 	slot, task := t.takeSlot(d.Name)
 	defer t.retire(slot)
-	id := runner.TaskOf(t.Plan, value.Lane{})
-	world, closeWorld, err := b.world(id, task)
+	id := runner.TaskOf(t.Plan, value.InputPartition{})
+	deps, closeDeps, err := b.deps(id, task)
 	if err != nil {
 		return "", err
 	}
-	defer closeWorld()
-	world.Group, world.EmitRows = firing{t}, t.emitRows
-	world.Publish = func(status runner.Status) {
+	defer closeDeps()
+	deps.Group, deps.EmitRows = firing{t}, t.emitRows
+	deps.Publish = func(status runner.Status) {
 		status.Task = slot
 		task.status.Store(&status)
 	}
@@ -59,8 +59,8 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 			return "", err
 		}
 	}
-	status, err := runner.Run(ctx, b.spec, world, id)
-	if world.Publish(status); err == nil && status.Phase != runner.Done {
+	status, err := runner.Run(ctx, b.spec, deps, id)
+	if deps.Publish(status); err == nil && status.Phase != runner.Done {
 		err = ErrInterrupted
 	}
 	return b.Summary(status), err
@@ -118,6 +118,8 @@ func (f firing) Confirm(ctx context.Context, _ runner.TaskID) error { return f.c
 
 // Commit stores nothing. A task commits between its claim and its first write, and confirming then stops an instance
 // that froze just before the claim from repeating a run that its successor has finished and removed.
-func (f firing) Commit(ctx context.Context, _ map[value.Lane]int64) error { return f.confirm(ctx) }
+func (f firing) Commit(ctx context.Context, _ map[value.InputPartition]int64) error {
+	return f.confirm(ctx)
+}
 
-func (firing) Committed(context.Context) (map[value.Lane]int64, error) { return nil, nil }
+func (firing) Committed(context.Context) (map[value.InputPartition]int64, error) { return nil, nil }

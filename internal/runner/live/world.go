@@ -20,9 +20,9 @@ const (
 	minHeldRows = 1 << 10
 )
 
-// world gives a task its servers, and a function that closes what was opened for it.
-func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, func(), error) {
-	world := &runner.World{
+// deps gives a task its servers, and a function that closes what was opened for it.
+func (in *Instance) deps(id runner.TaskID, task *runningTask) (*runner.Dependencies, func(), error) {
+	deps := &runner.Dependencies{
 		NewLog:     func() source.Log { return in.newLog(in.inputs(), in.servers.Log.With("task", string(id))) },
 		Notices:    in.notices,
 		NewSink:    in.newSink,
@@ -38,23 +38,25 @@ func (in *Instance) world(id runner.TaskID, task *runningTask) (*runner.World, f
 		Group:      group{in},
 		Keys:       in.store,
 	}
-	world.Under = func(definition []byte) (*runner.Spec, *runner.World, error) { return in.under(definition, *world, id) }
+	deps.Under = func(definition []byte) (*runner.Spec, *runner.Dependencies, error) {
+		return in.under(definition, *deps, id)
+	}
 	if !id.Sends() {
-		return world, func() {}, nil
+		return deps, func() {}, nil
 	}
 	producer, err := topic.NewProducer(in.cluster, in.InternalTopic())
 	if err != nil {
 		return nil, nil, err
 	}
-	world.Shuffle = struct {
+	deps.Shuffle = struct {
 		*topic.Producer
 		*checkpoint.Redis
 	}{producer, in.store}
-	return world, producer.Close, nil
+	return deps, producer.Close, nil
 }
 
 // under gives a task's world with the inputs and outputs of a stored definition.
-func (in *Instance) under(definition []byte, world runner.World, id runner.TaskID) (*runner.Spec, *runner.World, error) {
+func (in *Instance) under(definition []byte, deps runner.Dependencies, id runner.TaskID) (*runner.Spec, *runner.Dependencies, error) {
 	j, err := in.Job.Under(definition)
 	if err != nil {
 		return nil, nil, err
@@ -69,9 +71,9 @@ func (in *Instance) under(definition []byte, world runner.World, id runner.TaskI
 	}
 	spec.Definition, spec.NewPlan, spec.Rules, spec.Outputs = own.Definition, own.NewPlan, own.Rules, own.Outputs
 	earlier := newInstance(p, in.servers, &spec)
-	world.NewLog = func() source.Log { return in.newLog(earlier.inputs(), in.servers.Log.With("task", string(id))) }
-	world.NewSink, world.Notices = earlier.newSink, nil
-	return &spec, &world, nil
+	deps.NewLog = func() source.Log { return in.newLog(earlier.inputs(), in.servers.Log.With("task", string(id))) }
+	deps.NewSink, deps.Notices = earlier.newSink, nil
+	return &spec, &deps, nil
 }
 
 func (in *Instance) emitRows() int {

@@ -33,5 +33,5 @@ func (l letters) Append(_ context.Context, _ string, first uint64, all []value.D
 	return nil
 }
 
-func (letters) Settle(context.Context) error { return nil }
+func (letters) Verify(context.Context) error { return nil }
 func (letters) Close()                       {}

@@ -90,17 +90,17 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	if q.Ordering == nil {
 		spec.Rules = stream.Rules{Off: true}
 	}
-	world := q.world(p, files)
-	world.References, world.Notices = references, notices
-	summary, err := runner.Run(ctx, spec, world, runner.TaskOf(p, value.Lane{}))
+	deps := q.deps(p, files)
+	deps.References, deps.Notices = references, notices
+	summary, err := runner.Run(ctx, spec, deps, runner.TaskOf(p, value.InputPartition{}))
 	if err == nil && summary.Phase != runner.Done {
 		err = context.Cause(ctx)
 	}
 	return summary, err
 }
 
-func (q *Query) world(p *plan.Plan, files *source.Files) *runner.World {
-	return &runner.World{
+func (q *Query) deps(p *plan.Plan, files *source.Files) *runner.Dependencies {
+	return &runner.Dependencies{
 		NewLog:   func() source.Log { return files },
 		NewSink:  func(output int, _ sink.Writer) (sink.Sink, error) { return q.Output(p.Outputs[output].Alias) },
 		Log:      slog.New(slog.DiscardHandler),
@@ -110,7 +110,7 @@ func (q *Query) world(p *plan.Plan, files *source.Files) *runner.World {
 				q.Progress(files.Progress())
 			}
 		},
-		NewLetters: func(sink.Writer) sink.Letters { return letters{q, p, files} },
+		NewLetters: func(sink.Writer) sink.DeadLetterWriter { return letters{q, p, files} },
 	}
 }
 

@@ -22,12 +22,12 @@ const (
 	// batchOverhead is more than what a batch and a record add to a key, a value and headers.
 	batchOverhead = 128
 
-	// MaxParcel is the most bytes that a Parcel may have.
-	MaxParcel = defaultBatch - batchOverhead
+	// MaxFragment is the most bytes that a Parcel may have.
+	MaxFragment = defaultBatch - batchOverhead
 )
 
-// Parcel is one record of the internal topic.
-type Parcel struct {
+// Fragment is one record of the internal topic.
+type Fragment struct {
 	Partition int32
 	Bytes     []byte
 }
@@ -54,13 +54,13 @@ func (p *Producer) open() (err error) {
 
 // Send returns once all replicas in sync have the parcels, or fails within 30 s. After a failure each partition holds,
 // or may yet come to hold, only a prefix of its parcels; so sending them all again keeps their first copies in order.
-func (p *Producer) Send(ctx context.Context, parcels []Parcel) error {
-	records := make([]kgo.Record, len(parcels))
-	for i, parcel := range parcels {
-		if len(parcel.Bytes) > MaxParcel { // the client would refuse it and send the rest
-			return fault.Permanent(fmt.Errorf("a record of %d bytes for topic %q is over the limit of %d", len(parcel.Bytes), p.topic, MaxParcel))
+func (p *Producer) Send(ctx context.Context, fragments []Fragment) error {
+	records := make([]kgo.Record, len(fragments))
+	for i, fragment := range fragments {
+		if len(fragment.Bytes) > MaxFragment { // the client would refuse it and send the rest
+			return fault.Permanent(fmt.Errorf("a record of %d bytes for topic %q is over the limit of %d", len(fragment.Bytes), p.topic, MaxFragment))
 		}
-		records[i] = kgo.Record{Partition: parcel.Partition, Value: parcel.Bytes}
+		records[i] = kgo.Record{Partition: fragment.Partition, Value: fragment.Bytes}
 	}
 	if err := p.open(); err != nil {
 		return err

@@ -77,8 +77,8 @@ func (s *topicSink) Write(ctx context.Context, results *value.Results, stopAtRej
 	return rejections, nil
 }
 
-// Settle implements sink.Sink. Every write has waited for the replicas already; this only renews the position.
-func (s *topicSink) Settle(ctx context.Context) error {
+// Verify implements sink.Sink. Every write has waited for the replicas already; this only renews the position.
+func (s *topicSink) Verify(ctx context.Context) error {
 	if s.fenced {
 		return sink.ErrRolledBack
 	}

@@ -55,8 +55,8 @@ func rows(first uint64, ids ...string) *value.Results {
 		if id != "" {
 			cell = value.Text(id)
 		}
-		results.Rows.Append([]value.Value{cell}, value.Place{})
-		results.Standings = append(results.Standings, value.Standing{Finality: value.Complete})
+		results.Rows.Append([]value.Value{cell}, value.RowOrder{})
+		results.Versions = append(results.Versions, value.ResultVersion{Finality: value.Complete})
 	}
 	return results
 }
@@ -66,7 +66,7 @@ func (r *rig) write(s sink.Sink, results *value.Results, stop bool, rejected ...
 	r.Helper()
 	var rejections []sink.Rejection
 	tries := 0
-	check(r, fault.Retry(r.Context(), func() (err error) {
+	check(r, fault.Do(r.Context(), func() (err error) {
 		rejections, err = s.Write(r.Context(), results, stop)
 		if tries++; tries > 5 || errors.Is(err, sink.ErrRolledBack) {
 			return fault.Permanent(err)
@@ -201,14 +201,14 @@ func TestSettleRenewsThePosition(t *testing.T) {
 	r.write(s, rows(0, "a"), true)
 	check(t, r.cluster.DeleteGroup(t.Context(), "job/p0/alerts")) // as its expiry would
 	s.(*topicSink).storedAt = time.Now().Add(-refreshEvery)
-	check(t, s.Settle(t.Context()))
+	check(t, s.Verify(t.Context()))
 	if offsets, err := r.cluster.GroupOffsets(t.Context(), "job/p0/alerts"); offsets["out"][0] != 1 {
 		t.Fatalf("offsets %v, %v", offsets, err)
 	}
 	r.write(s, rows(1, "b"), true)
 	r.write(r.sink(1), rows(0, "a", "b", "c"), true)
 	s.(*topicSink).storedAt = time.Time{}
-	if err := s.Settle(t.Context()); !errors.Is(err, sink.ErrRolledBack) {
+	if err := s.Verify(t.Context()); !errors.Is(err, sink.ErrRolledBack) {
 		t.Errorf("the zombie got %v", err)
 	}
 	r.expect("a b c")
@@ -228,7 +228,7 @@ func TestWithoutTransactionsRepeatsShareAnID(t *testing.T) {
 		s := r.sink(1)
 		r.write(s, rows(0, "a"), true)
 		r.write(s, rows(0, "a", "b"), true)
-		check(t, s.Settle(t.Context()))
+		check(t, s.Verify(t.Context()))
 	}
 	var ids []string
 	for _, record := range kafkatest.Committed(t, r.cluster, "out") {
@@ -247,7 +247,7 @@ func TestWithoutTransactionsNothingIsWrittenUnlessRepeatsAreAccepted(t *testing.
 			r := newRig(t, kfake.MaxVersions(versions))
 			_, err := r.sink(1).Write(t.Context(), rows(0, "refused"), true)
 			kafkatest.WantPermanent(t, err, "no transactions", "at_least_once: true")
-			kafkatest.WantPermanent(t, r.sink(1).Settle(t.Context()), "at_least_once: true")
+			kafkatest.WantPermanent(t, r.sink(1).Verify(t.Context()), "at_least_once: true")
 			r.atLeastOnce = true
 			r.write(r.sink(1), rows(0, "set"), true)
 			r.atLeastOnce, r.cluster = false, kafkatest.Connect(t, job.Kafka{Brokers: r.fake.ListenAddrs(), EventHubs: true})
@@ -280,24 +280,24 @@ func TestRefusalsArePermanent(t *testing.T) {
 	}
 }
 
-func TestParcelsKeepTheOrderOfTheirFirstCopies(t *testing.T) {
+func TestFragmentsKeepTheOrderOfTheirFirstCopies(t *testing.T) {
 	r := newRig(t)
 	check(t, r.fake.CreateTopic("inner", 2, nil))
 	producer, err := NewProducer(r.cluster, "inner")
 	check(t, err)
 	defer producer.Close()
-	var parcels []Parcel
+	var fragments []Fragment
 	for i := range 12 { // a batch each, so that several are in flight
-		parcels = append(parcels, Parcel{Partition: int32(i % 2), Bytes: bytes.Repeat([]byte{byte(i / 2)}, 600_000)})
+		fragments = append(fragments, Fragment{Partition: int32(i % 2), Bytes: bytes.Repeat([]byte{byte(i / 2)}, 600_000)})
 	}
 	requests := 0
 	r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, When: func(kmsg.Request) bool { requests++; return requests > 3 }})
-	if err := producer.Send(t.Context(), parcels); err == nil || fault.IsPermanent(err) {
+	if err := producer.Send(t.Context(), fragments); err == nil || fault.IsPermanent(err) {
 		t.Fatalf("want a passing failure, got %v", err)
 	}
-	check(t, producer.Send(t.Context(), parcels))
-	kafkatest.WantPermanent(t, producer.Send(t.Context(), []Parcel{{Bytes: make([]byte, MaxParcel+1)}, {Bytes: []byte{9}}}), "limit")
-	check(t, producer.Send(t.Context(), []Parcel{{Bytes: bytes.Repeat([]byte{6}, MaxParcel)}}))
+	check(t, producer.Send(t.Context(), fragments))
+	kafkatest.WantPermanent(t, producer.Send(t.Context(), []Fragment{{Bytes: make([]byte, MaxFragment+1)}, {Bytes: []byte{9}}}), "limit")
+	check(t, producer.Send(t.Context(), []Fragment{{Bytes: bytes.Repeat([]byte{6}, MaxFragment)}}))
 	var next [2]byte
 	for _, record := range kafkatest.Committed(t, r.cluster, "inner") {
 		if n := record.Value[0]; n > next[record.Partition] {

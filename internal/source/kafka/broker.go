@@ -34,9 +34,9 @@ type broker struct {
 	wake              chan struct{}
 
 	// Guarded by fetcher.mu.
-	waiting []*lane // those that have gone longest without records come first
+	waiting []*partitionReader // those that have gone longest without records come first
 	busy    map[*wire]bool
-	empty   map[*lane]emptyFetch // for the next round of proof
+	empty   map[*partitionReader]emptyFetch // for the next round of proof
 	proving bool
 	urgent  bool // the next round should not wait for its time
 
@@ -44,7 +44,7 @@ type broker struct {
 }
 
 func newBroker(f *fetcher, address string) (*broker, error) {
-	b := &broker{fetcher: f, address: address, wake: make(chan struct{}, 1), busy: map[*wire]bool{}, empty: map[*lane]emptyFetch{}}
+	b := &broker{fetcher: f, address: address, wake: make(chan struct{}, 1), busy: map[*wire]bool{}, empty: map[*partitionReader]emptyFetch{}}
 	for _, w := range []**wire{&b.long, &b.short, &b.slow} {
 		opened, err := newWire(f.cluster, address)
 		if err != nil {
@@ -67,16 +67,16 @@ func (b *broker) close() {
 func (b *broker) run() {
 	defer b.close()
 	for ctx := b.fetcher.ctx; ctx.Err() == nil; {
-		lanes, over, retired := b.take()
+		partitions, over, retired := b.take()
 		switch {
 		case retired:
 			return
 		case over == b.long:
-			go b.fetch(over, lanes, longWait)
+			go b.fetch(over, partitions, longWait)
 		case over == b.slow:
-			go b.fetch(over, lanes, slowWait)
+			go b.fetch(over, partitions, slowWait)
 		case over == b.short:
-			b.fetch(over, lanes, shortWait)
+			b.fetch(over, partitions, shortWait)
 		default:
 			select {
 			case <-b.wake:
@@ -87,22 +87,22 @@ func (b *broker) run() {
 }
 
 // take removes the lanes for one fetch from the waiting list. A broker with no lanes left retires.
-func (b *broker) take() (lanes []*lane, over *wire, retired bool) {
+func (b *broker) take() (partitions []*partitionReader, over *wire, retired bool) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
 	b.waiting = slices.DeleteFunc(b.waiting, isClosed)
 	if over = b.slow; !b.busy[over] {
-		lanes = b.takeWithRoom(true)
+		partitions = b.takeWithRoom(true)
 	}
-	if len(lanes) == 0 {
-		lanes, over = b.takeWithRoom(false), b.long
-		if b.busy[over] || slices.ContainsFunc(lanes, func(ln *lane) bool { return !ln.atEnd() }) {
+	if len(partitions) == 0 {
+		partitions, over = b.takeWithRoom(false), b.long
+		if b.busy[over] || slices.ContainsFunc(partitions, func(ln *partitionReader) bool { return !ln.atEnd() }) {
 			over = b.short
 		}
 	}
-	if len(lanes) > 0 {
+	if len(partitions) > 0 {
 		b.busy[over] = true
-		return lanes, over, false
+		return partitions, over, false
 	}
 	if retired = len(b.waiting) == 0 && !b.busy[b.long] && !b.busy[b.slow]; retired {
 		delete(b.fetcher.brokers, b.address)
@@ -110,29 +110,29 @@ func (b *broker) take() (lanes []*lane, over *wire, retired bool) {
 	return nil, nil, retired
 }
 
-func (b *broker) takeWithRoom(slow bool) (lanes []*lane) {
-	b.waiting = slices.DeleteFunc(b.waiting, func(ln *lane) bool {
+func (b *broker) takeWithRoom(slow bool) (partitions []*partitionReader) {
+	b.waiting = slices.DeleteFunc(b.waiting, func(ln *partitionReader) bool {
 		taken := ln.slow == slow && ln.hasRoom()
 		if taken {
-			lanes = append(lanes, ln)
+			partitions = append(partitions, ln)
 		}
 		return taken
 	})
-	return lanes
+	return partitions
 }
 
 // fetch makes one request, and passes each lane on to the waiting list or to a search for its leader.
-func (b *broker) fetch(over *wire, lanes []*lane, wait time.Duration) {
+func (b *broker) fetch(over *wire, partitions []*partitionReader, wait time.Duration) {
 	sent := time.Now()
-	request := fetchRequest(lanes, wait)
+	request := fetchRequest(partitions, wait)
 	got, err := over.fetch(b.fetcher.ctx, request)
 	var parts map[topicPartition]*part
 	if err == nil {
 		defer got.release()
 		parts, err = partsOf(got), kerr.ErrorForCode(got.code)
 	}
-	var unfed, fed, lost []*lane
-	for _, ln := range lanes {
+	var unfed, fed, lost []*partitionReader
+	for _, ln := range partitions {
 		before, failure := ln.next, err
 		if failure == nil {
 			if got.throttle > 0 {
@@ -154,7 +154,7 @@ func (b *broker) fetch(over *wire, lanes []*lane, wait time.Duration) {
 		go b.fetcher.findLeaders(lost)
 	}
 	pause := time.Duration(0)
-	if len(unfed) == len(lanes) {
+	if len(unfed) == len(partitions) {
 		pause = shortWait // a throttled broker answers at once with nothing
 	} else if over == b.long {
 		pause = pollGap
@@ -166,7 +166,7 @@ func (b *broker) fetch(over *wire, lanes []*lane, wait time.Duration) {
 }
 
 // putBack moves the lanes that got records to the back: only the first partition with any is sure of a whole batch.
-func (b *broker) putBack(unfed, fed []*lane, over *wire) {
+func (b *broker) putBack(unfed, fed []*partitionReader, over *wire) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
 	b.waiting = slices.Concat(unfed, b.waiting, fed)
@@ -174,12 +174,12 @@ func (b *broker) putBack(unfed, fed []*lane, over *wire) {
 	signal(b.wake)
 }
 
-func fetchRequest(lanes []*lane, wait time.Duration) kmsg.Request {
+func fetchRequest(partitions []*partitionReader, wait time.Duration) kmsg.Request {
 	request, newest := kmsg.NewPtrFetchRequest(), int16(fetchByID)
 	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
 	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // no session: the set of lanes keeps changing
 	share := fetchShare()
-	for _, ln := range lanes {
+	for _, ln := range partitions {
 		if ln.topicID == noTopicID {
 			newest = fetchByName
 		}
@@ -208,7 +208,7 @@ func partsOf(got *reply) map[topicPartition]*part {
 }
 
 // partIn gives nil if the broker left the lane out, as it does when it throttles.
-func (ln *lane) partIn(parts map[topicPartition]*part) *part {
+func (ln *partitionReader) partIn(parts map[topicPartition]*part) *part {
 	if p := parts[topicPartition{string(ln.topicID[:]), ln.id.Partition}]; p != nil {
 		return p
 	}

@@ -45,7 +45,7 @@ func (c *cursor) epoch() source.Epoch {
 func (c *cursor) atEnd() bool { return c.end >= 0 && c.next >= c.end }
 
 // accept takes the lane's part of the reply to a request that was sent at that time.
-func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
+func (ln *partitionReader) accept(p *part, sent time.Time, throttled bool) error {
 	if p == nil {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (ln *lane) accept(p *part, sent time.Time, throttled bool) error {
 }
 
 // stumble records a failure, and reports whether the lane is worth another try.
-func (ln *lane) stumble(err error) bool {
+func (ln *partitionReader) stumble(err error) bool {
 	if ln.closed.Load() {
 		return false
 	}

@@ -17,10 +17,10 @@ import (
 )
 
 // expectStop requires that the Log fails for good before it gives any record.
-func (r *rig) expectStop(id value.Lane, phrases ...string) {
+func (r *rig) expectStop(id value.InputPartition, phrases ...string) {
 	r.Helper()
 	for deadline := time.Now().Add(kafkatest.Patience); time.Now().Before(deadline); {
-		c, err := r.log.Next(r.Context(), []value.Lane{id}, kafkatest.Patience)
+		c, err := r.log.Next(r.Context(), []value.InputPartition{id}, kafkatest.Patience)
 		if c == nil {
 			kafkatest.WantPermanent(r, err, phrases...)
 			return
@@ -114,16 +114,16 @@ func TestDeletedAndRecreatedTopics(t *testing.T) {
 		check(r, r.fake.CreateTopic("in", 1, nil))
 		kafkatest.Produce(r, kafkatest.Client(r, r.cluster), "in", 0, values...)
 	}
-	for name, test := range map[string]func(*rig, value.Lane){
-		"deleted": func(r *rig, id value.Lane) {
+	for name, test := range map[string]func(*rig, value.InputPartition){
+		"deleted": func(r *rig, id value.InputPartition) {
 			check(r, r.fake.DeleteTopic("in"))
 			r.expectStop(id, `"in" was deleted`, "offset 2", "processor reset")
 		},
-		"while reading": func(r *rig, id value.Lane) {
+		"while reading": func(r *rig, id value.InputPartition) {
 			recreate(r, "x", "y", "z")
 			r.expectStop(id, "recreated", "offset 2", "processor reset")
 		},
-		"while stopped": func(r *rig, id value.Lane) {
+		"while stopped": func(r *rig, id value.InputPartition) {
 			extent, err := r.log.Locate(r.Context(), id, value.Beginning)
 			check(r, err)
 			r.log.Close()
@@ -132,7 +132,7 @@ func TestDeletedAndRecreatedTopics(t *testing.T) {
 			r.log.Open(id, 2, extent.Identity)
 			r.expectStop(id, "recreated")
 		},
-		"without topic ids": func(r *rig, _ value.Lane) {
+		"without topic ids": func(r *rig, _ value.InputPartition) {
 			r.use(Input{Cluster: kafkatest.Connect(r, job.Kafka{Brokers: r.fake.ListenAddrs(), MaxVersion: "2.1"}), Topic: "in"})
 			id := r.open(0, 0)
 			r.expect(id, 2, "a", "b")
@@ -228,7 +228,7 @@ func TestOnlyACompactedLogMayEndInAHole(t *testing.T) {
 				return
 			}
 			check(t, asked.Wait(t.Context(), 2))
-			if c, err := r.log.Next(t.Context(), []value.Lane{id}, 0); c != nil || err != nil {
+			if c, err := r.log.Next(t.Context(), []value.InputPartition{id}, 0); c != nil || err != nil {
 				t.Errorf("want nothing, got %+v, %v", c, err)
 			}
 		})

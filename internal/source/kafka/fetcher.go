@@ -40,7 +40,7 @@ type fetcher struct {
 	brokers map[string]*broker // by address
 }
 
-func startFetching(ln *lane) {
+func startFetching(ln *partitionReader) {
 	cluster, key := ln.log.inputs[ln.id.Input].Cluster, topicPartition{ln.topic, ln.id.Partition}
 	fetchers.Lock()
 	defer fetchers.Unlock()
@@ -53,10 +53,10 @@ func startFetching(ln *lane) {
 	}
 	ln.fetcher = fetchers.all[i]
 	ln.fetcher.reading[key] = true
-	go ln.fetcher.findLeaders([]*lane{ln})
+	go ln.fetcher.findLeaders([]*partitionReader{ln})
 }
 
-func stopFetching(ln *lane) {
+func stopFetching(ln *partitionReader) {
 	f := ln.fetcher
 	fetchers.Lock()
 	defer fetchers.Unlock()
@@ -68,38 +68,38 @@ func stopFetching(ln *lane) {
 }
 
 // findLeaders keeps at lanes until each is with its leader, closed or failed for good.
-func (f *fetcher) findLeaders(lanes []*lane) {
+func (f *fetcher) findLeaders(partitions []*partitionReader) {
 	for {
-		if lanes = slices.DeleteFunc(lanes, isClosed); len(lanes) == 0 {
+		if partitions = slices.DeleteFunc(partitions, isClosed); len(partitions) == 0 {
 			return
 		}
-		failures, topics := lanes[0].failures, make([]string, len(lanes))
-		for i, ln := range lanes {
+		failures, topics := partitions[0].failures, make([]string, len(partitions))
+		for i, ln := range partitions {
 			failures, topics[i] = min(failures, ln.failures), ln.topic
 		}
 		if failures > 0 && fault.Sleep(f.ctx, fault.Backoff(failures-1)) != nil {
 			return
 		}
-		lanes = f.placeAll(lanes, topics)
+		partitions = f.placeAll(partitions, topics)
 	}
 }
 
-func isClosed(ln *lane) bool { return ln.closed.Load() }
+func isClosed(ln *partitionReader) bool { return ln.closed.Load() }
 
 // placeAll gives back the lanes that need another try.
-func (f *fetcher) placeAll(lanes []*lane, topics []string) (again []*lane) {
+func (f *fetcher) placeAll(partitions []*partitionReader, topics []string) (again []*partitionReader) {
 	ctx, cancel := context.WithTimeout(f.ctx, askTimeout)
 	defer cancel()
 	metadata, err := f.cluster.Metadata(ctx, topics...)
-	errs := slices.Repeat([]error{err}, len(lanes))
+	errs := slices.Repeat([]error{err}, len(partitions))
 	if err == nil {
 		var placing sync.WaitGroup
-		for i, ln := range lanes {
+		for i, ln := range partitions {
 			placing.Go(func() { errs[i] = f.place(ctx, ln, metadata) })
 		}
 		placing.Wait()
 	}
-	for i, ln := range lanes {
+	for i, ln := range partitions {
 		if errs[i] != nil && ln.stumble(errs[i]) {
 			again = append(again, ln)
 		}
@@ -107,7 +107,7 @@ func (f *fetcher) placeAll(lanes []*lane, topics []string) (again []*lane) {
 	return again
 }
 
-func (f *fetcher) place(ctx context.Context, ln *lane, metadata *kmsg.MetadataResponse) error {
+func (f *fetcher) place(ctx context.Context, ln *partitionReader, metadata *kmsg.MetadataResponse) error {
 	if news := ln.news.Swap(nil); news != nil {
 		metadata = news.metadata // the other may have come from the deposed leader
 	}

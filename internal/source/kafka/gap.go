@@ -21,7 +21,7 @@ var errGap = errors.New("the leader gives no records, though its log goes on")
 
 // passGap moves past the end of a compacted log whose last batches are gone; before Kafka 4 no empty batch marks the
 // place (KAFKA-17076). On other topics such silence is throttling or slow storage, and we wait.
-func (ln *lane) passGap(ctx context.Context, at leader) error {
+func (ln *partitionReader) passGap(ctx context.Context, at leader) error {
 	seen := ln.gap
 	if ln.gap = (gap{}); !seen.lasting {
 		return nil
@@ -51,7 +51,7 @@ func (ln *lane) passGap(ctx context.Context, at leader) error {
 //  2. Its time index, which fetches do not use, finds no record in 100 to 104 that is stamped later than that batch.
 //     If no batch is left, the index must find no record at all.
 //  3. Asked for 100 once more, it again gives nothing.
-func (ln *lane) provesEmpty(ctx context.Context, at leader, end int64) (bool, error) {
+func (ln *partitionReader) provesEmpty(ctx context.Context, at leader, end int64) (bool, error) {
 	start, err := at.offset(ctx, logStart, readUncommitted)
 	if err != nil {
 		return false, err
@@ -90,9 +90,9 @@ func (ln *lane) provesEmpty(ctx context.Context, at leader, end int64) (bool, er
 }
 
 // probe fetches from an offset without moving the lane.
-func (ln *lane) probe(ctx context.Context, over *wire, at leader, offset int64) (survey, error) {
-	standIn := &lane{id: ln.id, topic: ln.topic, cursor: cursor{next: offset, from: at, topicID: ln.topicID}}
-	got, err := over.fetch(ctx, fetchRequest([]*lane{standIn}, shortWait))
+func (ln *partitionReader) probe(ctx context.Context, over *wire, at leader, offset int64) (survey, error) {
+	standIn := &partitionReader{id: ln.id, topic: ln.topic, cursor: cursor{next: offset, from: at, topicID: ln.topicID}}
+	got, err := over.fetch(ctx, fetchRequest([]*partitionReader{standIn}, shortWait))
 	if err != nil {
 		return survey{}, err
 	}

@@ -12,29 +12,29 @@ import (
 
 // Read-ahead is shared out among the open lanes of the whole process, however many tasks hold them.
 const (
-	readAhead        = 16 << 20 // past this, a lane is fetched only when it has run out
-	smallestFetch    = 32 << 10
-	largestFetch     = 1 << 20
-	allChunksAhead   = 48
-	mostChunksInLane = 8
+	readAhead             = 16 << 20 // past this, a lane is fetched only when it has run out
+	smallestFetch         = 32 << 10
+	largestFetch          = 1 << 20
+	allChunksAhead        = 48
+	mostChunksInPartition = 8
 )
 
-var openLanes atomic.Int64
+var openPartitions atomic.Int64
 
 // fetchShare is how many bytes one lane asks for at a time.
 func fetchShare() int {
-	return min(max(readAhead/2/int(max(openLanes.Load(), 1)), smallestFetch), largestFetch)
+	return min(max(readAhead/2/int(max(openPartitions.Load(), 1)), smallestFetch), largestFetch)
 }
 
 // chunksAhead is how many chunks one lane keeps decoded.
 func chunksAhead() int {
-	return min(max(allChunksAhead/int(max(openLanes.Load(), 1)), 1), mostChunksInLane)
+	return min(max(allChunksAhead/int(max(openPartitions.Load(), 1)), 1), mostChunksInPartition)
 }
 
-// lane is an open partition, and the queue between its fetcher and its task.
-type lane struct {
+// partitionReader is an open partition, and the queue between its fetcher and its task.
+type partitionReader struct {
 	log     *Log
-	id      value.Lane
+	id      value.InputPartition
 	topic   string
 	fetcher *fetcher
 	closed  atomic.Bool
@@ -57,10 +57,10 @@ type lane struct {
 	unprovenSince time.Time // since when it has had neither records nor proof that it is quiet
 }
 
-func newLane(l *Log, id value.Lane, offset int64, identity string, epoch source.Epoch) *lane {
+func newPartitionReader(l *Log, id value.InputPartition, offset int64, identity string, epoch source.Epoch) *partitionReader {
 	input := l.inputs[id.Input]
-	openLanes.Add(1)
-	return &lane{
+	openPartitions.Add(1)
+	return &partitionReader{
 		log: l, id: id, topic: input.Topic,
 		cursor: cursor{next: offset, identity: identity, end: -1, from: leader{epoch: -1}, readEpoch: int32(epoch) - 1},
 		cutter: cutter{headers: input.Headers, next: offset}, delivered: offset,
@@ -68,17 +68,17 @@ func newLane(l *Log, id value.Lane, offset int64, identity string, epoch source.
 }
 
 // String names the lane in messages.
-func (ln *lane) String() string {
+func (ln *partitionReader) String() string {
 	return fmt.Sprintf("topic %q partition %d", ln.topic, ln.id.Partition)
 }
 
 // hasRoom never refuses a lane that has run out, so lanes that are held back cannot starve the one that is awaited.
-func (ln *lane) hasRoom() bool {
+func (ln *partitionReader) hasRoom() bool {
 	return !ln.stocked.Load() || ln.queued.Load() < int64(fetchShare()) && bytesInUse.Load() < readAhead
 }
 
 // deliver queues what a fetch gave.
-func (ln *lane) deliver(s segment) {
+func (ln *partitionReader) deliver(s segment) {
 	ln.log.mu.Lock()
 	defer ln.log.mu.Unlock()
 	if ln.closed.Load() {
@@ -93,38 +93,40 @@ func (ln *lane) deliver(s segment) {
 }
 
 // deliverQuiet replaces any earlier word that the lane is quiet.
-func (ln *lane) deliverQuiet(next int64, epoch source.Epoch, at value.Time) {
+func (ln *partitionReader) deliverQuiet(next int64, epoch source.Epoch, at value.Time) {
 	ln.log.mu.Lock()
 	defer ln.log.mu.Unlock()
 	if next != ln.delivered { // records came while the proof was under way
 		return
 	}
 	ln.unprovenSince = time.Time{}
-	ln.quiet = &source.Chunk{Lane: ln.id, Events: value.Events{Width: ln.log.inputs[ln.id.Input].Width}, Next: next, End: next, Epoch: epoch, QuietAt: at}
+	ln.quiet = &source.Chunk{Partition: ln.id, Events: value.Events{Width: ln.log.inputs[ln.id.Input].Width}, Next: next, End: next, Epoch: epoch, QuietAt: at}
 	signal(ln.log.news)
 }
 
-func (ln *lane) fail(err error) {
+func (ln *partitionReader) fail(err error) {
 	if !ln.closed.Load() {
 		ln.log.fail(err)
 	}
 }
 
-func (ln *lane) close() {
+func (ln *partitionReader) close() {
 	ln.log.mu.Lock()
 	ln.closed.Store(true)
 	ln.discard()
 	ln.log.mu.Unlock()
-	openLanes.Add(-1)
+	openPartitions.Add(-1)
 	stopFetching(ln)
 }
 
 // The methods below are called with log.mu held.
 
-func (ln *lane) hasBacklog() bool { return ln.cutting || len(ln.arrived) > 0 || !ln.cutter.empty() }
+func (ln *partitionReader) hasBacklog() bool {
+	return ln.cutting || len(ln.arrived) > 0 || !ln.cutter.empty()
+}
 
 // cut queues the lane's next chunk, not yet decoded, or gives nil if it is closed. It unlocks log.mu meanwhile.
-func (ln *lane) cut() *chunk {
+func (ln *partitionReader) cut() *chunk {
 	var c *chunk
 	if !ln.closed.Load() {
 		ln.cutter.segments = append(ln.cutter.segments, ln.arrived...)
@@ -132,7 +134,7 @@ func (ln *lane) cut() *chunk {
 		ln.log.mu.Unlock()
 		var reached int
 		c, reached = ln.cutter.cut()
-		c.Lane = ln.id
+		c.Partition = ln.id
 		ln.queued.Add(-int64(reached))
 		if leader := ln.leader.Load(); reached > 0 && ln.hasRoom() {
 			signal(leader.wake)
@@ -149,7 +151,7 @@ func (ln *lane) cut() *chunk {
 }
 
 // finish hands on a chunk that a worker is done with.
-func (ln *lane) finish(c *chunk) {
+func (ln *partitionReader) finish(c *chunk) {
 	if ln.closed.Load() {
 		ln.discard()
 	} else if ln.chunks[0] == c {
@@ -157,7 +159,7 @@ func (ln *lane) finish(c *chunk) {
 	}
 }
 
-func (ln *lane) take() *source.Chunk {
+func (ln *partitionReader) take() *source.Chunk {
 	if len(ln.chunks) == 0 {
 		quiet := ln.quiet
 		if quiet == nil || ln.hasBacklog() {
@@ -180,7 +182,7 @@ func (ln *lane) take() *source.Chunk {
 }
 
 // discard frees whatever of a closed lane no worker is using.
-func (ln *lane) discard() {
+func (ln *partitionReader) discard() {
 	for _, s := range ln.arrived {
 		s.buffer.release()
 	}

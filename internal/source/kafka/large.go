@@ -26,7 +26,7 @@ var memoryLimit = func() int64 { return debug.SetMemoryLimit(-1) }
 
 // allowance is how many bytes of values a chunk may take without a turn. Together they get an eighth of the limit.
 func allowance() int {
-	return int(min(memoryLimit()/8/max(openLanes.Load(), allChunksAhead), format.MaxMessageBytes))
+	return int(min(memoryLimit()/8/max(openPartitions.Load(), allChunksAhead), format.MaxMessageBytes))
 }
 
 // crowded reports whether buffers would take too much of the limit with that many bytes more.
@@ -68,7 +68,7 @@ func collectGarbage() {
 }
 
 // finishLarge does whatever the workers have left undone for the lane's next chunk. The caller holds l.mu.
-func (l *Log) finishLarge(ctx context.Context, ln *lane) {
+func (l *Log) finishLarge(ctx context.Context, ln *partitionReader) {
 	if len(ln.chunks) == 0 && !ln.cutting && ln.cutter.waitsForTurn() {
 		end := l.takeTurn(ctx)
 		if end == nil {
@@ -97,7 +97,7 @@ func (l *Log) finishLarge(ctx context.Context, ln *lane) {
 func (c *chunk) splitAfter(all []value.Message) *chunk {
 	others := all[len(c.Events.Messages):]
 	rest := newChunk()
-	rest.Lane, rest.Next, rest.End, rest.leftOver = c.Lane, c.Next, c.End, true
+	rest.Partition, rest.Next, rest.End, rest.leftOver = c.Partition, c.Next, c.End, true
 	rest.Events.Messages = append(rest.Events.Messages, others...)
 	for _, b := range c.buffers {
 		rest.hold(b)
@@ -108,8 +108,8 @@ func (c *chunk) splitAfter(all []value.Message) *chunk {
 
 // decode decodes as much of a lane's chunk as its allowance holds, or the one message that makes it large.
 // What remains is left over for Next. The caller holds l.mu, which is unlocked meanwhile.
-func (l *Log) decode(ctx context.Context, ln *lane, c *chunk) {
-	input, idle, all := &l.inputs[c.Lane.Input], &l.decoders[c.Lane.Input], c.Events.Messages
+func (l *Log) decode(ctx context.Context, ln *partitionReader, c *chunk) {
+	input, idle, all := &l.inputs[c.Partition.Input], &l.decoders[c.Partition.Input], c.Events.Messages
 	c.Events.Width, c.Events.Allowance, c.leftOver = input.Width, allowance(), false
 	if input.NewDecoder == nil || c.broken || len(all) == 0 {
 		c.decoded = true

@@ -28,30 +28,30 @@ func TestLargeRecordsAreReadOneAtATime(t *testing.T) {
 	for n := range int64(records) {
 		values = append(values, fmt.Sprintf(`{"n":%d,"a":[0%s]}`, n, strings.Repeat(",0", elements(n)-1)))
 	}
-	var lanes []value.Lane
+	var inputPartitions []value.InputPartition
 	for partition := range int32(partitions) {
 		kafkatest.Produce(t, producer, "in", partition, values...)
-		lanes = append(lanes, r.open(partition, 0))
+		inputPartitions = append(inputPartitions, r.open(partition, 0))
 	}
 	var next [partitions]int64
 	for turn := 0; next != [...]int64{records, records, records}; turn++ {
-		lane := lanes[turn%partitions]
-		if next[lane.Partition] == records {
+		partitionReader := inputPartitions[turn%partitions]
+		if next[partitionReader.Partition] == records {
 			continue
 		}
-		c, err := r.log.Next(t.Context(), []value.Lane{lane}, kafkatest.Patience)
+		c, err := r.log.Next(t.Context(), []value.InputPartition{partitionReader}, kafkatest.Patience)
 		if c == nil {
 			t.Fatal(err)
 		}
 		for i, message := range c.Events.Messages {
-			want, row := next[lane.Partition], c.Events.Values[2*i:]
+			want, row := next[partitionReader.Partition], c.Events.Values[2*i:]
 			if message.Offset != want || row[0].Bigint() != want || len(row[1].Elements()) != elements(want) {
 				t.Fatalf("offset %d holds %v and %d elements, want event %d", message.Offset, row[0], len(row[1].Elements()), want)
 			}
-			next[lane.Partition]++
+			next[partitionReader.Partition]++
 		}
-		if c.Next != next[lane.Partition] {
-			t.Fatalf("the chunk ends at %d, and its messages at %d", c.Next, next[lane.Partition])
+		if c.Next != next[partitionReader.Partition] {
+			t.Fatalf("the chunk ends at %d, and its messages at %d", c.Next, next[partitionReader.Partition])
 		}
 		if c.Release != nil {
 			c.Release()
@@ -65,7 +65,7 @@ func TestLargeRecordsAreReadOneAtATime(t *testing.T) {
 func (r *rig) decodedAhead() (bytes int) {
 	r.log.mu.Lock()
 	defer r.log.mu.Unlock()
-	for _, ln := range r.log.lanes {
+	for _, ln := range r.log.partitions {
 		for _, c := range ln.chunks {
 			if c.decoded {
 				bytes += value.Array(c.Events.Values).Size()

@@ -42,12 +42,12 @@ type Log struct {
 	maxWorkers int
 	working    sync.WaitGroup
 
-	mu       sync.Mutex
-	lanes    map[value.Lane]*lane
-	runnable []*lane // lanes with something to cut and room for the chunk
-	workers  int
-	decoders [][]format.Decoder // the idle ones, by input
-	err      error
+	mu         sync.Mutex
+	partitions map[value.InputPartition]*partitionReader
+	runnable   []*partitionReader // lanes with something to cut and room for the chunk
+	workers    int
+	decoders   [][]format.Decoder // the idle ones, by input
+	err        error
 
 	throttledUntil, throttleWarnedAt time.Time
 }
@@ -61,21 +61,23 @@ var (
 func NewLog(inputs []Input, log *slog.Logger) *Log {
 	l := &Log{
 		inputs: inputs, logger: log, warnings: warner{log: log}, news: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
-		lanes: map[value.Lane]*lane{}, decoders: make([][]format.Decoder, len(inputs)),
+		partitions: map[value.InputPartition]*partitionReader{}, decoders: make([][]format.Decoder, len(inputs)),
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
 
 // Open implements source.Log. Opening a lane again starts it afresh.
-func (l *Log) Open(id value.Lane, offset int64, identity string) { l.Resume(id, offset, identity, 0) }
+func (l *Log) Open(id value.InputPartition, offset int64, identity string) {
+	l.Resume(id, offset, identity, 0)
+}
 
 // Resume implements source.Brokers.
-func (l *Log) Resume(id value.Lane, offset int64, identity string, epoch source.Epoch) {
-	opened := newLane(l, id, offset, identity, epoch)
+func (l *Log) Resume(id value.InputPartition, offset int64, identity string, epoch source.Epoch) {
+	opened := newPartitionReader(l, id, offset, identity, epoch)
 	l.mu.Lock()
-	old := l.lanes[id]
-	l.lanes[id] = opened
+	old := l.partitions[id]
+	l.partitions[id] = opened
 	l.mu.Unlock()
 	if old != nil {
 		old.close()
@@ -84,7 +86,7 @@ func (l *Log) Resume(id value.Lane, offset int64, identity string, epoch source.
 }
 
 // Next implements source.Log.
-func (l *Log) Next(ctx context.Context, wanted []value.Lane, wait time.Duration) (*source.Chunk, error) {
+func (l *Log) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*source.Chunk, error) {
 	var timeout <-chan time.Time
 	for {
 		if c, err := l.take(ctx, wanted); c != nil || err != nil {
@@ -106,14 +108,14 @@ func (l *Log) Next(ctx context.Context, wanted []value.Lane, wait time.Duration)
 	}
 }
 
-func (l *Log) take(ctx context.Context, wanted []value.Lane) (*source.Chunk, error) {
+func (l *Log) take(ctx context.Context, wanted []value.InputPartition) (*source.Chunk, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
 		return nil, l.err
 	}
 	for _, id := range wanted {
-		if ln := l.lanes[id]; ln != nil {
+		if ln := l.partitions[id]; ln != nil {
 			if l.finishLarge(ctx, ln); l.err != nil {
 				return nil, l.err
 			}
@@ -129,10 +131,10 @@ func (l *Log) take(ctx context.Context, wanted []value.Lane) (*source.Chunk, err
 func (l *Log) Close() {
 	l.cancel()
 	l.mu.Lock()
-	lanes := l.lanes
-	l.lanes = map[value.Lane]*lane{}
+	partitions := l.partitions
+	l.partitions = map[value.InputPartition]*partitionReader{}
 	l.mu.Unlock()
-	for _, ln := range lanes {
+	for _, ln := range partitions {
 		ln.close()
 	}
 	l.working.Wait()
@@ -156,7 +158,7 @@ func signal(wake chan<- struct{}) {
 }
 
 // schedule gives the lane to a worker if it has work and room. The caller holds l.mu.
-func (l *Log) schedule(ln *lane) {
+func (l *Log) schedule(ln *partitionReader) {
 	if ln.cutting || ln.closed.Load() || !ln.hasBacklog() || ln.cutter.waitsForTurn() || len(ln.chunks) >= chunksAhead() {
 		return
 	}

@@ -67,9 +67,9 @@ func (r *rig) produce(partition int32, values ...string) {
 	kafkatest.Produce(r, r.producer, "in", partition, values...)
 }
 
-func (r *rig) open(partition int32, offset int64) value.Lane {
+func (r *rig) open(partition int32, offset int64) value.InputPartition {
 	r.Helper()
-	id := value.Lane{Partition: partition}
+	id := value.InputPartition{Partition: partition}
 	extent, err := r.log.Locate(r.Context(), id, value.Beginning)
 	check(r, err)
 	r.log.Open(id, offset, extent.Identity)
@@ -77,7 +77,7 @@ func (r *rig) open(partition int32, offset int64) value.Lane {
 }
 
 // next gives a chunk that stays valid until the test ends.
-func (r *rig) next(wanted ...value.Lane) *source.Chunk {
+func (r *rig) next(wanted ...value.InputPartition) *source.Chunk {
 	r.Helper()
 	c, err := r.log.Next(r.Context(), wanted, kafkatest.Patience)
 	if c == nil {
@@ -90,7 +90,7 @@ func (r *rig) next(wanted ...value.Lane) *source.Chunk {
 }
 
 // readTo reads a lane up to an offset, and gives the payloads.
-func (r *rig) readTo(id value.Lane, end int64) (payloads []string) {
+func (r *rig) readTo(id value.InputPartition, end int64) (payloads []string) {
 	r.Helper()
 	for next := int64(-1); next < end; {
 		c := r.next(id)
@@ -105,7 +105,7 @@ func (r *rig) readTo(id value.Lane, end int64) (payloads []string) {
 	return payloads
 }
 
-func (r *rig) expect(id value.Lane, end int64, want ...string) {
+func (r *rig) expect(id value.InputPartition, end int64, want ...string) {
 	r.Helper()
 	if got := r.readTo(id, end); !slices.Equal(got, want) {
 		r.Fatalf("got %d payloads %.200q, want %d %.200q", len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
@@ -179,19 +179,19 @@ func TestTwoInputsOnOneTopicDecodeInOrder(t *testing.T) {
 	input := Input{Cluster: r.cluster, Topic: "in", Width: 1, NewDecoder: func() format.Decoder { return lengthDecoder{} }}
 	r.use(input, input)
 	r.log.maxWorkers = 8
-	lanes, err := r.log.Lanes(t.Context())
+	partitions, err := r.log.Partitions(t.Context())
 	check(t, err)
 	next := []int64{0, 100}
-	for _, id := range lanes {
+	for _, id := range partitions {
 		r.log.Open(id, next[id.Input], "")
 	}
 	for min(next[0], next[1]) < 20_000 {
-		c := r.next(lanes...)
+		c := r.next(partitions...)
 		for i, m := range c.Events.Messages {
-			if m.Offset != next[c.Lane.Input] || c.Events.Values[i].Bigint() != int64(len(values[m.Offset])) {
-				t.Fatalf("lane %v: offset %d with row %v, want offset %d", c.Lane, m.Offset, c.Events.Values[i], next[c.Lane.Input])
+			if m.Offset != next[c.Partition.Input] || c.Events.Values[i].Bigint() != int64(len(values[m.Offset])) {
+				t.Fatalf("lane %v: offset %d with row %v, want offset %d", c.Partition, m.Offset, c.Events.Values[i], next[c.Partition.Input])
 			}
-			next[c.Lane.Input]++
+			next[c.Partition.Input]++
 		}
 	}
 }
@@ -227,10 +227,10 @@ func TestTransactions(t *testing.T) {
 }
 
 // expectNothingFor requires that a lane gives nothing while so many fetches go by.
-func (r *rig) expectNothingFor(id value.Lane, fetches int) {
+func (r *rig) expectNothingFor(id value.InputPartition, fetches int) {
 	r.Helper()
 	check(r, r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1}).Wait(r.Context(), fetches))
-	if c, err := r.log.Next(r.Context(), []value.Lane{id}, 0); c != nil || err != nil {
+	if c, err := r.log.Next(r.Context(), []value.InputPartition{id}, 0); c != nil || err != nil {
 		r.Fatalf("want nothing, got %+v, %v", c, err)
 	}
 }
@@ -271,14 +271,14 @@ func TestQuietIsReplacedAndFollowsRecords(t *testing.T) {
 	}
 }
 
-func TestQuietBesideABusyLaneIsRationed(t *testing.T) {
+func TestQuietBesideABusyPartitionIsRationed(t *testing.T) {
 	r := newRig(t, 2, kfake.NumBrokers(1))
 	busy, quiet := r.open(0, 0), r.open(1, 0)
 	var times []value.Time
 	for offset := int64(1); len(times) < 4; offset++ {
 		r.produce(0, "a")
 		r.expect(busy, offset, "a")
-		if c, _ := r.log.Next(t.Context(), []value.Lane{quiet}, 0); c != nil {
+		if c, _ := r.log.Next(t.Context(), []value.InputPartition{quiet}, 0); c != nil {
 			times = append(times, c.QuietAt)
 		}
 	}
@@ -289,7 +289,7 @@ func TestQuietBesideABusyLaneIsRationed(t *testing.T) {
 	}
 }
 
-func TestHeldBackLanesAreBoundedAndBlockNobody(t *testing.T) {
+func TestHeldBackPartitionsAreBoundedAndBlockNobody(t *testing.T) {
 	r := newRig(t, 2, kfake.NumBrokers(1))
 	values := numbered(20_000, 1000)
 	r.produce(0, values...)
@@ -322,15 +322,15 @@ func TestALaneDoesNotWaitForAnothersPoll(t *testing.T) {
 	r.expect(r.open(1, 0), 1, "a")
 }
 
-func TestLargeBatchesInManyLanes(t *testing.T) {
+func TestLargeBatchesInManyPartitions(t *testing.T) {
 	r := newRig(t, 40, kfake.NumBrokers(1))
 	large := strings.Repeat("x", 900_000)
-	var lanes []value.Lane
+	var partitions []value.InputPartition
 	for partition := range int32(40) {
 		r.produce(partition, large, "small")
-		lanes = append(lanes, r.open(partition, 0))
+		partitions = append(partitions, r.open(partition, 0))
 	}
-	for _, id := range slices.Backward(lanes) {
+	for _, id := range slices.Backward(partitions) {
 		r.expect(id, 2, large, "small")
 	}
 }
@@ -342,7 +342,7 @@ func TestLocate(t *testing.T) {
 	}
 	expect := func(from value.Time, start int64, trimmed bool) {
 		t.Helper()
-		got, err := r.log.Locate(t.Context(), value.Lane{}, from)
+		got, err := r.log.Locate(t.Context(), value.InputPartition{}, from)
 		if want := (source.Extent{Identity: identityOf(r.fake.TopicInfo("in").TopicID), Start: start, End: 5, Trimmed: trimmed}); got != want || err != nil {
 			t.Errorf("from %v: got %+v, %v; want %+v", from, got, err, want)
 		}
@@ -356,13 +356,13 @@ func TestLocate(t *testing.T) {
 	expect(value.UnixMilli(102_001), 3, false)
 }
 
-func TestLanesSeeNewPartitionsInOneRequest(t *testing.T) {
+func TestPartitionsSeeNewPartitionsInOneRequest(t *testing.T) {
 	r := newRig(t, 1)
 	_, err := r.cluster.Admin().CreatePartitions(t.Context(), 1, "in")
 	check(t, err)
 	asked := r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: "in", Observe: true, Count: -1})
-	lanes, err := r.log.Lanes(t.Context())
-	if err != nil || !slices.Equal(lanes, []value.Lane{{Partition: 0}, {Partition: 1}}) || asked.Hits() != 1 {
-		t.Errorf("got %v, %v, in %d requests", lanes, err, asked.Hits())
+	partitions, err := r.log.Partitions(t.Context())
+	if err != nil || !slices.Equal(partitions, []value.InputPartition{{Partition: 0}, {Partition: 1}}) || asked.Hits() != 1 {
+		t.Errorf("got %v, %v, in %d requests", partitions, err, asked.Hits())
 	}
 }

@@ -35,19 +35,19 @@ const (
 
 // emptyFetch is a fetch that gave a lane nothing.
 type emptyFetch struct {
-	lane   *lane
-	leader leader
-	next   int64
-	epoch  source.Epoch
-	sent   time.Time
-	atHigh bool // next was the high watermark, so the lane may be quiet
+	partitionReader *partitionReader
+	leader          leader
+	next            int64
+	epoch           source.Epoch
+	sent            time.Time
+	atHigh          bool // next was the high watermark, so the lane may be quiet
 }
 
 // noteEmpty keeps a lane's latest empty fetch for the next round.
 func (b *broker) noteEmpty(e emptyFetch, first bool) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
-	b.empty[e.lane] = e
+	b.empty[e.partitionReader] = e
 	if first { // a task reads no further until it has heard from each of its lanes
 		b.urgent = true
 		signal(b.fetcher.proveNow)
@@ -110,10 +110,10 @@ func (b *broker) prove(c *census, fetches []emptyFetch, lookAround bool) {
 				}
 			}
 			if err != nil && !isDeposed(err) || err == nil && lookAround {
-				go func() { e.lane.redirect(c.lookAround(e.leader)) }()
+				go func() { e.partitionReader.redirect(c.lookAround(e.leader)) }()
 			}
-			if err != nil && !e.lane.redirect(err) {
-				e.lane.notQuiet(err, e.sent)
+			if err != nil && !e.partitionReader.redirect(err) {
+				e.partitionReader.notQuiet(err, e.sent)
 			}
 		})
 	}
@@ -160,15 +160,15 @@ func (e emptyFetch) conclude(end epochEnd, asked time.Time) error {
 	case end.known && end.offset > e.next:
 		return fmt.Errorf("its leader holds records up to offset %d that are not yet on all in-sync replicas", end.offset)
 	case end.known && end.offset == e.next:
-		e.lane.deliverQuiet(e.next, e.epoch, value.TimeOf(asked))
+		e.partitionReader.deliverQuiet(e.next, e.epoch, value.TimeOf(asked))
 	default: // the high watermark is all that this broker tells
-		e.lane.deliverQuiet(e.next, e.epoch, value.TimeOf(e.sent))
+		e.partitionReader.deliverQuiet(e.next, e.epoch, value.TimeOf(e.sent))
 	}
 	return nil
 }
 
 // redirect sends the lane to its new leader after its next fetch, if the error names one.
-func (ln *lane) redirect(err error) bool {
+func (ln *partitionReader) redirect(err error) bool {
 	news, ok := errors.AsType[deposed](err)
 	if ok {
 		ln.news.Store(&news)
@@ -177,7 +177,7 @@ func (ln *lane) redirect(err error) bool {
 }
 
 // notQuiet warns once a lane has gone without records or proof for longer than a change of leader takes.
-func (ln *lane) notQuiet(err error, since time.Time) {
+func (ln *partitionReader) notQuiet(err error, since time.Time) {
 	if err = ln.fetcher.cluster.Classify(fmt.Errorf("%s: %w", ln, err)); fault.IsPermanent(err) {
 		ln.fail(err)
 		return

@@ -6,7 +6,7 @@ import "time"
 const throttleLingers = 3 * time.Second
 
 // noteThrottle records that a broker has told the lane's fetcher to pause.
-func (ln *lane) noteThrottle(pause time.Duration) {
+func (ln *partitionReader) noteThrottle(pause time.Duration) {
 	l, now := ln.log, time.Now()
 	l.mu.Lock()
 	if until := now.Add(pause + throttleLingers); until.After(l.throttledUntil) {

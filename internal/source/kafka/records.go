@@ -87,9 +87,9 @@ func (c *chunk) readHeaders(record []byte, at int) value.Value {
 		if text, at = bytesAt(record, at); at > len(record) {
 			break
 		}
-		field := value.Field{Name: value.TextOver(name).Text()}
+		field := value.Field{Name: value.UnsafeText(name).Text()}
 		if text != nil {
-			field.Value = value.TextOver(text)
+			field.Value = value.UnsafeText(text)
 		}
 		c.fields = append(c.fields, field)
 	}

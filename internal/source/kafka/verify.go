@@ -43,7 +43,7 @@ type doubt struct {
 type unconfirmed struct{ error }
 
 // suspect gives an error that is permanent once the same trouble has been seen again and again for doubtFor.
-func (ln *lane) suspect(about trouble, format string, args ...any) error {
+func (ln *partitionReader) suspect(about trouble, format string, args ...any) error {
 	now := time.Now()
 	// Two sightings with an outage between them may be two starts of a broker.
 	if ln.doubt.about != about || now.Sub(ln.doubt.last) > askTimeout/2 {
@@ -66,7 +66,7 @@ func identityOf(id [16]byte) string {
 }
 
 // verify finds the lane's leader, and checks that its log is still the one that we were reading.
-func (ln *lane) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (leader, error) {
+func (ln *partitionReader) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (leader, error) {
 	topic, err := kafkaconn.TopicIn(metadata, ln.topic)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return leader{}, ln.suspect(deleted, "topic %q was deleted, with partition %d read up to offset %d; create it again, then %s",
@@ -105,7 +105,7 @@ func (ln *lane) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (le
 
 // checkHistory asks a new leader where the epoch of our last batch ends in its log (KIP-320). After an unclean
 // election that can be before our position, and the offsets between then name other records.
-func (ln *lane) checkHistory(ctx context.Context, at leader) error {
+func (ln *partitionReader) checkHistory(ctx context.Context, at leader) error {
 	if ln.readEpoch < 0 || at.epoch < 0 {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (ln *lane) checkHistory(ctx context.Context, at leader) error {
 
 // findEpoch learns the epoch of the record before the position, for a lane that starts at the end of its log. Without
 // it, a log that is cut back and grows again before the lane has read anything would look like the same log.
-func (ln *lane) findEpoch(ctx context.Context, at leader) error {
+func (ln *partitionReader) findEpoch(ctx context.Context, at leader) error {
 	if ln.readEpoch >= 0 || ln.next == 0 || at.epoch < 0 {
 		return nil
 	}
@@ -156,7 +156,7 @@ func (ln *lane) findEpoch(ctx context.Context, at leader) error {
 }
 
 // explainRange finds out why the leader called our offset out of range, and gives nil if it is not.
-func (ln *lane) explainRange(ctx context.Context, at leader) error {
+func (ln *partitionReader) explainRange(ctx context.Context, at leader) error {
 	start, err := at.offset(ctx, logStart, readUncommitted)
 	if err != nil {
 		return err
