@@ -17,6 +17,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/sink/topic"
 	"tidemark/internal/source/kafka"
@@ -59,16 +60,16 @@ func (r kafkaRig) create(settings ...string) {
 func (r kafkaRig) open(cluster *kafkaconn.Cluster, offset int64) *kafka.Log {
 	log := kafka.NewLog([]kafka.Input{{Cluster: cluster, Topic: r.name}}, kafkatest.Silent)
 	r.Cleanup(log.Close)
-	extent, err := log.Locate(r.Context(), value.InputPartition{}, value.Beginning)
+	extent, err := log.Locate(r.Context(), record.InputPartition{}, value.Beginning)
 	testbed.Check(r, err)
-	log.Open(value.InputPartition{}, offset, extent.Identity)
+	log.Open(record.InputPartition{}, offset, extent.Identity)
 	return log
 }
 
 // read gives the messages up to the first quiet chunk that is newer than the call.
-func (r kafkaRig) read(log *kafka.Log) (messages []value.Message, err error) {
+func (r kafkaRig) read(log *kafka.Log) (messages []record.Message, err error) {
 	for since := value.TimeOf(time.Now()); ; {
-		chunk, err := log.Next(r.Context(), []value.InputPartition{{}}, 2*time.Minute)
+		chunk, err := log.Next(r.Context(), []record.InputPartition{{}}, 2*time.Minute)
 		if chunk == nil {
 			return messages, errors.Join(err, errors.New("no chunk"))
 		}
@@ -78,7 +79,7 @@ func (r kafkaRig) read(log *kafka.Log) (messages []value.Message, err error) {
 	}
 }
 
-func (r kafkaRig) expect(log *kafka.Log, want ...string) []value.Message {
+func (r kafkaRig) expect(log *kafka.Log, want ...string) []record.Message {
 	r.Helper()
 	messages, err := r.read(log)
 	testbed.Check(r, err)
@@ -168,10 +169,10 @@ func (r kafkaRig) sink(cluster *kafkaconn.Cluster) sink.Sink {
 
 // writeCount writes the rows {"n":from} to {"n":to-1}, each at that position.
 func writeCount(ctx context.Context, s sink.Sink, from, to int64) error {
-	results := &value.Results{Names: []string{"n"}, Rows: value.Batch{Width: 1}, First: uint64(from)}
+	results := &record.Results{Names: []string{"n"}, Rows: record.Batch{Width: 1}, First: uint64(from)}
 	for n := from; n < to; n++ {
-		results.Rows.Append([]value.Value{value.Bigint(n)}, value.RowOrder{})
-		results.Versions = append(results.Versions, value.ResultVersion{Finality: value.Complete})
+		results.Rows.Append([]value.Value{value.Bigint(n)}, record.RowOrder{})
+		results.Versions = append(results.Versions, record.ResultVersion{Finality: record.Complete})
 	}
 	_, err := s.Write(ctx, results, true)
 	return err

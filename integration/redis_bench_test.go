@@ -12,6 +12,7 @@ import (
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/sink"
 	"tidemark/internal/value"
@@ -56,11 +57,11 @@ func BenchmarkRedisSink(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			testbed.Check(b, server.Client.FlushAll(b.Context()).Err())
 			out := sink.NewRedis(conn, "out", job.RedisOutput{Type: c.kind, Prefix: "stats", ID: c.id}, redisWriter, nil)
-			results := &value.Results{Names: []string{"id", "end", "n", "mean"}, Rows: value.Batch{Width: 4}}
+			results := &record.Results{Names: []string{"id", "end", "n", "mean"}, Rows: record.Batch{Width: 4}}
 			for i := range rows {
 				row := []value.Value{value.Text(fmt.Sprint("device-", i%c.devices)), value.Null, value.Bigint(int64(i)), value.Float(float64(i) / 7)}
-				results.Rows.Append(row, value.RowOrder{Time: value.UnixEpoch, Offset: int64(i)})
-				results.Versions = append(results.Versions, value.ResultVersion{Finality: value.Complete})
+				results.Rows.Append(row, record.RowOrder{Time: value.UnixEpoch, Offset: int64(i)})
+				results.Versions = append(results.Versions, record.ResultVersion{Finality: record.Complete})
 			}
 			b.ReportAllocs()
 			defer reportCPU(b, server.Client, "row", rows)()
@@ -73,7 +74,7 @@ func BenchmarkRedisSink(b *testing.B) {
 	}
 }
 
-func advanceRows(results *value.Results) {
+func advanceRows(results *record.Results) {
 	results.First += uint64(results.Rows.Len())
 	for i := range results.Versions {
 		end := results.Rows.Orders[i].Time + value.Second

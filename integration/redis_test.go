@@ -13,9 +13,10 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/retry"
 	"tidemark/internal/sink"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
@@ -35,12 +36,12 @@ func realRedis(t testing.TB, options testbed.RedisOptions) *testbed.Redis {
 }
 
 // roundOfRows gives one row for each of count ids, later in time and position with each round.
-func roundOfRows(round, count int) *value.Results {
-	results := &value.Results{Names: []string{"id", "round"}, Rows: value.Batch{Width: 2}, First: uint64(round * count)}
+func roundOfRows(round, count int) *record.Results {
+	results := &record.Results{Names: []string{"id", "round"}, Rows: record.Batch{Width: 2}, First: uint64(round * count)}
 	at := value.UnixEpoch + value.Time(round)*value.Second
 	for id := range count {
-		results.Rows.Append([]value.Value{value.Text(fmt.Sprint("d}", id)), value.Bigint(int64(round))}, value.RowOrder{Time: at})
-		results.Versions = append(results.Versions, value.ResultVersion{AsOf: at, Finality: value.Complete})
+		results.Rows.Append([]value.Value{value.Text(fmt.Sprint("d}", id)), value.Bigint(int64(round))}, record.RowOrder{Time: at})
+		results.Versions = append(results.Versions, record.ResultVersion{AsOf: at, Finality: record.Complete})
 	}
 	return results
 }
@@ -48,7 +49,7 @@ func roundOfRows(round, count int) *value.Results {
 func writeRound(t *testing.T, s sink.Sink, round, count int) error {
 	rejected, err := s.Write(t.Context(), roundOfRows(round, count), true)
 	if len(rejected) > 0 {
-		return fault.Permanent(errors.New(rejected[0].Reason))
+		return retry.Permanent(errors.New(rejected[0].Reason))
 	}
 	return err
 }
@@ -58,7 +59,7 @@ func persist(t *testing.T, attempt func() error) {
 	t.Helper()
 	testbed.Eventually(t, func() error {
 		err := attempt()
-		if fault.IsPermanent(err) || errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) {
+		if retry.IsPermanent(err) || errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) {
 			t.Fatal(err)
 		}
 		return err
@@ -81,7 +82,7 @@ func expectRound(t *testing.T, client redis.UniversalClient, round int) {
 
 func expectRedisError(t *testing.T, err error, permanent bool, cause string) {
 	t.Helper()
-	if err == nil || fault.IsPermanent(err) != permanent || !strings.Contains(err.Error(), cause) {
+	if err == nil || retry.IsPermanent(err) != permanent || !strings.Contains(err.Error(), cause) {
 		t.Fatalf("got %v; want an error that names %q, permanent: %t", err, cause, permanent)
 	}
 	if strings.Contains(err.Error(), testbed.Password) {
@@ -136,7 +137,7 @@ func (task *redisTask) round(t *testing.T) {
 	}
 	letters := sink.NewDeadLetters(task.conn, "fleet")
 	persist(t, func() error {
-		return letters.For(redisWriter).Append(t.Context(), "in", seq, make([]value.DeadLetter, 1))
+		return letters.For(redisWriter).Append(t.Context(), "in", seq, make([]record.DeadLetter, 1))
 	})
 	persist(t, func() error { return task.lease.Append(t.Context(), seq, nil) })
 	for _, s := range task.sinks {

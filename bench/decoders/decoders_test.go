@@ -12,7 +12,7 @@ import (
 	goccy "github.com/goccy/go-json"
 
 	"tidemark/internal/format"
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 // batchSize is large enough that the processor cannot learn a batch's branches by heart.
@@ -75,12 +75,12 @@ func (t *totals) add(deviceID, ts int, temperature float64) {
 	t.temperature += temperature
 }
 
-func withTidemark(messages []value.Message) func() (totals, error) {
+func withTidemark(messages []record.Message) func() (totals, error) {
 	newDecoder, err := format.New(format.Options{}, [][]string{{"deviceId"}, {"ts"}, {"temperature"}})
 	if err != nil {
 		panic(err)
 	}
-	decoder, events := newDecoder(), value.Events{Messages: messages, Width: 3}
+	decoder, events := newDecoder(), record.Events{Messages: messages, Width: 3}
 	return func() (t totals, err error) {
 		err = decoder.Decode(context.Background(), &events)
 		for row := events.Values; len(row) > 0; row = row[3:] {
@@ -90,7 +90,7 @@ func withTidemark(messages []value.Message) func() (totals, error) {
 	}
 }
 
-func withGoccy(messages []value.Message) func() (totals, error) {
+func withGoccy(messages []record.Message) func() (totals, error) {
 	var event struct {
 		DeviceID    string  `json:"deviceId"`
 		TS          string  `json:"ts"`
@@ -105,7 +105,7 @@ func withGoccy(messages []value.Message) func() (totals, error) {
 	}
 }
 
-func withJx(messages []value.Message) func() (totals, error) {
+func withJx(messages []record.Message) func() (totals, error) {
 	var decoder jx.Decoder
 	var deviceID, ts []byte
 	var temperature float64
@@ -135,7 +135,7 @@ func withJx(messages []value.Message) func() (totals, error) {
 // BenchmarkThreeFields reads three fields of each event. On a busy machine, compare the best batches.
 func BenchmarkThreeFields(b *testing.B) {
 	for _, workload := range workloads {
-		r, messages, size := rand.New(rand.NewPCG(1, 2)), make([]value.Message, batchSize), 0
+		r, messages, size := rand.New(rand.NewPCG(1, 2)), make([]record.Message, batchSize), 0
 		for i := range messages {
 			messages[i].Payload = []byte("{" + strings.Join(workload.members(r), ",") + "}")
 			size += len(messages[i].Payload)

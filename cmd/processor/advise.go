@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/monitor/advice"
-	"tidemark/internal/runner/live"
 	"tidemark/internal/source/kafka"
 )
 
@@ -39,11 +39,11 @@ func advise(ctx context.Context, path string, records int64, stdout io.Writer) e
 	// Prepare refuses a job with no event_ordering, which is the one that most needs advice.
 	current := j.Ordering
 	j.Ordering = &job.Ordering{}
-	prepared, err := live.Prepare(j)
+	prepared, err := app.Prepare(j)
 	if err != nil {
 		return err
 	}
-	servers, err := live.ConnectKafka(ctx, j, newLogger(slog.LevelWarn))
+	servers, err := app.ConnectKafka(ctx, j, newLogger(slog.LevelWarn))
 	if err != nil {
 		return err
 	}

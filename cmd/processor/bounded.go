@@ -6,15 +6,15 @@ import (
 	"os"
 	"time"
 
-	"tidemark/internal/fault"
-	"tidemark/internal/runner"
-	"tidemark/internal/runner/live"
+	"tidemark/internal/app"
+	"tidemark/internal/retry"
+	"tidemark/internal/task"
 )
 
 const progressEvery = 5 * time.Second
 
-func runBounded(ctx context.Context, served *servedJob, bounds live.Range) error {
-	run, err := live.NewBounded(served.prepared.Job, served.servers, bounds)
+func runBounded(ctx context.Context, served *servedJob, bounds app.Range) error {
+	run, err := app.NewBounded(served.prepared.Job, served.servers, bounds)
 	if err != nil {
 		return err
 	}
@@ -22,10 +22,10 @@ func runBounded(ctx context.Context, served *servedJob, bounds live.Range) error
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
-		for fault.Sleep(watching, progressEvery) == nil {
+		for retry.Sleep(watching, progressEvery) == nil {
 			for _, status := range run.Statuses() {
 				read, total := status.Progress()
-				served.servers.Log.Info("progress", "records", read, "of", total, "watermark", runner.DescribeWatermark(status.Watermark))
+				served.servers.Log.Info("progress", "records", read, "of", total, "watermark", task.DescribeWatermark(status.Watermark))
 			}
 		}
 	}()

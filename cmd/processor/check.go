@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner/live"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -32,7 +32,7 @@ func checkJob(path string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	prepared, err := live.Prepare(j)
+	prepared, err := app.Prepare(j)
 	if err != nil {
 		return err
 	}

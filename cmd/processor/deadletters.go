@@ -15,9 +15,9 @@ import (
 
 	"tidemark/internal/job"
 	"tidemark/internal/monitor/letters"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/sink"
-	"tidemark/internal/value"
 )
 
 type deadLetterFlags struct {
@@ -37,16 +37,16 @@ func newDeadLettersCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&flags.export, "json", false, "export all of them as JSON lines, oldest first")
-	cmd.Flags().StringVar(&flags.reason, "reason", "", fmt.Sprintf("only those with one `reason` of %s", value.Reasons))
+	cmd.Flags().StringVar(&flags.reason, "reason", "", fmt.Sprintf("only those with one `reason` of %s", record.Reasons))
 	cmd.Flags().IntVar(&flags.last, "last", 20, "list the newest `N`")
 	cmd.MarkFlagsMutuallyExclusive("json", "last")
 	return cmd
 }
 
 func (flags *deadLetterFlags) run(ctx context.Context, path string, stdout io.Writer) error {
-	reason := value.Reason(strings.ToLower(flags.reason))
-	if reason != "" && !slices.Contains(value.Reasons[:], reason) {
-		return fmt.Errorf("--reason is %q, not one of %s", flags.reason, value.Reasons)
+	reason := record.Reason(strings.ToLower(flags.reason))
+	if reason != "" && !slices.Contains(record.Reasons[:], reason) {
+		return fmt.Errorf("--reason is %q, not one of %s", flags.reason, record.Reasons)
 	}
 	if flags.last < 0 {
 		return errors.New("--last cannot be negative")

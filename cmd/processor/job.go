@@ -4,20 +4,20 @@ import (
 	"context"
 	"log/slog"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
-	"tidemark/internal/runner/live"
 )
 
 // openJob reads and checks a job file and connects to its servers, which the caller closes.
-func openJob(ctx context.Context, path string, log *slog.Logger) (*live.Prepared, *live.Servers, error) {
+func openJob(ctx context.Context, path string, log *slog.Logger) (*app.Prepared, *app.Servers, error) {
 	j, err := job.Load(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	prepared, err := live.Prepare(j)
+	prepared, err := app.Prepare(j)
 	if err != nil {
 		return nil, nil, err
 	}
-	servers, err := live.Connect(ctx, j, log)
+	servers, err := app.Connect(ctx, j, log)
 	return prepared, servers, err
 }

@@ -12,9 +12,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner/live"
 )
 
 // These tests hold the pages to the product, as a reader who copies from them would.
@@ -103,7 +103,7 @@ func loadExample(text, dir string) error {
 	}
 	loaded, err := job.LoadOffline(filepath.Join(dir, "job.yaml"))
 	if err == nil && whole {
-		_, err = live.Prepare(loaded)
+		_, err = app.Prepare(loaded)
 	}
 	return err
 }

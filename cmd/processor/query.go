@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"tidemark/internal/app/local"
 	"tidemark/internal/function"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner/local"
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 type queryFlags struct {
@@ -59,7 +59,7 @@ func (flags *queryFlags) run(ctx context.Context, path string, stdout, stderr io
 	outputs := &local.Outputs{Dir: flags.outputDir, Stdout: stdout}
 	q.Output = outputs.Open
 	reported := 0
-	q.SetAside = func(letter value.DeadLetter, where string) {
+	q.SetAside = func(letter record.DeadLetter, where string) {
 		if reported++; reported <= local.MaxLocated {
 			fmt.Fprintf(stderr, "%s: set aside (%s): %s\n", where, letter.Reason, letter.Detail)
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tidemark/internal/app/local"
 	"tidemark/internal/job"
-	"tidemark/internal/runner/local"
 )
 
 // csvFlags are a job file's CSV settings, for the files of `query`.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tidemark/internal/runner/live"
+	"tidemark/internal/app"
 )
 
 func newResetCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func newResetCommand() *cobra.Command {
 				return err
 			}
 			defer servers.Close()
-			if err := live.NewInstance(prepared, servers).Reset(cmd.Context()); err != nil {
+			if err := app.NewInstance(prepared, servers).Reset(cmd.Context()); err != nil {
 				return err
 			}
 			if len(prepared.Job.Triggers) > 0 {

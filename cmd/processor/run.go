@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tidemark/internal/runner/live"
+	"tidemark/internal/app"
 	"tidemark/internal/value"
 )
 
@@ -55,7 +55,7 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 	for _, warning := range served.prepared.Warnings {
 		log.Warn(warning)
 	}
-	live.LimitMemory(served.prepared.Job.Memory)
+	app.LimitMemory(served.prepared.Job.Memory)
 	if flags.untilEnd || flags.from != "" {
 		return runBounded(ctx, served, bounds)
 	}
@@ -65,7 +65,7 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 	return served.runLive(ctx)
 }
 
-func (flags *runFlags) bounds() (bounds live.Range, err error) {
+func (flags *runFlags) bounds() (bounds app.Range, err error) {
 	if flags.from == "" && flags.to == "" {
 		return bounds, nil
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tidemark/internal/app"
 	"tidemark/internal/monitor"
-	"tidemark/internal/runner/live"
 	"tidemark/internal/sink"
 )
 
@@ -29,8 +29,8 @@ func (flags *serveFlags) addTo(cmd *cobra.Command) {
 
 // servedJob is a job that is connected to its servers and has a monitor.
 type servedJob struct {
-	prepared *live.Prepared
-	servers  *live.Servers
+	prepared *app.Prepared
+	servers  *app.Servers
 	monitor  *monitor.Server
 }
 
@@ -54,7 +54,7 @@ func (flags *serveFlags) open(ctx context.Context, path string, log *slog.Logger
 }
 
 func (j *servedJob) runLive(ctx context.Context) error {
-	instance := live.NewInstance(j.prepared, j.servers)
+	instance := app.NewInstance(j.prepared, j.servers)
 	defer j.monitor.Watch(instance.Plan, instance)()
 	return instance.Run(ctx)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tidemark/internal/runner/live"
+	"tidemark/internal/app"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func newStatusCommand() *cobra.Command {
 			if len(prepared.Job.Triggers) > 0 {
 				return printTriggers(cmd, prepared, servers)
 			}
-			return live.NewInstance(prepared, servers).PrintStatus(cmd.Context(), cmd.OutOrStdout())
+			return app.NewInstance(prepared, servers).PrintStatus(cmd.Context(), cmd.OutOrStdout())
 		},
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
-	"tidemark/internal/runner/live"
 	"tidemark/internal/trigger"
 	"tidemark/internal/value"
 )
@@ -46,7 +46,7 @@ func sendCommand(cmd *cobra.Command, path, name string, command trigger.Command)
 		return err
 	}
 	defer servers.Close()
-	triggered, err := live.NewTriggered(prepared.Job, servers)
+	triggered, err := app.NewTriggered(prepared.Job, servers)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func sendCommand(cmd *cobra.Command, path, name string, command trigger.Command)
 }
 
 func (j *servedJob) runTriggered(ctx context.Context) error {
-	triggered, err := live.NewTriggered(j.prepared.Job, j.servers)
+	triggered, err := app.NewTriggered(j.prepared.Job, j.servers)
 	if err != nil {
 		return err
 	}
@@ -77,16 +77,16 @@ func (j *servedJob) runTriggered(ctx context.Context) error {
 	return triggered.Run(ctx)
 }
 
-func printTriggers(cmd *cobra.Command, prepared *live.Prepared, servers *live.Servers) error {
-	triggered, err := live.NewTriggered(prepared.Job, servers)
+func printTriggers(cmd *cobra.Command, prepared *app.Prepared, servers *app.Servers) error {
+	triggered, err := app.NewTriggered(prepared.Job, servers)
 	if err != nil {
 		return err
 	}
 	return triggered.PrintStatus(cmd.Context(), cmd.OutOrStdout())
 }
 
-func resetTriggers(cmd *cobra.Command, prepared *live.Prepared, servers *live.Servers) error {
-	triggered, err := live.NewTriggered(prepared.Job, servers)
+func resetTriggers(cmd *cobra.Command, prepared *app.Prepared, servers *app.Servers) error {
+	triggered, err := app.NewTriggered(prepared.Job, servers)
 	if err == nil {
 		err = triggered.Forget(cmd.Context())
 	}
@@ -100,7 +100,7 @@ func describeTriggers(w io.Writer, j *job.Job) {
 	if len(j.Triggers) > 0 {
 		fmt.Fprintln(w, "\nTriggers (each run is one task)")
 	}
-	for _, d := range live.Definitions(j) {
+	for _, d := range app.Definitions(j) {
 		fmt.Fprintf(w, "  %s runs %s\n", d.Name, d.Describe(value.TimeOf(time.Now())))
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -113,7 +113,7 @@ func (r *Redis) KeepBlob(ctx context.Context, digest string) error {
 }
 
 func missingBlob(digest string) error {
-	return fault.Permanent(fmt.Errorf("replay needs %s, but %w; %s", blobName(digest), ErrNoBlob, startAfresh))
+	return retry.Permanent(fmt.Errorf("replay needs %s, but %w; %s", blobName(digest), ErrNoBlob, startAfresh))
 }
 
 // DropBlobsUnusedSince deletes the blobs that were last put or kept at least age ago, by Redis's clock.

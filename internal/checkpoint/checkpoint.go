@@ -15,10 +15,10 @@ var ErrFenced = errors.New("another instance owns the task, or Redis went back")
 // Store holds the state of one run of a job. It does not retry: every call is safe to repeat after an
 // error or a lost reply. State and entries are opaque; the store adds a format version and a checksum.
 type Store interface {
-	// SwapRunMetadata stores proposed as the run's charter if that is expected, or if there is none and nothing is
+	// SwapRunMetadata stores proposed as the run's metadata if that is expected, or if there is none and nothing is
 	// expected. It returns the one that stands.
 	SwapRunMetadata(ctx context.Context, expected Versioned, proposed []byte) (Versioned, error)
-	// RunMetadata returns the run's charter, whose Bytes are nil if there is none.
+	// RunMetadata returns the run's metadata, whose Bytes are nil if there is none.
 	RunMetadata(ctx context.Context) (Versioned, error)
 	// Claim makes owner the task's owner, and returns what the task had stored.
 	Claim(ctx context.Context, task, owner string) (Lease, Stored, error)

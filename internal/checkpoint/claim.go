@@ -7,8 +7,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/retry"
 )
 
 // journalPage is how many entries one command reads.
@@ -49,7 +49,7 @@ func (r *Redis) Claim(ctx context.Context, task, owner string) (Lease, Stored, e
 		return nil, Stored{}, err
 	}
 	stored, err := l.load(ctx, h)
-	if fault.IsPermanent(err) {
+	if retry.IsPermanent(err) {
 		// What looks like damage may be the work of a later owner.
 		if lost := l.confirmOwner(ctx); lost != nil {
 			err = lost

@@ -6,11 +6,11 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
-// A charter, journal entry or manifest is stored sealed:
+// A run metadata, journal entry or manifest is stored sealed:
 //
 //	version (1 byte) | checksum (8 bytes) | contents
 //
@@ -44,7 +44,7 @@ func unseal(what string, seq uint64, text string) (Versioned, error) {
 		return Versioned{}, damaged(what, "its checksum does not match")
 	}
 	if sealed[0] > Format {
-		return Versioned{}, fault.Permanent(fmt.Errorf("%s has format version %d, and this release reads up to version %d; "+
+		return Versioned{}, retry.Permanent(fmt.Errorf("%s has format version %d, and this release reads up to version %d; "+
 			"run the newer release that wrote it, or %s", what, sealed[0], Format, startAfresh))
 	}
 	return Versioned{int(sealed[0]), sealed[sealSize:]}, nil
@@ -53,5 +53,5 @@ func unseal(what string, seq uint64, text string) (Versioned, error) {
 const startAfresh = "run `processor reset` to forget the job's state and start again from the log"
 
 func damaged(what, cause string) error {
-	return fault.Permanent(fmt.Errorf("%s is damaged: %s; restore Redis from a backup, or %s", what, cause, startAfresh))
+	return retry.Permanent(fmt.Errorf("%s is damaged: %s; restore Redis from a backup, or %s", what, cause, startAfresh))
 }

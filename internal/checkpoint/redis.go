@@ -12,7 +12,7 @@ import (
 
 // Redis is the Store of one run. Its keys all start with tidemark:RUN:, followed by
 //
-//	charter                   sealed
+//	run metadata                   sealed
 //	id                        random text
 //	tasks                     hash: task to its latest report
 //	progress                  hash: task to its progress
@@ -91,7 +91,7 @@ func (r *Redis) unsealRunMetadata(sealed string) (Versioned, error) {
 	return unseal("the stored description of "+r.run, 0, sealed)
 }
 
-// Forget removes all that the store holds for its run, and so fences every owner. The charter goes last,
+// Forget removes all that the store holds for its run, and so fences every owner. The run metadata goes last,
 // so that what an interrupted call leaves is never taken for the state of a new run.
 func (r *Redis) Forget(ctx context.Context) error {
 	client := r.conn.Client

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/retry"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -150,7 +150,7 @@ func TestASaveThatLostAChunkDoesNotSwitch(t *testing.T) {
 		}
 	}
 	err := lease.Save(t.Context(), 0, whole(noise(1, 2*chunkSize)))
-	expect(t, err != nil && !fault.IsPermanent(err), true)
+	expect(t, err != nil && !retry.IsPermanent(err), true)
 	_, stored := mustClaim(t, store, "b")
 	expect(t, stored, Stored{})
 }
@@ -173,7 +173,7 @@ func TestDamageStopsWithTheWayOut(t *testing.T) {
 		harm(r)
 		for range 2 {
 			_, _, err := store.Claim(t.Context(), "0", "b")
-			if !fault.IsPermanent(err) || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "processor reset") {
+			if !retry.IsPermanent(err) || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "processor reset") {
 				t.Errorf("%s: got %v", cause, err)
 			}
 		}
@@ -209,7 +209,7 @@ func TestTheFirstRunMetadataStands(t *testing.T) {
 	}
 	expect(t, r.Set(store.runMetadataKey(), "scribbled over"), nil)
 	_, err = store.RunMetadata(t.Context())
-	expect(t, fault.IsPermanent(err), true)
+	expect(t, retry.IsPermanent(err), true)
 }
 
 func TestTasksAndPace(t *testing.T) {
@@ -251,10 +251,10 @@ func TestBlobsLastWhileTheyAreKept(t *testing.T) {
 	read, err := store.Blob(t.Context(), "kept")
 	expect(t, err == nil && bytes.Equal(read, data), true)
 	_, err = store.Blob(t.Context(), "unused")
-	expect(t, errors.Is(err, ErrNoBlob) && fault.IsPermanent(err), true)
+	expect(t, errors.Is(err, ErrNoBlob) && retry.IsPermanent(err), true)
 	r.HSet(store.blobKey("kept"), "1", "wrong")
 	_, err = store.Blob(t.Context(), "kept")
-	expect(t, fault.IsPermanent(err), true)
+	expect(t, retry.IsPermanent(err), true)
 }
 
 func TestForgetTakesOnlyItsOwnRun(t *testing.T) {

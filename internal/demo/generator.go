@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -46,7 +46,7 @@ func (g Generator) Run(ctx context.Context, cluster *kafkaconn.Cluster) error {
 	}
 	defer client.Close()
 	began := time.Now()
-	for sent := 0; fault.Sleep(ctx, sendEvery) == nil; {
+	for sent := 0; retry.Sleep(ctx, sendEvery) == nil; {
 		var records []*kgo.Record
 		for due := int(time.Since(began).Seconds() * float64(g.Rate)); sent < due && len(records) < g.Rate; sent++ {
 			records = append(records, kgo.SliceRecord(g.event()))

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"tidemark/internal/record"
 	"tidemark/internal/suggest"
 	"tidemark/internal/value"
 )
@@ -68,7 +69,7 @@ func NewWatch(input string, paths [][]string) *Watch {
 func (w *Watch) Looking() bool { return w != nil && w.looking.Load() }
 
 // Observe notes the fields that have a value in some rows, whose columns are the watch's paths.
-func (w *Watch) Observe(events *value.Events) {
+func (w *Watch) Observe(events *record.Events) {
 	if !w.Looking() || len(events.Values) == 0 {
 		return
 	}

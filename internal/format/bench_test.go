@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 const (
@@ -73,7 +73,7 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			d, r := newTestDecoder(b, c.options, c.paths), rand.New(rand.NewPCG(1, 2))
 			for range 2000 {
-				d.events.Messages = append(d.events.Messages, value.Message{Payload: []byte(c.encode(reading(r)))})
+				d.events.Messages = append(d.events.Messages, record.Message{Payload: []byte(c.encode(reading(r)))})
 			}
 			b.ReportAllocs()
 			best := time.Hour
@@ -92,7 +92,7 @@ func BenchmarkDecode(b *testing.B) {
 func TestJSONAllocatesNothingPerEvent(t *testing.T) {
 	d := newTestDecoder(t, Options{}, "a b.c")
 	for range 100 {
-		d.events.Messages = append(d.events.Messages, value.Message{Payload: []byte(`{"a":[{"x":"\n"}],"b":{"c":1.5},"d":[{}]}`)})
+		d.events.Messages = append(d.events.Messages, record.Message{Payload: []byte(`{"a":[{"x":"\n"}],"b":{"c":1.5},"d":[{}]}`)})
 	}
 	decode := func() { must(0, d.Decode(t.Context(), &d.events)) }
 	decode()

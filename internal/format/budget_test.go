@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -49,9 +50,9 @@ func TestAMessageThatWouldFillMemoryIsRefused(t *testing.T) {
 }
 
 func TestTheLimitDoesNotDependOnOtherMessages(t *testing.T) {
-	events := value.Events{Width: 1}
+	events := record.Events{Width: 1}
 	for _, count := range []int{1, 900_000, 1_100_000, 900_000, 900_000, 1} {
-		events.Messages = append(events.Messages, value.Message{Payload: []byte(zeros(count))})
+		events.Messages = append(events.Messages, record.Message{Payload: []byte(zeros(count))})
 	}
 	must(0, newTestDecoder(t, Options{}, "a").Decode(t.Context(), &events))
 	for i, message := range events.Messages {
@@ -66,9 +67,9 @@ func TestTheLimitDoesNotDependOnOtherMessages(t *testing.T) {
 
 func TestAnAllowanceCutsABatchShort(t *testing.T) {
 	for _, last := range []string{zeros(5000), `{"b":"` + strings.Repeat("x", 200_000) + `"}`} {
-		events := value.Events{Width: 1, Allowance: 100_000}
+		events := record.Events{Width: 1, Allowance: 100_000}
 		for _, text := range []string{zeros(2), zeros(1), last, zeros(3)} {
-			events.Messages = append(events.Messages, value.Message{Payload: []byte(compressed(compressors[0].open, text))})
+			events.Messages = append(events.Messages, record.Message{Payload: []byte(compressed(compressors[0].open, text))})
 		}
 		must(0, newTestDecoder(t, Options{Compression: "gzip"}, "a").Decode(t.Context(), &events))
 		if got := value.Array(events.Values).String(); len(events.Messages) != 2 || got != "[[0,0],[0]]" {

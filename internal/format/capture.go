@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -31,8 +32,8 @@ type captureReader struct {
 	beside  []int // for each path, the column of the record that stands in if the event lacks it, or -1
 
 	decoders map[string]Decoder // by format
-	events   value.Events
-	message  [1]value.Message
+	events   record.Events
+	message  [1]record.Message
 	kept     value.Arena
 	row      []value.Value
 }
@@ -97,31 +98,31 @@ func (r *captureReader) decoderFor(body string) (Decoder, error) {
 }
 
 // open emits the events of one record.
-func (r *captureReader) open(ctx context.Context, record []value.Value, emit func(payload []byte, row []value.Value, err error)) error {
-	body := value.UnsafeBytes(record[0].Text())
+func (r *captureReader) open(ctx context.Context, rec []value.Value, emit func(payload []byte, row []value.Value, err error)) error {
+	body := value.UnsafeBytes(rec[0].Text())
 	if len(body) == 0 {
 		return nil
 	}
-	arrival, ok := parseCaptureTime(record[1].Text())
+	arrival, ok := parseCaptureTime(rec[1].Text())
 	if !ok {
-		emit(body, nil, fmt.Errorf("%s is %.40q, which is not a time", captureTime, record[1].Text()))
+		emit(body, nil, fmt.Errorf("%s is %.40q, which is not a time", captureTime, rec[1].Text()))
 		return nil
 	}
-	decoder, err := r.decoderFor(record[0].Text())
+	decoder, err := r.decoderFor(rec[0].Text())
 	if err != nil {
 		return err
 	}
-	r.message[0] = value.Message{Payload: body}
+	r.message[0] = record.Message{Payload: body}
 	r.events.Messages, r.events.Width = r.message[:], len(r.paths)
 	if err := decoder.Decode(ctx, &r.events); err != nil {
 		return err
 	}
-	record[1] = value.Datetime(arrival)
+	rec[1] = value.Datetime(arrival)
 	if slices.Contains(r.beside, 0) && !utf8.Valid(body) {
-		record[0] = new(Memory).base64(body)
+		rec[0] = new(Memory).base64(body)
 	}
 	for i := range int(r.message[0].Events) {
-		r.fill(r.events.Values[i*len(r.paths):], record)
+		r.fill(r.events.Values[i*len(r.paths):], rec)
 		emit(body, r.row, nil)
 	}
 	if err := r.message[0].Err; err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -34,7 +35,7 @@ func TestCompressedMessages(t *testing.T) {
 		d := newTestDecoder(t, Options{Compression: c.name}, "a")
 		first, second := compressed(c.open, `{"a":["x"]}`), compressed(c.open, `{"a":["y"]}`)
 		d.check(first[:len(first)-3], "", "cannot be read as "+c.name)
-		events := value.Events{Width: 1, Messages: []value.Message{{Payload: []byte(first)}, {Tombstone: true}, {Payload: []byte(second)}}}
+		events := record.Events{Width: 1, Messages: []record.Message{{Payload: []byte(first)}, {Tombstone: true}, {Payload: []byte(second)}}}
 		if err := d.Decode(t.Context(), &events); err != nil || value.Array(events.Values).String() != `[["x"],["y"]]` {
 			t.Error(c.name, events.Values, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -23,14 +24,14 @@ var imagePaths = [][]string{{"after"}, {"before"}, {"payload", "after"}, {"paylo
 // tell a row of NULLs from an image that is no record, and building every image whole would slow all jobs.
 type imageReader struct {
 	decoder Decoder
-	events  value.Events
-	message [1]value.Message
+	events  record.Events
+	message [1]record.Message
 }
 
 // read builds the images of a message's events. It reports false if it cannot build them all, which takes
 // a record, with a fault in it that the query does not read.
 func (r *imageReader) read(ctx context.Context, payload []byte, events int) (bool, error) {
-	r.message[0] = value.Message{Payload: payload}
+	r.message[0] = record.Message{Payload: payload}
 	r.events.Messages, r.events.Width = r.message[:], len(imagePaths)
 	if err := r.decoder.Decode(ctx, &r.events); err != nil {
 		return false, halt{err}

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 // Decoder turns messages into rows of the fields that a query names. One goroutine uses it at a time.
@@ -19,7 +19,7 @@ type Decoder interface {
 	// A bad message is reported in its Err. Decode itself fails only when the context ends, or when the schema
 	// registry refuses our credentials or holds a schema that we cannot compile. An unreachable registry is waited for,
 	// so an outage drops nothing.
-	Decode(ctx context.Context, events *value.Events) error
+	Decode(ctx context.Context, events *record.Events) error
 }
 
 // New prepares a format for reading the given paths, and gives a function that makes decoders for it.
@@ -97,7 +97,7 @@ type decoder struct {
 // Decode gives the messages one budget between them. The message that exhausts it is tried again with a whole
 // budget to itself, now or, under an allowance, in a later call. So whether a message is past the limit does
 // not depend on which others came with it, and a replay decides the same.
-func (d *decoder) Decode(ctx context.Context, events *value.Events) (err error) {
+func (d *decoder) Decode(ctx context.Context, events *record.Events) (err error) {
 	memory, ok := events.Scratch.(*Memory)
 	if !ok {
 		memory = new(Memory)
@@ -133,7 +133,7 @@ func (d *decoder) Decode(ctx context.Context, events *value.Events) (err error) 
 	return err
 }
 
-func (d *decoder) parseFromNext(ctx context.Context, messages []value.Message) error {
+func (d *decoder) parseFromNext(ctx context.Context, messages []record.Message) error {
 	for ; d.next < len(messages); d.next++ {
 		message := &messages[d.next]
 		d.kept = d.out.count
@@ -151,7 +151,7 @@ func (d *decoder) parseFromNext(ctx context.Context, messages []value.Message) e
 	return nil
 }
 
-func (d *decoder) parse(ctx context.Context, message *value.Message) error {
+func (d *decoder) parse(ctx context.Context, message *record.Message) error {
 	switch {
 	case message.Tombstone:
 		return nil

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -33,7 +34,7 @@ func pathsOf(list string) [][]string {
 type testDecoder struct {
 	t testing.TB
 	Decoder
-	events value.Events
+	events record.Events
 }
 
 func newTestDecoder(t testing.TB, options Options, paths string) *testDecoder {
@@ -42,12 +43,12 @@ func newTestDecoder(t testing.TB, options Options, paths string) *testDecoder {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &testDecoder{t, newDecoder(), value.Events{Width: len(pathsOf(paths))}}
+	return &testDecoder{t, newDecoder(), record.Events{Width: len(pathsOf(paths))}}
 }
 
 func (d *testDecoder) rows(t testing.TB, payload string) (string, error) {
 	t.Helper()
-	d.events.Messages = []value.Message{{Payload: []byte(payload)}}
+	d.events.Messages = []record.Message{{Payload: []byte(payload)}}
 	if err := d.Decode(t.Context(), &d.events); err != nil {
 		t.Fatal(err)
 	}
@@ -182,7 +183,7 @@ func TestValuesOutliveOtherBatches(t *testing.T) {
 	d := newTestDecoder(t, Options{}, "a")
 	d.check(`{"a":["x\n",{"b":1}]}`, `[["x\n",{"b":1}]]`, "")
 	kept := d.events.Values[0]
-	d.events = value.Events{Width: 1}
+	d.events = record.Events{Width: 1}
 	d.check(`{"a":["y\t",{"c":2}]}`, `[["y\u0009",{"c":2}]]`, "")
 	if got := kept.String(); got != `["x\n",{"b":1}]` {
 		t.Fatal(got)
@@ -191,7 +192,7 @@ func TestValuesOutliveOtherBatches(t *testing.T) {
 
 var errRefused = errors.New("valid JSON that we refuse")
 
-// referenceValue is the naive twin of the scanner, on the standard library's tokens.
+// referenceValue is the oracle of the scanner, on the standard library's tokens.
 func referenceValue(d *json.Decoder, depth int) (value.Value, error) {
 	token, err := d.Token()
 	switch token := token.(type) {

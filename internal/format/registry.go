@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -83,7 +83,7 @@ func (r *registry) lookUp(ctx context.Context, id uint32) (parser, error) {
 
 func (r *registry) load(ctx context.Context, id uint32) (registered, error) {
 	var loaded registered
-	err := fault.Do(ctx, func() error {
+	err := retry.Do(ctx, func() error {
 		kind, texts, err := r.fetch(ctx, id)
 		switch {
 		case errors.Is(err, errUnknownID):
@@ -110,7 +110,7 @@ func unusable(id uint32, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return fault.Permanent(fmt.Errorf("schema id %d of the registry cannot be used, so reading stops before its messages: %w", id, cause))
+	return retry.Permanent(fmt.Errorf("schema id %d of the registry cannot be used, so reading stops before its messages: %w", id, cause))
 }
 
 var (
@@ -127,7 +127,7 @@ func (r *registry) fetch(ctx context.Context, id uint32) (sr.SchemaType, []schem
 	case err != nil:
 		return 0, nil, err
 	case schema.Schema == "":
-		return 0, nil, fault.Permanent(errNotRegistry)
+		return 0, nil, retry.Permanent(errNotRegistry)
 	}
 	var texts []schemaText
 	if schema.Type != sr.TypeJSON {
@@ -169,13 +169,13 @@ func missing(err error) bool {
 // classify marks the errors that waiting will not cure.
 func classify(err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fault.Permanent(fmt.Errorf("the schema registry is not trusted: set its tls.ca_file: %w", err))
+		return retry.Permanent(fmt.Errorf("the schema registry is not trusted: set its tls.ca_file: %w", err))
 	}
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok {
 		// The client has no type for this error.
 		if strings.HasPrefix(err.Error(), "unable to decode ok response body") {
-			return fault.Permanent(fmt.Errorf("%w: %w", errNotRegistry, err))
+			return retry.Permanent(fmt.Errorf("%w: %w", errNotRegistry, err))
 		}
 		return err
 	}
@@ -183,10 +183,10 @@ func classify(err error) error {
 	answer := fmt.Errorf("the schema registry answered %d %s to %s", response.StatusCode, http.StatusText(response.StatusCode), response.URL)
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fault.Permanent(fmt.Errorf("%w: check its username and password, and their right to read schemas", answer))
+		return retry.Permanent(fmt.Errorf("%w: check its username and password, and their right to read schemas", answer))
 	case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
 		return answer
 	default:
-		return fault.Permanent(fmt.Errorf("%w: check its url", answer))
+		return retry.Permanent(fmt.Errorf("%w: check its url", answer))
 	}
 }

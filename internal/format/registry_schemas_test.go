@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"tidemark/internal/fault"
-	"tidemark/internal/value"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 )
 
 // withSchema gives options for a registry that holds a schema under id 1.
@@ -61,8 +61,8 @@ func TestAvroAsTheRegistryHoldsIt(t *testing.T) {
 
 func expectStop(t *testing.T, options Options, cause string) {
 	t.Helper()
-	events := &value.Events{Messages: []value.Message{{Payload: []byte(framed(1, "\x00"))}}}
-	if err := must(New(options, nil))().Decode(t.Context(), events); !fault.IsPermanent(err) || !strings.Contains(err.Error(), cause) {
+	events := &record.Events{Messages: []record.Message{{Payload: []byte(framed(1, "\x00"))}}}
+	if err := must(New(options, nil))().Decode(t.Context(), events); !retry.IsPermanent(err) || !strings.Contains(err.Error(), cause) {
 		t.Errorf("got %v, want a stop for %q", err, cause)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"tidemark/internal/fault"
-	"tidemark/internal/value"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 )
 
 func framed(id uint32, body string) string {
@@ -92,12 +92,12 @@ func TestOutagesAreWaitedForAndUnknownIDsRemembered(t *testing.T) {
 
 func TestRegistryFaultsStopDecoding(t *testing.T) {
 	decode := func(ctx context.Context, options Options) error {
-		return must(New(options, nil))().Decode(ctx, &value.Events{Messages: []value.Message{{Payload: []byte(framed(9, "{}"))}}})
+		return must(New(options, nil))().Decode(ctx, &record.Events{Messages: []record.Message{{Payload: []byte(framed(9, "{}"))}}})
 	}
 	_, options := newFakeRegistry(t, srfake.WithAuth("Basic dTpyaWdodA==")) // u:right
 	options.Registry.Username, options.Registry.Password = "u", func() string { return "hunter2" }
 	err := decode(t.Context(), options)
-	if printed := fmt.Sprintf("%v %#v", err, *options.Registry); !fault.IsPermanent(err) || strings.Contains(printed, "hunter2") {
+	if printed := fmt.Sprintf("%v %#v", err, *options.Registry); !retry.IsPermanent(err) || strings.Contains(printed, "hunter2") {
 		t.Error(printed)
 	}
 	options.Registry.Password = func() string { return "right" }
@@ -110,7 +110,7 @@ func TestRegistryFaultsStopDecoding(t *testing.T) {
 		t.Error(err)
 	}
 	options.Registry.URL += "/wrong"
-	if err := decode(t.Context(), options); !fault.IsPermanent(err) || !strings.Contains(err.Error(), "check its url") {
+	if err := decode(t.Context(), options); !retry.IsPermanent(err) || !strings.Contains(err.Error(), "check its url") {
 		t.Error(err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"tidemark/internal/fields"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -29,7 +30,7 @@ func newSampler(options Options) *sampler {
 	return &sampler{newParser: sync.OnceValues(func() (func() parser, error) { return compileCompressed(options, wholeEvent) })}
 }
 
-func (s *sampler) look(ctx context.Context, watch *fields.Watch, events *value.Events) {
+func (s *sampler) look(ctx context.Context, watch *fields.Watch, events *record.Events) {
 	// The names come first, so that a notice has its hint from the start.
 	defer watch.Observe(events)
 	s.mutex.Lock()

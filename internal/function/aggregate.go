@@ -2,7 +2,10 @@
 // that they share.
 package function
 
-import "tidemark/internal/value"
+import (
+	"tidemark/internal/record"
+	"tidemark/internal/value"
+)
 
 // Cell names one running state in a Cells pool: one group's share of a slice, session or event.
 type Cell = int32
@@ -28,7 +31,7 @@ type Cells interface {
 	// Clear empties a cell and frees what it held.
 	Clear(c Cell)
 	// Add folds in one row's prepared arguments, cloning whatever it keeps.
-	Add(c Cell, args []value.Value, order *value.RowOrder)
+	Add(c Cell, args []value.Value, order *record.RowOrder)
 	// Merge folds from into c and leaves from unchanged.
 	Merge(c, from Cell)
 	// Result is the aggregate of the rows in c. Later changes to the cell do not alter it.

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"testing"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
 type testRow struct {
 	args  []value.Value
-	order value.RowOrder
+	order record.RowOrder
 }
 
 // aggregateForm is a call whose arguments are some constants and then copies of one value.
@@ -53,7 +54,7 @@ func prepare(t testing.TB, name string, inputs []value.Value) (Aggregate, []test
 		if name == "MAX_TEXT" {
 			v, _ = TryCast(v, value.KindText)
 		}
-		rows[i] = testRow{slices.Concat(leading, slices.Repeat([]value.Value{v}, form.copies)), value.RowOrder{Time: value.Time(i / 3), Offset: int64(i)}}
+		rows[i] = testRow{slices.Concat(leading, slices.Repeat([]value.Value{v}, form.copies)), record.RowOrder{Time: value.Time(i / 3), Offset: int64(i)}}
 		err = aggregate.Prepare(rows[i].args)
 	}
 	return aggregate, rows, err

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -14,7 +15,7 @@ type history struct {
 }
 
 type placedValue struct {
-	order value.RowOrder
+	order record.RowOrder
 	value value.Value
 }
 
@@ -38,7 +39,7 @@ type historyCells struct {
 	arena value.Arena // suits rows that expire in about the order they came
 }
 
-func (p *historyCells) Add(c Cell, args []value.Value, order *value.RowOrder) {
+func (p *historyCells) Add(c Cell, args []value.Value, order *record.RowOrder) {
 	p.insert(c, placedValue{order: *order, value: p.arena.Clone(args[0])})
 }
 
@@ -68,20 +69,20 @@ func (p *historyCells) Save(c Cell, e *value.Encoder) {
 	rows := p.at(c).rows
 	e.Len(len(rows))
 	for i := range rows {
-		e.Place(&rows[i].order)
+		rows[i].order.Save(e)
 		e.Value(rows[i].value)
 	}
 }
 
 func (p *historyCells) Load(c Cell, d *value.Decoder) {
 	for range d.Len() {
-		p.insert(c, placedValue{order: d.Order(), value: d.Value()})
+		p.insert(c, placedValue{order: record.LoadRowOrder(d), value: d.Value()})
 	}
 }
 
 type collectCells struct{ historyCells }
 
-func (p *collectCells) Add(c Cell, args []value.Value, order *value.RowOrder) {
+func (p *collectCells) Add(c Cell, args []value.Value, order *record.RowOrder) {
 	if !args[0].IsNull() {
 		p.historyCells.Add(c, args, order)
 	}

@@ -1,6 +1,9 @@
 package function
 
-import "tidemark/internal/value"
+import (
+	"tidemark/internal/record"
+	"tidemark/internal/value"
+)
 
 const (
 	maxUnindexed    = 8  // up to here, searching the entries beats a map
@@ -59,7 +62,7 @@ type distinctCells struct {
 	stored value.Decoder
 }
 
-func (p *distinctCells) Add(c Cell, args []value.Value, _ *value.RowOrder) {
+func (p *distinctCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
 	if !args[0].IsNull() {
 		p.count(c, args[0], 1)
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -68,11 +69,11 @@ type extremeCells struct {
 	wide      map[Cell]string // for the cells whose kind is text: a wide number
 }
 
-func (p *extremeCells) Add(c Cell, args []value.Value, _ *value.RowOrder) { p.offer(c, args[0]) }
-func (p *extremeCells) Merge(c, from Cell)                                { p.offer(c, p.best(from)) }
-func (p *extremeCells) Result(c Cell) (value.Value, error)                { return p.best(c), nil }
-func (p *extremeCells) Save(c Cell, e *value.Encoder)                     { e.Value(p.best(c)) }
-func (p *extremeCells) Load(c Cell, d *value.Decoder)                     { p.offer(c, d.Value()) }
+func (p *extremeCells) Add(c Cell, args []value.Value, _ *record.RowOrder) { p.offer(c, args[0]) }
+func (p *extremeCells) Merge(c, from Cell)                                 { p.offer(c, p.best(from)) }
+func (p *extremeCells) Result(c Cell) (value.Value, error)                 { return p.best(c), nil }
+func (p *extremeCells) Save(c Cell, e *value.Encoder)                      { e.Value(p.best(c)) }
+func (p *extremeCells) Load(c Cell, d *value.Decoder)                      { p.offer(c, d.Value()) }
 
 func (p *extremeCells) Clear(c Cell) {
 	if p.cells[c].kind == value.KindText {
@@ -122,11 +123,11 @@ type textExtremeCells struct {
 	direction int
 }
 
-func (p *textExtremeCells) Add(c Cell, args []value.Value, _ *value.RowOrder) { p.offer(c, args[0]) }
-func (p *textExtremeCells) Merge(c, from Cell)                                { p.offer(c, *p.at(from)) }
-func (p *textExtremeCells) Result(c Cell) (value.Value, error)                { return *p.at(c), nil }
-func (p *textExtremeCells) Save(c Cell, e *value.Encoder)                     { e.Value(*p.at(c)) }
-func (p *textExtremeCells) Load(c Cell, d *value.Decoder)                     { p.offer(c, d.Value()) }
+func (p *textExtremeCells) Add(c Cell, args []value.Value, _ *record.RowOrder) { p.offer(c, args[0]) }
+func (p *textExtremeCells) Merge(c, from Cell)                                 { p.offer(c, *p.at(from)) }
+func (p *textExtremeCells) Result(c Cell) (value.Value, error)                 { return *p.at(c), nil }
+func (p *textExtremeCells) Save(c Cell, e *value.Encoder)                      { e.Value(*p.at(c)) }
+func (p *textExtremeCells) Load(c Cell, d *value.Decoder)                      { p.offer(c, d.Value()) }
 
 func (p *textExtremeCells) offer(c Cell, v value.Value) {
 	if best := p.at(c); !v.IsNull() && (best.IsNull() || strings.Compare(v.Text(), best.Text()) == p.direction) {

@@ -1,7 +1,7 @@
 package function
 
 import (
-	"tidemark/internal/function/pattern"
+	"tidemark/internal/function/like"
 	"tidemark/internal/value"
 )
 
@@ -10,7 +10,7 @@ const patternCacheBytes = 256 << 10
 
 // NewLike prepares one use of s LIKE pattern, for one goroutine. It is false if either side is NULL.
 func NewLike() func(s, pattern value.Value) (bool, error) {
-	patterns := textCache[*pattern.Like]{compile: pattern.CompileLike, limit: patternCacheBytes}
+	patterns := textCache[*like.Like]{compile: like.CompileLike, limit: patternCacheBytes}
 	return func(s, source value.Value) (bool, error) {
 		if s.IsNull() || source.IsNull() {
 			return false, nil
@@ -21,7 +21,7 @@ func NewLike() func(s, pattern value.Value) (bool, error) {
 }
 
 func bindPatIndex(Call) (Scalar, error) {
-	patterns := textCache[*pattern.Like]{compile: pattern.CompileLike, limit: patternCacheBytes}
+	patterns := textCache[*like.Like]{compile: like.CompileLike, limit: patternCacheBytes}
 	return strict(func(args []value.Value) (value.Value, error) {
 		s := args[1].Text()
 		return position(s, patterns.get(args[0].Text()).Index(s)), nil
@@ -29,7 +29,7 @@ func bindPatIndex(Call) (Scalar, error) {
 }
 
 func bindRegexMatch(Call) (Scalar, error) {
-	patterns := textCache[pattern.Regex]{compile: pattern.CompileRegex, limit: patternCacheBytes}
+	patterns := textCache[like.Regex]{compile: like.CompileRegex, limit: patternCacheBytes}
 	return strict(func(args []value.Value) (value.Value, error) {
 		s := args[0].Text()
 		offset, err := patterns.get(args[1].Text())(s)

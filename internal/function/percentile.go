@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -97,7 +98,7 @@ type percentileCells struct {
 	serial                 uint64
 }
 
-func (p *percentileCells) Add(c Cell, args []value.Value, _ *value.RowOrder) {
+func (p *percentileCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
 	if x := args[len(args)-1]; !x.IsNull() {
 		if x.Kind() == value.KindText {
 			x, _ = AsFloat(x) // a wide number, which always fits

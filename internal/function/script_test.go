@@ -3,6 +3,7 @@ package function
 import (
 	"testing"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -78,7 +79,7 @@ func TestScriptAggregateRunsInTimeOrder(t *testing.T) {
 	cells := aggregate.NewCells()
 	cells.Grow(2)
 	for i, second := range []value.Time{3, 1, 2} {
-		cells.Add(Cell(i%2), values(t, `"a", "b", null`)[i:], &value.RowOrder{Time: second * value.Second})
+		cells.Add(Cell(i%2), values(t, `"a", "b", null`)[i:], &record.RowOrder{Time: second * value.Second})
 	}
 	cells = restored(t, aggregate, cells, 2)
 	cells.Merge(0, 1)

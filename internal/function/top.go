@@ -6,6 +6,7 @@ import (
 	"sort"
 	"unsafe"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -41,7 +42,7 @@ func (t *top) Prepare(args []value.Value) (err error) {
 	return err
 }
 
-func (t *top) sortsBefore(keys []value.Value, rowOrder *value.RowOrder, rival *contender) bool {
+func (t *top) sortsBefore(keys []value.Value, rowOrder *record.RowOrder, rival *contender) bool {
 	for i, key := range keys {
 		order := sortOrder(key, rival.keys[i])
 		if !t.keys[i].CastToText && (key.Kind() == value.KindText || rival.keys[i].Kind() == value.KindText) {
@@ -57,7 +58,7 @@ func (t *top) sortsBefore(keys []value.Value, rowOrder *value.RowOrder, rival *c
 // contender is one of the best rows so far. Its value is kept encoded so that the row which displaces it
 // can reuse the memory: under ORDER BY time DESC, every event does.
 type contender struct {
-	order   value.RowOrder
+	order   record.RowOrder
 	keys    []value.Value
 	encoded []byte
 }
@@ -74,7 +75,7 @@ type topCells struct {
 	arena   value.Arena
 }
 
-func (p *topCells) Add(c Cell, args []value.Value, order *value.RowOrder) {
+func (p *topCells) Add(c Cell, args []value.Value, order *record.RowOrder) {
 	keys := args[len(args)-len(p.keys):]
 	if rank, ok := p.rankOf(c, keys, order); ok {
 		p.encoder.Bytes = p.encoder.Bytes[:0]
@@ -84,7 +85,7 @@ func (p *topCells) Add(c Cell, args []value.Value, order *value.RowOrder) {
 }
 
 // rankOf is where a row would stand in the cell, and whether that is within the limit.
-func (p *topCells) rankOf(c Cell, keys []value.Value, order *value.RowOrder) (int, bool) {
+func (p *topCells) rankOf(c Cell, keys []value.Value, order *record.RowOrder) (int, bool) {
 	best := *p.at(c)
 	if int64(len(best)) == p.limit && !p.sortsBefore(keys, order, best[len(best)-1]) {
 		return 0, false
@@ -152,7 +153,7 @@ func (p *topCells) valueOf(row *contender) value.Value {
 func (p *topCells) Save(c Cell, e *value.Encoder) {
 	e.Len(len(*p.at(c)))
 	for _, row := range *p.at(c) {
-		e.Place(&row.order)
+		row.order.Save(e)
 		e.Row(row.keys)
 		e.Blob(row.encoded)
 	}
@@ -160,7 +161,7 @@ func (p *topCells) Save(c Cell, e *value.Encoder) {
 
 func (p *topCells) Load(c Cell, d *value.Decoder) {
 	for range d.Len() {
-		row := contender{order: d.Order(), keys: d.Row(), encoded: d.Blob()}
+		row := contender{order: record.LoadRowOrder(d), keys: d.Row(), encoded: d.Blob()}
 		if len(row.keys) != len(p.keys) {
 			d.Fail()
 			return

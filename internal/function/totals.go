@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"tidemark/internal/function/exact"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -16,7 +17,7 @@ func bindCount(call Call) (Aggregate, error) {
 
 type countCells struct{ pool[int64] }
 
-func (p *countCells) Add(c Cell, args []value.Value, _ *value.RowOrder) {
+func (p *countCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
 	if len(args) == 0 || !args[0].IsNull() {
 		p.cells[c]++
 	}
@@ -29,7 +30,7 @@ func (p *countCells) Load(c Cell, d *value.Decoder)      { p.cells[c] = int64(d.
 
 type sumCells struct{ pool[exact.Sum] }
 
-func (p *sumCells) Add(c Cell, args []value.Value, _ *value.RowOrder) {
+func (p *sumCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
 	if !args[0].IsNull() {
 		p.cells[c].Add(args[0])
 	}
@@ -76,7 +77,7 @@ type spreadCells struct {
 	workspace exact.Workspace
 }
 
-func (p *spreadCells) Add(c Cell, args []value.Value, _ *value.RowOrder) {
+func (p *spreadCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
 	if !args[0].IsNull() {
 		p.cells[c].Add(args[0])
 	}

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -37,7 +38,7 @@ func TestLongNumbersInTextRankExactly(t *testing.T) {
 			for n, i := range picked {
 				args := []value.Value{numbers[i], numbers[i]}[:c.args]
 				must(t, aggregate.Prepare(args))
-				cells.Add(Cell(n%2), args, &value.RowOrder{})
+				cells.Add(Cell(n%2), args, &record.RowOrder{})
 			}
 			cells = restored(t, aggregate, cells, 2)
 			cells.Merge(0, 1)

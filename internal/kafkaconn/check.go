@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -35,7 +35,7 @@ func (c *Cluster) check(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		if !fault.IsPermanent(worst) {
+		if !retry.IsPermanent(worst) {
 			worst = err
 		}
 	}
@@ -54,7 +54,7 @@ func (c *Cluster) checkSeed(ctx context.Context, seed *kgo.Broker, address strin
 		return nil
 	case errors.Is(err, errNoToken):
 		return fmt.Errorf("cannot log in to %s: %w", c, err)
-	case fault.IsPermanent(err):
+	case retry.IsPermanent(err):
 		return err
 	case !errors.Is(err, syscall.ECONNREFUSED):
 		if mismatch := c.findMismatch(probing, seed, address); mismatch != nil {

@@ -19,8 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -49,7 +49,7 @@ type Cluster struct {
 func Connect(ctx context.Context, cfg job.Kafka, log *slog.Logger) (*Cluster, error) {
 	c := &Cluster{cfg: cfg, log: log, versions: kversion.Stable()}
 	if err := c.configure(); err != nil {
-		return nil, fault.Permanent(fmt.Errorf("%s: %w", c, err))
+		return nil, retry.Permanent(fmt.Errorf("%s: %w", c, err))
 	}
 	if err := c.check(ctx); err != nil {
 		c.Close()
@@ -106,7 +106,7 @@ func (c *Cluster) NewClient(extra ...kgo.Opt) (*kgo.Client, error) {
 		kgo.WithHooks(c.prober),
 		kgo.MaxVersions(c.versions),
 		kgo.DisableClientMetrics(),
-		kgo.RetryBackoffFn(fault.Backoff),
+		kgo.RetryBackoffFn(retry.Backoff),
 		kgo.MetadataMinAge(250 * time.Millisecond), // the default of 5 s would stall writes after each leader change
 	}
 	if c.login != nil {

@@ -19,10 +19,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/retry"
 )
 
 const secret = "hunter2-secret"
@@ -98,7 +98,7 @@ func TestConnectNeedsOneLiveSeed(t *testing.T) {
 	dead, live := gone.ListenAddrs(), kafkatest.Start(t).ListenAddrs()
 	gone.Close()
 	_, err := kafkaconn.Connect(t.Context(), job.Kafka{Brokers: dead}, kafkatest.Silent)
-	if err == nil || fault.IsPermanent(err) || !strings.Contains(err.Error(), "cannot reach Kafka at "+dead[0]) {
+	if err == nil || retry.IsPermanent(err) || !strings.Contains(err.Error(), "cannot reach Kafka at "+dead[0]) {
 		t.Errorf("want a passing failure to reach it, got %v", err)
 	}
 	kafkatest.Connect(t, job.Kafka{Brokers: append(dead, live[0])})

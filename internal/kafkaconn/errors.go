@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 )
 
 // refusals are the broker's answers that only a change of settings cures, each with the way out.
@@ -31,14 +31,14 @@ var refusals = map[*kerr.Error]string{
 
 // Classify marks the errors that time cannot cure as permanent, and adds the way out. It returns others unchanged.
 func (c *Cluster) Classify(err error) error {
-	if err == nil || fault.IsPermanent(err) {
+	if err == nil || retry.IsPermanent(err) {
 		return err
 	}
 	if errors.Is(err, kerr.SaslAuthenticationFailed) {
 		return c.loginRefused()
 	}
 	if answer, ok := errors.AsType[*kerr.Error](err); ok && refusals[answer] != "" {
-		return fault.Permanent(fmt.Errorf("%w (%s)", err, refusals[answer]))
+		return retry.Permanent(fmt.Errorf("%w (%s)", err, refusals[answer]))
 	}
 	// franz-go does not export these two.
 	if text := err.Error(); strings.Contains(text, "broker is too old") || strings.Contains(text, "request key is unknown") {
@@ -74,5 +74,5 @@ func (c *Cluster) certificateRefused() error {
 }
 
 func (c *Cluster) refuse(format string, args ...any) error {
-	return fault.Permanent(fmt.Errorf("%s %w", c, fmt.Errorf(format, args...)))
+	return retry.Permanent(fmt.Errorf("%s %w", c, fmt.Errorf(format, args...)))
 }

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/retry"
 )
 
 // errNoToken marks a login that failed before the broker saw any credentials.
@@ -46,7 +46,7 @@ func tokenFromFile(path string, extensions map[string]string) sasl.Mechanism {
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		text, err := os.ReadFile(path)
 		if err != nil {
-			return oauth.Auth{}, fault.Permanent(fmt.Errorf("%w: %w", errNoToken, err))
+			return oauth.Auth{}, retry.Permanent(fmt.Errorf("%w: %w", errNoToken, err))
 		}
 		token := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
 		if token == "" { // not permanent: it may be in the middle of a renewal
@@ -82,5 +82,5 @@ func tokenError(err error, clientID string) error {
 	if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 		return err
 	}
-	return fault.Permanent(fmt.Errorf("%w; check token_url, the client's id and secret, and the scopes", err))
+	return retry.Permanent(fmt.Errorf("%w; check token_url, the client's id and secret, and the scopes", err))
 }

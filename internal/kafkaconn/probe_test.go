@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/retry"
 )
 
 // freezable is a broker's listener. While it is locked, connections open and get no answer.
@@ -76,7 +76,7 @@ func awaitBrokerZero(t *testing.T, client *kgo.Client) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
-	kafkatest.Check(t, fault.Do(ctx, func() error { return askBrokerZero(ctx, client) }, func(error) {}))
+	kafkatest.Check(t, retry.Do(ctx, func() error { return askBrokerZero(ctx, client) }, func(error) {}))
 }
 
 func TestBrokerFrozenAtStartIsPassedOverUntilItThaws(t *testing.T) {

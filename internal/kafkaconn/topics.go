@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 	"tidemark/internal/suggest"
 )
 
@@ -54,7 +54,7 @@ func (c *Cluster) Describe(ctx context.Context, topics ...string) (*kmsg.Metadat
 		if n == missingAnswers-1 {
 			return nil, c.missingTopic(ctx, failed)
 		}
-		if err := fault.Sleep(ctx, fault.Backoff(n)); err != nil {
+		if err := retry.Sleep(ctx, retry.Backoff(n)); err != nil {
 			return nil, err
 		}
 	}

@@ -4,7 +4,7 @@
 // and the run's metadata holds sentences that describe the query. Both the order of the operators and whether a
 // job fits the state follow from those sentences, so this package keeps them exactly as that release spelled
 // them. They depend on how the planner lays out columns and on its Text fields; the stored data of
-// internal/runner and integration/upgrade fails if either drifts. Journal entries need no change.
+// internal/task and integration/upgrade fails if either drifts. Journal entries need no change.
 package migrate
 
 import (

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 )
 
 // sampleEvery paces the readings taken while no page is open, so that one opens with its charts filled.
@@ -58,7 +58,7 @@ func (s *Server) serveOverview(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) sample(ctx context.Context) {
-	for fault.Sleep(ctx, sampleEvery) == nil {
+	for retry.Sleep(ctx, sampleEvery) == nil {
 		if of := s.current(); of.run != nil {
 			s.history.record(takeSurvey(&of))
 		}

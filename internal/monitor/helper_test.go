@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner"
-	"tidemark/internal/runner/live"
 	"tidemark/internal/sink"
+	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
 
@@ -41,27 +41,27 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func prepareTestJob(t *testing.T) *live.Prepared {
+func prepareTestJob(t *testing.T) *app.Prepared {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "job.yaml")
 	check(t, os.WriteFile(path, []byte(testJob), 0o600))
 	j, err := job.Load(path)
 	check(t, err)
-	prepared, err := live.Prepare(j)
+	prepared, err := app.Prepare(j)
 	check(t, err)
 	return prepared
 }
 
 // busyTask has read 100 events from two partitions, and passed rows through every step.
-func busyTask(p *plan.Plan, now time.Time) runner.Status {
-	status := runner.NewTotals(p)
-	status.Task, status.Phase, status.At, status.CheckpointAt = "all", runner.Running, now, now
+func busyTask(p *plan.Plan, now time.Time) task.Status {
+	status := task.NewTotals(p)
+	status.Task, status.Phase, status.At, status.CheckpointAt = "all", task.Running, now, now
 	status.Watermark = value.TimeOf(now) - 5*value.Second
 	status.Stats.Inputs[0].Messages, status.Stats.Inputs[0].Events, status.Outputs[0].Written = 100, 100, 1
 	for i := range status.Stats.Operators {
 		status.Stats.Operators[i].Rows = 100
 	}
-	status.Partitions = []runner.PartitionStatus{
+	status.Partitions = []task.PartitionStatus{
 		{Input: "events", Partition: 0, Next: 50, End: 50, Watermark: status.Watermark + value.Second, CaughtUp: true},
 		{Input: "events", Partition: 1, Next: 50, End: 50, Watermark: status.Watermark, CaughtUp: true, Holding: true},
 	}
@@ -70,16 +70,16 @@ func busyTask(p *plan.Plan, now time.Time) runner.Status {
 
 type fakeRun struct {
 	ready  bool
-	status runner.Status
-	ends   live.Ends
+	status task.Status
+	ends   app.Ends
 }
 
-func (f *fakeRun) Ready() bool                                     { return f.ready }
-func (f *fakeRun) Statuses() []runner.Status                       { return []runner.Status{f.status} }
-func (f *fakeRun) Totals() runner.Status                           { return f.status }
-func (f *fakeRun) ReferenceErrors() map[string]uint64              { return map[string]uint64{"names": 2} }
-func (f *fakeRun) Tasks(context.Context) ([]live.TaskState, error) { return nil, nil }
-func (f *fakeRun) LogEnds(context.Context) (live.Ends, error)      { return f.ends, nil }
+func (f *fakeRun) Ready() bool                                    { return f.ready }
+func (f *fakeRun) Statuses() []task.Status                        { return []task.Status{f.status} }
+func (f *fakeRun) Totals() task.Status                            { return f.status }
+func (f *fakeRun) ReferenceErrors() map[string]uint64             { return map[string]uint64{"names": 2} }
+func (f *fakeRun) Tasks(context.Context) ([]app.TaskState, error) { return nil, nil }
+func (f *fakeRun) LogEnds(context.Context) (app.Ends, error)      { return f.ends, nil }
 
 type noLetters struct{}
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"tidemark/internal/runner"
+	"tidemark/internal/task"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 // rates holds counts, or their growth a second.
 type rates []float64
 
-func countsOf(status *runner.Status, steps int) rates {
+func countsOf(status *task.Status, steps int) rates {
 	counts := make(rates, firstStep+steps)
 	for _, input := range status.Stats.Inputs {
 		counts[recordsRead] += float64(input.Messages)
@@ -67,7 +67,7 @@ type reading struct {
 // at its own moments and counts from zero when it moves.
 type history struct {
 	mutex    sync.Mutex
-	readings map[runner.TaskID][]reading
+	readings map[task.TaskID][]reading
 	points   []point
 }
 
@@ -94,14 +94,14 @@ func (h *history) record(s *survey) []point {
 // measure sets the survey's rates, and reports whether there were earlier readings to measure from.
 func (h *history) measure(s *survey) bool {
 	steps, before := len(s.plan.Operators), h.readings
-	s.rates, h.readings = make(rates, firstStep+steps), map[runner.TaskID][]reading{}
-	for _, task := range s.tasks {
-		if task.owner == "" || s.at.Sub(task.At) > rateSpan {
+	s.rates, h.readings = make(rates, firstStep+steps), map[task.TaskID][]reading{}
+	for _, one := range s.tasks {
+		if one.owner == "" || s.at.Sub(one.At) > rateSpan {
 			continue
 		}
-		last := reading{task.At, task.owner, countsOf(&task.Status, steps)}
-		readings := extend(before[task.Task], last)
-		h.readings[task.Task] = readings
+		last := reading{one.At, one.owner, countsOf(&one.Status, steps)}
+		readings := extend(before[one.Task], last)
+		h.readings[one.Task] = readings
 		if seconds := last.at.Sub(readings[0].at).Seconds(); seconds > 0 {
 			for i := range s.rates {
 				s.rates[i] += (last.counts[i] - readings[0].counts[i]) / seconds

@@ -8,9 +8,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"tidemark/internal/runner"
-	"tidemark/internal/runner/live"
+	"tidemark/internal/app"
+	"tidemark/internal/record"
 	"tidemark/internal/stream"
+	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
 
@@ -81,15 +82,15 @@ func (s scrape) flag(name, help string, set bool) {
 	s.gauge(name, help, number)
 }
 
-func (s scrape) process(of *subject, totals *runner.Status) {
+func (s scrape) process(of *subject, totals *task.Status) {
 	for i, count := range totals.SetAside() {
-		s.with("reason", string(value.Reasons[i])).counter("dead_letters_total", "Records and rows set aside.", count)
+		s.with("reason", string(record.Reasons[i])).counter("dead_letters_total", "Records and rows set aside.", count)
 	}
 	s.counter("retries_total", "Calls to Kafka or Redis that failed and were repeated.", totals.Retries)
 	s.counter("restores_total", "Times that a task went back to its checkpoint without moving.", totals.Restores)
 	s.gauge("cpu_limit_cores", "Cores that the process may use.", float64(runtime.GOMAXPROCS(0)))
-	s.gauge("memory_live_bytes", "Heap that survived the last collection.", float64(live.LiveMemory()))
-	if limit := live.MemoryLimit(); limit > 0 {
+	s.gauge("memory_live_bytes", "Heap that survived the last collection.", float64(app.LiveMemory()))
+	if limit := app.MemoryLimit(); limit > 0 {
 		s.gauge("memory_limit_bytes", "The memory limit.", float64(limit))
 	}
 	s.gauge("checkpoint_interval_seconds", "The checkpoint_interval setting.", of.job.CheckpointInterval.Seconds())
@@ -101,15 +102,15 @@ func (s scrape) input(stats *stream.InputStats) {
 	s.counter("input_bytes_total", "Bytes of record values read.", stats.Bytes)
 	s.counter("input_events_total", "Events decoded.", stats.Events)
 	s.counter("input_tombstones_total", "Records with no value, which are skipped.", stats.Tombstones)
-	s.counter("input_decoding_errors_total", "Records and events that could not be decoded.", stats.SetAsideFor(value.Undecodable))
+	s.counter("input_decoding_errors_total", "Records and events that could not be decoded.", stats.SetAsideFor(record.Undecodable))
 	s.counter("behind_quiet_events_total", "Events that came after a quiet partition's time had moved past them.", stats.BehindQuiet)
 	adjusted, dropped := s.with("action", "adjusted"), s.with("action", "dropped")
-	dropped.counter("early_events_total", "Events stamped over 5 minutes ahead.", stats.SetAsideFor(value.Early))
+	dropped.counter("early_events_total", "Events stamped over 5 minutes ahead.", stats.SetAsideFor(record.Early))
 	const late, outOfOrder = "Events past late_arrival.", "Events past out_of_order."
 	adjusted.counter("late_events_total", late, stats.AdjustedLate)
-	dropped.counter("late_events_total", late, stats.SetAsideFor(value.Late))
+	dropped.counter("late_events_total", late, stats.SetAsideFor(record.Late))
 	adjusted.counter("out_of_order_events_total", outOfOrder, stats.AdjustedOutOfOrder)
-	dropped.counter("out_of_order_events_total", outOfOrder, stats.SetAsideFor(value.OutOfOrder))
+	dropped.counter("out_of_order_events_total", outOfOrder, stats.SetAsideFor(record.OutOfOrder))
 }
 
 func (s scrape) step(stats stream.OperatorStats) {
@@ -118,7 +119,7 @@ func (s scrape) step(stats stream.OperatorStats) {
 	s.gauge("step_state_bytes", "Estimated size of a step's state.", float64(stats.StateBytes))
 }
 
-func (s scrape) output(status runner.OutputStatus) {
+func (s scrape) output(status task.OutputStatus) {
 	s.counter("output_events_total", "Rows written.", status.Written)
 	s.counter("output_conversion_errors_total", "Rows that an output could not take.", status.Rejected)
 }
@@ -137,16 +138,16 @@ func (s scrape) tasks(of *subject) {
 	}
 }
 
-func (s scrape) task(status *runner.Status, now time.Time) {
-	blocked := status.Phase == runner.Blocked
-	s.flag("task_restoring", "Whether a task is loading its checkpoint or replaying.", status.Phase == runner.Restoring)
+func (s scrape) task(status *task.Status, now time.Time) {
+	blocked := status.Phase == task.Blocked
+	s.flag("task_restoring", "Whether a task is loading its checkpoint or replaying.", status.Phase == task.Restoring)
 	s.flag("task_blocked", "Whether a task is stopped at a row that cannot be written.", blocked)
 	s.flag("task_waiting", "Whether a task is waiting out an outage.", status.Problem != "" && !blocked)
 	s.flag("task_throttled", "Whether a Kafka quota is holding a task's reads back.", status.Throttled)
 	const help = "The clock less a task's watermark; +Inf until every partition is heard from."
 	if delay, known := delayOf(status.Watermark, now); known {
 		s.gauge("watermark_delay_seconds", help, delay.Seconds())
-	} else if status.Watermark < 0 && status.Phase != runner.Restoring {
+	} else if status.Watermark < 0 && status.Phase != task.Restoring {
 		s.gauge("watermark_delay_seconds", help, math.Inf(1))
 	}
 	if !status.CheckpointAt.IsZero() {
@@ -156,7 +157,7 @@ func (s scrape) task(status *runner.Status, now time.Time) {
 	}
 }
 
-func (s scrape) partition(status *runner.Status, partition runner.PartitionStatus, ends live.Ends) {
+func (s scrape) partition(status *task.Status, partition task.PartitionStatus, ends app.Ends) {
 	s.gauge("backlog_messages", "Offsets of a partition that are still to be read.", float64(ends.Backlog(partition)))
 	s.gauge("partition_offset", "The offset of a partition that is read next.", float64(partition.Next))
 	s.flag("partition_holding", "Whether a partition keeps its task's time behind its other partitions.", status.HoldsBack(partition))

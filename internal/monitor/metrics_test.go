@@ -11,13 +11,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
-	"tidemark/internal/runner/live"
+	"tidemark/internal/app"
 	"tidemark/internal/value"
 )
 
 func watchedServer(t *testing.T) (s *Server, run *fakeRun, stop func()) {
 	s, prepared := startServer(t, Options{}), prepareTestJob(t)
-	run = &fakeRun{status: busyTask(prepared.Plan, time.Now()), ends: live.Ends{"events": {0: 80, 1: 20}}}
+	run = &fakeRun{status: busyTask(prepared.Plan, time.Now()), ends: app.Ends{"events": {0: 80, 1: 20}}}
 	s.Attach(prepared, noLetters{})
 	return s, run, s.Watch(prepared.Plan, run)
 }
@@ -67,7 +67,7 @@ func readFile(t *testing.T, path string) string {
 
 func TestRulesAndDocsNameTheMetricsThatExist(t *testing.T) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
-	live.LimitMemory(1 << 40)
+	app.LimitMemory(1 << 40)
 	s, _, _ := watchedServer(t)
 	_, served := ask(s, "GET", "/metrics")
 	problems, err := promlint.New(strings.NewReader(served)).Lint()

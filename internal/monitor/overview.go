@@ -12,8 +12,8 @@ import (
 	"tidemark/internal/monitor/advice"
 	"tidemark/internal/monitor/letters"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner"
 	"tidemark/internal/sink"
+	"tidemark/internal/task"
 )
 
 const shownResults = 6
@@ -46,11 +46,11 @@ type stepView struct {
 }
 
 type taskView struct {
-	Name            runner.TaskID `json:"name"`
-	Owner           string        `json:"owner"`
-	State           string        `json:"state"`
-	CheckpointAt    time.Time     `json:"checkpointAt,omitzero"`
-	CheckpointBytes int           `json:"checkpointBytes"`
+	Name            task.TaskID `json:"name"`
+	Owner           string      `json:"owner"`
+	State           string      `json:"state"`
+	CheckpointAt    time.Time   `json:"checkpointAt,omitzero"`
+	CheckpointBytes int         `json:"checkpointBytes"`
 }
 
 type partitionView struct {
@@ -93,8 +93,8 @@ func newOverview(of *subject, h *history) overview {
 	o.Verdict, o.Steps, o.Outputs = s.judge(o.Runs), s.stepViews(), s.outputViews()
 	o.Tasks, o.Partitions = s.taskViews(), s.partitionViews()
 	o.Advice = advice.Of(s.totals.Stats.Inputs, of.job.Ordering)
-	for _, task := range s.tasks {
-		o.Notices = runner.MergeNotices(o.Notices, task.Notices)
+	for _, one := range s.tasks {
+		o.Notices = task.MergeNotices(o.Notices, one.Notices)
 	}
 	for i := range stored {
 		o.Letters = append(o.Letters, letters.Show(&stored[i]))
@@ -118,28 +118,28 @@ func (s *survey) stepViews() (views []stepView) {
 }
 
 func (s *survey) taskViews() (views []taskView) {
-	for _, task := range s.tasks {
-		state := string(task.Phase)
+	for _, one := range s.tasks {
+		state := string(one.Phase)
 		switch {
-		case task.owner == "" && s.redisErr != nil:
+		case one.owner == "" && s.redisErr != nil:
 			state = "unknown"
-		case task.owner == "":
+		case one.owner == "":
 			state = "no owner"
-		case task.Problem != "" && task.Phase != runner.Blocked:
+		case one.Problem != "" && one.Phase != task.Blocked:
 			state = "retrying"
 		}
-		views = append(views, taskView{task.Task, task.owner, state, task.CheckpointAt, task.CheckpointBytes})
+		views = append(views, taskView{one.Task, one.owner, state, one.CheckpointAt, one.CheckpointBytes})
 	}
 	return views
 }
 
 func (s *survey) partitionViews() (views []partitionView) {
 	slowest, _ := s.slowest(s.tasks)
-	for t, task := range s.tasks {
-		for _, partition := range task.Partitions {
+	for t, one := range s.tasks {
+		for _, partition := range one.Partitions {
 			views = append(views, partitionView{
 				Input: partition.Input, Partition: partition.Partition, Task: t, Backlog: s.ends.Backlog(partition),
-				Watermark: runner.DescribeWatermark(partition.Watermark), Delay: s.secondsBehind(partition.Watermark),
+				Watermark: task.DescribeWatermark(partition.Watermark), Delay: s.secondsBehind(partition.Watermark),
 				Holding: slowest != nil && partition.Holding && partition.Watermark == slowest.Watermark,
 			})
 		}

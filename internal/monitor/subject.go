@@ -4,23 +4,23 @@ import (
 	"context"
 	"time"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner"
-	"tidemark/internal/runner/live"
 	"tidemark/internal/sink"
+	"tidemark/internal/task"
 )
 
 const shownLetters = 20
 
-// Run is what the server reads of a live or bounded run. *live.Instance documents the methods.
+// Run is what the server reads of a live or bounded run. *app.Instance documents the methods.
 type Run interface {
 	Ready() bool
-	Statuses() []runner.Status
-	Totals() runner.Status
+	Statuses() []task.Status
+	Totals() task.Status
 	ReferenceErrors() map[string]uint64
-	Tasks(context.Context) ([]live.TaskState, error)
-	LogEnds(context.Context) (live.Ends, error)
+	Tasks(context.Context) ([]app.TaskState, error)
+	LogEnds(context.Context) (app.Ends, error)
 }
 
 // Letters is a job's store of dead letters.
@@ -45,11 +45,11 @@ type subject struct {
 	triggers *cache[[]TriggerRun]
 
 	run     Run
-	reports *cache[[]live.TaskState]
-	logEnds *cache[live.Ends]
+	reports *cache[[]app.TaskState]
+	logEnds *cache[app.Ends]
 
 	// What the runs that have ended counted.
-	past                runner.Status
+	past                task.Status
 	pastReferenceErrors map[string]uint64
 }
 
@@ -66,7 +66,7 @@ func (s *Server) change(edit func(*subject)) {
 }
 
 // Attach names the job, once.
-func (s *Server) Attach(prepared *live.Prepared, letters Letters) {
+func (s *Server) Attach(prepared *app.Prepared, letters Letters) {
 	latest := func(ctx context.Context) ([]sink.StoredLetter, error) { return letters.Latest(ctx, shownLetters) }
 	s.change(func(to *subject) { to.job, to.plan, to.letters = prepared.Job, prepared.Plan, newCache(latest) })
 	s.Register(collector{s})
@@ -94,8 +94,8 @@ func (s *Server) ShowRuns(list func(context.Context) ([]TriggerRun, error)) {
 }
 
 // totals sums all that this process has counted, with an entry for each input, step and output.
-func (s *subject) totals() runner.Status {
-	totals := runner.NewTotals(s.plan)
+func (s *subject) totals() task.Status {
+	totals := task.NewTotals(s.plan)
 	totals.Add(s.past)
 	if s.run != nil {
 		totals.Add(s.run.Totals())

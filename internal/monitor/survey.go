@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"tidemark/internal/app"
 	"tidemark/internal/kafkaconn"
-	"tidemark/internal/runner"
-	"tidemark/internal/runner/live"
+	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
 
@@ -18,9 +18,9 @@ type survey struct {
 	*subject
 	at                 time.Time
 	tasks              []surveyedTask
-	ends               live.Ends
+	ends               app.Ends
 	redisErr, kafkaErr error
-	totals             runner.Status // since each task came to its owner
+	totals             task.Status // since each task came to its owner
 
 	// history.record adds these.
 	rates rates
@@ -28,18 +28,18 @@ type survey struct {
 }
 
 type surveyedTask struct {
-	runner.Status
+	task.Status
 	owner string // empty if it has none
 }
 
 func takeSurvey(of *subject) *survey {
 	s := &survey{subject: of}
-	var stored []live.TaskState
+	var stored []app.TaskState
 	var asking sync.WaitGroup
 	asking.Go(func() { s.ends, s.kafkaErr = of.logEnds.get() })
 	stored, s.redisErr = of.reports.get()
 	asking.Wait()
-	var own []runner.Status
+	var own []task.Status
 	if of.run != nil {
 		own = of.run.Statuses()
 	}
@@ -48,18 +48,18 @@ func takeSurvey(of *subject) *survey {
 	return s
 }
 
-func (s *survey) merge(stored []live.TaskState, own []runner.Status) {
-	tasks := map[runner.TaskID]surveyedTask{}
+func (s *survey) merge(stored []app.TaskState, own []task.Status) {
+	tasks := map[task.TaskID]surveyedTask{}
 	for _, state := range stored {
-		task := surveyedTask{Status: runner.Status{Task: runner.TaskID(state.Task), Watermark: value.Beginning}}
+		one := surveyedTask{Status: task.Status{Task: task.TaskID(state.Task), Watermark: value.Beginning}}
 		if state.Latest != nil {
-			task.Status = state.Latest.Status
+			one.Status = state.Latest.Status
 		}
 		// Our own report outlives our hold on a task.
 		if state.Owned(s.at) && state.Latest.Instance != kafkaconn.ClientID() {
-			task.owner = state.Latest.Instance
+			one.owner = state.Latest.Instance
 		}
-		tasks[task.Task] = task
+		tasks[one.Task] = one
 	}
 	for _, status := range own {
 		tasks[status.Task] = surveyedTask{status, kafkaconn.ClientID()}
@@ -67,9 +67,9 @@ func (s *survey) merge(stored []live.TaskState, own []runner.Status) {
 	s.tasks = slices.SortedFunc(maps.Values(tasks), func(a, b surveyedTask) int {
 		return cmp.Or(len(a.Task)-len(b.Task), cmp.Compare(a.Task, b.Task))
 	})
-	s.totals = runner.NewTotals(s.plan)
-	for _, task := range s.tasks {
-		s.totals.Add(task.Status)
+	s.totals = task.NewTotals(s.plan)
+	for _, one := range s.tasks {
+		s.totals.Add(one.Status)
 	}
 }
 
@@ -107,15 +107,15 @@ func (s *survey) secondsBehind(watermark value.Time) *float64 {
 
 // slowest finds the input partition of those tasks whose time is furthest back, and how far the foremost
 // is ahead of it. It gives nil if they are level.
-func (s *survey) slowest(tasks []surveyedTask) (slowest *runner.PartitionStatus, lead value.Time) {
-	foremost, internal := value.Beginning, runner.InputName(s.plan, len(s.plan.Inputs))
-	for _, task := range tasks {
-		for i, partition := range task.Partitions {
+func (s *survey) slowest(tasks []surveyedTask) (slowest *task.PartitionStatus, lead value.Time) {
+	foremost, internal := value.Beginning, task.InputName(s.plan, len(s.plan.Inputs))
+	for _, one := range tasks {
+		for i, partition := range one.Partitions {
 			if partition.Input == internal || partition.Watermark == value.Never {
 				continue
 			}
 			if foremost = max(foremost, partition.Watermark); slowest == nil || partition.Watermark < slowest.Watermark {
-				slowest = &task.Partitions[i]
+				slowest = &one.Partitions[i]
 			}
 		}
 	}

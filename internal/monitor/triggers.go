@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"tidemark/internal/runner/live"
+	"tidemark/internal/app"
 	"tidemark/internal/trigger"
 	"tidemark/internal/value"
 )
@@ -17,7 +17,7 @@ import (
 const shownRuns = 20
 
 // ServeTriggers adds a job's triggers: their HTTP call, their metrics, and their runs on the dashboard.
-func (s *Server) ServeTriggers(triggered live.Triggered) {
+func (s *Server) ServeTriggers(triggered app.Triggered) {
 	s.HandlePost("/triggers/{name}", func(r *http.Request) string {
 		named, _ := triggered.Job.Trigger(r.PathValue("name")) // an unknown one has no token
 		return string(named.Token)
@@ -43,7 +43,7 @@ func triggerRows(histories []trigger.Machine) (rows []TriggerRun) {
 }
 
 // triggerCollector reads the histories at each scrape. They are the job's, so every instance gives the same.
-type triggerCollector struct{ triggered live.Triggered }
+type triggerCollector struct{ triggered app.Triggered }
 
 // Describe implements prometheus.Collector.
 func (triggerCollector) Describe(chan<- *prometheus.Desc) {}

@@ -9,12 +9,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/monitor/advice"
 	"tidemark/internal/monitor/letters"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner"
-	"tidemark/internal/runner/live"
+	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
 
@@ -59,9 +59,9 @@ func (s *survey) judge(runs []TriggerRun) *verdict {
 }
 
 func (s *survey) findStoppage() *verdict {
-	if task := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Phase == runner.Blocked }); task != nil {
-		return &verdict{stopped, fmt.Sprintf("Task %s is blocked on a row that it cannot write", task.Task),
-			letters.Printable(task.Problem) + ". Remove the cause, or restart with on_error: drop."}
+	if one := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Phase == task.Blocked }); one != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s is blocked on a row that it cannot write", one.Task),
+			letters.Printable(one.Problem) + ". Remove the cause, or restart with on_error: drop."}
 	}
 	const resumes = ". The job carries on by itself when it is back."
 	if s.redisErr != nil {
@@ -70,8 +70,8 @@ func (s *survey) findStoppage() *verdict {
 	if s.kafkaErr != nil {
 		return &verdict{stopped, "Kafka is not answering", s.kafkaErr.Error() + resumes}
 	}
-	if task := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Problem != "" }); task != nil {
-		return &verdict{stopped, fmt.Sprintf("Task %s is retrying a call that fails", task.Task), letters.Printable(task.Problem)}
+	if one := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Problem != "" }); one != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s is retrying a call that fails", one.Task), letters.Printable(one.Problem)}
 	}
 	return nil
 }
@@ -102,16 +102,16 @@ func (s *survey) findQuota() *verdict {
 }
 
 func (s *survey) findAbsence() *verdict {
-	if task := s.findTask(func(t surveyedTask) bool { return t.owner == "" }); task != nil {
-		return &verdict{stopped, fmt.Sprintf("No instance is running task %s", task.Task),
+	if one := s.findTask(func(t surveyedTask) bool { return t.owner == "" }); one != nil {
+		return &verdict{stopped, fmt.Sprintf("No instance is running task %s", one.Task),
 			fmt.Sprintf("Kafka reassigns it at once after a clean stop, and within %s of a crash.", s.job.Kafka.SessionTimeout)}
 	}
-	if task := s.findTask(func(t surveyedTask) bool { return t.Phase == runner.Restoring }); task != nil {
-		return &verdict{waiting, fmt.Sprintf("Task %s is restoring", task.Task), "Its results resume once it has loaded its checkpoint and replayed what came after."}
+	if one := s.findTask(func(t surveyedTask) bool { return t.Phase == task.Restoring }); one != nil {
+		return &verdict{waiting, fmt.Sprintf("Task %s is restoring", one.Task), "Its results resume once it has loaded its checkpoint and replayed what came after."}
 	}
-	if task := s.findTask(func(t surveyedTask) bool { return s.at.Sub(t.At) > patience }); task != nil {
-		return &verdict{stopped, fmt.Sprintf("Task %s has made no progress for %s", task.Task, s.since(task.At)),
-			"It is held up in one call to Kafka or Redis. See the log of " + task.owner + "."}
+	if one := s.findTask(func(t surveyedTask) bool { return s.at.Sub(t.At) > patience }); one != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s has made no progress for %s", one.Task, s.since(one.At)),
+			"It is held up in one call to Kafka or Redis. See the log of " + one.owner + "."}
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func (s *survey) findOldTime() *verdict {
 }
 
 func (s *survey) findStrain() *verdict {
-	if used, limit := live.LiveMemory(), uint64(live.MemoryLimit()); limit > 0 && float64(used) > tightMemory*float64(limit) {
+	if used, limit := app.LiveMemory(), uint64(app.MemoryLimit()); limit > 0 && float64(used) > tightMemory*float64(limit) {
 		return &verdict{warning, "This instance is short of memory",
 			"It holds " + advice.Percent(used, limit) + " of its limit and stops at 75%. The plan shows which step keeps the state."}
 	}

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"tidemark/internal/app"
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
-	"tidemark/internal/runner"
-	"tidemark/internal/runner/live"
+	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
 
@@ -28,31 +28,31 @@ func starve[Step plan.Operator](s *survey) {
 
 func TestVerdicts(t *testing.T) {
 	prepared := prepareTestJob(t)
-	backlog := live.Ends{"events": {0: 60_050}}
+	backlog := app.Ends{"events": {0: 60_050}}
 	for want, spoil := range map[string]func(*survey, *surveyedTask){
 		"healthy: Healthy":                          func(*survey, *surveyedTask) {},
 		"waiting: Starting":                         func(s *survey, _ *surveyedTask) { s.tasks = nil },
-		"stopped: Task all is blocked":              func(s *survey, task *surveyedTask) { task.Phase, s.ends = runner.Blocked, backlog },
-		"stopped: Redis is not answering":           func(s *survey, task *surveyedTask) { s.redisErr, task.owner = errors.New("EOF"), "" },
+		"stopped: Task all is blocked":              func(s *survey, one *surveyedTask) { one.Phase, s.ends = task.Blocked, backlog },
+		"stopped: Redis is not answering":           func(s *survey, one *surveyedTask) { s.redisErr, one.owner = errors.New("EOF"), "" },
 		"stopped: Kafka is not answering":           func(s *survey, _ *surveyedTask) { s.kafkaErr = errors.New("EOF") },
-		"stopped: Task all is retrying":             func(_ *survey, task *surveyedTask) { task.Problem = "writing: OOM" },
-		"stopped: No instance is running task all":  func(_ *survey, task *surveyedTask) { task.owner, task.Phase = "", runner.Blocked },
-		"waiting: Task all is restoring":            func(_ *survey, task *surveyedTask) { task.Phase = runner.Restoring },
-		"stopped: Task all has made no progress":    func(_ *survey, task *surveyedTask) { task.At = noon.Add(-time.Minute) },
+		"stopped: Task all is retrying":             func(_ *survey, one *surveyedTask) { one.Problem = "writing: OOM" },
+		"stopped: No instance is running task all":  func(_ *survey, one *surveyedTask) { one.owner, one.Phase = "", task.Blocked },
+		"waiting: Task all is restoring":            func(_ *survey, one *surveyedTask) { one.Phase = task.Restoring },
+		"stopped: Task all has made no progress":    func(_ *survey, one *surveyedTask) { one.At = noon.Add(-time.Minute) },
 		"stopped: Every event is being set aside":   func(s *survey, _ *surveyedTask) { starve[*plan.Input](s); s.rates[setAside] = 100 },
-		"warning: A Kafka quota is holding":         func(s *survey, task *surveyedTask) { task.Throttled, s.ends, s.trend = true, backlog, 5 },
+		"warning: A Kafka quota is holding":         func(s *survey, one *surveyedTask) { one.Throttled, s.ends, s.trend = true, backlog, 5 },
 		"warning: Falling behind its input: 60,000": func(s *survey, _ *surveyedTask) { s.ends, s.trend = backlog, 5 },
 		"waiting: Catching up: 60,000 records are waiting; at this pace that takes 1m.": func(s *survey, _ *surveyedTask) {
 			s.ends, s.trend = backlog, -1000
 		},
-		"warning: Results are waiting for partition 1 of events: It has had no event": func(_ *survey, task *surveyedTask) {
-			task.Partitions[1].Watermark = value.Beginning
+		"warning: Results are waiting for partition 1 of events: It has had no event": func(_ *survey, one *surveyedTask) {
+			one.Partitions[1].Watermark = value.Beginning
 		},
-		"warning: Results are waiting for partition 1 of events: Its time is 2m1s": func(_ *survey, task *surveyedTask) {
-			task.Partitions[1].Watermark -= 2 * value.Minute
+		"warning: Results are waiting for partition 1 of events: Its time is 2m1s": func(_ *survey, one *surveyedTask) {
+			one.Partitions[1].Watermark -= 2 * value.Minute
 		},
-		"warning: Event time is 2h behind":                  func(_ *survey, task *surveyedTask) { task.Watermark -= 2 * value.Hour },
-		"warning: Task all has saved no checkpoint for 1h":  func(_ *survey, task *surveyedTask) { task.CheckpointAt = noon.Add(-time.Hour) },
+		"warning: Event time is 2h behind":                  func(_ *survey, one *surveyedTask) { one.Watermark -= 2 * value.Hour },
+		"warning: Task all has saved no checkpoint for 1h":  func(_ *survey, one *surveyedTask) { one.CheckpointAt = noon.Add(-time.Hour) },
 		"warning: Running, but setting some events aside":   func(s *survey, _ *surveyedTask) { s.rates[setAside] = 1 },
 		"warning: Running, but 3.0% of events":              func(s *survey, _ *surveyedTask) { s.rates[eventsAdjusted] = 3 },
 		"waiting: No events are arriving":                   func(s *survey, _ *surveyedTask) { clear(s.rates) },
@@ -60,7 +60,7 @@ func TestVerdicts(t *testing.T) {
 		"waiting: No results yet: no row has passed step “": func(s *survey, _ *surveyedTask) { starve[*plan.Filter](s) },
 	} {
 		s := &survey{subject: &subject{job: prepared.Job, plan: prepared.Plan, run: &fakeRun{}}, at: noon}
-		s.merge(nil, []runner.Status{busyTask(s.plan, noon)})
+		s.merge(nil, []task.Status{busyTask(s.plan, noon)})
 		s.rates = s.counts()
 		spoil(s, &s.tasks[0])
 		if v := s.judge(nil); !strings.HasPrefix(string(v.Level)+": "+v.Title+": "+v.Detail, want) {
@@ -79,16 +79,16 @@ func TestOnlyATriggersLastRunCounts(t *testing.T) {
 
 func TestReportsOfOtherInstancesAreMerged(t *testing.T) {
 	s := &survey{subject: &subject{plan: prepareTestJob(t).Plan}, at: noon}
-	report := func(task, instance string, age time.Duration) live.TaskState {
-		status := runner.Status{Task: runner.TaskID(task), At: noon.Add(-age)}
-		return live.TaskState{TaskInfo: checkpoint.TaskInfo{Task: task}, Latest: &live.Report{Instance: instance, Status: status}}
+	report := func(one, instance string, age time.Duration) app.TaskState {
+		status := task.Status{Task: task.TaskID(one), At: noon.Add(-age)}
+		return app.TaskState{TaskInfo: checkpoint.TaskInfo{Task: one}, Latest: &app.Report{Instance: instance, Status: status}}
 	}
 	us := kafkaconn.ClientID()
-	s.merge([]live.TaskState{report("p10", "b", 0), report("p0", "b", 0), report("p1", "dead", time.Minute), report("p2", us, 0)},
-		[]runner.Status{{Task: "p0"}})
+	s.merge([]app.TaskState{report("p10", "b", 0), report("p0", "b", 0), report("p1", "dead", time.Minute), report("p2", us, 0)},
+		[]task.Status{{Task: "p0"}})
 	var got []string
-	for _, task := range s.tasks {
-		got = append(got, string(task.Task)+"="+task.owner)
+	for _, one := range s.tasks {
+		got = append(got, string(one.Task)+"="+one.owner)
 	}
 	if want := []string{"p0=" + us, "p1=", "p2=", "p10=b"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

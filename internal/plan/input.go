@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/record"
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
@@ -82,8 +83,8 @@ func (b *builder) findInput(name sql.Name) *input {
 		known := slices.Concat(b.inputNames(), b.options.References, slices.Sorted(maps.Keys(b.steps)))
 		b.text.Refuse(name.Span, "unknown input %s%s", name.Text, hint(name.Text, "inputs and earlier steps", known))
 	}
-	if len(b.inputs) == value.MaxInputs {
-		b.text.Refuse(name.Span, "a query can read at most %d inputs", value.MaxInputs)
+	if len(b.inputs) == record.MaxInputs {
+		b.text.Refuse(name.Span, "a query can read at most %d inputs", record.MaxInputs)
 	}
 	b.inputs[key] = b.newInput(options, name.Span)
 	return b.inputs[key]

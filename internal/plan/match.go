@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"tidemark/internal/function"
-	"tidemark/internal/pattern"
+	"tidemark/internal/matchrecognize"
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
 
-var patternAggregates = []string{pattern.First: "First", pattern.Last: "Last", pattern.Min: "Min", pattern.Max: "Max"}
+var patternAggregates = []string{matchrecognize.First: "First", matchrecognize.Last: "Last", matchrecognize.Min: "Min", matchrecognize.Max: "Max"}
 
 // recognition is a MATCH_RECOGNIZE. It provides a variable for each register, from which a projection makes the measures.
 type recognition struct {
@@ -27,7 +27,7 @@ type recognition struct {
 }
 
 type register struct {
-	pattern.Register
+	matchrecognize.Register
 	field, result *term
 }
 
@@ -62,8 +62,8 @@ func (r *recognition) variable(name sql.Name) int {
 
 func (r *recognition) collectVariables(p *sql.Pattern) {
 	if p.Name.Given() && r.variable(p.Name) < 0 {
-		if r.variables = append(r.variables, p.Name); len(r.variables) > pattern.MaxVariables {
-			r.text.Refuse(p.Name.Span, "a pattern can have at most %d variables", pattern.MaxVariables)
+		if r.variables = append(r.variables, p.Name); len(r.variables) > matchrecognize.MaxVariables {
+			r.text.Refuse(p.Name.Span, "a pattern can have at most %d variables", matchrecognize.MaxVariables)
 		}
 	}
 	for _, part := range p.Parts {
@@ -90,13 +90,13 @@ func (r *recognition) define(s *scope) {
 // field binds a path in DEFINE or MEASURES: in a variable's last event or, if it names none, in the latest of all.
 func (r *recognition) field(path *sql.Path) *term {
 	if r.variable(path.Parts[0]) < 0 {
-		return r.add(pattern.Register{Variable: pattern.Any, Keep: pattern.Last}, r.events.bind(path))
+		return r.add(matchrecognize.Register{Variable: matchrecognize.Any, Keep: matchrecognize.Last}, r.events.bind(path))
 	}
-	return r.follow(pattern.Register{Keep: pattern.Last}, path)
+	return r.follow(matchrecognize.Register{Keep: matchrecognize.Last}, path)
 }
 
 // follow gives the register for variable.field.
-func (r *recognition) follow(kept pattern.Register, path *sql.Path) *term {
+func (r *recognition) follow(kept matchrecognize.Register, path *sql.Path) *term {
 	name := path.Parts[0]
 	kept.Variable = r.variable(name)
 	if r.conditions[kept.Variable] == nil && slices.ContainsFunc(r.undefined, func(later sql.Item) bool { return later.Alias.Is(name.Text) }) {
@@ -110,7 +110,7 @@ func (r *recognition) follow(kept pattern.Register, path *sql.Path) *term {
 		field = r.events.missing(path.Parts[1], r.events.sources...)
 	}
 	field = r.at(field, texts(path.Parts[2:])...)
-	if kept.Keep >= pattern.Min {
+	if kept.Keep >= matchrecognize.Min {
 		kept.Convert = r.ranking(field, path.Span)
 	}
 	return r.add(kept, field)
@@ -128,7 +128,7 @@ func (r *recognition) ranking(field *term, span sql.Span) func(value.Value) (val
 	}
 }
 
-func (r *recognition) add(kept pattern.Register, field *term) *term {
+func (r *recognition) add(kept matchrecognize.Register, field *term) *term {
 	r.spend(len(r.registers))
 	for _, other := range r.registers {
 		if other.Variable == kept.Variable && other.Keep == kept.Keep && other.field.same(field) {
@@ -161,7 +161,7 @@ func (r *recognition) call(call *sql.Call, clause string) *term {
 	}
 	if len(call.Args) == 1 && !call.Distinct.Given() {
 		if path, ok := call.Args[0].(*sql.Path); ok && len(path.Parts) > 1 && r.variable(path.Parts[0]) >= 0 {
-			return r.follow(pattern.Register{Keep: pattern.Keep(keep)}, path)
+			return r.follow(matchrecognize.Register{Keep: matchrecognize.Keep(keep)}, path)
 		}
 	}
 	r.text.Refuse(call.Span, "in a pattern, %s takes one field of a variable, as in %[1]s(a.speed); the variables are: %s", call.Name.Text, strings.Join(texts(r.variables), ", "))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tidemark/internal/pattern"
+	"tidemark/internal/matchrecognize"
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
@@ -24,7 +24,7 @@ func (r *recognition) trace(t *term, _ int) *term {
 	return r.substitute(t, func(read *term) *term {
 		for _, kept := range r.registers {
 			if kept.result.of == read.of && kept.Convert == nil && slices.ContainsFunc(r.keys, kept.field.same) &&
-				(kept.Variable == pattern.Any || requires(r.syntax.Pattern, r.variables[kept.Variable])) {
+				(kept.Variable == matchrecognize.Any || requires(r.syntax.Pattern, r.variables[kept.Variable])) {
 				return r.at(kept.field, read.path...)
 			}
 		}
@@ -50,7 +50,7 @@ func requires(p *sql.Pattern, variable sql.Name) bool {
 func (r *recognition) lower(n *node) *layout {
 	from, to := r.feed(n, 0), newLayout()
 	op := &Match{Keys: from.exprs(sortedBy(r.keys, from.text))}
-	definition := pattern.Definition{Pattern: r.syntax.Pattern, Duration: r.duration, Classify: n.wanted.has(r.classifier.of)}
+	definition := matchrecognize.Definition{Pattern: r.syntax.Pattern, Duration: r.duration, Classify: n.wanted.has(r.classifier.of)}
 	text := func(kept *register) string {
 		return fmt.Sprintf("%s(%s.%s)", patternAggregates[kept.Keep], variableText(kept.Variable), from.text(kept.field))
 	}
@@ -77,14 +77,14 @@ func (r *recognition) lower(n *node) *layout {
 		}
 	}
 	var err error
-	if op.Program, err = pattern.Compile(definition); err != nil {
+	if op.Program, err = matchrecognize.Compile(definition); err != nil {
 		r.text.Refuse(r.syntax.Span, "%v", err)
 	}
 	return r.emit(n, "match", op, to, from)
 }
 
-func patternVariable(name sql.Name, condition *term, registers *layout) pattern.Variable {
-	variable := pattern.Variable{Name: name.Text}
+func patternVariable(name sql.Name, condition *term, registers *layout) matchrecognize.Variable {
+	variable := matchrecognize.Variable{Name: name.Text}
 	if condition == nil {
 		return variable
 	}
@@ -99,7 +99,7 @@ func patternVariable(name sql.Name, condition *term, registers *layout) pattern.
 
 // variableText numbers the variables, as their names are no more than aliases.
 func variableText(v int) string {
-	if v == pattern.Any {
+	if v == matchrecognize.Any {
 		return "any"
 	}
 	return fmt.Sprint("v", v+1)

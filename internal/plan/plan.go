@@ -11,7 +11,7 @@ import "tidemark/internal/value"
 
 // Plan is a compiled query. Its expressions hold scratch space, so each task builds a Plan of its own.
 type Plan struct {
-	Inputs     []*Input     // sorted by name; value.Lane.Input indexes this
+	Inputs     []*Input     // sorted by name; value.Partition.Input indexes this
 	References []*Reference // sorted by name
 	Outputs    []*Output    // sorted by name, one for each name
 	Operators  []Operator   // every step, the three above aside from References included, each after its sources

@@ -2,7 +2,7 @@ package plan
 
 import (
 	"tidemark/internal/function"
-	"tidemark/internal/pattern"
+	"tidemark/internal/matchrecognize"
 	"tidemark/internal/value"
 )
 
@@ -163,11 +163,11 @@ type Match struct {
 	Node
 	Keys    []Expr
 	Fields  []Expr // what each of the program's registers follows
-	Program *pattern.Program
+	Program *matchrecognize.Program
 	Text    []string // the pattern and its conditions, normalised
 
 	pattern    string
-	registers  []pattern.Register
+	registers  []matchrecognize.Register
 	conditions []*Condition // of each variable, over the registers
 }
 

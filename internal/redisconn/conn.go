@@ -12,8 +12,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -32,11 +32,11 @@ type Conn struct {
 }
 
 // Connect reaches Redis and checks that it can hold checkpoints. Errors that waiting cannot cure are
-// marked fault.Permanent, and none holds a secret.
+// marked retry.Permanent, and none holds a secret.
 func Connect(ctx context.Context, cfg job.Redis, log *slog.Logger) (*Conn, error) {
 	options, err := clientOptions(cfg)
 	if err != nil {
-		return nil, fault.Permanent(err)
+		return nil, retry.Permanent(err)
 	}
 	redis.SetLogger(debugLog{log})
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
@@ -55,12 +55,12 @@ func open(ctx context.Context, options *redis.UniversalOptions, acceptEviction b
 	}
 	switch {
 	case server.mode == "sentinel":
-		return nil, fault.Permanent(errors.New("it is a Sentinel; set redis.sentinel_master to the name of the master that it watches"))
+		return nil, retry.Permanent(errors.New("it is a Sentinel; set redis.sentinel_master to the name of the master that it watches"))
 	case server.mode == "cluster" && options.DB != 0:
-		return nil, fault.Permanent(errors.New("a Cluster has only database 0; take the number out of the URL"))
+		return nil, retry.Permanent(errors.New("a Cluster has only database 0; take the number out of the URL"))
 	case server.mode == "cluster":
 	case options.MasterName == "" && len(options.Addrs) > 1:
-		return nil, fault.Permanent(errors.New("it is no Cluster; give one address, or set redis.sentinel_master"))
+		return nil, retry.Permanent(errors.New("it is no Cluster; give one address, or set redis.sentinel_master"))
 	case server.replica:
 		return nil, errors.New("it is a read-only replica; give the address of its master")
 	}
@@ -112,7 +112,7 @@ func greetAny(ctx context.Context, options *redis.UniversalOptions) (greeting, e
 		if next.err == nil {
 			return next.greeting, nil
 		}
-		if !fault.IsPermanent(Classify(failure)) {
+		if !retry.IsPermanent(Classify(failure)) {
 			failure = next.err
 		}
 	}
@@ -152,7 +152,7 @@ func refuseEviction(ctx context.Context, master *redis.Client) error {
 		return fmt.Errorf("reading its eviction policy (to skip that, %s): %w", override, err)
 	}
 	if policy := info.Item("Memory", "maxmemory_policy"); strings.HasPrefix(policy, "allkeys-") {
-		return fault.Permanent(fmt.Errorf(
+		return retry.Permanent(fmt.Errorf(
 			"its maxmemory-policy is %s, which can evict checkpoints; change it to noeviction, or %s", policy, override))
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/retry"
 )
 
 func connect(t *testing.T, url string, log io.Writer) (*Conn, error) {
@@ -43,7 +43,7 @@ func TestAFailureNamesItsCauseAndNoSecret(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error()+log.String(), "hunter2") {
 			t.Errorf("%s: got %v, and logged %q", url, err, log.String())
 		}
-		if fault.IsPermanent(err) == (cause == "connection refused") {
+		if retry.IsPermanent(err) == (cause == "connection refused") {
 			t.Errorf("%s: %v is classified wrongly", url, err)
 		}
 	}
@@ -62,7 +62,7 @@ func TestClassify(t *testing.T) {
 		"READONLY You can't write against a read only replica": false,
 		"BUSY Redis is busy running a script":                  false,
 	} {
-		if fault.IsPermanent(Classify(errors.New(reply))) != permanent {
+		if retry.IsPermanent(Classify(errors.New(reply))) != permanent {
 			t.Errorf("%s: permanent should be %t", reply, permanent)
 		}
 	}

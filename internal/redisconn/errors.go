@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -55,21 +55,21 @@ func withoutArguments(reply error) string {
 	return text
 }
 
-// Classify marks the errors of a Redis call that retrying cannot cure as fault.Permanent, and adds the way out.
+// Classify marks the errors of a Redis call that retrying cannot cure as retry.Permanent, and adds the way out.
 // Network errors, OOM, LOADING, READONLY, BUSY, CLUSTERDOWN and the like pass with time, and stay as they are.
 func Classify(err error) error {
-	if err == nil || fault.IsPermanent(err) {
+	if err == nil || retry.IsPermanent(err) {
 		return err
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return fault.Permanent(fmt.Errorf("%w; check the CA file and server name in the job's redis settings", err))
+		return retry.Permanent(fmt.Errorf("%w; check the CA file and server name in the job's redis settings", err))
 	}
 	if isUnsupported(err) {
-		return fault.Permanent(fmt.Errorf("%s; Tidemark needs Redis 6.0 or later, with the commands listed in docs/redis.md", withoutArguments(err)))
+		return retry.Permanent(fmt.Errorf("%s; Tidemark needs Redis 6.0 or later, with the commands listed in docs/redis.md", withoutArguments(err)))
 	}
 	for _, reply := range incurable {
 		if strings.Contains(err.Error(), reply.sign) {
-			return fault.Permanent(fmt.Errorf("%w; %s", err, reply.remedy))
+			return retry.Permanent(fmt.Errorf("%w; %s", err, reply.remedy))
 		}
 	}
 	return err

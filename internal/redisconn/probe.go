@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 )
 
 // Managed services differ from Redis in ways that HELLO does not show. These probes write nothing. One that fails for
@@ -26,7 +26,7 @@ func hasSlots(ctx context.Context, client redis.UniversalClient) (bool, error) {
 	if err := client.ClusterSlots(ctx).Err(); err != nil && !errors.As(err, new(redis.Error)) {
 		return false, err
 	} else if err != nil {
-		return false, fault.Permanent(errors.New("it looks like one server, but refuses scripts across slots. " + useOtherClustering))
+		return false, retry.Permanent(errors.New("it looks like one server, but refuses scripts across slots. " + useOtherClustering))
 	}
 	return true, nil
 }
@@ -47,6 +47,6 @@ func (c *cluster) requireWait(ctx context.Context) error {
 }
 
 func lacksWait(reply error) error {
-	return fault.Permanent(fmt.Errorf("this Cluster has replicas but no WAIT command (%s), so a failover could lose results unnoticed. "+
+	return retry.Permanent(fmt.Errorf("this Cluster has replicas but no WAIT command (%s), so a failover could lose results unnoticed. "+
 		"ElastiCache Serverless is such a Cluster: use a node-based ElastiCache cache, with cluster mode on or off", withoutArguments(reply)))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/alicebob/miniredis/v2/server"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 )
 
 // managed starts a server in the given mode with one replica. It answers a command with the error that refuse gives, if any.
@@ -39,7 +39,7 @@ func managed(t *testing.T, mode string, refuse func(command string, args []strin
 
 func expectPermanent(t *testing.T, err error, cause string) {
 	t.Helper()
-	if !fault.IsPermanent(err) || !strings.Contains(err.Error(), cause) {
+	if !retry.IsPermanent(err) || !strings.Contains(err.Error(), cause) {
 		t.Errorf("got %v, want a permanent error that names %s", err, cause)
 	}
 }
@@ -98,7 +98,7 @@ func TestWhatAServerLacksIsNotRetried(t *testing.T) {
 			t.Fatal(err)
 		}
 		err = conn.Eval(t.Context(), barrier, []string{"k"}).Err()
-		if err == nil || fault.IsPermanent(err) != permanent || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || retry.IsPermanent(err) != permanent || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v", reply, err)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	engines "tidemark/internal/stream"
 	"tidemark/internal/value"
@@ -120,7 +121,7 @@ func carriers(t *testing.T, random *rand.Rand) []carrier {
 }
 
 // countInRedis runs messages through a query that counts them by id, and writes its rows as JSON documents.
-func countInRedis(t *testing.T, s Sink, c carrier, messages []value.Message) {
+func countInRedis(t *testing.T, s Sink, c carrier, messages []record.Message) {
 	id := "id"
 	if c.encode == nil {
 		id = "GetMetadataPropertyValue(e, '[Kafka].[PartitionKey]')"
@@ -130,18 +131,18 @@ func countInRedis(t *testing.T, s Sink, c carrier, messages []value.Message) {
 	expect(t, err, nil)
 	newDecoder, err := format.New(c.options, p.Inputs[0].Paths)
 	expect(t, err, nil)
-	events := value.Events{Messages: messages, Width: p.Inputs[0].Width}
+	events := record.Events{Messages: messages, Width: p.Inputs[0].Width}
 	expect(t, newDecoder().Decode(t.Context(), &events), nil)
 	engine := engines.New(engines.Config{
 		Plan: p, Broker: true, Outputs: make([]engines.OutputOptions, 1), From: value.Beginning, To: value.Never, EmitRows: func() int { return 50 },
-		Emit: func(_ int, results *value.Results) {
+		Emit: func(_ int, results *record.Results) {
 			_, reasons := rejectedRows(t, s, results, true)
 			expect(t, reasons, "")
 		},
 	})
-	engine.Open(value.InputPartition{}, false)
-	engine.Feed(value.InputPartition{}, events, value.UnixEpoch)
-	engine.Finish(value.InputPartition{})
+	engine.Open(record.InputPartition{}, false)
+	engine.Feed(record.InputPartition{}, events, value.UnixEpoch)
+	engine.Finish(record.InputPartition{})
 	engine.Advance()
 	engine.Flush()
 	if _, letters := engine.TakeDeadLetters(); len(letters) > 0 {
@@ -153,17 +154,17 @@ func TestBoundaryValuesReachRedisDistinctAndUnchanged(t *testing.T) {
 	r, random := redistest.Start(t), rand.New(rand.NewPCG(13, 13))
 	for n, c := range carriers(t, random) {
 		t.Run(c.name, func(t *testing.T) {
-			var messages []value.Message
+			var messages []record.Message
 			want := map[string]string{}
 			for _, id := range c.ids {
-				message, count := value.Message{Key: []byte(id), Payload: []byte("{}")}, 1+random.IntN(3)
+				message, count := record.Message{Key: []byte(id), Payload: []byte("{}")}, 1+random.IntN(3)
 				if c.encode != nil {
-					message = value.Message{Payload: []byte(c.encode(id))}
+					message = record.Message{Payload: []byte(c.encode(id))}
 				}
 				if c.spell != nil {
 					id = c.spell(id)
 				}
-				messages, want[id] = append(messages, slices.Repeat([]value.Message{message}, count)...), strconv.Itoa(count)
+				messages, want[id] = append(messages, slices.Repeat([]record.Message{message}, count)...), strconv.Itoa(count)
 			}
 			random.Shuffle(len(messages), func(i, j int) { messages[i], messages[j] = messages[j], messages[i] })
 			for i := range messages {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tidemark/internal/invariants"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -29,7 +30,7 @@ type columns struct {
 	positions []int // in the results at hand; -1 for a column that they lack
 }
 
-func (c *columns) bind(results *value.Results) {
+func (c *columns) bind(results *record.Results) {
 	c.positions = c.positions[:0]
 	for _, name := range c.names {
 		position := slices.Index(results.Names, name)
@@ -45,7 +46,7 @@ func (c *columns) includes(name string) bool {
 }
 
 // at gives the nth of the columns in a row.
-func (c *columns) at(results *value.Results, row, n int) value.Value {
+func (c *columns) at(results *record.Results, row, n int) value.Value {
 	values := results.Rows.Row(row)
 	if results.Names == nil {
 		return values[0].At(c.names[n])
@@ -57,7 +58,7 @@ func (c *columns) at(results *value.Results, row, n int) value.Value {
 }
 
 // appendJoined adds the columns joined by colons, escaped so that different values never give the same text.
-func (c *columns) appendJoined(dst []byte, results *value.Results, row int) ([]byte, error) {
+func (c *columns) appendJoined(dst []byte, results *record.Results, row int) ([]byte, error) {
 	for n, name := range c.names {
 		v, start := c.at(results, row, n), len(dst)
 		if kind := v.Kind(); kind == value.KindNull || kind == value.KindRecord || kind == value.KindArray {
@@ -104,7 +105,7 @@ func newKeyMaker(prefix string, id []string) keyMaker {
 	return keyMaker{prefix: prefix, id: columns{role: "id", names: id}}
 }
 
-func (k *keyMaker) appendKey(dst []byte, results *value.Results, row int) ([]byte, error) {
+func (k *keyMaker) appendKey(dst []byte, results *record.Results, row int) ([]byte, error) {
 	return k.id.appendJoined(append(dst, k.prefix...), results, row)
 }
 

@@ -10,8 +10,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -26,7 +27,7 @@ type DeadLetters struct {
 
 // StoredLetter is a dead letter as read back.
 type StoredLetter struct {
-	value.DeadLetter
+	record.DeadLetter
 	ID       string     // its id in the stream
 	StoredAt value.Time // by Redis's clock
 	Run      string
@@ -50,7 +51,7 @@ type taskLetters struct {
 }
 
 // Append implements Letters.
-func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error {
+func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, letters []record.DeadLetter) error {
 	a := newAppender(d.pipeline, "dead-letters:"+channel, 0, MaxDeadLetters)
 	blocked := false
 	for i := max(len(letters)-MaxDeadLetters, 0); i < len(letters) && !blocked; i++ {
@@ -64,15 +65,15 @@ func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, 
 		}
 	}
 	if blocked {
-		return fault.Permanent(fmt.Errorf("the key %s holds another type than a stream; delete it", d.key))
+		return retry.Permanent(fmt.Errorf("the key %s holds another type than a stream; delete it", d.key))
 	}
 	return nil
 }
 
-func addLetter(a *appender, letter value.DeadLetter) {
-	letter.Cut(value.MaxPayloadBytes)
+func addLetter(a *appender, letter record.DeadLetter) {
+	letter.Cut(record.MaxPayloadBytes)
 	a.field("reason", string(letter.Reason))
-	a.field("detail", strings.ToValidUTF8(letter.Detail[:min(len(letter.Detail), value.MaxDetailBytes)], ""))
+	a.field("detail", strings.ToValidUTF8(letter.Detail[:min(len(letter.Detail), record.MaxDetailBytes)], ""))
 	a.field("origin", letter.Origin)
 	a.field("partition", a.texts.plain(value.Bigint(int64(letter.Partition))))
 	a.field("offset", a.texts.plain(value.Bigint(letter.Offset)))
@@ -123,8 +124,8 @@ func storedLetter(entry redis.XMessage) StoredLetter {
 	}
 	storedAt, _, _ := strings.Cut(entry.ID, "-")
 	return StoredLetter{
-		DeadLetter: value.DeadLetter{
-			Reason: value.Reason(text("reason")), Detail: text("detail"), Origin: text("origin"),
+		DeadLetter: record.DeadLetter{
+			Reason: record.Reason(text("reason")), Detail: text("detail"), Origin: text("origin"),
 			Partition: int32(number(text("partition"))), Offset: number(text("offset")), Payload: []byte(text("payload")),
 			CutFrom: int(number(text("cut_from"))),
 		},

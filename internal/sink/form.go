@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
 )
@@ -65,8 +66,8 @@ func (u *upsert) format(e *edit) {
 		u.fields = append(u.fields, value.Field{Name: finalField, Value: value.Bit(false)})
 	}
 	// A window that the end of input forced out is short too, until a later run replaces its document.
-	if fromWindow := u.results.Rows.Orders[e.row].Arrival == 0; fromWindow && version.Finality == value.Incomplete && !e.deletes {
-		u.fields = value.MarkIncomplete(u.fields)
+	if fromWindow := u.results.Rows.Orders[e.row].Arrival == 0; fromWindow && version.Finality == record.Incomplete && !e.deletes {
+		u.fields = record.MarkIncomplete(u.fields)
 	}
 	if u.unavailable && !e.deletes {
 		u.fields = withoutUnavailable(u.fields)

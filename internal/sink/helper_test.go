@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
 )
@@ -20,22 +21,22 @@ var (
 
 type row struct {
 	values  []value.Value
-	order   value.RowOrder
-	version value.ResultVersion
+	order   record.RowOrder
+	version record.ResultVersion
 }
 
 // at is a complete row, stamped the given number of seconds after epoch.
 func at(second int, columns ...any) row {
 	t := epoch + value.Time(second)*value.Second
-	r := row{order: value.RowOrder{Time: t}, version: value.ResultVersion{AsOf: t, Finality: value.Complete}}
+	r := row{order: record.RowOrder{Time: t}, version: record.ResultVersion{AsOf: t, Finality: record.Complete}}
 	for _, column := range columns {
 		r.values = append(r.values, valueOf(column))
 	}
 	return r
 }
 
-func (r row) as(finality value.Finality, asOfSecond int, revision uint64) row {
-	r.version = value.ResultVersion{AsOf: at(asOfSecond).order.Time, Finality: finality, Revision: revision}
+func (r row) as(finality record.Finality, asOfSecond int, revision uint64) row {
+	r.version = record.ResultVersion{AsOf: at(asOfSecond).order.Time, Finality: finality, Revision: revision}
 	return r
 }
 
@@ -54,7 +55,7 @@ func valueOf(column any) value.Value {
 	}
 }
 
-func record(pairs ...any) value.Value {
+func rowOf(pairs ...any) value.Value {
 	var fields []value.Field
 	for i := 0; i < len(pairs); i += 2 {
 		fields = append(fields, value.Field{Name: pairs[i].(string), Value: valueOf(pairs[i+1])})
@@ -63,8 +64,8 @@ func record(pairs ...any) value.Value {
 }
 
 // resultsOf takes the columns' names separated by spaces; "" means that each row is a record.
-func resultsOf(names string, rows ...row) *value.Results {
-	results := &value.Results{Rows: value.Batch{Width: 1}}
+func resultsOf(names string, rows ...row) *record.Results {
+	results := &record.Results{Rows: record.Batch{Width: 1}}
 	if names != "" {
 		results.Names = strings.Fields(names)
 		results.Rows.Width = len(results.Names)
@@ -83,7 +84,7 @@ func write(t testing.TB, s Sink, names string, rows ...row) {
 	}
 }
 
-func rejectedRows(t *testing.T, s Sink, results *value.Results, stop bool) (rows []int, reasons string) {
+func rejectedRows(t *testing.T, s Sink, results *record.Results, stop bool) (rows []int, reasons string) {
 	t.Helper()
 	rejected, err := s.Write(t.Context(), results, stop)
 	if err != nil {

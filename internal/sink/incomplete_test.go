@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
-	"tidemark/internal/value"
 )
 
 func TestIncompleteDocumentIsMarkedUntilACompleteOneReplacesIt(t *testing.T) {
@@ -20,7 +20,7 @@ func TestIncompleteDocumentIsMarkedUntilACompleteOneReplacesIt(t *testing.T) {
 			_, whole := documents(t, r.Conn, cfg)
 			return strings.Contains(strings.ReplaceAll(whole["a"], `"`, ""), "_incomplete:true")
 		}
-		write(t, s, "id n", at(10, "a", 1).as(value.Incomplete, 5, 0))
+		write(t, s, "id n", at(10, "a", 1).as(record.Incomplete, 5, 0))
 		expect(t, marked(), true)
 		write(t, s, "id n", at(10, "a", 2))
 		expect(t, marked(), false)
@@ -31,17 +31,17 @@ func TestMergedHashIsIncompleteWhileAnyOutputsPartIs(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true}
 	counts, sums := NewRedis(r.Conn, "counts", cfg, live, nil), NewRedis(r.Conn, "sums", cfg, live, whenNegative)
-	write(t, counts, "id count", at(10, "a", 1).as(value.Incomplete, 10, 0))
-	write(t, sums, "id n", at(10, "a", 1).as(value.Incomplete, 10, 0))
+	write(t, counts, "id count", at(10, "a", 1).as(record.Incomplete, 10, 0))
+	write(t, sums, "id n", at(10, "a", 1).as(record.Incomplete, 10, 0))
 	write(t, counts, "id count", at(20, "a", 2))
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "count": "2", "n": "1", "_incomplete": "true"})
-	write(t, sums, "id n", at(20, "a", -1).as(value.Incomplete, 15, 0))
+	write(t, sums, "id n", at(20, "a", -1).as(record.Incomplete, 15, 0))
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "count": "2"})
 }
 
 func TestAppendedRowIsMarkedOnlyIfTheLogWasTrimmed(t *testing.T) {
 	r := redistest.Start(t)
-	forcedOut := at(20, "a").as(value.Incomplete, 15, 0)
+	forcedOut := at(20, "a").as(record.Incomplete, 15, 0)
 	trimmed := forcedOut
 	trimmed.version.Trimmed = true
 	write(t, NewRedis(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "rows"}, live, nil), "id", trimmed, forcedOut)

@@ -6,7 +6,8 @@ import (
 	"io"
 	"sync"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -25,13 +26,13 @@ type lines struct {
 // and a failed write is permanent, as part of a line may have gone out.
 func NewLines(w io.Writer) Sink { return &lines{w: w} }
 
-func (l *lines) Write(_ context.Context, results *value.Results, _ bool) ([]Rejection, error) {
+func (l *lines) Write(_ context.Context, results *record.Results, _ bool) ([]Rejection, error) {
 	for row := range results.Rows.Len() {
 		l.fields = results.AppendFields(l.fields[:0], row)
 		l.buffer = append(value.AppendJSON(l.buffer, value.Record(l.fields)), '\n')
 		if len(l.buffer) >= linesBuffer || row == results.Rows.Len()-1 {
 			if err := l.flush(); err != nil {
-				return nil, fault.Permanent(fmt.Errorf("writing results: %w", err))
+				return nil, retry.Permanent(fmt.Errorf("writing results: %w", err))
 			}
 		}
 	}

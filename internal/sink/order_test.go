@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/value"
@@ -25,10 +26,10 @@ func randomRows(random *rand.Rand, count, documents int) []row {
 		}
 		r := at(random.IntN(3), fmt.Sprint("d", random.IntN(documents)), i*(1-2*(random.IntN(5)/4)), note)
 		r.order.Partition, r.order.Offset, r.order.Branch = random.Uint32N(2)*256, random.Int64N(2)<<40, uint64(i)
-		switch finality := value.Finality(random.IntN(4)); finality {
-		case value.Retracted, value.Provisional:
+		switch finality := record.Finality(random.IntN(4)); finality {
+		case record.Retracted, record.Provisional:
 			r = r.as(finality, random.IntN(3), random.Uint64N(2))
-		case value.Incomplete:
+		case record.Incomplete:
 			r = r.as(finality, random.IntN(3), 0)
 			fallthrough
 		default:
@@ -41,7 +42,7 @@ func randomRows(random *rand.Rand, count, documents int) []row {
 
 // outranks is the rule, written plainly.
 func outranks(a, b row) int {
-	class := func(r row) int { return int(r.version.Finality) / int(value.Incomplete) }
+	class := func(r row) int { return int(r.version.Finality) / int(record.Incomplete) }
 	return cmp.Or(
 		cmp.Compare(class(a), class(b)),
 		cmp.Compare(a.version.AsOf, b.version.AsOf),
@@ -55,7 +56,7 @@ func survivors(rows []row) fields {
 	left := fields{}
 	for _, r := range slices.SortedFunc(slices.Values(rows), outranks) {
 		id, n := r.values[0].Text(), r.values[1]
-		if left[id] = n.String(); n.Bigint() < 0 || r.version.Finality == value.Retracted {
+		if left[id] = n.String(); n.Bigint() < 0 || r.version.Finality == record.Retracted {
 			delete(left, id)
 		}
 	}
@@ -128,7 +129,7 @@ func scatter(t *testing.T, random *rand.Rand, r *redistest.Server, s Sink, rows 
 
 func TestStampsSortAsRowsDo(t *testing.T) {
 	rows := randomRows(rand.New(rand.NewPCG(1, 0)), 400, 1)
-	rows = append(rows, row{version: value.ResultVersion{AsOf: value.Beginning, Finality: value.Incomplete}})
+	rows = append(rows, row{version: record.ResultVersion{AsOf: value.Beginning, Finality: record.Incomplete}})
 	stampOf := func(r row) []byte { return appendStamp(nil, &r.version, &r.order, epoch) }
 	for _, a := range rows {
 		expect(t, len(stampOf(a)), 64)

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -40,7 +41,7 @@ func CheckRedis(conn *redisconn.Conn, output string, cfg job.RedisOutput) error 
 	default:
 		return nil
 	}
-	return fault.Permanent(fmt.Errorf("output %s: %s", output, why))
+	return retry.Permanent(fmt.Errorf("output %s: %s", output, why))
 }
 
 func isOurs(prefix string) bool { return strings.HasPrefix(prefix+":", redisconn.Namespace) }
@@ -54,7 +55,9 @@ type refusal struct {
 	err error
 }
 
-func (r refusal) Write(context.Context, *value.Results, bool) ([]Rejection, error) { return nil, r.err }
+func (r refusal) Write(context.Context, *record.Results, bool) ([]Rejection, error) {
+	return nil, r.err
+}
 
 func wrongTypeReason(key, wanted string) string {
 	return fmt.Sprintf("the key %q holds another type than %s; delete it or change the prefix", key, wanted)

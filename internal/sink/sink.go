@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -30,9 +31,9 @@ type Sink interface {
 	// Write writes rows and returns once they are acknowledged. Rows that can never be written are returned,
 	// in order, and spare their neighbours; but if stopAtRejected is set, an appending sink writes
 	// nothing past the first one, so that it can be tried again in its turn.
-	Write(ctx context.Context, results *value.Results, stopAtRejected bool) ([]Rejection, error)
+	Write(ctx context.Context, results *record.Results, stopAtRejected bool) ([]Rejection, error)
 	// Verify confirms that everything written so far is still there and will survive a failover,
-	// before a checkpoint covers it. Append to the journal between the last Write and Settle: a rollback that
+	// before a checkpoint covers it. Append to the journal between the last Write and Verify: a rollback that
 	// comes later and takes the writes then takes that entry too, and the checkpoint is refused.
 	Verify(ctx context.Context) error
 	Close()
@@ -42,7 +43,7 @@ type Sink interface {
 type DeadLetterWriter interface {
 	// Append stores letters, of which the ith has position first+i among those of the task and the channel.
 	// It skips positions up to the last one stored, so a replay adds no copies.
-	Append(ctx context.Context, channel string, first uint64, letters []value.DeadLetter) error
+	Append(ctx context.Context, channel string, first uint64, letters []record.DeadLetter) error
 	Verify(ctx context.Context) error
 	Close()
 }

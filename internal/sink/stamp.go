@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -14,9 +15,9 @@ import (
 //
 // and goes on by finality, where ~ marks a number that keeps only its leading bits once it is very large:
 //
-//	complete     arrival (11) | lane (4) | offset (11) | index (~4) | branch (11)
-//	incomplete   time (11) | arrival (11) | lane (4) | offset (~8) | index (~3) | branch (~4)
-//	provisional  revision (11) | time (11) | lane (4) | offset (11) | branch (~3) | retracted (1)
+//	complete     arrival (11) | partition (4) | offset (11) | index (~4) | branch (11)
+//	incomplete   time (11) | arrival (11) | partition (4) | offset (~8) | index (~3) | branch (~4)
+//	provisional  revision (11) | time (11) | partition (4) | offset (11) | branch (~3) | retracted (1)
 //
 // lua/stamp.lua reads the same layout. Another layout would take other finality characters as its version.
 const stampDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz~"
@@ -27,18 +28,18 @@ const (
 	partitionDigits = 4
 )
 
-func appendStamp(dst []byte, version *value.ResultVersion, order *value.RowOrder, generation value.Time) []byte {
+func appendStamp(dst []byte, version *record.ResultVersion, order *record.RowOrder, generation value.Time) []byte {
 	dst = appendInstant(dst, version.AsOf)
 	dst = appendDigits(dst, uint64(rank(version)), 1)
 	dst = appendInstant(dst, generation)
 	switch version.Finality {
-	case value.Complete:
+	case record.Complete:
 		dst = appendInstant(dst, order.Arrival)
 		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
 		dst = appendDigits(dst, uint64(order.Offset), wordDigits)
 		dst = appendRounded(dst, uint64(order.Index), 4)
 		return appendDigits(dst, order.Branch, wordDigits)
-	case value.Incomplete:
+	case record.Incomplete:
 		dst = appendInstant(appendInstant(dst, order.OwnTime()), order.Arrival)
 		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
 		dst = appendRounded(dst, uint64(order.Offset), 8)
@@ -50,16 +51,16 @@ func appendStamp(dst []byte, version *value.ResultVersion, order *value.RowOrder
 		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
 		dst = appendDigits(dst, uint64(order.Offset), wordDigits)
 		dst = appendRounded(dst, order.Branch, 3)
-		return appendDigits(dst, uint64(value.Provisional-version.Finality), 1)
+		return appendDigits(dst, uint64(record.Provisional-version.Finality), 1)
 	}
 }
 
 // rank is the finality that a stamp holds: a retraction competes with provisional rows as one of them.
-func rank(version *value.ResultVersion) value.Finality {
-	return max(version.Finality, value.Provisional)
+func rank(version *record.ResultVersion) record.Finality {
+	return max(version.Finality, record.Provisional)
 }
 
-func isFinal(version *value.ResultVersion) bool { return version.Finality > value.Provisional }
+func isFinal(version *record.ResultVersion) bool { return version.Finality > record.Provisional }
 
 // appendInstant flips the sign bit, so that value.Beginning sorts first.
 func appendInstant(dst []byte, t value.Time) []byte {
@@ -80,7 +81,7 @@ func appendRounded(dst []byte, n uint64, digits int) []byte {
 }
 
 // supersedes reports whether row i would replace row j in Redis, without making their stamps.
-func supersedes(results *value.Results, i, j int) bool {
+func supersedes(results *record.Results, i, j int) bool {
 	a, b := &results.Versions[i], &results.Versions[j]
 	switch {
 	case isFinal(a) != isFinal(b):

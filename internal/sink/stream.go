@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -22,7 +23,7 @@ func newStream(pipe *pipeline, output string, cfg job.RedisOutput) *stream {
 	}
 }
 
-func (s *stream) Write(ctx context.Context, results *value.Results, stopAtRejected bool) ([]Rejection, error) {
+func (s *stream) Write(ctx context.Context, results *record.Results, stopAtRejected bool) ([]Rejection, error) {
 	s.keys.id.bind(results)
 	var rejections []Rejection
 	refused := func(row int, _ problem) {
@@ -48,7 +49,7 @@ func (s *stream) Write(ctx context.Context, results *value.Results, stopAtReject
 	return rejections, nil
 }
 
-func (s *stream) queueRow(results *value.Results, row int, stopAtRejected bool) error {
+func (s *stream) queueRow(results *record.Results, row int, stopAtRejected bool) error {
 	extended, err := s.keys.appendKey(s.texts.bytes, results, row)
 	if err != nil {
 		return err

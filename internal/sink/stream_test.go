@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
-	"tidemark/internal/value"
+	"tidemark/internal/retry"
 )
 
 func TestStreamHoldsEachRowOnceInOrder(t *testing.T) {
@@ -85,9 +85,9 @@ func TestStreamStopsAtARejectedRow(t *testing.T) {
 func TestDeadLetters(t *testing.T) {
 	r := redistest.Start(t)
 	letters := NewDeadLetters(r.Conn, "fleet")
-	junk := value.DeadLetter{Reason: value.Undecodable, Detail: "bad", Origin: "in", Partition: -1, Offset: 1 << 60, Payload: []byte{0xff, 0}}
-	huge := value.DeadLetter{Reason: value.Late, Payload: make([]byte, value.MaxPayloadBytes+1)}
-	add := func(channel string, first uint64, batch ...value.DeadLetter) {
+	junk := record.DeadLetter{Reason: record.Undecodable, Detail: "bad", Origin: "in", Partition: -1, Offset: 1 << 60, Payload: []byte{0xff, 0}}
+	huge := record.DeadLetter{Reason: record.Late, Payload: make([]byte, record.MaxPayloadBytes+1)}
+	add := func(channel string, first uint64, batch ...record.DeadLetter) {
 		expect(t, letters.For(live).Append(t.Context(), channel, first, batch), nil)
 	}
 	add("in", 0, junk)
@@ -100,14 +100,14 @@ func TestDeadLetters(t *testing.T) {
 	expect(t, err, nil)
 	expect(t, len(all), 4)
 	expect(t, all[0].DeadLetter, junk)
-	expect(t, []any{all[0].CutFrom, all[3].CutFrom, len(all[3].Payload)}, []any{0, value.MaxPayloadBytes + 1, value.MaxPayloadBytes})
+	expect(t, []any{all[0].CutFrom, all[3].CutFrom, len(all[3].Payload)}, []any{0, record.MaxPayloadBytes + 1, record.MaxPayloadBytes})
 	rest, _ := letters.Read(t.Context(), all[1].ID, 1)
 	expect(t, rest, all[2:3])
 	latest, _ := letters.Latest(t.Context(), 2)
 	expect(t, latest, []StoredLetter{all[3], all[2]})
 
 	r.Conn.Client.Set(t.Context(), "tidemark:fleet:dead-letters", "in the way", 0)
-	expect(t, fault.IsPermanent(letters.For(live).Append(t.Context(), "out", 1, []value.DeadLetter{junk})), true)
+	expect(t, retry.IsPermanent(letters.For(live).Append(t.Context(), "out", 1, []record.DeadLetter{junk})), true)
 }
 
 func TestLinesStayWholeOnASharedWriter(t *testing.T) {
@@ -146,7 +146,7 @@ func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
 			_, err := s.Write(t.Context(), results, true)
 			expect(t, []error{err, s.Verify(t.Context())}, []error{want, want})
 		}
-		expect(t, letters.Append(t.Context(), "in", results.First, make([]value.DeadLetter, 1)), want)
+		expect(t, letters.Append(t.Context(), "in", results.First, make([]record.DeadLetter, 1)), want)
 	}
 	writeAll(nil)
 	journaled = 1 // as if Redis had lost the entry

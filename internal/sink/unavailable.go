@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -75,7 +76,7 @@ func holdsUnavailable(v value.Value) bool {
 }
 
 // anyUnavailable is the one look that most results get.
-func anyUnavailable(results *value.Results) bool {
+func anyUnavailable(results *record.Results) bool {
 	return slices.ContainsFunc(results.Rows.Values, holdsUnavailable)
 }
 

@@ -19,7 +19,7 @@ func placeholders() []any {
 	one := func(text string) value.Value { return value.Array([]value.Value{value.Text(text)}) }
 	return []any{
 		"__debezium_unavailable_value", "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==", "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565",
-		`{"__debezium_unavailable_value":"__debezium_unavailable_value"}`, record(unavailable, unavailable),
+		`{"__debezium_unavailable_value":"__debezium_unavailable_value"}`, rowOf(unavailable, unavailable),
 		one(unavailable), one("b68a35a7-17ad-35b3-af2a-ae46edb4545a"), perByte(value.Bigint),
 		perByte(func(n int64) value.Value { return value.Float(float64(n)) }),
 		perByte(func(n int64) value.Value { return value.Datetime(value.UnixEpoch + value.Time(n)*value.Day) }),
@@ -35,11 +35,11 @@ func TestAMergedHashKeepsAFieldThatIsUnavailable(t *testing.T) {
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "n": "3", "bio": "second"})
 	for i, placeholder := range placeholders() {
 		write(t, s, "id n bio", at(10+i, "a", 4, placeholder))
-		write(t, s, "", at(10+i, record("id", "b", "bio", placeholder)))
+		write(t, s, "", at(10+i, rowOf("id", "b", "bio", placeholder)))
 		expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "n": "4", "bio": "second"})
 		expect(t, hashAt(t, r.Conn, "stats:b"), fields{"id": "b"})
 	}
-	rows, _ := rejectedRows(t, s, resultsOf("id bio", at(50, "a", record("text", unavailable)), at(50, unavailable, "x")), false)
+	rows, _ := rejectedRows(t, s, resultsOf("id bio", at(50, "a", rowOf("text", unavailable)), at(50, unavailable, "x")), false)
 	expect(t, rows, []int{0, 1})
 	write(t, s, "id n bio", at(60, "a", -1, unavailable))
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{})

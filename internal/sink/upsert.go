@@ -5,9 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -23,7 +24,7 @@ type upsert struct {
 	score      columns
 
 	// The rest belongs to one Write, and is kept for its memory.
-	results     *value.Results
+	results     *record.Results
 	names       texts
 	edits       []edit
 	editByName  map[string]int
@@ -60,7 +61,7 @@ func newUpsert(pipe *pipeline, output string, cfg job.RedisOutput, deleteWhen fu
 }
 
 // Write never stops at a rejected row: the order of upserts does not matter.
-func (u *upsert) Write(ctx context.Context, results *value.Results, _ bool) ([]Rejection, error) {
+func (u *upsert) Write(ctx context.Context, results *record.Results, _ bool) ([]Rejection, error) {
 	u.begin(results)
 	u.chooseEdits()
 	u.settings = append(u.settings[:0], milliseconds(u.cfg.TTL), u.form.stampField, u.changeCap(), u.flags())
@@ -82,7 +83,7 @@ func (u *upsert) Write(ctx context.Context, results *value.Results, _ bool) ([]R
 	return inRowOrder(u.rejections), nil
 }
 
-func (u *upsert) begin(results *value.Results) {
+func (u *upsert) begin(results *record.Results) {
 	u.results, u.rejections = results, nil
 	u.edits, u.editOfRow = u.edits[:0], u.editOfRow[:0]
 	clear(u.editByName)
@@ -155,7 +156,7 @@ func (u *upsert) offer(row int) (int, error) {
 func (u *upsert) deletes(row int) (bool, error) {
 	version := &u.results.Versions[row]
 	u.tombstones = u.tombstones || !isFinal(version)
-	if version.Finality == value.Retracted {
+	if version.Finality == record.Retracted {
 		return true, nil
 	}
 	if u.deleteWhen != nil {
@@ -253,7 +254,7 @@ func (u *upsert) explainProblems() error {
 		case wrongStreamType:
 			u.reject(row, wrongTypeReason(u.cfg.Changes.Stream, "a stream"))
 		case collision:
-			return fault.Permanent(fmt.Errorf("output %s: two partitions both wrote %q for %s, so each holds only part of "+
+			return retry.Permanent(fmt.Errorf("output %s: two partitions both wrote %q for %s, so each holds only part of "+
 				"the result: either the declared partition_key is wrong, as the producer does not partition by it, or the "+
 				"output's id leaves out a grouping column. Remove partition_key (repartition: N scales without it) or "+
 				"complete the id, then run `processor reset` and start the job again",

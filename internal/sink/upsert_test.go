@@ -8,9 +8,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -22,7 +23,7 @@ func TestHashReplacesTheDocument(t *testing.T) {
 	const key = "stats:a%3Ab%25:1970-01-01T00:00:00.0000000Z"
 	r.Conn.Client.HSet(t.Context(), key, "foreign", "1")
 
-	write(t, s, "id end mean tags", at(1, "a:b%", end, 6.0, record("x", 1)))
+	write(t, s, "id end mean tags", at(1, "a:b%", end, 6.0, rowOf("x", 1)))
 	expect(t, hashAt(t, r.Conn, key), fields{"id": "a:b%", "end": "1970-01-01T00:00:00.0000000Z", "mean": "6.0", "tags": `{"x":1}`})
 	write(t, s, "id end mean tags", at(2, "a:b%", end, nil, "t"))
 	write(t, s, "id end mean tags", at(1, "a:b%", end, 7.0, "older"))
@@ -36,7 +37,7 @@ func TestJSONDocument(t *testing.T) {
 	r.Conn.Client.Set(t.Context(), "j:7", "not ours", 0)
 	body := func() string { return r.Conn.Client.Get(t.Context(), "j:7").Val()[len(`{"_stamp":"`)+64:] }
 
-	write(t, s, "id n", at(9, 7, 1).as(value.Provisional, 1, 1))
+	write(t, s, "id n", at(9, 7, 1).as(record.Provisional, 1, 1))
 	expect(t, body(), `","id":7,"n":1,"_final":false}`)
 	write(t, s, "id n", at(9, 7, nil))
 	write(t, s, "id n", at(8, 7, 3))
@@ -50,7 +51,7 @@ func TestMergeKeepsOtherOutputsFields(t *testing.T) {
 	cfg.Merge = true
 	counts, names := NewRedis(r.Conn, "counts", cfg, live, whenNegative), NewRedis(r.Conn, "names", cfg, live, whenNegative)
 
-	write(t, counts, "id n extra", at(9, "a", 1, "x").as(value.Provisional, 1, 1))
+	write(t, counts, "id n extra", at(9, "a", 1, "x").as(record.Provisional, 1, 1))
 	write(t, counts, "id n extra", at(9, "a", 2, nil))
 	write(t, names, "id name", at(1, "a", "pump"))
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "n": "2", "name": "pump"})
@@ -64,7 +65,7 @@ func TestMergeOfVaryingColumnsDoesNotDependOnBatching(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := hashes
 	cfg.Merge = true
-	write(t, NewRedis(r.Conn, "out", cfg, live, nil), "", at(1, record("id", "a", "x", 1)), at(2, record("id", "a", "y", 2)))
+	write(t, NewRedis(r.Conn, "out", cfg, live, nil), "", at(1, rowOf("id", "a", "x", 1)), at(2, rowOf("id", "a", "y", 2)))
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "x": "1", "y": "2"})
 }
 
@@ -83,10 +84,10 @@ func TestDeletedDocumentStaysDeleted(t *testing.T) {
 
 func TestWhichRowStands(t *testing.T) {
 	provisional := func(asOf int, revision uint64) row {
-		return at(10, "a", "provisional").as(value.Provisional, asOf, revision)
+		return at(10, "a", "provisional").as(record.Provisional, asOf, revision)
 	}
-	retracted := func(asOf int, revision uint64) row { return at(10, "a", nil).as(value.Retracted, asOf, revision) }
-	complete, incomplete := at(5, "a", "complete"), at(10, "a", "incomplete").as(value.Incomplete, 5, 0)
+	retracted := func(asOf int, revision uint64) row { return at(10, "a", nil).as(record.Retracted, asOf, revision) }
+	complete, incomplete := at(5, "a", "complete"), at(10, "a", "incomplete").as(record.Incomplete, 5, 0)
 	for name, c := range map[string]struct {
 		first, second row
 		rerun         bool // the second row comes from a later generation
@@ -137,9 +138,9 @@ func TestRejectionsSpareTheirNeighbours(t *testing.T) {
 		wide = append(wide, fmt.Sprint("c", i), i)
 	}
 	rows, reasons := rejectedRows(t, NewRedis(r.Conn, "out", hashes, live, failing), resultsOf("",
-		at(1, record("id", "list")), at(1, record("id", nil)), at(1, record("id", "a", "_ts", 1)), at(1, record("id", "")),
-		at(1, record("id", record())), at(2, record("id", "a", "_stamp", 1)), at(2, record("id", "list")),
-		at(2, record("id", "a", "fail", 1)), at(2, record(append(wide, "id", "a")...)), at(2, record(append(wide[2:], "id", "wide")...)),
+		at(1, rowOf("id", "list")), at(1, rowOf("id", nil)), at(1, rowOf("id", "a", "_ts", 1)), at(1, rowOf("id", "")),
+		at(1, rowOf("id", rowOf())), at(2, rowOf("id", "a", "_stamp", 1)), at(2, rowOf("id", "list")),
+		at(2, rowOf("id", "a", "fail", 1)), at(2, rowOf(append(wide, "id", "a")...)), at(2, rowOf(append(wide[2:], "id", "wide")...)),
 	), true)
 	expect(t, rows, []int{0, 1, 4, 5, 6, 7, 8})
 	expectMention(t, reasons, `"stats:list" holds another type`, "id is null", "type record", "_stamp clashes", "no such cast", "1001 columns")
@@ -154,13 +155,13 @@ func TestOurKeysAreRefused(t *testing.T) {
 		{Type: "hash", Prefix: "p", ID: []string{"id"}, Changes: &job.Changes{Stream: "tidemark:fleet:dead-letters"}},
 	} {
 		_, err := NewRedis(r.Conn, "out", cfg, live, nil).Write(t.Context(), resultsOf("id", at(1, "a")), false)
-		expect(t, fault.IsPermanent(err), true)
+		expect(t, retry.IsPermanent(err), true)
 	}
 	expect(t, len(r.Keys()), 0)
 }
 
 func TestWrongPartitionKeyStopsTheJob(t *testing.T) {
-	for _, finality := range []value.Finality{value.Complete, value.Incomplete} {
+	for _, finality := range []record.Finality{record.Complete, record.Incomplete} {
 		r := redistest.Start(t)
 		writer := live
 		writer.SoleWriter = true
@@ -174,7 +175,7 @@ func TestWrongPartitionKeyStopsTheJob(t *testing.T) {
 		write(t, s, "id", inPartition(2, 256))
 		write(t, s, "id", inPartition(2, 256))
 		_, err := s.Write(t.Context(), resultsOf("id", inPartition(2, 0)), false)
-		expect(t, fault.IsPermanent(err), true)
+		expect(t, retry.IsPermanent(err), true)
 		expectMention(t, err.Error(), "partition_key", "stats:a")
 
 		writer.Owner, writer.Generation = "b", epoch+1

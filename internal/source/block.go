@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/invariants"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -20,7 +21,7 @@ var metadataPaths = [][]string{{format.ArrivalField}, {"PartitionId"}}
 
 var errBadArrival = errors.New("EventEnqueuedUtcTime is not an ISO 8601 datetime")
 
-// block is a piece of a file and the chunks decoded from it, one a lane. It is reused once all are released.
+// block is a piece of a file and the chunks decoded from it, one a partition. It is reused once all are released.
 type block struct {
 	format.Block
 	pass    *pass
@@ -30,7 +31,7 @@ type block struct {
 	err     error
 
 	chunks      []*Chunk
-	spare       []value.Events // memory for chunks, noted before their reader can reslice it
+	spare       []record.Events // memory for chunks, noted before their reader can reslice it
 	byPartition map[int32]*Chunk
 	current     *Chunk // of the last event
 	next        int64  // the lowest offset that the next event may have
@@ -51,9 +52,9 @@ func (b *block) reset() {
 	b.current, b.next, b.partitioned, b.err = nil, 0, false, nil
 }
 
-// add puts an event in the chunk of its lane. A bad event joins the lane of the one before it.
+// add puts an event in the chunk of its partition. A bad event joins the partition of the one before it.
 func (b *block) add(offset int64, payload []byte, row []value.Value, err error) {
-	stamp, partition := value.NoStamp, b.pass.usualPartition
+	stamp, partition := record.NoStamp, b.pass.usualPartition
 	if err == nil {
 		metadata := row[len(row)-len(metadataPaths):]
 		row, partition = row[:len(row)-len(metadata)], 0
@@ -71,9 +72,9 @@ func (b *block) add(offset int64, payload []byte, row []value.Value, err error) 
 	b.next, b.current.Next = offset+1, offset+1
 
 	events := &b.current.Events
-	events.Messages = append(events.Messages, value.Message{})
+	events.Messages = append(events.Messages, record.Message{})
 	message := &events.Messages[len(events.Messages)-1]
-	message.Offset, message.Payload, message.Stamp, message.BrokerStamped = offset, payload, stamp, stamp != value.NoStamp
+	message.Offset, message.Payload, message.Stamp, message.BrokerStamped = offset, payload, stamp, stamp != record.NoStamp
 	if err != nil {
 		message.Err = err
 		return
@@ -93,9 +94,9 @@ func stampOf(v value.Value) (value.Time, error) {
 		return stamp, nil
 	}
 	if v.IsNull() || v.Kind() == value.KindText && v.Text() == "" {
-		return value.NoStamp, nil
+		return record.NoStamp, nil
 	}
-	return value.NoStamp, errBadArrival
+	return record.NoStamp, errBadArrival
 }
 
 // partitionOf reads a PartitionId. Anything but a partition's number is the user's own data, and means 0.
@@ -120,13 +121,13 @@ func (b *block) chunkOf(partition int32) *Chunk {
 	if chunk != nil {
 		return chunk
 	}
-	var reused value.Events
+	var reused record.Events
 	if last := len(b.spare) - 1; last >= 0 {
 		reused, b.spare = b.spare[last], b.spare[:last]
 	}
 	chunk = &Chunk{
-		Partition: value.InputPartition{Input: b.pass.partition, Partition: partition}, End: math.MaxInt64, Release: b.release,
-		Events: value.Events{Messages: reused.Messages[:0], Width: b.pass.width, Values: reused.Values[:0]},
+		Partition: record.InputPartition{Input: b.pass.partition, Partition: partition}, End: math.MaxInt64, Release: b.release,
+		Events: record.Events{Messages: reused.Messages[:0], Width: b.pass.width, Values: reused.Values[:0]},
 	}
 	b.chunks, b.byPartition[partition] = append(b.chunks, chunk), chunk
 	return chunk

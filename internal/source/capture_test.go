@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -36,7 +37,7 @@ func TestACaptureFileIsReadByItsInputsFormat(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Cleanup(files.Close)
-		chunk, err := files.Next(t.Context(), []value.InputPartition{{}}, time.Minute)
+		chunk, err := files.Next(t.Context(), []record.InputPartition{{}}, time.Minute)
 		if err != nil {
 			t.Fatal(err)
 		}

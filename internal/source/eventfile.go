@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"tidemark/internal/format"
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 // eventFile hands out the chunks of one file.
@@ -220,7 +220,7 @@ func (f *eventFile) endPartitions() {
 	slices.Sort(partitions)
 	for _, partition := range slices.Compact(partitions) {
 		f.ready = append(f.ready, &Chunk{
-			Partition: value.InputPartition{Input: f.Input, Partition: partition}, Events: value.Events{Width: f.Width},
+			Partition: record.InputPartition{Input: f.Input, Partition: partition}, Events: record.Events{Width: f.Width},
 			Next: f.ends[partition], End: f.ends[partition], Last: true,
 		})
 	}

@@ -6,9 +6,10 @@ import (
 	"math"
 	"time"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/fields"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -66,8 +67,8 @@ func (f *Files) add(file File) error {
 }
 
 // Partitions lists the partitions of every file. It reads a whole file for that if its first events have a PartitionId.
-func (f *Files) Partitions(ctx context.Context) ([]value.InputPartition, error) {
-	var partitions []value.InputPartition
+func (f *Files) Partitions(ctx context.Context) ([]record.InputPartition, error) {
+	var partitions []record.InputPartition
 	for _, file := range f.files {
 		select {
 		case <-ctx.Done():
@@ -78,22 +79,22 @@ func (f *Files) Partitions(ctx context.Context) ([]value.InputPartition, error) 
 			return nil, file.err
 		}
 		for _, partition := range file.partitions {
-			partitions = append(partitions, value.InputPartition{Input: file.Input, Partition: partition})
+			partitions = append(partitions, record.InputPartition{Input: file.Input, Partition: partition})
 		}
 	}
 	return partitions, nil
 }
 
-// Locate describes a lane, whose end is not known until its Last chunk.
-func (*Files) Locate(context.Context, value.InputPartition, value.Time) (Extent, error) {
+// Locate describes a partition, whose end is not known until its Last chunk.
+func (*Files) Locate(context.Context, record.InputPartition, value.Time) (Extent, error) {
 	return Extent{End: math.MaxInt64}, nil
 }
 
 // Open does nothing: files are read once, from the start.
-func (*Files) Open(value.InputPartition, int64, string) {}
+func (*Files) Open(record.InputPartition, int64, string) {}
 
-// Next gives the next chunk of the file of the first wanted lane, or of any file once those have ended.
-func (f *Files) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*Chunk, error) {
+// Next gives the next chunk of the file of the first wanted partition, or of any file once those have ended.
+func (f *Files) Next(ctx context.Context, wanted []record.InputPartition, wait time.Duration) (*Chunk, error) {
 	for _, partition := range wanted {
 		if file := f.of(partition.Input); file != nil && !file.finished() {
 			return file.next(ctx, wait)
@@ -104,7 +105,7 @@ func (f *Files) Next(ctx context.Context, wanted []value.InputPartition, wait ti
 			return file.next(ctx, wait)
 		}
 	}
-	return nil, fault.Sleep(ctx, wait)
+	return nil, retry.Sleep(ctx, wait)
 }
 
 func (f *Files) of(input int) *eventFile {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -179,7 +180,7 @@ func TestNextPrefersTheWantedFile(t *testing.T) {
 	first := writeFile(t, "a.json", contents)
 	files := openFiles(t, first, writeFile(t, "b.json", contents))
 	for _, input := range []int{1, 0, 0, 1} {
-		chunk, err := files.Next(t.Context(), []value.InputPartition{{Input: input}, {Input: 1 - input}}, time.Minute)
+		chunk, err := files.Next(t.Context(), []record.InputPartition{{Input: input}, {Input: 1 - input}}, time.Minute)
 		if err != nil || chunk.Partition.Input != input {
 			t.Fatal(chunk, err)
 		}

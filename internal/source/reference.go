@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -36,7 +37,7 @@ func ReadReference(path string, settings job.Format) ([]value.Value, error) {
 }
 
 // readRecords gives the contents, the records, which point into them, and the first bad event.
-func readRecords(in *input) (data []byte, records []value.Value, bad *value.Message, err error) {
+func readRecords(in *input) (data []byte, records []value.Value, bad *record.Message, err error) {
 	newReader, err := format.NewFileReaders(in.options, [][]string{{}})
 	if err != nil {
 		return nil, nil, nil, err
@@ -55,7 +56,7 @@ func readRecords(in *input) (data []byte, records []value.Value, bad *value.Mess
 		if err == nil {
 			records = append(records, row[0])
 		} else if bad == nil {
-			bad = &value.Message{Offset: offset, Err: err}
+			bad = &record.Message{Offset: offset, Err: err}
 		}
 	}
 	_, err = newReader().Read(context.Background(), &format.Block{Data: data, Last: true, Memory: new(format.Memory), Emit: keep})

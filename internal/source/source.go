@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -13,15 +14,15 @@ import (
 // Errors that time may cure are retried inside, so any error but the context's stops the job.
 type Log interface {
 	// Partitions lists every partition of the job's inputs as they stand at this moment, never from a cache.
-	Partitions(ctx context.Context) ([]value.InputPartition, error)
-	// Locate describes a lane. From is the arrival time wanted first, or value.Beginning.
-	Locate(ctx context.Context, partition value.InputPartition, from value.Time) (Extent, error)
-	// Open starts reading a lane at an offset. Identity is what Locate gave when the offset was first
+	Partitions(ctx context.Context) ([]record.InputPartition, error)
+	// Locate describes a partition. From is the arrival time wanted first, or value.Beginning.
+	Locate(ctx context.Context, partition record.InputPartition, from value.Time) (Extent, error)
+	// Open starts reading a partition at an offset. Identity is what Locate gave when the offset was first
 	// stored. A recreated topic, or an offset outside the log, makes Next fail with the cause and the way out.
-	Open(partition value.InputPartition, offset int64, identity string)
-	// Next gives the next chunk of the earliest lane in wanted that has one, or nil after waiting that long.
-	// Lanes left out are read ahead by a bounded amount only. A file has a single order, and ignores wanted.
-	Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*Chunk, error)
+	Open(partition record.InputPartition, offset int64, identity string)
+	// Next gives the next chunk of the earliest partition in wanted that has one, or nil after waiting that long.
+	// Partitions left out are read ahead by a bounded amount only. A file has a single order, and ignores wanted.
+	Next(ctx context.Context, wanted []record.InputPartition, wait time.Duration) (*Chunk, error)
 	// Close stops all reading.
 	Close()
 }
@@ -29,9 +30,9 @@ type Log interface {
 // Brokers is what a Log adds when it reads from Kafka.
 type Brokers interface {
 	// Resume is Open for a position whose Epoch is known. Next fails if the log no longer holds what was read.
-	Resume(partition value.InputPartition, offset int64, identity string, epoch Epoch)
-	// TrueEnd gives the offset past all that a lane's real leader holds, replicated and committed or not.
-	TrueEnd(ctx context.Context, partition value.InputPartition) (int64, error)
+	Resume(partition record.InputPartition, offset int64, identity string, epoch Epoch)
+	// TrueEnd gives the offset past all that a partition's real leader holds, replicated and committed or not.
+	TrueEnd(ctx context.Context, partition record.InputPartition) (int64, error)
 	// Throttled reports whether a quota is holding reads back.
 	Throttled() bool
 }
@@ -40,7 +41,7 @@ type Brokers interface {
 // to name another record after an unclean election, but an offset and an epoch together cannot.
 type Epoch int32
 
-// Extent describes a lane at one moment.
+// Extent describes a partition at one moment.
 type Extent struct {
 	Identity string // tells a topic from a recreated one; "" if the broker cannot
 	Start    int64  // the first offset to read
@@ -48,11 +49,11 @@ type Extent struct {
 	Trimmed  bool   // records that were wanted may have been deleted before Start
 }
 
-// Chunk is what one read of a lane gave. A chunk with no messages reports progress past a gap or that
-// the lane is quiet; a quiet lane gives one about twice a second.
+// Chunk is what one read of a partition gave. A chunk with no messages reports progress past a gap or that
+// the partition is quiet; a quiet partition gives one about twice a second.
 type Chunk struct {
-	Partition value.InputPartition
-	Events    value.Events
+	Partition record.InputPartition
+	Events    record.Events
 	Next      int64 // the offset to read next, past aborted records, markers and compaction gaps
 	End       int64 // the offset past the last committed record, so Next >= End means caught up
 	Epoch     Epoch // of every message, and of the record before Next
@@ -60,7 +61,7 @@ type Chunk struct {
 	// QuietAt is our clock just before the broker confirmed that nothing, committed or not, lies at or
 	// past Next. It is set only on a chunk with no messages, and is otherwise 0.
 	QuietAt value.Time
-	// Last marks the final chunk of a file's lane.
+	// Last marks the final chunk of a file's partition.
 	Last bool
 
 	// Release, if set, lets the chunk's memory be reused. Nothing that points into it may be read afterwards.

@@ -104,7 +104,7 @@ func (p *parser) unary() Expr {
 		return p.fields(p.primary())
 	}
 	if sign.key == "-" && p.peek().kind == number {
-		return p.number(sign.Span, "-") // the lowest bigint has no positive twin
+		return p.number(sign.Span, "-") // the lowest bigint has no positive oracle
 	}
 	defer p.resume(p.deeper())
 	return p.operation(sign.Span, sign.key, p.unary())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -36,7 +37,7 @@ func newAnalytic(op *plan.Analytic, out *outlet) *analytic {
 	return a
 }
 
-func (a *analytic) take(_ int, values []value.Value, order *value.RowOrder) {
+func (a *analytic) take(_ int, values []value.Value, order *record.RowOrder) {
 	row := a.reading(values, order)
 	a.put(values...)
 	var failure error
@@ -53,7 +54,7 @@ func (a *analytic) take(_ int, values []value.Value, order *value.RowOrder) {
 	a.finish(*order)
 }
 
-func (c *analyticCall) evaluate(row *plan.Row, order *value.RowOrder) (value.Value, error) {
+func (c *analyticCall) evaluate(row *plan.Row, order *record.RowOrder) (value.Value, error) {
 	candidate := true
 	err := c.key.read(c.Keys, row)
 	if err == nil && c.When != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -44,7 +45,7 @@ func nestedApplies(operators []plan.Operator) map[plan.Operator]int {
 }
 
 // push takes the rows of one message at a time. Of nested APPLYs, the outermost answers for them all.
-func (a *apply) push(rows *value.Batch) {
+func (a *apply) push(rows *record.Batch) {
 	e := a.engine
 	applying := e.applying
 	inner := applying || e.dryRun.active
@@ -68,7 +69,7 @@ func (a *apply) push(rows *value.Batch) {
 }
 
 // bound supposes that every row is kept whole, and that each nested APPLY reads all the values in it.
-func (a *apply) bound(rows *value.Batch) (bytes float64) {
+func (a *apply) bound(rows *record.Batch) (bytes float64) {
 	for _, operand := range a.operands {
 		size := float64(rowSize(rows.Row(operand.row)))
 		if a.op.Of.Column < 0 {
@@ -82,7 +83,7 @@ func (a *apply) bound(rows *value.Batch) (bytes float64) {
 	return bytes
 }
 
-func (a *apply) expand(rows *value.Batch) {
+func (a *apply) expand(rows *record.Batch) {
 	run := &a.engine.dryRun
 	for _, operand := range a.operands {
 		row, order, elements, fields := rows.Row(operand.row), &rows.Orders[operand.row], operand.of.Elements(), operand.of.Fields()
@@ -113,7 +114,7 @@ func (a *apply) operand(row *plan.Row) (value.Value, error) {
 	return of, err
 }
 
-func (a *apply) give(row []value.Value, order value.RowOrder, name, v value.Value) {
+func (a *apply) give(row []value.Value, order record.RowOrder, name, v value.Value) {
 	a.put(row...)
 	a.put(name, v)
 	a.finish(order)

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"tidemark/internal/oracle"
 	"tidemark/internal/plan"
-	"tidemark/internal/twin"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -56,7 +57,7 @@ func benchmarkQuery(b *testing.B, name, query string, output OutputOptions) {
 	rows := 0
 	d := newDriver(b, query, options, func(c *Config) {
 		c.Rules, c.Outputs[0] = Rules{OutOfOrder: 2 * value.Second, LateArrival: value.Minute}, output
-		c.Emit, c.EmitRows = func(_ int, results *value.Results) { rows += results.Rows.Len() }, func() int { return 2048 }
+		c.Emit, c.EmitRows = func(_ int, results *record.Results) { rows += results.Rows.Len() }, func() int { return 2048 }
 	})
 	var names, devices []value.Value
 	for i := range keys {
@@ -65,9 +66,9 @@ func benchmarkQuery(b *testing.B, name, query string, output OutputOptions) {
 	}
 	d.setReferences(map[string][]value.Value{"r": devices})
 	for code := range 2 * len(d.config.Plan.Inputs) {
-		d.engine.Open(value.InputPartition{Input: code / 2, Partition: int32(code % 2)}, false)
+		d.engine.Open(record.InputPartition{Input: code / 2, Partition: int32(code % 2)}, false)
 	}
-	rng, events, tags := rand.New(rand.NewPCG(1, 1)), value.Events{Messages: make([]value.Message, batch)}, value.Array(names[:2])
+	rng, events, tags := rand.New(rand.NewPCG(1, 1)), record.Events{Messages: make([]record.Message, batch)}, value.Array(names[:2])
 	b.ReportAllocs()
 	b.ResetTimer()
 	for n := 0; n < b.N; n += batch {
@@ -75,8 +76,8 @@ func benchmarkQuery(b *testing.B, name, query string, output OutputOptions) {
 		input := d.config.Plan.Inputs[partition.Input]
 		events.Width, events.Values = input.Width, events.Values[:0]
 		for i := range events.Messages {
-			at := twin.Origin + value.Time(n+i)*value.Second/keys
-			events.Messages[i] = value.Message{Offset: int64(n + i), Stamp: at, BrokerStamped: true, Events: 1}
+			at := oracle.Origin + value.Time(n+i)*value.Second/keys
+			events.Messages[i] = record.Message{Offset: int64(n + i), Stamp: at, BrokerStamped: true, Events: 1}
 			for _, path := range input.Paths {
 				v := tags
 				switch path[0] {

@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/suite"
 	"tidemark/internal/value"
 )
@@ -32,8 +33,8 @@ func TestCasesSurviveRestartsAndAnyBatching(t *testing.T) {
 	}
 }
 
-// caseDriver starts an engine on a case, and gives the messages of each lane.
-func caseDriver(t *testing.T, c *suite.Case) (*driver, map[value.InputPartition][]value.Message) {
+// caseDriver starts an engine on a case, and gives the messages of each partition.
+func caseDriver(t *testing.T, c *suite.Case) (*driver, map[record.InputPartition][]record.Message) {
 	options := c.Options
 	options.References = slices.Collect(maps.Keys(c.References))
 	for name := range c.Inputs {
@@ -54,14 +55,14 @@ func caseDriver(t *testing.T, c *suite.Case) (*driver, map[value.InputPartition]
 		}
 	}
 	d.setReferences(references)
-	messages := map[value.InputPartition][]value.Message{}
+	messages := map[record.InputPartition][]record.Message{}
 	for i, input := range d.config.Plan.Inputs {
 		for offset, line := range slices.Collect(bytes.Lines(c.Inputs[input.Alias].Lines)) {
-			event, message := parse(t, line), value.Message{Offset: int64(offset), Stamp: value.NoStamp, Payload: line}
+			event, message := parse(t, line), record.Message{Offset: int64(offset), Stamp: record.NoStamp, Payload: line}
 			if arrival, ok := value.ParseTime(event.At("EventEnqueuedUtcTime").Text()); ok {
 				message.Stamp, message.BrokerStamped = arrival, true
 			}
-			partition := value.InputPartition{Input: i, Partition: int32(event.At("PartitionId").Bigint())}
+			partition := record.InputPartition{Input: i, Partition: int32(event.At("PartitionId").Bigint())}
 			messages[partition] = append(messages[partition], message)
 			d.engine.Open(partition, false)
 		}

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -12,20 +13,20 @@ const (
 	quietMargin = value.Second
 )
 
-// clock is one lane's sense of time.
+// clock is one partition's sense of time.
 type clock struct {
-	partition value.InputPartition
+	partition record.InputPartition
 	stamp     value.Time // of the last message
 	arrival   value.Time // the highest stamp
 	newest    value.Time // the highest timestamp accepted
 	watermark value.Time // never falls; under OVER it is only the floor of the substreams' own
 	quietTo   value.Time // how far quiet alone has moved the watermark
-	trimmed   bool       // the lane's first records are gone, and it has not been heard from yet
+	trimmed   bool       // the partition's first records are gone, and it has not been heard from yet
 }
 
-func newClock(partition value.InputPartition, watermark value.Time, trimmed bool) *clock {
+func newClock(partition record.InputPartition, watermark value.Time, trimmed bool) *clock {
 	return &clock{
-		partition: partition, stamp: value.NoStamp, arrival: value.NoStamp, newest: value.Beginning,
+		partition: partition, stamp: record.NoStamp, arrival: record.NoStamp, newest: value.Beginning,
 		watermark: watermark, quietTo: value.Beginning, trimmed: trimmed,
 	}
 }
@@ -43,20 +44,20 @@ func (c *clock) save(e *state.Encoder) {
 }
 
 func loadClock(d *state.Decoder) *clock {
-	c := &clock{partition: value.InputPartitionOf(uint32(d.Uint())), trimmed: d.Bool()}
+	c := &clock{partition: record.InputPartitionOf(uint32(d.Uint())), trimmed: d.Bool()}
 	for _, t := range c.times() {
 		*t = d.Time()
 	}
 	return c
 }
 
-// arrive notes a message's stamp and gives its arrival time, which may be value.NoStamp.
+// arrive notes a message's stamp and gives its arrival time, which may be record.NoStamp.
 // It refuses a producer's stamp from the future, which must not move anything.
-func (in *input) arrive(c *clock, message *value.Message, now value.Time) (arrival value.Time, ok bool) {
+func (in *input) arrive(c *clock, message *record.Message, now value.Time) (arrival value.Time, ok bool) {
 	config := &in.engine.config
 	arrival = message.Stamp
 	switch {
-	case arrival == value.NoStamp:
+	case arrival == record.NoStamp:
 		if config.Broker {
 			return c.stamp, true
 		}
@@ -89,24 +90,24 @@ func (in *input) arrivalTimestamp(c *clock, arrival value.Time) value.Time {
 }
 
 // applyRules takes an event's own time through the early, late and out-of-order rules.
-// Newest is the highest timestamp of its lane or substream. A reason means that the event is dropped.
-func (in *input) applyRules(c *clock, newest, t, arrival, now value.Time) (value.Time, value.Reason) {
+// Newest is the highest timestamp of its partition or substream. A reason means that the event is dropped.
+func (in *input) applyRules(c *clock, newest, t, arrival, now value.Time) (value.Time, record.Reason) {
 	config := &in.engine.config
 	rules := &config.Rules
-	if arrival != value.NoStamp {
+	if arrival != record.NoStamp {
 		if t-arrival > EarlyLimit {
-			return t, value.Early
+			return t, record.Early
 		}
 		in.stats.Lateness.observe(arrival - t)
 		if arrival-t > rules.LateArrival {
 			if rules.Drop {
-				return t, value.Late
+				return t, record.Late
 			}
 			in.stats.AdjustedLate++
 			t = arrival - rules.LateArrival
 		}
 	} else if config.Broker && t-now > EarlyLimit {
-		return t, value.Early
+		return t, record.Early
 	}
 	in.stats.Disorder.observe(newest - t)
 	if oldest := max(newest-rules.OutOfOrder, c.watermark); t < oldest {
@@ -114,7 +115,7 @@ func (in *input) applyRules(c *clock, newest, t, arrival, now value.Time) (value
 			in.stats.BehindQuiet++
 		}
 		if rules.Drop {
-			return t, value.OutOfOrder
+			return t, record.OutOfOrder
 		}
 		in.stats.AdjustedOutOfOrder++
 		t = oldest
@@ -138,13 +139,13 @@ func (in *input) quiet(c *clock, at value.Time) {
 	}
 }
 
-// firstHeard notes that a trimmed lane's deleted events reached up to about t.
+// firstHeard notes that a trimmed partition's deleted events reached up to about t.
 func (e *Engine) firstHeard(c *clock, t value.Time) {
 	c.trimmed = false
 	e.completeFrom = max(e.completeFrom, t+e.config.Rules.OutOfOrder+e.reach)
 }
 
-// lowestWatermark is the lowest watermark of the input's lanes, or fallback if this task has none.
+// lowestWatermark is the lowest watermark of the input's partitions, or fallback if this task has none.
 func (in *input) lowestWatermark(fallback value.Time) value.Time {
 	lowest, found := value.Never, false
 	for _, c := range in.engine.partitions {

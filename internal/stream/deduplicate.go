@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -21,7 +22,7 @@ func newDeduplicate(op *plan.Deduplicate, out *outlet) *deduplicate {
 	return &deduplicate{outlet: out, op: op, seen: map[string]struct{}{}}
 }
 
-func (u *deduplicate) take(_ int, row []value.Value, order *value.RowOrder) {
+func (u *deduplicate) take(_ int, row []value.Value, order *record.RowOrder) {
 	if err := u.key.read(u.op.Keys, u.reading(row, order)); err != nil {
 		u.fail(row, order, err)
 		return

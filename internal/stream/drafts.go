@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -26,7 +27,7 @@ type drafts struct {
 type shownDraft struct {
 	names    []string
 	row      []value.Value
-	order    value.RowOrder
+	order    record.RowOrder
 	revision uint64
 }
 
@@ -39,7 +40,7 @@ func newDrafts(o *output) *drafts {
 }
 
 // supersede notes a provisional or final row, which takes the place of the last provisional one.
-func (d *drafts) supersede(row []value.Value, order *value.RowOrder) {
+func (d *drafts) supersede(row []value.Value, order *record.RowOrder) {
 	key, round := draftKey{order.Time, order.Offset}, &d.output.engine.draft
 	old := d.shown[key]
 	if old != nil && !d.sameDocument(old, row) {
@@ -71,7 +72,7 @@ func (d *drafts) sameDocument(old *shownDraft, row []value.Value) bool {
 func (d *drafts) retract(key draftKey) {
 	if old := d.shown[key]; old != nil {
 		e := d.output.engine
-		d.output.add(old.names, old.row, &old.order, e.draft.version(e, value.Retracted))
+		d.output.add(old.names, old.row, &old.order, e.draft.version(e, record.Retracted))
 		delete(d.shown, key)
 	}
 }
@@ -96,13 +97,13 @@ func (d *drafts) save(e *state.Encoder) {
 	for _, shown := range d.shown {
 		saveNames(shown.names, e)
 		e.Row(shown.row)
-		e.Place(&shown.order)
+		shown.order.Save(&e.Encoder)
 	}
 }
 
 func (d *drafts) load(from *state.Decoder) {
 	for range from.Len() {
-		shown := &shownDraft{names: loadNames(from), row: from.Row(), order: from.Order()}
+		shown := &shownDraft{names: loadNames(from), row: from.Row(), order: record.LoadRowOrder(&from.Decoder)}
 		if slices.Equal(shown.names, d.output.op.Columns) {
 			shown.names = d.output.op.Columns
 		}

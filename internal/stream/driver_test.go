@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -20,14 +21,14 @@ type driver struct {
 	now        value.Time
 
 	results map[string][]result
-	letters []value.DeadLetter
+	letters []record.DeadLetter
 }
 
 type result struct {
 	fields  []value.Field
 	row     []value.Value
-	order   value.RowOrder
-	version value.ResultVersion
+	order   record.RowOrder
+	version record.ResultVersion
 }
 
 func newDriver(t testing.TB, query string, options plan.Options, adjust func(*Config)) *driver {
@@ -46,7 +47,7 @@ func newDriver(t testing.TB, query string, options plan.Options, adjust func(*Co
 	return d
 }
 
-func (d *driver) collect(output int, results *value.Results) {
+func (d *driver) collect(output int, results *record.Results) {
 	name := d.config.Plan.Outputs[output].Alias
 	position := uint64(0)
 	for _, r := range d.results[name] {
@@ -66,7 +67,7 @@ func (d *driver) collect(output int, results *value.Results) {
 func (d *driver) setReferences(references map[string][]value.Value) {
 	d.references = references
 	for _, reference := range d.config.Plan.References {
-		index, err := d.engine.IndexReference(reference, value.Snapshot{From: value.Beginning, Rows: references[reference.Alias]})
+		index, err := d.engine.IndexReference(reference, record.Snapshot{From: value.Beginning, Rows: references[reference.Alias]})
 		if err != nil {
 			d.t.Fatal(err)
 		}
@@ -74,13 +75,13 @@ func (d *driver) setReferences(references map[string][]value.Value) {
 	}
 }
 
-func (d *driver) decode(partition value.InputPartition, messages []value.Message) value.Events {
+func (d *driver) decode(partition record.InputPartition, messages []record.Message) record.Events {
 	input := d.config.Plan.Inputs[partition.Input]
 	newDecoder, err := format.New(format.Options{Name: "json"}, input.Paths)
 	if err != nil {
 		d.t.Fatal(err)
 	}
-	events := value.Events{Messages: messages, Width: input.Width}
+	events := record.Events{Messages: messages, Width: input.Width}
 	if err := newDecoder().Decode(context.Background(), &events); err != nil {
 		d.t.Fatal(err)
 	}
@@ -88,7 +89,7 @@ func (d *driver) decode(partition value.InputPartition, messages []value.Message
 }
 
 // feed spoils the payloads afterwards, as a reused fetch buffer would.
-func (d *driver) feed(partition value.InputPartition, messages ...value.Message) {
+func (d *driver) feed(partition record.InputPartition, messages ...record.Message) {
 	messages = slices.Clone(messages)
 	for i := range messages {
 		messages[i].Payload = slices.Clone(messages[i].Payload)

@@ -12,6 +12,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -55,7 +56,7 @@ type Config struct {
 	From, To value.Time      // only rows with From <= time <= To are emitted
 
 	// Emit receives rows during Flush, and earlier when EmitRows() of them are waiting.
-	Emit     func(output int, results *value.Results)
+	Emit     func(output int, results *record.Results)
 	EmitRows func() int
 	// Pulse, if set, is called every few hundred rows, however few of them reach an output. It may call Stats.
 	// It and Emit may panic to cut a long call short, after which the engine must be fed no more.
@@ -105,7 +106,7 @@ type Engine struct {
 	nestedApplies map[plan.Operator]int
 }
 
-// New makes an engine with no lanes and no state.
+// New makes an engine with no partitions and no state.
 func New(config Config) *Engine {
 	e := &Engine{
 		config: config, frontier: value.Never, completeFrom: value.Beginning,
@@ -143,35 +144,35 @@ func (e *Engine) buildOperators() {
 	}
 }
 
-// Open adds a lane, which holds time back until it is heard from. Trimmed says that its first records are gone.
-func (e *Engine) Open(partition value.InputPartition, trimmed bool) {
+// Open adds a partition, which holds time back until it is heard from. Trimmed says that its first records are gone.
+func (e *Engine) Open(partition record.InputPartition, trimmed bool) {
 	if e.clockOf(partition) == nil {
 		e.partitions = append(e.partitions, newClock(partition, e.inputs[partition.Input].watermark, trimmed))
 	}
 }
 
-// Feed takes the next events of an open lane, and may overwrite their values. Now is the clock
+// Feed takes the next events of an open partition, and may overwrite their values. Now is the clock
 // reading for them: their processing time, and the measure of a stamp from the future.
-func (e *Engine) Feed(partition value.InputPartition, events value.Events, now value.Time) {
+func (e *Engine) Feed(partition record.InputPartition, events record.Events, now value.Time) {
 	e.keys.renew(now)
 	e.letters.feeding(partition, events.Messages)
 	e.inputs[partition.Input].feed(e.clockOf(partition), events, now)
 	e.letters.feeding(partition, nil)
 }
 
-// Quiet reports that the lane was confirmed to have nothing more to read at that moment.
-func (e *Engine) Quiet(partition value.InputPartition, at value.Time) {
+// Quiet reports that the partition was confirmed to have nothing more to read at that moment.
+func (e *Engine) Quiet(partition record.InputPartition, at value.Time) {
 	e.inputs[partition.Input].quiet(e.clockOf(partition), at)
 }
 
-// Finish ends a lane. When all have ended, Advance closes every window.
-func (e *Engine) Finish(partition value.InputPartition) {
+// Finish ends a partition. When all have ended, Advance closes every window.
+func (e *Engine) Finish(partition record.InputPartition) {
 	c := e.clockOf(partition)
 	e.frontier = min(e.frontier, c.watermark)
 	c.watermark = value.Never
 }
 
-// Advance passes the lanes' watermarks through the plan.
+// Advance passes the partitions' watermarks through the plan.
 func (e *Engine) Advance() {
 	lowest := e.Watermark()
 	for _, in := range e.inputs {
@@ -210,7 +211,7 @@ func (e *Engine) Waiting() bool {
 	return len(e.letters.waiting)+len(e.keys.fresh) > 0
 }
 
-// Watermark is the lowest of the lanes' watermarks.
+// Watermark is the lowest of the partitions' watermarks.
 func (e *Engine) Watermark() value.Time {
 	if len(e.partitions) == 0 {
 		return value.Beginning
@@ -222,17 +223,17 @@ func (e *Engine) Watermark() value.Time {
 	return lowest
 }
 
-// Frontier is the time from which results are incomplete because a lane ended, or value.Never.
+// Frontier is the time from which results are incomplete because a partition ended, or value.Never.
 func (e *Engine) Frontier() value.Time { return e.frontier }
 
-// PartitionTimes gives a lane's watermark, and how far in time its reading has come. The two differ when
+// PartitionTimes gives a partition's watermark, and how far in time its reading has come. The two differ when
 // no rule ties the watermark to the events.
-func (e *Engine) PartitionTimes(partition value.InputPartition) (watermark, progress value.Time) {
+func (e *Engine) PartitionTimes(partition record.InputPartition) (watermark, progress value.Time) {
 	c := e.clockOf(partition)
 	return c.watermark, max(c.watermark, c.newest-e.config.Rules.OutOfOrder)
 }
 
-func (e *Engine) clockOf(partition value.InputPartition) *clock {
+func (e *Engine) clockOf(partition record.InputPartition) *clock {
 	for _, c := range e.partitions {
 		if c.partition == partition {
 			return c

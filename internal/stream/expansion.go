@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -17,7 +18,7 @@ const (
 
 const (
 	valueBytes = int(unsafe.Sizeof(value.Value{}))
-	placeBytes = int(unsafe.Sizeof(value.RowOrder{}))
+	placeBytes = int(unsafe.Sizeof(record.RowOrder{}))
 )
 
 var (
@@ -45,7 +46,7 @@ type origin struct {
 	window    value.Time
 }
 
-func originOf(order *value.RowOrder) origin {
+func originOf(order *record.RowOrder) origin {
 	if order.Arrival == 0 {
 		return origin{order.Offset, order.Partition, order.Time}
 	}
@@ -68,7 +69,7 @@ func (x *expansion) turnTo(message origin) {
 // admit reports whether the rows that expand would give are within the limits, and if not, makes the message's
 // one dead letter. Bound is at least their bytes. Where that is too much, a dry run finds the true cost, since
 // most of it is usually in columns that the next step drops.
-func (x *expansion) admit(o *outlet, row []value.Value, order *value.RowOrder, bound float64, expand func()) bool {
+func (x *expansion) admit(o *outlet, row []value.Value, order *record.RowOrder, bound float64, expand func()) bool {
 	if x.turnTo(originOf(order)); x.excess() != nil {
 		return false
 	}
@@ -110,7 +111,7 @@ func (a *apply) next() *outlet         { return a.outlet }
 func (u *unionBranch) next() *outlet   { return u.outlet }
 func (j *referenceJoin) next() *outlet { return j.outlet }
 
-func (run *dryRun) push(targets []port, rows *value.Batch) {
+func (run *dryRun) push(targets []port, rows *record.Batch) {
 	for _, target := range targets {
 		if _, passes := target.(stateless); passes && !run.over {
 			target.push(rows)
@@ -124,7 +125,7 @@ func (run *dryRun) push(targets []port, rows *value.Batch) {
 }
 
 // keptBytes is the most that a port keeps of a row.
-func keptBytes(target port, row []value.Value, order *value.RowOrder) int {
+func keptBytes(target port, row []value.Value, order *record.RowOrder) int {
 	switch target := target.(type) {
 	case *hopping:
 		return target.keptBytes(row, order)
@@ -141,7 +142,7 @@ func keptBytes(target port, row []value.Value, order *value.RowOrder) int {
 }
 
 // keptBytes counts a row's key, and its arguments to the aggregates that grow.
-func (g *grouping) keptBytes(row []value.Value, order *value.RowOrder) int {
+func (g *grouping) keptBytes(row []value.Value, order *record.RowOrder) int {
 	if !g.read(row, order, 0) {
 		return 0
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -28,7 +29,7 @@ func TestMessageThatExpandsTooFarIsOneDeadLetterAndGivesNoRow(t *testing.T) {
 			d := newDriver(t, c.query, options, func(c *Config) { c.Outputs[0].Ordered = true })
 			d.setReferences(map[string][]value.Value{"r": append(slices.Repeat([]value.Value{parse(t, []byte(`{"n":2}`))}, 1000), parse(t, []byte(`{"n":1}`)))})
 			d.engine.Open(first, false)
-			d.feed(first, value.Message{Stamp: at(1), Payload: []byte(c.payload)}, value.Message{Offset: 1, Stamp: at(2), Payload: []byte(`{"v":[1],"s":"y"}`)})
+			d.feed(first, record.Message{Stamp: at(1), Payload: []byte(c.payload)}, record.Message{Offset: 1, Stamp: at(2), Payload: []byte(`{"v":[1],"s":"y"}`)})
 			d.finish()
 			rows := d.results["o"]
 			if len(rows) != 1 || rows[0].row[0].String() != "1" && rows[0].row[0].Text() != "y" {
@@ -43,7 +44,7 @@ func TestMessageThatExpandsTooFarIsOneDeadLetterAndGivesNoRow(t *testing.T) {
 
 func TestLargeArrayWhoseRowsAreSmallIsExpandedWholeAndCountedOnce(t *testing.T) {
 	d := start(t, "SELECT SUM(GetArrayLength(a.v) / x.ArrayValue) AS n INTO o FROM a CROSS APPLY GetArrayElements(a.v) AS x GROUP BY Tumbling(second, 10)", Rules{}, first)
-	d.feed(first, value.Message{Stamp: at(1), Payload: []byte(`{"v":[0,` + arrayOf(99_999, "100000")[1:] + "}")}, event(1, 11))
+	d.feed(first, record.Message{Stamp: at(1), Payload: []byte(`{"v":[0,` + arrayOf(99_999, "100000")[1:] + "}")}, event(1, 11))
 	d.expect("o", "10:99999")
 	applied := slices.IndexFunc(d.config.Plan.Operators, func(op plan.Operator) bool { _, is := op.(*plan.Apply); return is })
 	if rows := d.engine.Stats().Operators[applied].Rows; len(d.letters) != 1 || rows != 100_000 {
@@ -56,14 +57,14 @@ func TestLargeValuesLeaveBeforeABatchIsFull(t *testing.T) {
 	d, before, most := start(t, "SELECT SPACE(n) AS s INTO o FROM a", Rules{}), liveHeap(), 0
 	rows := 0
 	d.config.Outputs[0].Ordered, d.config.EmitRows = false, func() int { return 1000 }
-	d.config.Emit = func(_ int, results *value.Results) {
+	d.config.Emit = func(_ int, results *record.Results) {
 		rows, most = rows+results.Rows.Len(), max(most, liveHeap()-before)
 	}
 	d.engine = New(d.config)
 	d.engine.Open(first, false)
-	var messages []value.Message
+	var messages []record.Message
 	for offset := range int64(events) {
-		messages = append(messages, value.Message{Offset: offset, Stamp: at(0), Payload: []byte(`{"n":500000}`)})
+		messages = append(messages, record.Message{Offset: offset, Stamp: at(0), Payload: []byte(`{"n":500000}`)})
 	}
 	d.feed(first, messages...)
 	if d.flush(); rows != events || most > 16<<20 {
@@ -73,7 +74,7 @@ func TestLargeValuesLeaveBeforeABatchIsFull(t *testing.T) {
 
 func TestFunctionsMakeOnlySoMuchOfOneMessage(t *testing.T) {
 	d := start(t, "SELECT SPACE(n) AS s INTO o FROM a", Rules{}, first)
-	d.feed(first, value.Message{Stamp: at(0), Payload: []byte(arrayOf(20, `{"n":10000000}`))}, value.Message{Offset: 1, Stamp: at(0), Payload: []byte(`{"n":1}`)})
+	d.feed(first, record.Message{Stamp: at(0), Payload: []byte(arrayOf(20, `{"n":10000000}`))}, record.Message{Offset: 1, Stamp: at(0), Payload: []byte(`{"n":1}`)})
 	if d.finish(); len(d.results["o"]) != 8 || len(d.letters) != 13 {
 		t.Errorf("%d rows and %d dead letters", len(d.results["o"]), len(d.letters))
 	}
@@ -93,14 +94,14 @@ func TestStreamJoinHoldsFewOfItsRowsAtOnce(t *testing.T) {
 	}{"over time": {spread, 12 << 20, false}, "one large event": {slices.Concat([]string{long}, spread[1:], []string{strings.Replace(long, at(0).String(), at(1200).String(), 1)}), 16 << 20, false}, "at one instant": {slices.Repeat(together, 3), 96 << 20, true}} {
 		d, before, most, emits := start(t, query, Rules{LateArrival: value.Never}), liveHeap(), 0, 0
 		d.config.EmitRows = func() int { return 1000 }
-		d.config.Emit = func(int, *value.Results) {
+		d.config.Emit = func(int, *record.Results) {
 			if emits++; emits%256 == 1 {
 				most = max(most, liveHeap()-before)
 			}
 		}
 		d.engine = New(d.config)
 		d.engine.Open(first, false)
-		d.feed(first, value.Message{Stamp: at(1200), Payload: []byte("[" + strings.Join(c.events, ",") + "]")})
+		d.feed(first, record.Message{Stamp: at(1200), Payload: []byte("[" + strings.Join(c.events, ",") + "]")})
 		if d.finish(); most > c.bytes || len(d.letters) > 0 != c.setAside {
 			t.Errorf("%s: held %d bytes, and gave %d dead letters", name, most, len(d.letters))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -28,7 +29,7 @@ func newGraph(e *Engine) *graph {
 		if !e.runs(op) {
 			continue
 		}
-		out := &outlet{engine: e, stats: &e.stats.Operators[index], rows: value.Batch{Width: op.Base().Width}}
+		out := &outlet{engine: e, stats: &e.stats.Operators[index], rows: record.Batch{Width: op.Base().Width}}
 		outlets[op] = out
 		e.sampleKeys(op, out)
 		ports, state := g.build(op, out)

@@ -4,6 +4,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -34,7 +35,7 @@ func newGrouping(op *plan.Window, out *outlet) grouping {
 }
 
 // read sets key and prepares the pool for staged row n, or sets the row aside and reports false.
-func (g *grouping) read(values []value.Value, order *value.RowOrder, n int) bool {
+func (g *grouping) read(values []value.Value, order *record.RowOrder, n int) bool {
 	row := g.reading(values, order)
 	err := g.key.read(g.op.Keys, row)
 	if err == nil {
@@ -100,11 +101,11 @@ func (g *grouping) give(key string, spelled spelling, end value.Time, result fun
 	g.finish(order)
 }
 
-func (g *grouping) orderOf(key string, end value.Time) value.RowOrder {
-	partition := value.InputPartition{Partition: g.engine.config.Partition}
+func (g *grouping) orderOf(key string, end value.Time) record.RowOrder {
+	partition := record.InputPartition{Partition: g.engine.config.Partition}
 	hash := xxh3.HashString(key)
 	if g.salt != "" {
 		hash += 31 * xxh3.HashString(g.salt)
 	}
-	return value.RowOrder{Time: end, Offset: int64(hash >> 1), Partition: partition.Code()}
+	return record.RowOrder{Time: end, Offset: int64(hash >> 1), Partition: partition.Code()}
 }

@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -12,7 +13,7 @@ import (
 // history is what one analytic function remembers of one partition.
 type history interface {
 	// observe gives the function's value for a row, and remembers the row if it is a candidate.
-	observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error)
+	observe(c *analyticCall, row *plan.Row, order *record.RowOrder, candidate bool) (value.Value, error)
 	// merge takes over an older history of the same function.
 	merge(c *analyticCall, older history)
 	release(c *analyticCall)
@@ -37,7 +38,7 @@ func (c *analyticCall) newHistory() history {
 // lagHistory holds the last few candidates, for LAG and LAST.
 type lagHistory struct{ recent queue[timer[value.Value]] }
 
-func (h *lagHistory) observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
+func (h *lagHistory) observe(c *analyticCall, row *plan.Row, order *record.RowOrder, candidate bool) (value.Value, error) {
 	back := max(c.Offset, 1)
 	result, found := value.Null, h.recent.len() == back && h.recent.at(0).at >= order.Time-c.Duration
 	if found {
@@ -87,7 +88,7 @@ func (h *lagHistory) load(_ *analyticCall, d *state.Decoder) {
 // firstHistory holds the end of the last interval that had a candidate.
 type firstHistory struct{ interval value.Time }
 
-func (h *firstHistory) observe(c *analyticCall, _ *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
+func (h *firstHistory) observe(c *analyticCall, _ *plan.Row, order *record.RowOrder, candidate bool) (value.Value, error) {
 	t := order.Time
 	if c.IncludesStart {
 		t += value.Tick
@@ -110,7 +111,7 @@ func (h *firstHistory) load(_ *analyticCall, d *state.Decoder) { h.interval = d.
 // aggregateHistory holds the candidates within the duration.
 type aggregateHistory struct{ span span }
 
-func (h *aggregateHistory) observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
+func (h *aggregateHistory) observe(c *analyticCall, row *plan.Row, order *record.RowOrder, candidate bool) (value.Value, error) {
 	h.span.evict(c.pool, order.Time-c.Duration-value.Tick)
 	if candidate {
 		if err := c.pool.prepare(row, 0); err != nil {
@@ -136,7 +137,7 @@ func (h *aggregateHistory) load(c *analyticCall, d *state.Decoder) {
 // anomalyHistory holds a detector's model.
 type anomalyHistory struct{ detector function.Detector }
 
-func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, order *value.RowOrder, candidate bool) (value.Value, error) {
+func (h anomalyHistory) observe(c *analyticCall, row *plan.Row, order *record.RowOrder, candidate bool) (value.Value, error) {
 	if !candidate {
 		return value.Null, nil
 	}

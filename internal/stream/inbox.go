@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"slices"
 
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
-// inbox unpacks shipments at a receiver.
+// inbox unpacks shuffle batches at a receiver.
 type inbox struct {
 	engine     *Engine
 	shuffles   []*outlet
-	expected   map[value.InputPartition]int64 // the next offset of each sender that has been heard from
+	expected   map[record.InputPartition]int64 // the next offset of each sender that has been heard from
 	unfinished []*unfinishedShuffleBatch
 	entries    state.Decoder
 }
@@ -25,7 +26,9 @@ type unfinishedShuffleBatch struct {
 	body   []byte
 }
 
-func newInbox(e *Engine) *inbox { return &inbox{engine: e, expected: map[value.InputPartition]int64{}} }
+func newInbox(e *Engine) *inbox {
+	return &inbox{engine: e, expected: map[record.InputPartition]int64{}}
+}
 
 func (box *inbox) advance(watermark value.Time) {
 	for _, out := range box.shuffles {
@@ -35,7 +38,7 @@ func (box *inbox) advance(watermark value.Time) {
 
 // Receive takes the next messages of a receiver's partition of the internal topic. After an error the
 // engine must not be used.
-func (e *Engine) Receive(messages []value.Message) error {
+func (e *Engine) Receive(messages []record.Message) error {
 	for i := range messages {
 		d := value.Decoder{Bytes: messages[i].Payload}
 		header := loadFragment(&d)
@@ -54,7 +57,7 @@ func (e *Engine) Receive(messages []value.Message) error {
 	return nil
 }
 
-// assemble adds a piece to its shipment, and gives the shipment once it is whole.
+// assemble adds a piece to its shuffle batch, and gives the shuffle batch once it is whole.
 func (box *inbox) assemble(header fragment, piece []byte) (body []byte, whole bool) {
 	if header.pieces == 1 {
 		return piece, true
@@ -116,7 +119,7 @@ func (box *inbox) unpack(body []byte, expected int64, floor value.Time) {
 			out.targets[0].(*hopping).mergeSaved(max(d.Time(), floor), d)
 			continue
 		}
-		if order, row := d.Order(), d.Row(); order.Offset >= expected && d.Err() == nil {
+		if order, row := record.LoadRowOrder(&d.Decoder), d.Row(); order.Offset >= expected && d.Err() == nil {
 			order.MoveTo(max(order.Time, floor))
 			out.put(row...)
 			out.finish(order)
@@ -139,7 +142,7 @@ func (box *inbox) save(e *value.Encoder) {
 
 func (box *inbox) load(d *value.Decoder) {
 	for range d.Len() {
-		partition := value.InputPartitionOf(uint32(d.Uint()))
+		partition := record.InputPartitionOf(uint32(d.Uint()))
 		box.expected[partition] = d.Int()
 	}
 	for range d.Len() {

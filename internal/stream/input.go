@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -18,14 +19,14 @@ type input struct {
 	stats     *InputStats
 	watermark value.Time // the last one passed on
 	row       plan.Row
-	orders    []value.RowOrder
+	orders    []record.RowOrder
 	times     value.TimeParser
 }
 
 // feed stamps the events and passes on those that are kept, moving them up over the others in place.
-func (in *input) feed(c *clock, events value.Events, now value.Time) {
+func (in *input) feed(c *clock, events record.Events, now value.Time) {
 	width, unread := events.Width, events.Values
-	kept := value.Batch{Width: width, Values: unread[:0], Orders: in.orders[:0]}
+	kept := record.Batch{Width: width, Values: unread[:0], Orders: in.orders[:0]}
 	for i := range events.Messages {
 		message := &events.Messages[i]
 		rows := unread[:int(message.Events)*width]
@@ -34,8 +35,8 @@ func (in *input) feed(c *clock, events value.Events, now value.Time) {
 		if !ok {
 			continue
 		}
-		order := value.RowOrder{Arrival: c.arrival, Offset: message.Offset, Partition: c.partition.Code()}
-		if c.arrival == value.NoStamp {
+		order := record.RowOrder{Arrival: c.arrival, Offset: message.Offset, Partition: c.partition.Code()}
+		if c.arrival == record.NoStamp {
 			// With nothing to say when they came, events keep their order in the file.
 			order.Arrival = 1 + value.Time(message.Offset)
 		}
@@ -61,7 +62,7 @@ func (in *input) feed(c *clock, events value.Events, now value.Time) {
 	in.orders = kept.Orders
 }
 
-func (in *input) pass(rows *value.Batch) {
+func (in *input) pass(rows *record.Batch) {
 	if in.engine.substreams != nil {
 		in.engine.substreams.push(in.index, rows)
 	} else {
@@ -70,7 +71,7 @@ func (in *input) pass(rows *value.Batch) {
 }
 
 // admit counts a message and gives its arrival time, or sets the whole of it aside.
-func (in *input) admit(c *clock, message *value.Message, now value.Time) (arrival value.Time, ok bool) {
+func (in *input) admit(c *clock, message *record.Message, now value.Time) (arrival value.Time, ok bool) {
 	in.stats.Messages++
 	in.stats.Events += uint64(message.Events)
 	in.stats.Bytes += uint64(len(message.Payload))
@@ -79,22 +80,22 @@ func (in *input) admit(c *clock, message *value.Message, now value.Time) (arriva
 	case message.Tombstone:
 		in.stats.Tombstones++
 	case !ok:
-		in.setAside(c, message, value.Early, fmt.Sprintf("the record is stamped %s, over 5 minutes ahead of our clock", arrival))
+		in.setAside(c, message, record.Early, fmt.Sprintf("the record is stamped %s, over 5 minutes ahead of our clock", arrival))
 	case message.Err != nil:
-		in.setAside(c, message, value.Undecodable, message.Err.Error())
+		in.setAside(c, message, record.Undecodable, message.Err.Error())
 	}
 	return arrival, ok
 }
 
 // stamp gives an event its time, or sets it aside and reports false.
-func (in *input) stamp(c *clock, row []value.Value, message *value.Message, order *value.RowOrder, arrival, now value.Time) bool {
+func (in *input) stamp(c *clock, row []value.Value, message *record.Message, order *record.RowOrder, arrival, now value.Time) bool {
 	if in.op.Complete != nil {
 		if err := in.op.Complete(row); err != nil {
-			return in.setAside(c, message, value.Undecodable, err.Error())
+			return in.setAside(c, message, record.Undecodable, err.Error())
 		}
 	}
 	if err := castDeclared(row, in.op.Declared); err != nil {
-		return in.setAside(c, message, value.Undecodable, err.Error())
+		return in.setAside(c, message, record.Undecodable, err.Error())
 	}
 	if in.op.TimestampBy == nil {
 		order.Time = in.arrivalTimestamp(c, arrival)
@@ -103,17 +104,17 @@ func (in *input) stamp(c *clock, row []value.Value, message *value.Message, orde
 	in.row.Values = row
 	own, err := in.ownTime()
 	if err != nil {
-		return in.setAside(c, message, value.NoTimestamp, err.Error())
+		return in.setAside(c, message, record.NoTimestamp, err.Error())
 	}
 	newest := &c.newest
 	if in.engine.substreams != nil {
 		if newest, err = in.engine.substreams.find(c, in.op.Over, &in.row); err != nil {
-			return in.setAside(c, message, value.NoTimestamp, err.Error())
+			return in.setAside(c, message, record.NoTimestamp, err.Error())
 		}
 	}
 	order.Time = own
 	if rules := &in.engine.config.Rules; !rules.Off {
-		var reason value.Reason
+		var reason record.Reason
 		if order.Time, reason = in.applyRules(c, *newest, own, arrival, now); reason != "" {
 			return in.setAside(c, message, reason, explainDrop(reason, own, arrival, max(*newest-rules.OutOfOrder, c.watermark)))
 		}
@@ -194,13 +195,13 @@ func epochSpan(v value.Value) string {
 	}
 }
 
-func explainDrop(reason value.Reason, own, arrival, oldest value.Time) string {
+func explainDrop(reason record.Reason, own, arrival, oldest value.Time) string {
 	switch {
-	case reason == value.OutOfOrder:
+	case reason == record.OutOfOrder:
 		return fmt.Sprintf("its time %s is before the watermark %s (out_of_order)", own, oldest)
-	case reason == value.Late:
+	case reason == record.Late:
 		return fmt.Sprintf("its time %s is too long before its arrival at %s (late_arrival)", own, arrival)
-	case arrival == value.NoStamp:
+	case arrival == record.NoStamp:
 		return fmt.Sprintf("its time %s is over 5 minutes ahead of our clock", own)
 	default:
 		return fmt.Sprintf("its time %s is over 5 minutes after its arrival at %s", own, arrival)
@@ -231,9 +232,9 @@ func castColumn(v value.Value, column *plan.Declared) (value.Value, error) {
 }
 
 // setAside makes a dead letter of a message. It returns false, for "not kept".
-func (in *input) setAside(c *clock, message *value.Message, reason value.Reason, detail string) bool {
+func (in *input) setAside(c *clock, message *record.Message, reason record.Reason, detail string) bool {
 	in.stats.SetAside[reasonIndex(reason)]++
-	in.engine.letters.add(value.DeadLetter{
+	in.engine.letters.add(record.DeadLetter{
 		Reason: reason, Detail: detail, Origin: in.op.Alias,
 		Partition: c.partition.Partition, Offset: message.Offset, Payload: message.Payload,
 	})

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -14,14 +15,14 @@ const sharedBytes = 256
 
 // intake gathers the rows of one side of a sorter, in the order that they came, until they are needed.
 type intake struct {
-	rows        value.Batch
+	rows        record.Batch
 	first, last value.Time
 	arena       value.Arena
 	contents    int // the bytes that the rows point to
 	order, ends []int32
 }
 
-func (in *intake) add(rows *value.Batch) {
+func (in *intake) add(rows *record.Batch) {
 	if in.rows.Len() == 0 {
 		in.rows.Width, in.first, in.last = rows.Width, value.Never, value.Beginning
 	}
@@ -48,9 +49,9 @@ func (in *intake) earliest() value.Time {
 }
 
 // drain gives the rows in order, in memory of their own.
-func (in *intake) drain() value.Batch {
+func (in *intake) drain() record.Batch {
 	in.sort()
-	sorted := value.Batch{Width: in.rows.Width, Values: make([]value.Value, 0, len(in.rows.Values)), Orders: make([]value.RowOrder, 0, in.rows.Len())}
+	sorted := record.Batch{Width: in.rows.Width, Values: make([]value.Value, 0, len(in.rows.Values)), Orders: make([]record.RowOrder, 0, in.rows.Len())}
 	for _, i := range in.order {
 		sorted.Append(in.rows.Row(int(i)), in.rows.Orders[i])
 	}

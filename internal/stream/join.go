@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -34,7 +35,7 @@ type joinSide struct {
 
 type waitingRow struct {
 	values  []value.Value
-	order   value.RowOrder
+	order   record.RowOrder
 	bucket  *bucket // nil for a NULL key
 	next    int     // the number of the bucket's next row on this side
 	matched bool
@@ -55,7 +56,7 @@ func newJoin(op *plan.Join, out *outlet) *join {
 
 func (s *joinSide) row(number int) *waitingRow { return s.waiting.at(number - s.gone) }
 
-func (j *join) readKey(side int, values []value.Value, order *value.RowOrder) error {
+func (j *join) readKey(side int, values []value.Value, order *record.RowOrder) error {
 	keys := j.on.LeftKeys
 	if side == rightSide {
 		keys = j.on.RightKeys
@@ -63,7 +64,7 @@ func (j *join) readKey(side int, values []value.Value, order *value.RowOrder) er
 	return j.key.read(keys, j.reading(values, order))
 }
 
-func (j *join) take(side int, values []value.Value, order *value.RowOrder) {
+func (j *join) take(side int, values []value.Value, order *record.RowOrder) {
 	if err := j.readKey(side, values, order); err != nil {
 		j.fail(values, order, err)
 		return
@@ -180,7 +181,7 @@ func (j *join) save(w state.Writer) {
 				}
 				e := w.Item(key)
 				e.Row(row.values)
-				e.Place(&row.order)
+				row.order.Save(&e.Encoder)
 				e.Bool(row.matched)
 				if e.Bool(row.bucket != nil); row.bucket != nil {
 					e.Text(key)
@@ -197,7 +198,7 @@ func (j *join) load(r state.Reader) {
 	for side := range sides {
 		rows := sides[side].waiting.all()
 		for d := range r.List() {
-			row := waitingRow{values: d.Rows(side, 1), order: d.Order(), matched: d.Bool()}
+			row := waitingRow{values: d.Rows(side, 1), order: record.LoadRowOrder(&d.Decoder), matched: d.Bool()}
 			if keyed := d.Bool(); keyed {
 				row.bucket = &bucket{key: string(d.Blob())}
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -30,9 +31,9 @@ func TestHowAKeyIsSpelledChangesNoResult(t *testing.T) {
 }
 
 // keyedAt makes an event for each key, a second apart from second 1 on.
-func keyedAt(keys ...string) (events []value.Message) {
+func keyedAt(keys ...string) (events []record.Message) {
 	for i, k := range keys {
-		events = append(events, value.Message{Offset: int64(i), Stamp: at(i + 1), Payload: fmt.Appendf(nil, `{"k":%s,"ts":%q}`, k, at(i+1))})
+		events = append(events, record.Message{Offset: int64(i), Stamp: at(i + 1), Payload: fmt.Appendf(nil, `{"k":%s,"ts":%q}`, k, at(i+1))})
 	}
 	return events
 }
@@ -124,7 +125,7 @@ func TestNumbersInTextGetOneNotice(t *testing.T) {
 	} {
 		d := start(t, query, Rules{}, first)
 		for offset := range int64(2) {
-			d.feed(first, value.Message{Offset: offset, Stamp: at(1), Payload: []byte(`{"x":"8","y":"12","word":"e","day":"2026-01-01"}`)})
+			d.feed(first, record.Message{Offset: offset, Stamp: at(1), Payload: []byte(`{"x":"8","y":"12","word":"e","day":"2026-01-01"}`)})
 		}
 		notices := strings.Join(d.engine.Notices(), "\n")
 		if len(d.engine.Notices()) != want || strings.Count(notices, "CAST(x AS float) and CAST(y AS float)") != want {
@@ -139,7 +140,7 @@ func TestKeysAndHeadersThatAreNotTextStayApart(t *testing.T) {
 		d := start(t, "SELECT "+read+" AS k, BytesToBigint("+read+") AS n FROM a GROUP BY "+read+", Tumbling(second, 10)", Rules{}, first)
 		for i, raw := range []string{"\x00\x00\x01\xf4", "\x00\x00\x01\xf5", "\x00\x00\x01\xf4", "A"} {
 			headers := value.Record([]value.Field{{Name: "trace", Value: value.Text(raw)}})
-			d.feed(first, value.Message{Offset: int64(i), Stamp: at(1), Key: []byte(raw), Headers: headers, Payload: []byte("{}")})
+			d.feed(first, record.Message{Offset: int64(i), Stamp: at(1), Key: []byte(raw), Headers: headers, Payload: []byte("{}")})
 		}
 		if got, want := slices.Sorted(slices.Values(d.printed())), []string{`["A",65]`, `["\\x000001f4",500]`, `["\\x000001f5",501]`}; !slices.Equal(got, want) {
 			t.Errorf("%s gives %q", property, got)

@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -77,7 +78,7 @@ func (e *Engine) sampleKeys(op plan.Operator, out *outlet) {
 }
 
 // push passes over NULL and empty keys: producers spread the records that have no key over all partitions.
-func (s *keySampler) push(rows *value.Batch) {
+func (s *keySampler) push(rows *record.Batch) {
 	if s.seen == nil {
 		s.renew(0) // restored rows can come before the first event
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -14,18 +15,18 @@ func keyedTask(t *testing.T, query string, size int) *driver {
 	options := plan.Options{Broker: true, Inputs: []plan.InputOptions{{Name: "a", PartitionKey: "k"}, {Name: "b", PartitionKey: "j"}}}
 	d := newDriver(t, query, options, func(c *Config) { c.KeySample, c.Rules.LateArrival = size, value.Never })
 	for input := range d.config.Plan.Inputs {
-		d.engine.Open(value.InputPartition{Input: input}, false)
+		d.engine.Open(record.InputPartition{Input: input}, false)
 	}
 	return d
 }
 
 // sample feeds an input one event for each key, given as JSON, and gives the new keys' texts by digest.
 func (d *driver) sample(input int, keys ...string) map[string]string {
-	var messages []value.Message
+	var messages []record.Message
 	for i, key := range keys {
-		messages = append(messages, value.Message{Offset: int64(i), Stamp: at(0), Payload: fmt.Appendf(nil, `{"%c":%s,"ts":%q}`, "kj"[input], key, at(0))})
+		messages = append(messages, record.Message{Offset: int64(i), Stamp: at(0), Payload: fmt.Appendf(nil, `{"%c":%s,"ts":%q}`, "kj"[input], key, at(0))})
 	}
-	d.feed(value.InputPartition{Input: input}, messages...)
+	d.feed(record.InputPartition{Input: input}, messages...)
 	sampled := map[string]string{}
 	for _, key := range d.engine.TakeSampledKeys() {
 		sampled[key.Digest] = key.Text

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -21,40 +22,40 @@ const (
 
 // letterbox collects dead letters.
 type letterbox struct {
-	waiting   []value.DeadLetter
+	waiting   []record.DeadLetter
 	stepStart int    // where the current step's letters begin
 	taken     uint64 // how many were handed out before those waiting
 
-	partition value.InputPartition
-	messages  []value.Message  // those being fed
+	partition record.InputPartition
+	messages  []record.Message // those being fed
 	copies    map[int64][]byte // of their payloads, by offset: one serves all of a message's letters
 	rendered  int              // bytes of JSON made of rows in this step
 }
 
 // TakeDeadLetters hands over the letters of the steps that have ended. First counts the letters before
 // them, and is the same on replay.
-func (e *Engine) TakeDeadLetters() (first uint64, letters []value.DeadLetter) {
+func (e *Engine) TakeDeadLetters() (first uint64, letters []record.DeadLetter) {
 	box := &e.letters
 	first, letters = box.taken, box.waiting
 	box.taken, box.waiting, box.stepStart = first+uint64(len(letters)), nil, 0
 	return first, letters
 }
 
-func (box *letterbox) feeding(partition value.InputPartition, messages []value.Message) {
+func (box *letterbox) feeding(partition record.InputPartition, messages []record.Message) {
 	box.partition, box.messages, box.copies = partition, messages, nil
 }
 
 func (box *letterbox) full() bool { return len(box.waiting)-box.stepStart >= maxLettersPerStep }
 
 // add keeps a letter whose payload is that of a message being fed.
-func (box *letterbox) add(letter value.DeadLetter) {
+func (box *letterbox) add(letter record.DeadLetter) {
 	if box.full() {
 		return
 	}
 	if box.copies == nil {
 		box.copies = map[int64][]byte{}
 	}
-	letter.Cut(value.MaxPayloadBytes)
+	letter.Cut(record.MaxPayloadBytes)
 	if box.copies[letter.Offset] == nil {
 		box.copies[letter.Offset] = bytes.Clone(letter.Payload)
 	}
@@ -63,26 +64,26 @@ func (box *letterbox) add(letter value.DeadLetter) {
 }
 
 // addRow keeps a letter that shows a row, for want of its message.
-func (box *letterbox) addRow(letter value.DeadLetter, row []value.Value) {
+func (box *letterbox) addRow(letter record.DeadLetter, row []value.Value) {
 	if box.rendered < maxRenderedBytes {
 		letter.Payload = value.AppendJSON(nil, value.Array(row))
 		box.rendered += len(letter.Payload)
-		letter.Cut(value.MaxPayloadBytes)
+		letter.Cut(record.MaxPayloadBytes)
 		letter.Payload = bytes.Clone(letter.Payload)
 	}
 	box.keep(letter)
 }
 
-func (box *letterbox) keep(letter value.DeadLetter) {
-	if len(letter.Detail) > value.MaxDetailBytes {
-		letter.Detail = strings.Clone(strings.ToValidUTF8(letter.Detail[:value.MaxDetailBytes], ""))
+func (box *letterbox) keep(letter record.DeadLetter) {
+	if len(letter.Detail) > record.MaxDetailBytes {
+		letter.Detail = strings.Clone(strings.ToValidUTF8(letter.Detail[:record.MaxDetailBytes], ""))
 	}
 	box.waiting = append(box.waiting, letter)
 }
 
 // endStep puts the step's letters in an order that does not depend on how the step was cut into batches.
 func (box *letterbox) endStep() {
-	slices.SortStableFunc(box.waiting[box.stepStart:], func(a, b value.DeadLetter) int {
+	slices.SortStableFunc(box.waiting[box.stepStart:], func(a, b record.DeadLetter) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset),
 			cmp.Compare(a.Origin, b.Origin), bytes.Compare(a.Payload, b.Payload))
 	})
@@ -105,8 +106,8 @@ func (box *letterbox) forgetOldest() {
 }
 
 // payloadAt is the bytes of the message behind a row, if it is still at hand.
-func (box *letterbox) payloadAt(order *value.RowOrder) ([]byte, bool) {
-	i, found := slices.BinarySearchFunc(box.messages, order.Offset, func(m value.Message, offset int64) int {
+func (box *letterbox) payloadAt(order *record.RowOrder) ([]byte, bool) {
+	i, found := slices.BinarySearchFunc(box.messages, order.Offset, func(m record.Message, offset int64) int {
 		return cmp.Compare(m.Offset, offset)
 	})
 	if !found || box.partition.Code() != order.Partition {
@@ -116,17 +117,17 @@ func (box *letterbox) payloadAt(order *value.RowOrder) ([]byte, bool) {
 }
 
 // fail sets aside a row on which one of the step's expressions failed.
-func (o *outlet) fail(row []value.Value, order *value.RowOrder, err error) {
+func (o *outlet) fail(row []value.Value, order *record.RowOrder, err error) {
 	if o.engine.draft.active || o.engine.dryRun.active {
 		return // the final row will report it, once
 	}
 	if o.stats.Errors++; o.engine.letters.full() {
 		return
 	}
-	letter := value.DeadLetter{Reason: value.RunTime, Detail: err.Error(), Origin: o.stats.Name, Partition: -1}
+	letter := record.DeadLetter{Reason: record.RunTime, Detail: err.Error(), Origin: o.stats.Name, Partition: -1}
 	found := false
 	if fromEvent := order.Arrival != 0; fromEvent {
-		partition := value.InputPartitionOf(order.Partition)
+		partition := record.InputPartitionOf(order.Partition)
 		letter.Origin, letter.Partition, letter.Offset = o.engine.inputs[partition.Input].op.Alias, partition.Partition, order.Offset
 		letter.Payload, found = o.engine.letters.payloadAt(order)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 func liveHeap() int {
@@ -32,13 +32,13 @@ func TestDeadLettersOfOneMessageDoNotEachCopyIt(t *testing.T) {
 	} {
 		d := start(t, query, Rules{}, first)
 		before := liveHeap()
-		d.feed(first, value.Message{Stamp: at(0), Payload: []byte(payload)})
+		d.feed(first, record.Message{Stamp: at(0), Payload: []byte(payload)})
 		d.finish()
 		held, stored, longest := liveHeap()-before, 0, 0
 		for _, letter := range d.letters {
 			stored, longest = stored+len(letter.Payload), max(longest, len(letter.Payload))
 		}
-		if len(d.letters) != events || held > 8<<20 || stored > 8<<20 || longest != value.MaxPayloadBytes {
+		if len(d.letters) != events || held > 8<<20 || stored > 8<<20 || longest != record.MaxPayloadBytes {
 			t.Errorf("%s\ngave %d letters that hold %d bytes and store %d", query, len(d.letters), held, stored)
 		}
 	}
@@ -48,7 +48,7 @@ func TestReplayOfAFloodKeepsOnlyTheLatestLetters(t *testing.T) {
 	const steps = 5
 	d := start(t, counting, Rules{}, first)
 	for offset := range int64(steps) {
-		d.feed(first, value.Message{Offset: offset, Stamp: at(0), Payload: []byte(arrayOf(maxLettersPerStep, "{}"))})
+		d.feed(first, record.Message{Offset: offset, Stamp: at(0), Payload: []byte(arrayOf(maxLettersPerStep, "{}"))})
 	}
 	position, letters := d.engine.TakeDeadLetters()
 	if len(letters) > 2*maxLettersPerStep || int(position)+len(letters) != steps*maxLettersPerStep || letters[len(letters)-1].Offset != steps-1 {

@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -28,7 +29,7 @@ type lookup struct {
 	found  *tableEntry
 }
 
-func (j *referenceJoin) push(rows *value.Batch) {
+func (j *referenceJoin) push(rows *record.Batch) {
 	for start := 0; start < rows.Len(); start += stagedRows {
 		j.stage(rows, start, min(start+stagedRows, rows.Len()))
 		j.findStaged()
@@ -43,7 +44,7 @@ func (j *referenceJoin) push(rows *value.Batch) {
 	j.flush()
 }
 
-func (j *referenceJoin) stage(rows *value.Batch, start, end int) {
+func (j *referenceJoin) stage(rows *record.Batch, start, end int) {
 	tables := j.engine.references[j.op]
 	j.lookups, j.stagedKeys = j.lookups[:0], j.stagedKeys[:0]
 	for i := start; i < end; i++ {
@@ -81,7 +82,7 @@ func (j *referenceJoin) findStaged() {
 	j.touched = touched
 }
 
-func (j *referenceJoin) join(l *lookup, row []value.Value, order *value.RowOrder) error {
+func (j *referenceJoin) join(l *lookup, row []value.Value, order *record.RowOrder) error {
 	if err := j.listCandidates(l, row, order); err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ func (j *referenceJoin) join(l *lookup, row []value.Value, order *value.RowOrder
 }
 
 // admits keeps a message whose events each join many rows within the limits.
-func (j *referenceJoin) admits(l *lookup, row []value.Value, order *value.RowOrder) bool {
+func (j *referenceJoin) admits(l *lookup, row []value.Value, order *record.RowOrder) bool {
 	const few = 16
 	if len(j.candidates) <= few || j.engine.dryRun.active {
 		return !j.engine.dryRun.over
@@ -101,7 +102,7 @@ func (j *referenceJoin) admits(l *lookup, row []value.Value, order *value.RowOrd
 	return j.expansion.admit(j.outlet, row, order, bound, func() { j.matchCandidates(l, row, order) })
 }
 
-func (j *referenceJoin) matchCandidates(l *lookup, row []value.Value, order *value.RowOrder) {
+func (j *referenceJoin) matchCandidates(l *lookup, row []value.Value, order *record.RowOrder) {
 	matches := 0
 	for _, candidate := range j.candidates {
 		if j.match(row, l.table.rows.Row(candidate), order.Child(matches)) {
@@ -118,7 +119,7 @@ func (j *referenceJoin) matchCandidates(l *lookup, row []value.Value, order *val
 	}
 }
 
-func (j *referenceJoin) listCandidates(l *lookup, row []value.Value, order *value.RowOrder) error {
+func (j *referenceJoin) listCandidates(l *lookup, row []value.Value, order *record.RowOrder) error {
 	j.candidates = j.candidates[:0]
 	if l.table != nil && l.table.shapes != nil {
 		shape, err := evaluate(j.op.LeftShape, j.reading(row, order))

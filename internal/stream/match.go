@@ -1,8 +1,9 @@
 package stream
 
 import (
-	"tidemark/internal/pattern"
+	"tidemark/internal/matchrecognize"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -11,7 +12,7 @@ import (
 type recognizer struct {
 	*outlet
 	op   *plan.Match
-	keys keyed[pattern.Matcher]
+	keys keyed[matchrecognize.Matcher]
 
 	key    rowKey
 	fields []value.Value
@@ -19,22 +20,22 @@ type recognizer struct {
 }
 
 // attempts is the partial matches of one key.
-type attempts = keyState[pattern.Matcher]
+type attempts = keyState[matchrecognize.Matcher]
 
 func newRecognizer(op *plan.Match, out *outlet) *recognizer {
 	return &recognizer{
-		outlet: out, op: op, keys: newKeyed[pattern.Matcher](op.Program.Duration),
+		outlet: out, op: op, keys: newKeyed[matchrecognize.Matcher](op.Program.Duration),
 		fields: make([]value.Value, len(op.Fields)), spare: &attempts{},
 	}
 }
 
-func (r *recognizer) take(_ int, values []value.Value, order *value.RowOrder) {
+func (r *recognizer) take(_ int, values []value.Value, order *record.RowOrder) {
 	if err := r.feed(r.reading(values, order), order); err != nil {
 		r.fail(values, order, err)
 	}
 }
 
-func (r *recognizer) feed(row *plan.Row, order *value.RowOrder) error {
+func (r *recognizer) feed(row *plan.Row, order *record.RowOrder) error {
 	err := r.key.read(r.op.Keys, row)
 	for i := 0; err == nil && i < len(r.fields); i++ {
 		r.fields[i], err = evaluate(&r.op.Fields[i], row)
@@ -63,19 +64,19 @@ func (r *recognizer) feed(row *plan.Row, order *value.RowOrder) error {
 }
 
 func (r *recognizer) expire(now value.Time) {
-	r.keys.expire(now, func(*pattern.Matcher) {})
+	r.keys.expire(now, func(*matchrecognize.Matcher) {})
 }
 
 func (r *recognizer) due() value.Time { return r.keys.due() }
 
 func (r *recognizer) save(w state.Writer) {
-	r.keys.save(w, func(m *pattern.Matcher, e *state.Encoder) { r.op.Program.Save(m, &e.Encoder) })
+	r.keys.save(w, func(m *matchrecognize.Matcher, e *state.Encoder) { r.op.Program.Save(m, &e.Encoder) })
 }
 
 func (r *recognizer) load(from state.Reader) {
-	r.keys.load(from, &r.key, func(m *pattern.Matcher, d *state.Decoder) {
+	r.keys.load(from, &r.key, func(m *matchrecognize.Matcher, d *state.Decoder) {
 		r.op.Program.Load(m, &d.Decoder)
-	}, func(_, _ *pattern.Matcher) {
+	}, func(_, _ *matchrecognize.Matcher) {
 		// The older attempts go: they missed the newer events, which might have ended them.
 	})
 }

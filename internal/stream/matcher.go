@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -37,7 +38,7 @@ func (m *matcher) noticeKinds(right *rowKey) {
 }
 
 // match gives the row for two rows with equal keys, and reports true, if the rest of ON holds.
-func (m *matcher) match(left, right []value.Value, order value.RowOrder) bool {
+func (m *matcher) match(left, right []value.Value, order record.RowOrder) bool {
 	if m.on.Residual != nil {
 		m.pair = append(append(m.pair[:0], left...), right...)
 		holds, err := m.on.Residual.Holds(m.reading(m.pair, &order))
@@ -57,7 +58,7 @@ func (m *matcher) match(left, right []value.Value, order value.RowOrder) bool {
 }
 
 // unmatched handles a left row that can no longer match.
-func (m *matcher) unmatched(left []value.Value, order value.RowOrder) {
+func (m *matcher) unmatched(left []value.Value, order record.RowOrder) {
 	if m.on.Kind == plan.LeftOuter {
 		m.put(left...)
 		m.finish(order.Child(0))

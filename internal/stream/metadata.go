@@ -8,22 +8,23 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
 // fillMetadata sets the columns that come from the message rather than from its payload.
-func (in *input) fillMetadata(row []value.Value, message *value.Message, order *value.RowOrder, arrival, now value.Time) {
+func (in *input) fillMetadata(row []value.Value, message *record.Message, order *record.RowOrder, arrival, now value.Time) {
 	row = row[len(in.op.Paths):]
 	for i, column := range in.op.Metadata {
 		switch column {
 		case plan.EnqueuedTime:
-			if arrival != value.NoStamp {
+			if arrival != record.NoStamp {
 				row[i] = value.Datetime(arrival)
 			}
 		case plan.ProcessedTime:
 			row[i] = value.Datetime(now)
 		case plan.PartitionID:
-			row[i] = value.Bigint(int64(value.InputPartitionOf(order.Partition).Partition))
+			row[i] = value.Bigint(int64(record.InputPartitionOf(order.Partition).Partition))
 		case plan.Offset:
 			row[i] = value.Bigint(message.Offset)
 		case plan.MessageKey:
@@ -58,10 +59,10 @@ func spelledHeaders(headers value.Value) value.Value {
 }
 
 // eventID is a GUID that is the same whenever the event is read.
-func (in *input) eventID(order *value.RowOrder) value.Value {
+func (in *input) eventID(order *record.RowOrder) value.Value {
 	var origin value.Encoder
 	origin.Text(strings.ToLower(in.op.Alias))
-	origin.Int(int64(value.InputPartitionOf(order.Partition).Partition))
+	origin.Int(int64(record.InputPartitionOf(order.Partition).Partition))
 	origin.Int(order.Offset)
 	origin.Uint(uint64(order.Index))
 	id := xxh3.Hash128(origin.Bytes).Bytes()

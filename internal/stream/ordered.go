@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -10,7 +11,7 @@ import (
 type sequential interface {
 	holder
 	// take handles the next row. It may keep the row, at the price of keeping its neighbours in memory.
-	take(side int, row []value.Value, order *value.RowOrder)
+	take(side int, row []value.Value, order *record.RowOrder)
 	// expire does whatever falls due before now. It is called with a row's time before take.
 	expire(now value.Time)
 }
@@ -38,12 +39,12 @@ func inOrder(op plan.Operator, out *outlet, operator sequential) ([]port, holder
 	return ports, o
 }
 
-func (p orderedPort) push(rows *value.Batch) { p.sorter.add(p.side, rows) }
+func (p orderedPort) push(rows *record.Batch) { p.sorter.add(p.side, rows) }
 
 func (p orderedPort) advance(watermark value.Time) {
 	watermark = p.marks.raise(p.side, watermark)
 	taken, given := 0, p.out.stats.Rows
-	p.sorter.release(watermark, func(side int, row []value.Value, order *value.RowOrder) {
+	p.sorter.release(watermark, func(side int, row []value.Value, order *record.RowOrder) {
 		p.operator.expire(order.Time)
 		// On a long release, later steps drain as we go instead of holding all of it.
 		if taken++; taken%intakeRows == 0 || p.out.stats.Rows-given >= intakeRows {

@@ -6,6 +6,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -13,7 +14,7 @@ import (
 // maxPartialGroups bounds a sender's memory: past it, partial aggregates are shipped early.
 const maxPartialGroups = 250_000
 
-// outbox gathers a sender's shipments.
+// outbox gathers a sender's shuffle batches.
 type outbox struct {
 	engine         *Engine
 	shuffles       []*shuffle
@@ -72,13 +73,13 @@ func (e *Engine) partialReader(op *plan.Shuffle) *plan.Window {
 	return nil
 }
 
-// Resume tells a sender where its lane first started, where it is now, and up to which offset an
+// Resume tells a sender where its partition first started, where it is now, and up to which offset an
 // earlier owner may have shipped.
 func (e *Engine) Resume(origin, offset, shippedUntil int64) {
 	e.outbox.origin, e.outbox.from, e.outbox.plainUntil = origin, offset, shippedUntil
 }
 
-func (s *shuffle) push(rows *value.Batch) {
+func (s *shuffle) push(rows *record.Batch) {
 	if s.partials != nil && s.box.from >= s.box.plainUntil {
 		s.partials.push(rows)
 		return
@@ -90,13 +91,13 @@ func (s *shuffle) push(rows *value.Batch) {
 			continue
 		}
 		shuffleBatch := s.beginEntry(rowEntry)
-		shuffleBatch.Place(order)
+		order.Save(&shuffleBatch.Encoder)
 		shuffleBatch.Row(row)
 		s.box.hasRows = true
 	}
 }
 
-// beginEntry starts an entry in the shipment for the receiver of the key last read.
+// beginEntry starts an entry in the shuffle batch for the receiver of the key last read.
 func (s *shuffle) beginEntry(kind int) *state.Encoder {
 	s.stats.Rows++
 	shuffleBatch := &s.box.shuffleBatches[xxh3.Hash(s.key.Bytes)%uint64(len(s.box.shuffleBatches))]
@@ -107,7 +108,7 @@ func (s *shuffle) beginEntry(kind int) *state.Encoder {
 
 func (s *shuffle) advance(value.Time) {}
 
-// packPartials moves every open slice into the shipments, and reports whether there was any.
+// packPartials moves every open slice into the shuffle batches, and reports whether there was any.
 func (s *shuffle) packPartials() bool {
 	if s.partials == nil || len(s.partials.slices) == 0 {
 		return false
@@ -158,7 +159,7 @@ func (e *Engine) PostBytes() (size int) {
 	return size
 }
 
-// Post ships everything that the sender's lane gave before offset, and reports whether that included partial aggregates.
+// Post ships everything that the sender's partition gave before offset, and reports whether that included partial aggregates.
 func (e *Engine) Post(offset int64) (partials bool) {
 	box := e.outbox
 	header := fragment{

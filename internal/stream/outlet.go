@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -12,7 +13,7 @@ const batchRows = 512
 // port is the receiving end of an edge of the graph.
 type port interface {
 	// push takes rows, which it must neither change nor keep.
-	push(rows *value.Batch)
+	push(rows *record.Batch)
 	// advance promises that no later row has a time below watermark.
 	advance(watermark value.Time)
 }
@@ -34,12 +35,12 @@ type outlet struct {
 	engine  *Engine
 	stats   *OperatorStats
 	targets []port
-	rows    value.Batch
+	rows    record.Batch
 	row     plan.Row // what the step's expressions read
 }
 
 // reading points the step's expressions at a row.
-func (o *outlet) reading(values []value.Value, order *value.RowOrder) *plan.Row {
+func (o *outlet) reading(values []value.Value, order *record.RowOrder) *plan.Row {
 	o.row.Values, o.row.Time = values, order.Time
 	return &o.row
 }
@@ -48,7 +49,7 @@ func (o *outlet) reading(values []value.Value, order *value.RowOrder) *plan.Row 
 func (o *outlet) put(values ...value.Value) { o.rows.Values = append(o.rows.Values, values...) }
 
 // finish ends the row being built. Columns that were not put are NULL.
-func (o *outlet) finish(order value.RowOrder) {
+func (o *outlet) finish(order record.RowOrder) {
 	o.rows.Orders = append(o.rows.Orders, order)
 	for len(o.rows.Values) < o.rows.Len()*o.rows.Width {
 		o.put(value.Null)
@@ -66,7 +67,7 @@ func (o *outlet) flush() {
 	o.rows.Reset()
 }
 
-func (o *outlet) push(rows *value.Batch) {
+func (o *outlet) push(rows *record.Batch) {
 	if rows.Len() == 0 {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -21,7 +22,7 @@ type output struct {
 	// waits says that its rows depend on later events, so that the end of input can force them out early.
 	waits   bool
 	reach   value.Time // how far before a row's time its events can lie
-	pending value.Results
+	pending record.Results
 	limit   int    // of the pending rows
 	bytes   int    // that they point to
 	counted uint64 // those that take a position; replay does not repeat provisional rows one for one
@@ -46,18 +47,18 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 	return o
 }
 
-func (o *output) take(names []string, row []value.Value, order *value.RowOrder) {
+func (o *output) take(names []string, row []value.Value, order *record.RowOrder) {
 	e := o.engine
 	if order.Time < e.config.From || order.Time > e.config.To {
 		return
 	}
-	version := value.ResultVersion{AsOf: order.OwnTime(), Finality: value.Complete}
+	version := record.ResultVersion{AsOf: order.OwnTime(), Finality: record.Complete}
 	// completeFrom allows for the output that reaches furthest back. Older checkpoints may put it past all time.
 	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reach) && e.completeFrom < value.MaxTime; {
 	case e.draft.active:
-		version = e.draft.version(e, value.Provisional)
+		version = e.draft.version(e, record.Provisional)
 	case o.waits && (order.Time >= e.frontier || trimmed):
-		version = value.ResultVersion{AsOf: min(version.AsOf, e.frontier), Finality: value.Incomplete, Trimmed: trimmed}
+		version = record.ResultVersion{AsOf: min(version.AsOf, e.frontier), Finality: record.Incomplete, Trimmed: trimmed}
 	}
 	if o.drafts != nil {
 		o.drafts.supersede(row, order)
@@ -65,7 +66,7 @@ func (o *output) take(names []string, row []value.Value, order *value.RowOrder) 
 	o.add(names, row, order, version)
 }
 
-func (o *output) add(names []string, row []value.Value, order *value.RowOrder, version value.ResultVersion) {
+func (o *output) add(names []string, row []value.Value, order *record.RowOrder, version record.ResultVersion) {
 	pending := &o.pending
 	if len(names) != len(pending.Names) || len(names) > 0 && &names[0] != &pending.Names[0] {
 		o.flush()
@@ -78,7 +79,7 @@ func (o *output) add(names []string, row []value.Value, order *value.RowOrder, v
 	}
 	pending.Rows.Orders = append(pending.Rows.Orders, *order)
 	pending.Versions = append(pending.Versions, version)
-	if version.Finality > value.Provisional || o.options.Ordered {
+	if version.Finality > record.Provisional || o.options.Ordered {
 		o.counted++
 	}
 	if pending.Rows.Len() == 1 {
@@ -120,7 +121,7 @@ func newGate(o *output, out *outlet) *gate {
 	return &gate{output: o, sorter: newSorter(out.engine, o.op), layouts: [][]string{o.op.Columns}}
 }
 
-func (g *gate) push(rows *value.Batch) {
+func (g *gate) push(rows *record.Batch) {
 	if g.output.options.Ordered {
 		g.sorter.add(len(g.layouts)-1, rows)
 		return
@@ -131,7 +132,7 @@ func (g *gate) push(rows *value.Batch) {
 }
 
 func (g *gate) advance(watermark value.Time) {
-	g.sorter.release(watermark, func(side int, row []value.Value, order *value.RowOrder) {
+	g.sorter.release(watermark, func(side int, row []value.Value, order *record.RowOrder) {
 		g.output.take(g.layouts[side], row, order)
 	})
 	if g.output.drafts != nil {

@@ -3,6 +3,7 @@ package stream
 import (
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -58,7 +59,7 @@ func (p *pool) prepare(row *plan.Row, n int) error {
 }
 
 // add folds in staged row 0.
-func (p *pool) add(c cell, order *value.RowOrder) {
+func (p *pool) add(c cell, order *record.RowOrder) {
 	for i := range p.aggregates {
 		p.aggregates[i].Add(c, p.aggregates[i].args(0), order)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -86,12 +87,12 @@ func (r *draftRound) adopt(e *Engine, op plan.Operator, ports []port, state hold
 	}
 }
 
-func (r *draftRound) revisit(window *plan.Window, order *value.RowOrder) {
+func (r *draftRound) revisit(window *plan.Window, order *record.RowOrder) {
 	r.revisited[window] = append(r.revisited[window], draftKey{order.Time, order.Offset})
 }
 
-func (r *draftRound) version(e *Engine, finality value.Finality) value.ResultVersion {
-	return value.ResultVersion{AsOf: min(e.Watermark(), e.frontier), Finality: finality, Revision: r.revision}
+func (r *draftRound) version(e *Engine, finality record.Finality) record.ResultVersion {
+	return record.ResultVersion{AsOf: min(e.Watermark(), e.frontier), Finality: finality, Revision: r.revision}
 }
 
 // EmitProvisional gives provisional rows for the groups that changed since the last call, and retracts those

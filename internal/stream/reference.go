@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -12,9 +13,9 @@ import (
 // It is packed tight, since a lookup costs little but its cache misses.
 type referenceTable struct {
 	from   value.Time
-	rows   value.Batch // with no places
-	byKey  groupTable  // a key's cell is its first row
-	next   []cell      // for each row, the next with its key, or 0
+	rows   record.Batch // with no places
+	byKey  groupTable   // a key's cell is its first row
+	next   []cell       // for each row, the next with its key, or 0
 	shapes *function.ShapeIndex
 	key    rowKey // which read the rows' keys
 }
@@ -29,9 +30,9 @@ func (t *referenceTable) touch(i int) (read uint8) {
 	return read
 }
 
-func newReferenceTable(op *plan.ReferenceJoin, snapshot value.Snapshot) (*referenceTable, error) {
+func newReferenceTable(op *plan.ReferenceJoin, snapshot record.Snapshot) (*referenceTable, error) {
 	count, width := len(snapshot.Rows), len(op.Paths)
-	table := &referenceTable{from: snapshot.From, rows: value.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]cell, count)}
+	table := &referenceTable{from: snapshot.From, rows: record.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]cell, count)}
 	table.key.strict = op.Strict
 	var (
 		key    = &table.key
@@ -39,11 +40,11 @@ func newReferenceTable(op *plan.ReferenceJoin, snapshot value.Snapshot) (*refere
 		shapes []value.Value
 		last   = make([]cell, count) // for the first row of a key, its latest
 	)
-	for i, record := range snapshot.Rows {
-		record, err := declaredRecord(record, op.Reference.Declared)
+	for i, rec := range snapshot.Rows {
+		rec, err := declaredRecord(rec, op.Reference.Declared)
 		row := plan.Row{Values: table.rows.Row(i)}
 		for column, path := range op.Paths {
-			row.Values[column] = packed.Clone(record.At(path...))
+			row.Values[column] = packed.Clone(rec.At(path...))
 		}
 		if err == nil {
 			err = key.read(op.RightKeys, &row)

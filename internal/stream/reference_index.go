@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -22,7 +23,7 @@ type indexedJoin struct {
 }
 
 // IndexReference indexes a snapshot of one of the plan's references, or says why it does not fit the query.
-func (e *Engine) IndexReference(reference *plan.Reference, snapshot value.Snapshot) (*ReferenceIndex, error) {
+func (e *Engine) IndexReference(reference *plan.Reference, snapshot record.Snapshot) (*ReferenceIndex, error) {
 	index := &ReferenceIndex{}
 	for i, op := range e.config.Plan.Operators {
 		join, ok := op.(*plan.ReferenceJoin)

@@ -6,23 +6,24 @@ import (
 	"strings"
 	"testing"
 
+	"tidemark/internal/oracle"
 	"tidemark/internal/plan"
-	"tidemark/internal/twin"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
 const counting = "SELECT System.Timestamp() AS t, COUNT(*) AS n INTO counts FROM a TIMESTAMP BY ts GROUP BY Tumbling(second, 10)"
 
-var first, second = value.InputPartition{}, value.InputPartition{Partition: 1}
+var first, second = record.InputPartition{}, record.InputPartition{Partition: 1}
 
-func at(seconds int) value.Time { return twin.Origin + value.Time(seconds)*value.Second }
+func at(seconds int) value.Time { return oracle.Origin + value.Time(seconds)*value.Second }
 
 // event is stamped by its producer at the time that it claims.
-func event(offset int64, seconds int) value.Message {
-	return value.Message{Offset: offset, Stamp: at(seconds), Payload: fmt.Appendf(nil, `{"id":%d,"ts":%q}`, offset, at(seconds))}
+func event(offset int64, seconds int) record.Message {
+	return record.Message{Offset: offset, Stamp: at(seconds), Payload: fmt.Appendf(nil, `{"id":%d,"ts":%q}`, offset, at(seconds))}
 }
 
-func start(t *testing.T, query string, rules Rules, partitions ...value.InputPartition) *driver {
+func start(t *testing.T, query string, rules Rules, partitions ...record.InputPartition) *driver {
 	d := newDriver(t, query, plan.Options{Broker: true, Inputs: []plan.InputOptions{{Name: "a"}}}, func(c *Config) {
 		c.Rules = rules
 		for i := range c.Outputs {
@@ -41,9 +42,9 @@ func (d *driver) expect(output string, want ...string) {
 	d.flush()
 	var got []string
 	for _, r := range d.results[output] {
-		row := fmt.Sprintf("%d:%s", (r.order.Time-twin.Origin)/value.Second, r.row[len(r.row)-1])
-		if r.version.Finality == value.Incomplete {
-			row += fmt.Sprintf(" as of %d", (r.version.AsOf-twin.Origin)/value.Second)
+		row := fmt.Sprintf("%d:%s", (r.order.Time-oracle.Origin)/value.Second, r.row[len(r.row)-1])
+		if r.version.Finality == record.Incomplete {
+			row += fmt.Sprintf(" as of %d", (r.version.AsOf-oracle.Origin)/value.Second)
 		}
 		got = append(got, row)
 	}
@@ -70,7 +71,7 @@ func TestStampFromTheFutureMovesNothing(t *testing.T) {
 	d.feed(first, event(0, 1), event(1, 306), event(2, 2))
 	d.finish()
 	d.expect("counts", "10:2 as of 2")
-	if len(d.letters) != 1 || d.letters[0].Reason != value.Early || d.letters[0].Offset != 1 {
+	if len(d.letters) != 1 || d.letters[0].Reason != record.Early || d.letters[0].Offset != 1 {
 		t.Errorf("dead letters: %+v", d.letters)
 	}
 }
@@ -78,7 +79,7 @@ func TestStampFromTheFutureMovesNothing(t *testing.T) {
 func TestArrivalTimeNeverFallsAndAMissingStampTakesTheOneBefore(t *testing.T) {
 	d := start(t, "SELECT id INTO ids FROM a", Rules{}, first)
 	unstamped := event(2, 0)
-	unstamped.Stamp = value.NoStamp
+	unstamped.Stamp = record.NoStamp
 	d.feed(first, event(0, 7), event(1, 3), unstamped)
 	d.engine.Quiet(first, at(21))
 	d.feed(first, event(3, 9))
@@ -132,7 +133,7 @@ func TestOutputThatComesBackGoesOnFromItsPosition(t *testing.T) {
 }
 
 func TestCutShortStateIsRefused(t *testing.T) {
-	for seed := range len(twin.Makers) {
+	for seed := range len(oracle.Makers) {
 		x := newTrial(t, seed, OutputOptions{Ordered: true})
 		x.play(x.rng, func() {})
 		segments := x.save()
@@ -149,12 +150,12 @@ func TestCutShortStateIsRefused(t *testing.T) {
 
 func TestReceiverAssemblesLargeShuffleBatchesSkipsRepeatsAndStopsAtAGap(t *testing.T) {
 	const query = "SELECT COUNT(DISTINCT REPLICATE(CAST(id AS nvarchar(max)), 600000)) AS n INTO counts FROM a TIMESTAMP BY ts GROUP BY id / 100, Tumbling(second, 10)"
-	var fragments []value.Message
+	var fragments []record.Message
 	side := func(role Role) *driver {
 		options := plan.Options{Broker: true, Repartition: 2, Inputs: []plan.InputOptions{{Name: "a"}}}
 		d := newDriver(t, query, options, func(c *Config) {
 			c.Role, c.Rules.LateArrival = role, value.Never
-			c.Link.Send = func(_ int, fragment []byte) { fragments = append(fragments, value.Message{Payload: fragment}) }
+			c.Link.Send = func(_ int, fragment []byte) { fragments = append(fragments, record.Message{Payload: fragment}) }
 		})
 		d.config.Plan.Receivers = 1
 		d.engine = New(d.config)
@@ -172,7 +173,7 @@ func TestReceiverAssemblesLargeShuffleBatchesSkipsRepeatsAndStopsAtAGap(t *testi
 	}
 	receiver := side(Receiver)
 	for _, fragment := range slices.Concat(fragments[:2], fragments[:pieces], fragments) {
-		if err := receiver.engine.Receive([]value.Message{fragment}); err != nil {
+		if err := receiver.engine.Receive([]record.Message{fragment}); err != nil {
 			t.Fatal(err)
 		}
 		receiver.engine.Advance()
@@ -211,7 +212,7 @@ func TestEpochTimestampGetsAHintInItsOwnUnit(t *testing.T) {
 		"1799064353123456": "microsecond, field", "1799064353123456789": "microsecond, field / 1000",
 	} {
 		d := start(t, counting, Rules{}, first)
-		d.feed(first, value.Message{Stamp: at(0), Payload: []byte(`{"ts":` + number + `}`)})
+		d.feed(first, record.Message{Stamp: at(0), Payload: []byte(`{"ts":` + number + `}`)})
 		d.flush()
 		if len(d.letters) != 1 || !strings.Contains(d.letters[0].Detail, "DATEADD("+span+",") {
 			t.Errorf("%s gave %+v", number, d.letters)

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
-	"tidemark/internal/value"
 )
 
 // ErrNoState means that a checkpoint lacks an operator, an aggregate or a column that the plan needs.
@@ -254,6 +254,6 @@ func (sub *substream) saveTimes(e *state.Encoder) {
 
 func (sub *substream) loadTimes(d *state.Decoder) {
 	for range d.Len() {
-		sub.newest = append(sub.newest, partitionTime{value.InputPartitionOf(uint32(d.Uint())), d.Time()})
+		sub.newest = append(sub.newest, partitionTime{record.InputPartitionOf(uint32(d.Uint())), d.Time()})
 	}
 }

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"tidemark/internal/oracle"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
-	"tidemark/internal/twin"
 	"tidemark/internal/value"
 )
 
@@ -23,7 +24,7 @@ func TestStateCutIntoKeyGroupsGivesTheSameRows(t *testing.T) {
 			}
 		})
 		x.finish()
-		if difference := twin.Difference(x.scenario.Expect(x.log, x.rules, value.Never), slices.Sorted(slices.Values(x.rows()))); difference != "" {
+		if difference := oracle.Difference(x.scenario.Expect(x.log, x.rules, value.Never), slices.Sorted(slices.Values(x.rows()))); difference != "" {
 			t.Fatalf("seed %d: %s\n%s", seed, x, difference)
 		}
 	}
@@ -39,7 +40,7 @@ func TestStateGoesByIdentityAndNotByPosition(t *testing.T) {
 		extra  = " SELECT aaa INTO extra FROM a TIMESTAMP BY ts"
 	)
 	rules := Rules{OutOfOrder: 5 * value.Second, LateArrival: value.Never}
-	message := func(n int) value.Message {
+	message := func(n int) record.Message {
 		m := event(int64(n), n)
 		m.Payload = fmt.Appendf(m.Payload[:len(m.Payload)-1], `,"v":%d,"w":"w%d","x":"x","aaa":"a"}`, 10*n, n)
 		return m

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -27,7 +28,7 @@ type visitor struct {
 	alarm   value.Time // no later than the end of the first session
 
 	changed bool
-	drafted []value.RowOrder // the provisional rows last given
+	drafted []record.RowOrder // the provisional rows last given
 }
 
 type burst struct {
@@ -39,7 +40,7 @@ func newSession(op *plan.Window, out *outlet) *session {
 	return &session{grouping: newGrouping(op, out), visitors: map[string]*visitor{}}
 }
 
-func (s *session) push(rows *value.Batch) {
+func (s *session) push(rows *record.Batch) {
 	for i := range rows.Orders {
 		row, order := rows.Row(i), &rows.Orders[i]
 		if !s.read(row, order, 0) {
@@ -202,7 +203,7 @@ func (s *session) saveVisitor(v *visitor, e *state.Encoder) {
 	e.Time(v.running)
 	e.Len(len(v.drafted))
 	for i := range v.drafted {
-		e.Place(&v.drafted[i])
+		v.drafted[i].Save(&e.Encoder)
 	}
 	e.Len(len(v.bursts))
 	for _, b := range v.bursts {
@@ -222,7 +223,7 @@ func (s *session) load(r state.Reader) {
 		v := s.currentVisitor()
 		v.running, v.changed = max(v.running, d.Time()), true
 		for range d.Len() {
-			v.drafted = append(v.drafted, d.Order())
+			v.drafted = append(v.drafted, record.LoadRowOrder(&d.Decoder))
 		}
 		merging := len(v.bursts) > 0
 		for range d.Len() {

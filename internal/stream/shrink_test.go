@@ -4,8 +4,9 @@ import (
 	"slices"
 	"testing"
 
+	"tidemark/internal/oracle"
 	"tidemark/internal/plan"
-	"tidemark/internal/twin"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -28,8 +29,8 @@ func TestShrinkingChangesNoResult(t *testing.T) {
 			x.engine.EmitProvisional()
 		})
 		x.finish()
-		x.results["output"] = slices.DeleteFunc(x.results["output"], func(r result) bool { return r.version.Finality <= value.Provisional })
-		if difference := twin.Difference(x.scenario.Expect(x.log, x.rules, value.Never), slices.Sorted(slices.Values(x.rows()))); difference != "" {
+		x.results["output"] = slices.DeleteFunc(x.results["output"], func(r result) bool { return r.version.Finality <= record.Provisional })
+		if difference := oracle.Difference(x.scenario.Expect(x.log, x.rules, value.Never), slices.Sorted(slices.Values(x.rows()))); difference != "" {
 			t.Fatalf("seed %d: %s\n%s", seed, x, difference)
 		}
 	}
@@ -45,7 +46,7 @@ func TestReceiverGoesOnAfterShrinking(t *testing.T) {
 		return newDriver(t, counting+", k", options, func(c *Config) {
 			c.Role, c.Rules.LateArrival, c.Plan.Receivers = role, value.Never, 1
 			c.Link.Send = func(_ int, fragment []byte) {
-				if err := receiver.engine.Receive([]value.Message{{Payload: fragment}}); err != nil {
+				if err := receiver.engine.Receive([]record.Message{{Payload: fragment}}); err != nil {
 					t.Fatal(err)
 				}
 				receiver.engine.peak = longAfterABurst
@@ -67,7 +68,7 @@ func TestSteadyWindowIsNotRebuiltEachTimeThatItCloses(t *testing.T) {
 	d := start(t, counting+", id", Rules{LateArrival: value.Never}, first)
 	built := d.engine.graph
 	for window := range 3 {
-		var messages []value.Message
+		var messages []record.Message
 		for id := range int64(2 * fewItems) {
 			messages = append(messages, event(int64(window)*3*fewItems+id, 10*window+5))
 		}

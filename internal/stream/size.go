@@ -5,8 +5,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"tidemark/internal/pattern"
+	"tidemark/internal/matchrecognize"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -92,7 +93,7 @@ func mapBytes[K comparable, V any](m map[K]V, most int) int {
 
 func rowSize(row []value.Value) int { return placeBytes + value.Array(row).ContentSize() }
 
-func batchBytes(rows *value.Batch) int { return sliceBytes(rows.Values) + sliceBytes(rows.Orders) }
+func batchBytes(rows *record.Batch) int { return sliceBytes(rows.Values) + sliceBytes(rows.Orders) }
 
 func (g *graph) addSizes(steps []int) {
 	for _, step := range g.holders {
@@ -262,7 +263,7 @@ func (h *firstHistory) size() int     { return objectBytes(h) }
 func (h *aggregateHistory) size() int { return objectBytes(h) + sliceBytes(h.span.parts.items) }
 func (h anomalyHistory) size() int    { return objectBytes(&h) + h.detector.Size() }
 
-func (r *recognizer) size() int  { return r.keys.size((*pattern.Matcher).Size) }
+func (r *recognizer) size() int  { return r.keys.size((*matchrecognize.Matcher).Size) }
 func (r *recognizer) items() int { return len(r.keys.byKey) }
 
 func (j *join) size() int {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -36,12 +37,12 @@ var statefulQueries = map[string]string{
 
 // The first event is alone in its slice, and a few later ones are far larger than the rest.
 func feedBurst(d *driver, events, seconds int) {
-	d.feed(first, value.Message{Stamp: at(1), Payload: fmt.Appendf(nil, `{"k":"first","v":0,"s":"","ts":%q}`, at(1))})
-	var messages []value.Message
+	d.feed(first, record.Message{Stamp: at(1), Payload: fmt.Appendf(nil, `{"k":"first","v":0,"s":"","ts":%q}`, at(1))})
+	var messages []record.Message
 	for n := 1; n <= events; n++ {
 		t, note := at(21)+value.Time(n*seconds/events)*value.Second, strings.Repeat("x", 10+n%500/499*5000)
 		payload := fmt.Appendf(nil, `{"k":"device-%d","v":%d,"s":%q,"ts":%q}`, n%(events/2), n, note, t)
-		if messages = append(messages, value.Message{Offset: int64(n), Stamp: t, Payload: payload}); n%1000 == 0 {
+		if messages = append(messages, record.Message{Offset: int64(n), Stamp: t, Payload: payload}); n%1000 == 0 {
 			d.feed(first, messages...)
 			messages = nil
 		}
@@ -55,7 +56,7 @@ func TestReportedSizeIsNearTheHeapAndMemoryComesBackAfterABurst(t *testing.T) {
 				{Name: "a"}, {Name: "once", DeduplicateBy: []string{"k", "v"}, DeduplicateWithin: 5 * value.Minute},
 			}}
 			d := newDriver(t, query, options, func(c *Config) {
-				c.Emit, c.Rules = func(int, *value.Results) {}, Rules{LateArrival: 10 * value.Minute}
+				c.Emit, c.Rules = func(int, *record.Results) {}, Rules{LateArrival: 10 * value.Minute}
 				switch name {
 				case "tumbling", "snapshot", "waiting":
 					c.Rules.OutOfOrder, c.Outputs[0].Ordered = 5*value.Minute, true

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -34,7 +35,7 @@ func newSlicer(op *plan.Window, out *outlet) slicer {
 
 // stagedRow is a row on its way into a slice.
 type stagedRow struct {
-	order    *value.RowOrder
+	order    *record.RowOrder
 	groups   *groupTable
 	keyEnd   int
 	hash     uint32
@@ -46,7 +47,7 @@ type stagedRow struct {
 // waits for many cache misses at once, and with many keys those are most of the cost.
 const stagedRows = 64
 
-func (s *slicer) push(rows *value.Batch) {
+func (s *slicer) push(rows *record.Batch) {
 	for i := range rows.Orders {
 		order := &rows.Orders[i]
 		if !s.read(rows.Row(i), order, len(s.staged)) {

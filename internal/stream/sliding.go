@@ -2,6 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -19,7 +20,7 @@ func newSliding(op *plan.Window, out *outlet) *sliding {
 	return &sliding{grouping: newGrouping(op, out), spans: map[string]*keySpan{}}
 }
 
-func (s *sliding) take(_ int, row []value.Value, order *value.RowOrder) {
+func (s *sliding) take(_ int, row []value.Value, order *record.RowOrder) {
 	if !s.read(row, order, 0) {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 // Save gives the engine's state. It must follow Advance, Flush and TakeDeadLetters, and in a Sender, Post.
 //
 // Each operator's state is in segments of its own. The first segment has all else: the completeness bounds and
-// counters; the inputs' watermarks; the lanes' clocks; the gates; a directory of the operators; a Receiver's inbox;
+// counters; the inputs' watermarks; the partitions' clocks; the gates; a directory of the operators; a Receiver's inbox;
 // and the outputs. Gates and outputs go by name, since a job may gain or lose outputs and still resume.
 func (e *Engine) Save() []state.Segment {
 	to := new(state.Encoder)

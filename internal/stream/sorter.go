@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -21,7 +22,7 @@ type sorter struct {
 }
 
 type pile struct {
-	rows  value.Batch
+	rows  record.Batch
 	side  int
 	next  int
 	bytes int
@@ -48,7 +49,7 @@ func (e *Engine) soleInput(op plan.Operator) *input {
 }
 
 // reach is 1 tick if rows at the watermark itself may leave, and otherwise 0. They may when there is
-// one lane, since whatever else comes at that time will sort after them.
+// one partition, since whatever else comes at that time will sort after them.
 func (s *sorter) reach() value.Time {
 	if s.sole == nil {
 		return 0
@@ -75,7 +76,7 @@ func (s *sorter) due() value.Time {
 	return earliest - s.reach()
 }
 
-func (s *sorter) add(side int, rows *value.Batch) {
+func (s *sorter) add(side int, rows *record.Batch) {
 	for side >= len(s.intakes) {
 		s.intakes = append(s.intakes, intake{})
 	}
@@ -99,14 +100,14 @@ func (s *sorter) pile(side int) {
 	s.addPile(side, s.intakes[side].drain(), contents)
 }
 
-func (s *sorter) addPile(side int, rows value.Batch, contents int) {
+func (s *sorter) addPile(side int, rows record.Batch, contents int) {
 	p := &pile{rows: rows, side: side, bytes: contents + batchBytes(&rows)}
 	s.bytes, s.rows = s.bytes+p.bytes, s.rows+rows.Len()
 	s.piles.add(rows.Orders[0].Time, p)
 }
 
 // release hands take every row that the watermark has passed, in order.
-func (s *sorter) release(watermark value.Time, take func(side int, row []value.Value, order *value.RowOrder)) {
+func (s *sorter) release(watermark value.Time, take func(side int, row []value.Value, order *record.RowOrder)) {
 	limit := min(watermark+s.reach(), value.Never)
 	for s.pileUp(limit); s.piles.next() < limit; {
 		p := s.piles.first()
@@ -127,7 +128,7 @@ func (s *sorter) save(e *state.Encoder) {
 		e.Uint(uint64(p.side))
 		e.Len(p.rows.Len() - p.next)
 		for i := p.next; i < p.rows.Len(); i++ {
-			e.Place(&p.rows.Orders[i])
+			p.rows.Orders[i].Save(&e.Encoder)
 		}
 		e.Row(p.rows.Values[p.next*p.rows.Width:])
 	}
@@ -136,9 +137,9 @@ func (s *sorter) save(e *state.Encoder) {
 func (s *sorter) load(d *state.Decoder) {
 	for range d.Len() {
 		side := int(d.Uint())
-		rows := value.Batch{Orders: make([]value.RowOrder, d.Len())}
+		rows := record.Batch{Orders: make([]record.RowOrder, d.Len())}
 		for i := range rows.Orders {
-			rows.Orders[i] = d.Order()
+			rows.Orders[i] = record.LoadRowOrder(&d.Decoder)
 		}
 		if rows.Values = d.Rows(side, rows.Len()); rows.Len() == 0 || d.Err() != nil {
 			d.Fail()

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -34,7 +35,7 @@ func (s *span) absorb(p *pool, end value.Time, c cell) {
 }
 
 // add appends the row that the pool has prepared. Rows come in order.
-func (s *span) add(p *pool, order *value.RowOrder) {
+func (s *span) add(p *pool, order *record.RowOrder) {
 	if n := s.parts.len(); n == s.folded || s.parts.at(n-1).end != order.Time {
 		s.parts.push(part{order.Time, p.acquire()})
 	}

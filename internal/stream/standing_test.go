@@ -5,13 +5,14 @@ import (
 	"slices"
 	"testing"
 
+	"tidemark/internal/oracle"
 	"tidemark/internal/plan"
-	"tidemark/internal/twin"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
 // delayed is an event that arrives at another time than its own.
-func delayed(offset int64, own, arrival int) value.Message {
+func delayed(offset int64, own, arrival int) record.Message {
 	message := event(offset, own)
 	message.Stamp = at(arrival)
 	return message
@@ -21,7 +22,7 @@ func delayed(offset int64, own, arrival int) value.Message {
 func (d *driver) ranks(output string) (ranks []string) {
 	d.flush()
 	for _, r := range d.results[output] {
-		ranks = append(ranks, fmt.Sprintf("%d by %d", (r.order.Time-twin.Origin)/value.Second, (r.version.AsOf-twin.Origin)/value.Second))
+		ranks = append(ranks, fmt.Sprintf("%d by %d", (r.order.Time-oracle.Origin)/value.Second, (r.version.AsOf-oracle.Origin)/value.Second))
 	}
 	return ranks
 }
@@ -52,12 +53,12 @@ func TestRowOfOneEventRanksByItsOwnTime(t *testing.T) {
 }
 
 func TestOwnTimeCrossesTheShuffle(t *testing.T) {
-	var fragments []value.Message
+	var fragments []record.Message
 	side := func(role Role) *driver {
 		options := plan.Options{Broker: true, Repartition: 2, Inputs: []plan.InputOptions{{Name: "a"}}}
 		return newDriver(t, "SELECT LAG(id) OVER (PARTITION BY k LIMIT DURATION(hour, 1)) AS l INTO o FROM a TIMESTAMP BY ts", options, func(c *Config) {
 			c.Role, c.Rules.LateArrival = role, value.Never
-			c.Link.Send = func(_ int, fragment []byte) { fragments = append(fragments, value.Message{Payload: fragment}) }
+			c.Link.Send = func(_ int, fragment []byte) { fragments = append(fragments, record.Message{Payload: fragment}) }
 		})
 	}
 	sender, receiver := side(Sender), side(Receiver)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -13,7 +14,7 @@ type filter struct {
 }
 
 // push passes the batch on as it is when every row holds, which is the usual case.
-func (f *filter) push(rows *value.Batch) {
+func (f *filter) push(rows *record.Batch) {
 	allKept := true
 	for i := range rows.Orders {
 		row, order := rows.Row(i), &rows.Orders[i]
@@ -50,7 +51,7 @@ const (
 	batchLongTextBytes = 1 << 20
 )
 
-func (p *project) push(rows *value.Batch) {
+func (p *project) push(rows *record.Batch) {
 	for i := range rows.Orders {
 		row, order := rows.Row(i), &rows.Orders[i]
 		if err := p.compute(p.reading(row, order), order); err != nil {
@@ -66,7 +67,7 @@ func (p *project) push(rows *value.Batch) {
 	p.flush()
 }
 
-func (p *project) compute(row *plan.Row, order *value.RowOrder) error {
+func (p *project) compute(row *plan.Row, order *record.RowOrder) error {
 	if p.engine.dryRun.over || p.expansion.bytes > maxExpandedBytes && p.expansion.of == originOf(order) {
 		return errTooManyBytes
 	}
@@ -83,7 +84,7 @@ func (p *project) compute(row *plan.Row, order *value.RowOrder) error {
 	return nil
 }
 
-func (p *project) noteLongText(size int, order *value.RowOrder) {
+func (p *project) noteLongText(size int, order *record.RowOrder) {
 	if p.longText += size; !p.engine.dryRun.active {
 		p.expansion.turnTo(originOf(order))
 		p.expansion.bytes += size
@@ -118,7 +119,7 @@ func newUnion(out *outlet, sources int) []port {
 	return ports
 }
 
-func (u *unionBranch) push(rows *value.Batch) {
+func (u *unionBranch) push(rows *record.Batch) {
 	for i, order := range rows.Orders {
 		// One event may come down several branches.
 		order.Branch = order.Branch*uint64(len(u.marks)) + uint64(u.side)

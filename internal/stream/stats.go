@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -18,10 +19,10 @@ type Stats struct {
 type InputStats struct {
 	Messages, Bytes, Events, Tombstones uint64
 	AdjustedLate, AdjustedOutOfOrder    uint64
-	BehindQuiet                         uint64                     // events that a quiet advance had already passed
-	SetAside                            [len(value.Reasons)]uint64 // indexed as value.Reasons
-	Lateness                            Histogram                  // arrival time less the event's own
-	Disorder                            Histogram                  // how far an event is behind the newest before it
+	BehindQuiet                         uint64                      // events that a quiet advance had already passed
+	SetAside                            [len(record.Reasons)]uint64 // indexed as record.Reasons
+	Lateness                            Histogram                   // arrival time less the event's own
+	Disorder                            Histogram                   // how far an event is behind the newest before it
 }
 
 // OperatorStats describes one step.
@@ -74,7 +75,7 @@ func newStats(p *plan.Plan, counted Stats) Stats {
 	return stats
 }
 
-func reasonIndex(reason value.Reason) int { return slices.Index(value.Reasons[:], reason) }
+func reasonIndex(reason record.Reason) int { return slices.Index(record.Reasons[:], reason) }
 
 // Stats gives a copy of the counters, with the present size of each step's state.
 func (e *Engine) Stats() Stats {

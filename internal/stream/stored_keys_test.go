@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/migrate"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -42,11 +43,11 @@ var keyedQueries = map[string]string{
 }
 
 // keyedEvents gives two events a second for a minute, out of order by up to a second. Spell picks the JSON for a whole number.
-func keyedEvents(spell func(n int) string) (events []value.Message) {
+func keyedEvents(spell func(n int) string) (events []record.Message) {
 	random := rand.New(rand.NewPCG(7, 7))
 	for id := range 120 {
 		k, second := 7+random.IntN(3), id/2-random.IntN(2)
-		events = append(events, value.Message{Offset: int64(id), Stamp: at(id / 2), Payload: fmt.Appendf(nil,
+		events = append(events, record.Message{Offset: int64(id), Stamp: at(id / 2), Payload: fmt.Appendf(nil,
 			`{"id":%d,"k":%s,"text":"%d","v":%s,"ts":%q}`, id, spell(k), k, spell(random.IntN(9)), at(second))})
 	}
 	return events
@@ -100,6 +101,7 @@ func TestStoredKeysThatHaveBecomeEqualAreMerged(t *testing.T) {
 			unbroken, upgraded := keyedDriver(t, name), keyedDriver(t, name)
 			unbroken.feed(first, events...)
 			upgraded.results[upgraded.config.Plan.Outputs[0].Alias] = make([]result, stored[name].Given)
+			upgraded.engine = New(upgraded.config)
 			if err := upgraded.engine.LoadInline(stored[name].State, migrate.Order(upgraded.config.Plan)); err != nil {
 				t.Fatal(err)
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -33,9 +34,9 @@ type substream struct {
 	touched bool
 }
 
-// partitionTime is the highest timestamp of a substream in one lane.
+// partitionTime is the highest timestamp of a substream in one partition.
 type partitionTime struct {
-	partition value.InputPartition
+	partition record.InputPartition
 	time      value.Time
 }
 
@@ -43,7 +44,7 @@ func newSubstreams(e *Engine) *substreams {
 	return &substreams{engine: e, byKey: map[string]*substream{}}
 }
 
-// find gives the highest timestamp of the row's substream in a lane, for the caller to raise.
+// find gives the highest timestamp of the row's substream in a partition, for the caller to raise.
 func (s *substreams) find(c *clock, keys []plan.Expr, row *plan.Row) (*value.Time, error) {
 	s.mergeDoubles()
 	if err := s.key.read(keys, row); err != nil {
@@ -68,7 +69,7 @@ func (s *substreams) newSubstream() *substream {
 	return &substream{key: string(s.key.Bytes), graph: newGraph(s.engine), alarm: value.Never}
 }
 
-func (sub *substream) newestIn(partition value.InputPartition) *value.Time {
+func (sub *substream) newestIn(partition record.InputPartition) *value.Time {
 	i := sub.indexOf(partition)
 	if i < 0 {
 		i, sub.newest = len(sub.newest), append(sub.newest, partitionTime{partition, value.Beginning})
@@ -76,14 +77,14 @@ func (sub *substream) newestIn(partition value.InputPartition) *value.Time {
 	return &sub.newest[i].time
 }
 
-func (sub *substream) indexOf(partition value.InputPartition) int {
+func (sub *substream) indexOf(partition record.InputPartition) int {
 	return slices.IndexFunc(sub.newest, func(n partitionTime) bool { return n.partition == partition })
 }
 
 // accept notes that the event last found is kept.
 func (s *substreams) accept() { s.pending = append(s.pending, s.found) }
 
-func (s *substreams) push(input int, rows *value.Batch) {
+func (s *substreams) push(input int, rows *record.Batch) {
 	all := *rows
 	for i, sub := range s.pending {
 		rows.Values, rows.Orders = all.Row(i), all.Orders[i:i+1]

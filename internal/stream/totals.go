@@ -2,7 +2,7 @@ package stream
 
 import (
 	"tidemark/internal/plan"
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 // NewStats gives the counters of a plan that has not run.
@@ -39,4 +39,4 @@ func (s *InputStats) Add(other *InputStats) {
 }
 
 // SetAsideFor counts the records and events that were set aside for one reason.
-func (s *InputStats) SetAsideFor(reason value.Reason) uint64 { return s.SetAside[reasonIndex(reason)] }
+func (s *InputStats) SetAsideFor(reason record.Reason) uint64 { return s.SetAside[reasonIndex(reason)] }

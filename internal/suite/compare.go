@@ -14,7 +14,7 @@ import (
 
 const (
 	tolerance = 1e-9
-	// maxSearch bounds the search among rows that found no twin at once. Past it, thousands of rows are off anyway.
+	// maxSearch bounds the search among rows that found no oracle at once. Past it, thousands of rows are off anyway.
 	maxSearch = 1 << 22
 	rowsShown = 5
 )

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
+	"tidemark/internal/retry"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
@@ -63,7 +63,7 @@ func (f *Firer) Run(ctx context.Context) error {
 			return err
 		}
 		f.Log.Warn("trigger is claiming its history again", "cause", err.Error())
-		_ = fault.Sleep(ctx, lookEvery)
+		_ = retry.Sleep(ctx, lookEvery)
 	}
 }
 
@@ -106,10 +106,10 @@ func (f *Firer) hold(ctx context.Context) error {
 
 func (t *attempt) retry(ctx context.Context, call func(context.Context) error) error {
 	failures := 0
-	return fault.Do(ctx, func() error {
+	return retry.Do(ctx, func() error {
 		err := call(ctx)
 		if errors.Is(err, errFenced) {
-			return fault.Permanent(err)
+			return retry.Permanent(err)
 		}
 		return err
 	}, func(err error) {

@@ -13,7 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
@@ -99,7 +100,7 @@ func (p *process) confirm(context.Context) error {
 // execute appends rows as the runner does: each once for as long as the checkpoint stays, and none once it is fenced.
 func (p *process) execute(ctx context.Context, run Run) (string, error) {
 	for done := false; !done; {
-		if err := fault.Sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 200*time.Millisecond); err != nil {
 			return "", err
 		}
 		err := p.call(func() {
@@ -121,27 +122,27 @@ type recordLog struct {
 	next int64
 }
 
-func (*recordLog) Partitions(context.Context) ([]value.InputPartition, error) {
-	return []value.InputPartition{{}}, nil
+func (*recordLog) Partitions(context.Context) ([]record.InputPartition, error) {
+	return []record.InputPartition{{}}, nil
 }
-func (l *recordLog) Open(_ value.InputPartition, offset int64, _ string) { l.next = offset }
-func (*recordLog) Close()                                                {}
+func (l *recordLog) Open(_ record.InputPartition, offset int64, _ string) { l.next = offset }
+func (*recordLog) Close()                                                 {}
 
-func (l *recordLog) Locate(context.Context, value.InputPartition, value.Time) (source.Extent, error) {
+func (l *recordLog) Locate(context.Context, record.InputPartition, value.Time) (source.Extent, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return source.Extent{End: int64(len(l.records))}, nil
 }
 
-func (l *recordLog) Next(context.Context, []value.InputPartition, time.Duration) (*source.Chunk, error) {
+func (l *recordLog) Next(context.Context, []record.InputPartition, time.Duration) (*source.Chunk, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.next == int64(len(l.records)) {
 		return nil, nil
 	}
-	message := value.Message{Offset: l.next, Payload: []byte(l.records[l.next])}
+	message := record.Message{Offset: l.next, Payload: []byte(l.records[l.next])}
 	l.next++
-	return &source.Chunk{Events: value.Events{Messages: []value.Message{message}}, Next: l.next}, nil
+	return &source.Chunk{Events: record.Events{Messages: []record.Message{message}}, Next: l.next}, nil
 }
 
 func (w *world) locked(change func()) {

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -61,10 +61,10 @@ func decode(stored Stored) (*State, error) {
 	}
 	err := json.Unmarshal([]byte(stored.State), s)
 	if s.Format > stateFormat {
-		return nil, fault.Permanent(fmt.Errorf("the history has format version %d, and this release reads version %d; run the newer release; %s", s.Format, stateFormat, resetAdvice))
+		return nil, retry.Permanent(fmt.Errorf("the history has format version %d, and this release reads version %d; run the newer release; %s", s.Format, stateFormat, resetAdvice))
 	}
 	if err != nil || s.Format != stateFormat {
-		return nil, fault.Permanent(errors.New("the history is damaged; restore Redis from a backup; " + resetAdvice))
+		return nil, retry.Permanent(errors.New("the history is damaged; restore Redis from a backup; " + resetAdvice))
 	}
 	return s, nil
 }
@@ -72,7 +72,7 @@ func decode(stored Stored) (*State, error) {
 // Check fails if the state was left by a trigger of another type.
 func (d *Definition) Check(s *State) error {
 	if cmp.Or(s.Type, d.Type) != d.Type {
-		return fault.Permanent(fmt.Errorf("its history is that of a trigger of type %s; give it a new name; or %s", s.Type, resetAdvice))
+		return retry.Permanent(fmt.Errorf("its history is that of a trigger of type %s; give it a new name; or %s", s.Type, resetAdvice))
 	}
 	return nil
 }

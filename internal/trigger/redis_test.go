@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/retry"
 )
 
 func startStore(t *testing.T) (*redistest.Server, *Redis) {
@@ -52,7 +52,7 @@ func TestForeignHistoryIsRefused(t *testing.T) {
 	server, store := startStore(t)
 	for state, cause := range map[string]string{`{"Format": 2}`: "version 2", `{"Format": 1, "Runs`: "damaged", `{"Format": 1, "Type": "event"}`: "of type event"} {
 		server.HSet(store.keys[0], "revision", "r", "state", state)
-		if _, err := Send(t.Context(), define(t, "type: manual"), store, Command{}); !fault.IsPermanent(err) || !strings.Contains(err.Error(), cause) {
+		if _, err := Send(t.Context(), define(t, "type: manual"), store, Command{}); !retry.IsPermanent(err) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s gave %v, want %q", state, err, cause)
 		}
 	}

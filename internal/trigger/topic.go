@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
@@ -69,7 +70,7 @@ type topic struct {
 
 	log        source.Log
 	passes     func(value.Value) (bool, error)
-	partitions []value.InputPartition
+	partitions []record.InputPartition
 	listAt     value.Time
 	next       map[int32]int64 // where the log will read on
 	passages   []Passage
@@ -121,7 +122,7 @@ func (t *topic) open(ctx context.Context, s *State, now value.Time) (err error) 
 	return nil
 }
 
-func (t *topic) seek(ctx context.Context, partition value.InputPartition, s *State) error {
+func (t *topic) seek(ctx context.Context, partition record.InputPartition, s *State) error {
 	extent, err := t.log.Locate(ctx, partition, value.Beginning)
 	if err != nil {
 		return err
@@ -161,7 +162,7 @@ func (t *topic) read(ctx context.Context, room int, now value.Time) error {
 		if chunk.Release != nil {
 			chunk.Release()
 		}
-		// The first lane with records is served, so they take turns at being first.
+		// The first partition with records is served, so they take turns at being first.
 		t.partitions = append(t.partitions[1:], t.partitions[0])
 	}
 	return nil
@@ -193,14 +194,14 @@ func (t *topic) readChunk(chunk *source.Chunk, now value.Time) {
 	}
 }
 
-func (t *topic) judge(message *value.Message) (record value.Value, passes bool, err error) {
+func (t *topic) judge(message *record.Message) (rec value.Value, passes bool, err error) {
 	if message.Tombstone || message.Err != nil {
-		return record, false, message.Err
+		return rec, false, message.Err
 	}
-	if record, err = format.ParseJSON(message.Payload); err == nil {
-		passes, err = t.passes(record)
+	if rec, err = format.ParseJSON(message.Payload); err == nil {
+		passes, err = t.passes(rec)
 	}
-	return record, passes && err == nil, err
+	return rec, passes && err == nil, err
 }
 
 func (t *topic) rangeIn(record value.Value, now value.Time) (Work, error) {

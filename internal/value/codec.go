@@ -69,17 +69,6 @@ func (e *Encoder) Row(row []Value) {
 	}
 }
 
-// Place writes a place. The two halves of Moved ride above the 32 bits of Lane and of Index, so they
-// cost nothing while it is 0, and a reader that knows nothing of them drops them.
-func (e *Encoder) Place(p *RowOrder) {
-	e.Time(p.Time)
-	e.Int(int64(p.Arrival - p.Time))
-	e.Int(p.Offset)
-	e.Uint(p.Branch)
-	e.Uint(uint64(p.Moved)>>32<<32 | uint64(p.Partition))
-	e.Uint(uint64(p.Moved)<<32 | uint64(p.Index))
-}
-
 // Decoder reads what an Encoder wrote. After a failure every read gives zero, so callers check Err once.
 type Decoder struct {
 	Bytes  []byte
@@ -185,13 +174,4 @@ func (d *Decoder) Row() []Value {
 		row[i] = d.Value()
 	}
 	return row
-}
-
-// Order reads a place.
-func (d *Decoder) Order() RowOrder {
-	t := d.Time()
-	p := RowOrder{Time: t, Arrival: t + Time(d.Int()), Offset: d.Int(), Branch: d.Uint()}
-	partition, index := d.Uint(), d.Uint()
-	p.Partition, p.Index, p.Moved = uint32(partition), uint32(index), Time(partition>>32<<32|index>>32)
-	return p
 }

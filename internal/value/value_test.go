@@ -117,19 +117,6 @@ func TestPathsIgnoreCaseAndLeadToNull(t *testing.T) {
 	}
 }
 
-func TestPlacesOrderAndSurviveEncoding(t *testing.T) {
-	rising := []RowOrder{{}, RowOrder{}.Child(0), RowOrder{}.Child(1), {Index: 1}, {Offset: 1}, {Partition: 1}, {Arrival: 1}, {Time: 1, Arrival: Beginning}}
-	for i, order := range rising {
-		var e Encoder
-		if e.Place(&order); (&Decoder{Bytes: e.Bytes}).Order() != order {
-			t.Errorf("%+v came back changed", order)
-		}
-		if i > 0 && (rising[i-1].Compare(&order) != -1 || order.Compare(&rising[i-1]) != 1) {
-			t.Errorf("%+v does not follow %+v", order, rising[i-1])
-		}
-	}
-}
-
 func FuzzDecoder(f *testing.F) {
 	f.Add([]byte{byte(KindRecord), 1, 1, 'a', byte(KindArray), 1, byte(KindBigint), 2})
 	f.Fuzz(func(t *testing.T, data []byte) {

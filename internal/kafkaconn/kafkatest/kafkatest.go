@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 )
 
 // Patience is how long a test waits for something that should happen at once.
@@ -108,7 +108,7 @@ func Check(t testing.TB, err error) {
 // WantPermanent requires a permanent error whose message has each of the phrases.
 func WantPermanent(t testing.TB, err error, phrases ...string) {
 	t.Helper()
-	if !fault.IsPermanent(err) {
+	if !retry.IsPermanent(err) {
 		t.Fatalf("want a permanent error, got %v", err)
 	}
 	for _, phrase := range phrases {

@@ -9,8 +9,8 @@ import (
 
 	"tidemark/internal/job"
 	"tidemark/internal/monitor/letters"
+	"tidemark/internal/record"
 	"tidemark/internal/stream"
-	"tidemark/internal/value"
 )
 
 const producerStampNote = `
@@ -33,7 +33,7 @@ func (s *Sample) Report(w io.Writer, current *job.Ordering) error {
 	}
 	fmt.Fprintf(w, "Sampled the last %d records of %d partitions.\n", all.Messages, s.Partitions)
 	if s.Unusable != nil {
-		unusable := all.SetAsideFor(value.Undecodable) + all.SetAsideFor(value.NoTimestamp) + all.SetAsideFor(value.Early)
+		unusable := all.SetAsideFor(record.Undecodable) + all.SetAsideFor(record.NoTimestamp) + all.SetAsideFor(record.Early)
 		fmt.Fprintf(w, "%d would be set aside under any setting; %s\n", unusable, s.example())
 	}
 	for _, table := range advice.Tables {

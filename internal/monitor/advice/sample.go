@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/source"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
@@ -20,14 +21,14 @@ type Sample struct {
 	// ProducerStamped says that some arrival times are the producer's word, and not the broker's.
 	ProducerStamped bool
 	// Unusable is the first record that could not be given a time, if any.
-	Unusable *value.DeadLetter
+	Unusable *record.DeadLetter
 }
 
 type sampler struct {
 	Sample
 	log    source.Log
 	engine *stream.Engine
-	ends   map[value.InputPartition]int64 // of the lanes still being read
+	ends   map[record.InputPartition]int64 // of the partitions still being read
 }
 
 // Take reads up to that many of the last records of each partition, for the inputs that have TIMESTAMP BY.
@@ -35,7 +36,7 @@ func Take(ctx context.Context, p *plan.Plan, log source.Log, records int64) (Sam
 	if !slices.ContainsFunc(p.Inputs, func(input *plan.Input) bool { return input.TimestampBy != nil }) {
 		return Sample{}, errors.New("the query has no TIMESTAMP BY: events take their arrival time, so event_ordering does not apply")
 	}
-	s := sampler{log: log, engine: newEngine(p), ends: map[value.InputPartition]int64{}}
+	s := sampler{log: log, engine: newEngine(p), ends: map[record.InputPartition]int64{}}
 	partitions, err := log.Partitions(ctx)
 	for i := 0; err == nil && i < len(partitions); i++ {
 		if p.Inputs[partitions[i].Input].TimestampBy != nil {
@@ -61,7 +62,7 @@ func newEngine(p *plan.Plan) *stream.Engine {
 	return stream.New(stream.Config{Plan: inputsOnly, Broker: true, Rules: stream.Rules{OutOfOrder: value.MaxTime, LateArrival: value.Never}})
 }
 
-func (s *sampler) open(ctx context.Context, partition value.InputPartition, records int64) error {
+func (s *sampler) open(ctx context.Context, partition record.InputPartition, records int64) error {
 	extent, err := s.log.Locate(ctx, partition, value.Beginning)
 	if s.Partitions++; err == nil && extent.Start < extent.End {
 		s.ends[partition] = extent.End

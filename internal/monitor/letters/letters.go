@@ -14,8 +14,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"tidemark/internal/record"
 	"tidemark/internal/sink"
-	"tidemark/internal/value"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 )
 
 // Each visits the letters stored so far, oldest first; if reason is not empty, only those that have it.
-func Each(ctx context.Context, store *sink.DeadLetters, reason value.Reason, visit func(*sink.StoredLetter) error) error {
+func Each(ctx context.Context, store *sink.DeadLetters, reason record.Reason, visit func(*sink.StoredLetter) error) error {
 	// The newest letter fixes the end, as a job may add them faster than we read.
 	newest, err := store.Latest(ctx, 1)
 	if len(newest) == 0 {
@@ -95,18 +95,18 @@ func Printable(text string) string {
 }
 
 type exported struct {
-	ID        string       `json:"id"`
-	Time      time.Time    `json:"time"`
-	Reason    value.Reason `json:"reason"`
-	Detail    string       `json:"detail"`
-	Origin    string       `json:"origin"`
-	Partition *int32       `json:"partition,omitempty"`
-	Offset    *int64       `json:"offset,omitempty"`
-	Run       string       `json:"run"`
-	Task      string       `json:"task"`
-	Payload   *string      `json:"payload,omitempty"`
-	Binary    []byte       `json:"payload_base64,omitempty"`
-	CutFrom   int          `json:"cut_from,omitempty"`
+	ID        string        `json:"id"`
+	Time      time.Time     `json:"time"`
+	Reason    record.Reason `json:"reason"`
+	Detail    string        `json:"detail"`
+	Origin    string        `json:"origin"`
+	Partition *int32        `json:"partition,omitempty"`
+	Offset    *int64        `json:"offset,omitempty"`
+	Run       string        `json:"run"`
+	Task      string        `json:"task"`
+	Payload   *string       `json:"payload,omitempty"`
+	Binary    []byte        `json:"payload_base64,omitempty"`
+	CutFrom   int           `json:"cut_from,omitempty"`
 }
 
 // Export writes a letter as a line of JSON from which its stored payload can be had byte for byte.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/sink"
@@ -21,7 +22,7 @@ func FuzzPayloadsSurviveAndStayInert(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		letter := &sink.StoredLetter{DeadLetter: value.DeadLetter{Payload: payload, Detail: string(payload)}}
+		letter := &sink.StoredLetter{DeadLetter: record.DeadLetter{Payload: payload, Detail: string(payload)}}
 		var line bytes.Buffer
 		var back struct {
 			Payload string
@@ -47,20 +48,20 @@ func TestPrintableLeavesOrdinaryTextAlone(t *testing.T) {
 
 func TestEachPagesAndEndsDuringAFlood(t *testing.T) {
 	conn, stored, seen := redistest.Start(t).Conn, 0, 0
-	add := func(reason value.Reason) error {
+	add := func(reason record.Reason) error {
 		stored++
 		return conn.Client.XAdd(t.Context(), &redis.XAddArgs{
 			Stream: redisconn.Namespace + "job:dead-letters", ID: value.Bigint(int64(stored)).String() + "-0", Values: []string{"reason", string(reason)},
 		}).Err()
 	}
 	for i := range 3 * pageSize {
-		if err := add([]value.Reason{value.Late, value.Early}[i%2]); err != nil {
+		if err := add([]record.Reason{record.Late, record.Early}[i%2]); err != nil {
 			t.Fatal(err)
 		}
 	}
-	err := Each(t.Context(), sink.NewDeadLetters(conn, "job"), value.Late, func(*sink.StoredLetter) error {
+	err := Each(t.Context(), sink.NewDeadLetters(conn, "job"), record.Late, func(*sink.StoredLetter) error {
 		seen++
-		return add(value.Late)
+		return add(record.Late)
 	})
 	if err != nil || seen != 3*pageSize/2 {
 		t.Errorf("saw %d: %v", seen, err)

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
@@ -69,7 +69,7 @@ func (l *ledger) read(ctx context.Context) (uint64, error) {
 	}
 	var generation value.Time
 	if _, err := fmt.Sscanf(*cmp.Or(stored.Metadata, new("")), noteFormat, &generation); err != nil {
-		return 0, fault.Permanent(fmt.Errorf("consumer group %q holds an offset that this release did not write; delete that group", l.name))
+		return 0, retry.Permanent(fmt.Errorf("consumer group %q holds an offset that this release did not write; delete that group", l.name))
 	}
 	if generation != l.generation { // from before a reset
 		return 0, nil
@@ -138,7 +138,7 @@ func (l *ledger) tell(ctx context.Context, coordinator int8, request kmsg.Reques
 func whileBusy(ctx context.Context, request func() error) error {
 	for n := 0; ; n++ {
 		err := request()
-		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) || fault.Sleep(ctx, fault.Backoff(n)) != nil {
+		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) || retry.Sleep(ctx, retry.Backoff(n)) != nil {
 			return err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -52,13 +52,13 @@ func (p *Producer) open() (err error) {
 	return err
 }
 
-// Send returns once all replicas in sync have the parcels, or fails within 30 s. After a failure each partition holds,
-// or may yet come to hold, only a prefix of its parcels; so sending them all again keeps their first copies in order.
+// Send returns once all replicas in sync have the fragments, or fails within 30 s. After a failure each partition holds,
+// or may yet come to hold, only a prefix of its fragments; so sending them all again keeps their first copies in order.
 func (p *Producer) Send(ctx context.Context, fragments []Fragment) error {
 	records := make([]kgo.Record, len(fragments))
 	for i, fragment := range fragments {
 		if len(fragment.Bytes) > MaxFragment { // the client would refuse it and send the rest
-			return fault.Permanent(fmt.Errorf("a record of %d bytes for topic %q is over the limit of %d", len(fragment.Bytes), p.topic, MaxFragment))
+			return retry.Permanent(fmt.Errorf("a record of %d bytes for topic %q is over the limit of %d", len(fragment.Bytes), p.topic, MaxFragment))
 		}
 		records[i] = kgo.Record{Partition: fragment.Partition, Value: fragment.Bytes}
 	}
@@ -71,9 +71,9 @@ func (p *Producer) Send(ctx context.Context, fragments []Fragment) error {
 	if err == nil {
 		return nil
 	}
-	p.Close() // whatever it still holds must not go out between the parcels of the next Send
+	p.Close() // whatever it still holds must not go out between the fragments of the next Send
 	if errors.Is(err, kerr.MessageTooLarge) {
-		err = fault.Permanent(fmt.Errorf("%w (raise its max.message.bytes to at least %d)", err, defaultBatch))
+		err = retry.Permanent(fmt.Errorf("%w (raise its max.message.bytes to at least %d)", err, defaultBatch))
 	}
 	return writeError(p.cluster, p.topic, err)
 }
@@ -95,7 +95,7 @@ func newClient(cluster *kafkaconn.Cluster, topic string, extra ...kgo.Opt) (*kgo
 		kgo.MaxBufferedRecords(math.MaxInt32), // callers bound what they send at once
 		kgo.StopProducerOnDataLossDetected(),  // or it would go on past records that the broker has lost
 	}, extra...)...)
-	return client, fault.Permanent(err)
+	return client, retry.Permanent(err)
 }
 
 // produce sends records and waits for them all. After an error the caller closes the client.

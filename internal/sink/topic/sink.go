@@ -17,9 +17,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
@@ -59,7 +60,7 @@ func New(cluster *kafkaconn.Cluster, output string, cfg job.KafkaOutput, writer 
 }
 
 // Write implements sink.Sink.
-func (s *topicSink) Write(ctx context.Context, results *value.Results, stopAtRejected bool) ([]sink.Rejection, error) {
+func (s *topicSink) Write(ctx context.Context, results *record.Results, stopAtRejected bool) ([]sink.Rejection, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	if err := s.open(ctx); err != nil {
@@ -125,7 +126,7 @@ func (s *topicSink) open(ctx context.Context) error {
 	}
 	if s.session.ledger == nil {
 		if !s.cfg.AtLeastOnce && !s.cluster.EventHubs() {
-			return fault.Permanent(fmt.Errorf("%s has no transactions, so a row could be written twice after a failure; "+
+			return retry.Permanent(fmt.Errorf("%s has no transactions, so a row could be written twice after a failure; "+
 				"to accept that, add `at_least_once: true` beside the output's topic", s.cluster))
 		}
 		if _, said := warned.LoadOrStore(s.cluster.String()+"/"+s.cfg.Topic, true); !said {
@@ -151,15 +152,15 @@ func (s *topicSink) failed(err error) error {
 		s.fenced = true
 		return fmt.Errorf("writing to topic %q: %w", s.cfg.Topic, sink.ErrRolledBack)
 	case errors.Is(err, kerr.MessageTooLarge) && !limitKnown:
-		err = fault.Permanent(fmt.Errorf("%w (raise its max.message.bytes to %d, or grant DescribeConfigs so that we can see it)", err, defaultBatch))
+		err = retry.Permanent(fmt.Errorf("%w (raise its max.message.bytes to %d, or grant DescribeConfigs so that we can see it)", err, defaultBatch))
 	case errors.Is(err, kerr.InvalidRecord) && s.cfg.Key == "":
-		err = fault.Permanent(fmt.Errorf("%w (a compacted topic needs the output's key setting)", err))
+		err = retry.Permanent(fmt.Errorf("%w (a compacted topic needs the output's key setting)", err))
 	}
 	return writeError(s.cluster, s.cfg.Topic, err)
 }
 
 // encode fills s.records with the rows that the topic lacks, and gives the position after them.
-func (s *topicSink) encode(results *value.Results, stopAtRejected bool) (rejections []sink.Rejection, position uint64) {
+func (s *topicSink) encode(results *record.Results, stopAtRejected bool) (rejections []sink.Rejection, position uint64) {
 	s.bytes, s.records, s.headers, s.tooLarge = s.bytes[:0], s.records[:0], s.headers[:0], false
 	for row := range results.Rows.Len() {
 		position = results.First + uint64(row)
@@ -167,7 +168,7 @@ func (s *topicSink) encode(results *value.Results, stopAtRejected bool) (rejecti
 		if held && stopAtRejected {
 			continue // if it was dropped under another policy, it must not block now
 		}
-		record, reason := s.record(results, row, position)
+		rec, reason := s.record(results, row, position)
 		switch {
 		case reason != "":
 			rejections = append(rejections, sink.Rejection{Row: row, Reason: reason})
@@ -175,35 +176,35 @@ func (s *topicSink) encode(results *value.Results, stopAtRejected bool) (rejecti
 				return rejections, position
 			}
 		case !held:
-			s.records = append(s.records, record)
+			s.records = append(s.records, rec)
 		}
 	}
 	return rejections, results.First + uint64(results.Rows.Len())
 }
 
 // record makes a row's record, or says why it cannot.
-func (s *topicSink) record(results *value.Results, row int, position uint64) (record kgo.Record, reason string) {
+func (s *topicSink) record(results *record.Results, row int, position uint64) (rec kgo.Record, reason string) {
 	s.fields = results.AppendFields(s.fields[:0], row)
 	document, start := value.Record(s.fields), len(s.bytes)
 	s.bytes = value.AppendJSON(s.bytes, document)
-	record.Value = s.bytes[start:]
+	rec.Value = s.bytes[start:]
 	if s.cfg.Key != "" {
 		key, _ := document.Lookup(s.cfg.Key)
 		if kind := key.Kind(); kind == value.KindNull || kind == value.KindRecord || kind == value.KindArray {
 			s.bytes = s.bytes[:start]
-			return record, fmt.Sprintf("the key column %q is %s, and must be text, a number or a datetime", s.cfg.Key, kind)
+			return rec, fmt.Sprintf("the key column %q is %s, and must be text, a number or a datetime", s.cfg.Key, kind)
 		}
 		at := len(s.bytes)
 		s.bytes = value.AppendKey(s.bytes, key)
-		record.Key = s.bytes[at:]
+		rec.Key = s.bytes[at:]
 	}
 	at := len(s.bytes)
 	s.bytes = strconv.AppendUint(append(s.bytes, s.idPrefix...), position, 10)
 	if size, most := len(s.bytes)-start, s.session.limit-batchOverhead; size > most {
 		s.bytes, s.tooLarge = s.bytes[:start], true
-		return record, fmt.Sprintf("the row has %d bytes, and topic %q takes at most %d (max.message.bytes)", size, s.cfg.Topic, most)
+		return rec, fmt.Sprintf("the row has %d bytes, and topic %q takes at most %d (max.message.bytes)", size, s.cfg.Topic, most)
 	}
 	s.headers = append(s.headers, kgo.RecordHeader{Key: IDHeader, Value: s.bytes[at:]})
-	record.Headers = s.headers[len(s.headers)-1 : len(s.headers) : len(s.headers)]
-	return record, ""
+	rec.Headers = s.headers[len(s.headers)-1 : len(s.headers) : len(s.headers)]
+	return rec, ""
 }

@@ -15,10 +15,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
@@ -48,28 +49,28 @@ func (r *rig) sink(generation value.Time) sink.Sink {
 }
 
 // rows makes a row for each id; "" stands for NULL.
-func rows(first uint64, ids ...string) *value.Results {
-	results := &value.Results{Names: []string{"id"}, Rows: value.Batch{Width: 1}, First: first}
+func rows(first uint64, ids ...string) *record.Results {
+	results := &record.Results{Names: []string{"id"}, Rows: record.Batch{Width: 1}, First: first}
 	for _, id := range ids {
 		cell := value.Null
 		if id != "" {
 			cell = value.Text(id)
 		}
-		results.Rows.Append([]value.Value{cell}, value.RowOrder{})
-		results.Versions = append(results.Versions, value.ResultVersion{Finality: value.Complete})
+		results.Rows.Append([]value.Value{cell}, record.RowOrder{})
+		results.Versions = append(results.Versions, record.ResultVersion{Finality: record.Complete})
 	}
 	return results
 }
 
 // write retries as a task does, and requires the rejected rows.
-func (r *rig) write(s sink.Sink, results *value.Results, stop bool, rejected ...int) {
+func (r *rig) write(s sink.Sink, results *record.Results, stop bool, rejected ...int) {
 	r.Helper()
 	var rejections []sink.Rejection
 	tries := 0
-	check(r, fault.Do(r.Context(), func() (err error) {
+	check(r, retry.Do(r.Context(), func() (err error) {
 		rejections, err = s.Write(r.Context(), results, stop)
 		if tries++; tries > 5 || errors.Is(err, sink.ErrRolledBack) {
-			return fault.Permanent(err)
+			return retry.Permanent(err)
 		}
 		return err
 	}, func(error) {}))
@@ -292,7 +293,7 @@ func TestFragmentsKeepTheOrderOfTheirFirstCopies(t *testing.T) {
 	}
 	requests := 0
 	r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, When: func(kmsg.Request) bool { requests++; return requests > 3 }})
-	if err := producer.Send(t.Context(), fragments); err == nil || fault.IsPermanent(err) {
+	if err := producer.Send(t.Context(), fragments); err == nil || retry.IsPermanent(err) {
 		t.Fatalf("want a passing failure, got %v", err)
 	}
 	check(t, producer.Send(t.Context(), fragments))

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -21,10 +21,10 @@ const (
 	fetchBytes = 4 << 20
 )
 
-// broker fetches the lanes that one broker leads, over up to three connections.
+// broker fetches the partitions that one broker leads, over up to three connections.
 //
-// When every lane with room is at its end, one long poll waits for them all. A request cannot be withdrawn, so lanes
-// that gain room meanwhile, and lanes that are behind, use short fetches on a second connection. A lane whose backlog
+// When every partition with room is at its end, one long poll waits for them all. A request cannot be withdrawn, so partitions
+// that gain room meanwhile, and partitions that are behind, use short fetches on a second connection. A partition whose backlog
 // does not come in that time moves to the third, where it can wait without delaying the rest: before 3.8, Kafka gives
 // up a read from tiered storage when the fetch's wait is over (KIP-1018).
 type broker struct {
@@ -86,7 +86,7 @@ func (b *broker) run() {
 	}
 }
 
-// take removes the lanes for one fetch from the waiting list. A broker with no lanes left retires.
+// take removes the partitions for one fetch from the waiting list. A broker with no partitions left retires.
 func (b *broker) take() (partitions []*partitionReader, over *wire, retired bool) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
@@ -121,7 +121,7 @@ func (b *broker) takeWithRoom(slow bool) (partitions []*partitionReader) {
 	return partitions
 }
 
-// fetch makes one request, and passes each lane on to the waiting list or to a search for its leader.
+// fetch makes one request, and passes each partition on to the waiting list or to a search for its leader.
 func (b *broker) fetch(over *wire, partitions []*partitionReader, wait time.Duration) {
 	sent := time.Now()
 	request := fetchRequest(partitions, wait)
@@ -160,12 +160,12 @@ func (b *broker) fetch(over *wire, partitions []*partitionReader, wait time.Dura
 		pause = pollGap
 	}
 	if pause -= time.Since(sent); pause > 0 {
-		_ = fault.Sleep(b.fetcher.ctx, pause) // run notices the context's end
+		_ = retry.Sleep(b.fetcher.ctx, pause) // run notices the context's end
 	}
 	b.putBack(unfed, fed, over)
 }
 
-// putBack moves the lanes that got records to the back: only the first partition with any is sure of a whole batch.
+// putBack moves the partitions that got records to the back: only the first partition with any is sure of a whole batch.
 func (b *broker) putBack(unfed, fed []*partitionReader, over *wire) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
@@ -177,13 +177,13 @@ func (b *broker) putBack(unfed, fed []*partitionReader, over *wire) {
 func fetchRequest(partitions []*partitionReader, wait time.Duration) kmsg.Request {
 	request, newest := kmsg.NewPtrFetchRequest(), int16(fetchByID)
 	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
-	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // no session: the set of lanes keeps changing
+	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // no session: the set of partitions keeps changing
 	share := fetchShare()
 	for _, ln := range partitions {
 		if ln.topicID == noTopicID {
 			newest = fetchByName
 		}
-		// Keep the lanes' order, even if a topic then appears twice; Kafka's own client does the same.
+		// Keep the partitions' order, even if a topic then appears twice; Kafka's own client does the same.
 		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != ln.topic || request.Topics[n-1].TopicID != ln.topicID {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: ln.topic, TopicID: ln.topicID})
 		}
@@ -207,7 +207,7 @@ func partsOf(got *reply) map[topicPartition]*part {
 	return parts
 }
 
-// partIn gives nil if the broker left the lane out, as it does when it throttles.
+// partIn gives nil if the broker left the partition out, as it does when it throttles.
 func (ln *partitionReader) partIn(parts map[topicPartition]*part) *part {
 	if p := parts[topicPartition{string(ln.topicID[:]), ln.id.Partition}]; p != nil {
 		return p

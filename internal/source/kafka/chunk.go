@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"tidemark/internal/record"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
@@ -34,7 +35,7 @@ func newChunk() *chunk {
 	c, _ := chunkPool.Get().(*chunk)
 	if c == nil {
 		c = new(chunk)
-		c.Events.Messages = make([]value.Message, 0, chunkMessages)
+		c.Events.Messages = make([]record.Message, 0, chunkMessages)
 		c.Release = c.release
 	}
 	return c
@@ -52,7 +53,7 @@ func (c *chunk) release() {
 	}
 	clear(c.buffers)
 	*c = chunk{
-		Chunk:   source.Chunk{Events: value.Events{Messages: c.Events.Messages[:0], Values: c.Events.Values[:0], Scratch: c.Events.Scratch}, Release: c.Release},
+		Chunk:   source.Chunk{Events: record.Events{Messages: c.Events.Messages[:0], Values: c.Events.Values[:0], Scratch: c.Events.Scratch}, Release: c.Release},
 		buffers: c.buffers[:0], fields: c.fields[:0],
 	}
 	chunkPool.Put(c)

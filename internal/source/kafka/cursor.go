@@ -7,16 +7,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 	"tidemark/internal/source"
 )
 
-// routineErrors is about how many tries a change of leader costs a lane. They are not worth a warning.
+// routineErrors is about how many tries a change of leader costs a partition. They are not worth a warning.
 const routineErrors = 3
 
 var noTopicID [16]byte
 
-// cursor is where a lane's fetching stands.
+// cursor is where a partition's fetching stands.
 type cursor struct {
 	next      int64
 	end       int64 // the last stable offset as last heard; -1 before that
@@ -31,7 +31,7 @@ type cursor struct {
 	outOfRange bool // the leader said so, and it is not explained yet
 	doubt      doubt
 	gap        gap
-	slow       bool // a short fetch gave nothing of a backlog, and the lane has not caught up since
+	slow       bool // a short fetch gave nothing of a backlog, and the partition has not caught up since
 }
 
 // epoch is unknown on a broker that does not name its leaders' epochs, since those in its batches cannot be checked.
@@ -44,7 +44,7 @@ func (c *cursor) epoch() source.Epoch {
 
 func (c *cursor) atEnd() bool { return c.end >= 0 && c.next >= c.end }
 
-// accept takes the lane's part of the reply to a request that was sent at that time.
+// accept takes the partition's part of the reply to a request that was sent at that time.
 func (ln *partitionReader) accept(p *part, sent time.Time, throttled bool) error {
 	if p == nil {
 		return nil
@@ -91,15 +91,15 @@ func (ln *partitionReader) accept(p *part, sent time.Time, throttled bool) error
 	return nil
 }
 
-// stumble records a failure, and reports whether the lane is worth another try.
+// stumble records a failure, and reports whether the partition is worth another try.
 func (ln *partitionReader) stumble(err error) bool {
 	if ln.closed.Load() {
 		return false
 	}
-	if !fault.IsPermanent(err) && !errors.As(err, new(unconfirmed)) {
+	if !retry.IsPermanent(err) && !errors.As(err, new(unconfirmed)) {
 		err = ln.fetcher.cluster.Classify(fmt.Errorf("%s: %w", ln, err))
 	}
-	if fault.IsPermanent(err) {
+	if retry.IsPermanent(err) {
 		ln.fail(err)
 		return false
 	}

@@ -6,11 +6,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tidemark/internal/record"
 	"tidemark/internal/source"
-	"tidemark/internal/value"
 )
 
-// segment is what one fetch gave one lane: whole, intact batches, or only news of the log's end.
+// segment is what one fetch gave one partition: whole, intact batches, or only news of the log's end.
 type segment struct {
 	batches []byte
 	buffer  *buffer // holds batches
@@ -19,7 +19,7 @@ type segment struct {
 	epoch   source.Epoch
 }
 
-// cutter cuts one lane's segments into chunks. It decompresses a batch only on reaching it.
+// cutter cuts one partition's segments into chunks. It decompresses a batch only on reaching it.
 // One goroutine uses it at a time.
 type cutter struct {
 	headers  bool
@@ -137,8 +137,8 @@ func (k *cutter) recordsOf(b batch, holder *buffer) (records, error) {
 func (k *cutter) reportBatch(c *chunk) {
 	if first := max(c.Next, k.open.baseOffset); first < k.openNext {
 		c.hold(k.open.buffer)
-		c.Events.Messages = append(c.Events.Messages, value.Message{
-			Offset: first, Stamp: value.NoStamp, Payload: k.open.bytes,
+		c.Events.Messages = append(c.Events.Messages, record.Message{
+			Offset: first, Stamp: record.NoStamp, Payload: k.open.bytes,
 			Err: fmt.Errorf("the record batch with offsets %d to %d cannot be read: %w", first, k.openNext-1, k.failure),
 		})
 		c.Next, c.broken = k.openNext, true

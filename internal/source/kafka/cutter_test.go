@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 // encodeBatch has kmsg encode a batch whose records are stamped 1000, 1001 and so on.
@@ -70,7 +70,7 @@ func describe(data []byte, from int64) string {
 			switch {
 			case m.Err != nil:
 				fmt.Fprintf(&text, "%d:bad ", m.Offset)
-			case m.Stamp == value.NoStamp:
+			case m.Stamp == record.NoStamp:
 				fmt.Fprintf(&text, "%d:%s ", m.Offset, m.Payload)
 			default:
 				fmt.Fprintf(&text, "%d:%s@%d%s ", m.Offset, m.Payload, m.Stamp.Go().UnixMilli(), map[bool]string{true: "!"}[m.BrokerStamped])

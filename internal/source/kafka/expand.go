@@ -46,7 +46,7 @@ func expand(codec kgo.CompressionCodecType, src []byte, expected int, hasTurn bo
 		room := min(len(b.bytes), maxExpanded)
 		n, err := expander(b.bytes[:room:room], src)
 		if err == nil {
-			if size > expected && !b.outsized() { // doubling overshoots, and a lane may hold the buffer for long
+			if size > expected && !b.outsized() { // doubling overshoots, and a partition may hold the buffer for long
 				defer b.release()
 				fitted := newBuffer(n)
 				return fitted, copy(fitted.bytes, b.bytes[:n]), nil

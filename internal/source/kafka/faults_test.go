@@ -9,18 +9,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
 
 // expectStop requires that the Log fails for good before it gives any record.
-func (r *rig) expectStop(id value.InputPartition, phrases ...string) {
+func (r *rig) expectStop(id record.InputPartition, phrases ...string) {
 	r.Helper()
 	for deadline := time.Now().Add(kafkatest.Patience); time.Now().Before(deadline); {
-		c, err := r.log.Next(r.Context(), []value.InputPartition{id}, kafkatest.Patience)
+		c, err := r.log.Next(r.Context(), []record.InputPartition{id}, kafkatest.Patience)
 		if c == nil {
 			kafkatest.WantPermanent(r, err, phrases...)
 			return
@@ -114,16 +115,16 @@ func TestDeletedAndRecreatedTopics(t *testing.T) {
 		check(r, r.fake.CreateTopic("in", 1, nil))
 		kafkatest.Produce(r, kafkatest.Client(r, r.cluster), "in", 0, values...)
 	}
-	for name, test := range map[string]func(*rig, value.InputPartition){
-		"deleted": func(r *rig, id value.InputPartition) {
+	for name, test := range map[string]func(*rig, record.InputPartition){
+		"deleted": func(r *rig, id record.InputPartition) {
 			check(r, r.fake.DeleteTopic("in"))
 			r.expectStop(id, `"in" was deleted`, "offset 2", "processor reset")
 		},
-		"while reading": func(r *rig, id value.InputPartition) {
+		"while reading": func(r *rig, id record.InputPartition) {
 			recreate(r, "x", "y", "z")
 			r.expectStop(id, "recreated", "offset 2", "processor reset")
 		},
-		"while stopped": func(r *rig, id value.InputPartition) {
+		"while stopped": func(r *rig, id record.InputPartition) {
 			extent, err := r.log.Locate(r.Context(), id, value.Beginning)
 			check(r, err)
 			r.log.Close()
@@ -132,7 +133,7 @@ func TestDeletedAndRecreatedTopics(t *testing.T) {
 			r.log.Open(id, 2, extent.Identity)
 			r.expectStop(id, "recreated")
 		},
-		"without topic ids": func(r *rig, _ value.InputPartition) {
+		"without topic ids": func(r *rig, _ record.InputPartition) {
 			r.use(Input{Cluster: kafkatest.Connect(r, job.Kafka{Brokers: r.fake.ListenAddrs(), MaxVersion: "2.1"}), Topic: "in"})
 			id := r.open(0, 0)
 			r.expect(id, 2, "a", "b")
@@ -154,7 +155,7 @@ func TestDeletedAndRecreatedTopics(t *testing.T) {
 func TestRefusalsStopTheLog(t *testing.T) {
 	r := newRig(t, 1)
 	r.produce(0, "a")
-	r.use(Input{Cluster: r.cluster, Topic: "in", NewDecoder: func() format.Decoder { return lengthDecoder{fault.Permanent(errors.New("registry"))} }})
+	r.use(Input{Cluster: r.cluster, Topic: "in", NewDecoder: func() format.Decoder { return lengthDecoder{retry.Permanent(errors.New("registry"))} }})
 	r.expectStop(r.open(0, 0), "registry")
 
 	r.use(Input{Cluster: r.cluster, Topic: "in"})
@@ -228,7 +229,7 @@ func TestOnlyACompactedLogMayEndInAHole(t *testing.T) {
 				return
 			}
 			check(t, asked.Wait(t.Context(), 2))
-			if c, err := r.log.Next(t.Context(), []value.InputPartition{id}, 0); c != nil || err != nil {
+			if c, err := r.log.Next(t.Context(), []record.InputPartition{id}, 0); c != nil || err != nil {
 				t.Errorf("want nothing, got %+v, %v", c, err)
 			}
 		})

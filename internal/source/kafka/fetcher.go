@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 )
 
 // askTimeout bounds a question to a broker, which is then asked anew.
@@ -27,11 +27,11 @@ type topicPartition struct {
 	partition int32
 }
 
-// fetcher keeps lanes of one cluster supplied. At any moment a lane is in the hands of one goroutine or list:
+// fetcher keeps partitions of one cluster supplied. At any moment a partition is in the hands of one goroutine or list:
 // a search for its leader, its broker's waiting list, or a fetch.
 type fetcher struct {
 	cluster  *kafkaconn.Cluster
-	ctx      context.Context // ends with the last lane
+	ctx      context.Context // ends with the last partition
 	cancel   context.CancelFunc
 	reading  map[topicPartition]bool // guarded by fetchers
 	proveNow chan struct{}           // starts a round of proof early
@@ -67,7 +67,7 @@ func stopFetching(ln *partitionReader) {
 	}
 }
 
-// findLeaders keeps at lanes until each is with its leader, closed or failed for good.
+// findLeaders keeps at partitions until each is with its leader, closed or failed for good.
 func (f *fetcher) findLeaders(partitions []*partitionReader) {
 	for {
 		if partitions = slices.DeleteFunc(partitions, isClosed); len(partitions) == 0 {
@@ -77,7 +77,7 @@ func (f *fetcher) findLeaders(partitions []*partitionReader) {
 		for i, ln := range partitions {
 			failures, topics[i] = min(failures, ln.failures), ln.topic
 		}
-		if failures > 0 && fault.Sleep(f.ctx, fault.Backoff(failures-1)) != nil {
+		if failures > 0 && retry.Sleep(f.ctx, retry.Backoff(failures-1)) != nil {
 			return
 		}
 		partitions = f.placeAll(partitions, topics)
@@ -86,7 +86,7 @@ func (f *fetcher) findLeaders(partitions []*partitionReader) {
 
 func isClosed(ln *partitionReader) bool { return ln.closed.Load() }
 
-// placeAll gives back the lanes that need another try.
+// placeAll gives back the partitions that need another try.
 func (f *fetcher) placeAll(partitions []*partitionReader, topics []string) (again []*partitionReader) {
 	ctx, cancel := context.WithTimeout(f.ctx, askTimeout)
 	defer cancel()

@@ -42,7 +42,7 @@ func (ln *partitionReader) passGap(ctx context.Context, at leader) error {
 	return err
 }
 
-// provesEmpty reports whether the offsets from the lane's position up to end hold no record.
+// provesEmpty reports whether the offsets from the partition's position up to end hold no record.
 //
 // Say that we are at 100 and the log ends at 105. An empty answer for 100 is what a gap gives, but also what a broker
 // in trouble gives. Three more answers tell them apart:
@@ -89,7 +89,7 @@ func (ln *partitionReader) provesEmpty(ctx context.Context, at leader, end int64
 	return err == nil && after.largest == 0, err
 }
 
-// probe fetches from an offset without moving the lane.
+// probe fetches from an offset without moving the partition.
 func (ln *partitionReader) probe(ctx context.Context, over *wire, at leader, offset int64) (survey, error) {
 	standIn := &partitionReader{id: ln.id, topic: ln.topic, cursor: cursor{next: offset, from: at, topicID: ln.topicID}}
 	got, err := over.fetch(ctx, fetchRequest([]*partitionReader{standIn}, shortWait))

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -87,7 +87,7 @@ func Join(ctx context.Context, cluster *kafkaconn.Cluster, cfg GroupConfig) (*Gr
 		kgo.WithHooks(sessionHook(g.sessionFailed)),
 	)
 	if err != nil {
-		return nil, fault.Permanent(fmt.Errorf("consumer group %q: %w", cfg.Name, err))
+		return nil, retry.Permanent(fmt.Errorf("consumer group %q: %w", cfg.Name, err))
 	}
 	g.client = client
 	client.AddConsumeTopics(cfg.Topics...) // only now, so that no callback finds g.client unset
@@ -102,7 +102,7 @@ func (h sessionHook) OnGroupManageError(err error) { h(err) }
 func (g *Group) sessionFailed(err error) {
 	g.joined.Store(false)
 	err = g.cluster.Classify(fmt.Errorf("consumer group %q: %w", g.cfg.Name, err))
-	if !fault.IsPermanent(err) {
+	if !retry.IsPermanent(err) {
 		g.warnings.warn("out of the consumer group; joining again", err)
 		return
 	}

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"tidemark/internal/format"
-	"tidemark/internal/value"
+	"tidemark/internal/record"
 )
 
 // Reading ahead is bounded in fetched bytes, but 29 KB can decompress to 6 MB, and those decode to 72 MB. So the
 // workers leave alone whatever would take more than its share of memory, and Next does it when the task asks
-// for that very lane. The tasks of a process take turns at this, each until it has released the chunk.
+// for that very partition. The tasks of a process take turns at this, each until it has released the chunk.
 //
 // For example, under a limit of 200 MiB, 16 tasks each fetch 30 such records. The workers stop at the first of
 // each. One task takes the turn, expands and decodes one record and feeds it to its engine; then the next does.
@@ -67,7 +67,7 @@ func collectGarbage() {
 	}
 }
 
-// finishLarge does whatever the workers have left undone for the lane's next chunk. The caller holds l.mu.
+// finishLarge does whatever the workers have left undone for the partition's next chunk. The caller holds l.mu.
 func (l *Log) finishLarge(ctx context.Context, ln *partitionReader) {
 	if len(ln.chunks) == 0 && !ln.cutting && ln.cutter.waitsForTurn() {
 		end := l.takeTurn(ctx)
@@ -94,7 +94,7 @@ func (l *Log) finishLarge(ctx context.Context, ln *partitionReader) {
 }
 
 // splitAfter leaves a chunk with the messages that were decoded, of all that it had, and gives a chunk of the others.
-func (c *chunk) splitAfter(all []value.Message) *chunk {
+func (c *chunk) splitAfter(all []record.Message) *chunk {
 	others := all[len(c.Events.Messages):]
 	rest := newChunk()
 	rest.Partition, rest.Next, rest.End, rest.leftOver = c.Partition, c.Next, c.End, true
@@ -106,7 +106,7 @@ func (c *chunk) splitAfter(all []value.Message) *chunk {
 	return rest
 }
 
-// decode decodes as much of a lane's chunk as its allowance holds, or the one message that makes it large.
+// decode decodes as much of a partition's chunk as its allowance holds, or the one message that makes it large.
 // What remains is left over for Next. The caller holds l.mu, which is unlocked meanwhile.
 func (l *Log) decode(ctx context.Context, ln *partitionReader, c *chunk) {
 	input, idle, all := &l.inputs[c.Partition.Input], &l.decoders[c.Partition.Input], c.Events.Messages
@@ -143,7 +143,7 @@ func (l *Log) decode(ctx context.Context, ln *partitionReader, c *chunk) {
 }
 
 // keepPiece cuts the open batch down to the records from an offset that fit a size, or to the first of them, so
-// that a lane which is not being read holds little. It reports whether more follow, for which the batch must be
+// that a partition which is not being read holds little. It reports whether more follow, for which the batch must be
 // decompressed again.
 func (r *records) keepPiece(from int64, size int) (more bool) {
 	start, end := 0, 0

@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -28,7 +29,7 @@ func TestLargeRecordsAreReadOneAtATime(t *testing.T) {
 	for n := range int64(records) {
 		values = append(values, fmt.Sprintf(`{"n":%d,"a":[0%s]}`, n, strings.Repeat(",0", elements(n)-1)))
 	}
-	var inputPartitions []value.InputPartition
+	var inputPartitions []record.InputPartition
 	for partition := range int32(partitions) {
 		kafkatest.Produce(t, producer, "in", partition, values...)
 		inputPartitions = append(inputPartitions, r.open(partition, 0))
@@ -39,7 +40,7 @@ func TestLargeRecordsAreReadOneAtATime(t *testing.T) {
 		if next[partitionReader.Partition] == records {
 			continue
 		}
-		c, err := r.log.Next(t.Context(), []value.InputPartition{partitionReader}, kafkatest.Patience)
+		c, err := r.log.Next(t.Context(), []record.InputPartition{partitionReader}, kafkatest.Patience)
 		if c == nil {
 			t.Fatal(err)
 		}

@@ -6,14 +6,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
 
-// Partitions implements source.Log, in one round trip to each cluster. The lanes come by input, then by partition.
-func (l *Log) Partitions(ctx context.Context) ([]value.InputPartition, error) {
+// Partitions implements source.Log, in one round trip to each cluster. The partitions come by input, then by partition.
+func (l *Log) Partitions(ctx context.Context) ([]record.InputPartition, error) {
 	topics := map[*kafkaconn.Cluster][]string{}
 	for _, input := range l.inputs {
 		if input.Topic != "" {
@@ -30,17 +31,17 @@ func (l *Log) Partitions(ctx context.Context) ([]value.InputPartition, error) {
 			return nil, err
 		}
 	}
-	var partitions []value.InputPartition
+	var partitions []record.InputPartition
 	for i, input := range l.inputs {
 		for partition := range counts[input.Cluster][input.Topic] {
-			partitions = append(partitions, value.InputPartition{Input: i, Partition: partition})
+			partitions = append(partitions, record.InputPartition{Input: i, Partition: partition})
 		}
 	}
 	return partitions, nil
 }
 
 // Locate implements source.Log.
-func (l *Log) Locate(ctx context.Context, id value.InputPartition, from value.Time) (extent source.Extent, err error) {
+func (l *Log) Locate(ctx context.Context, id record.InputPartition, from value.Time) (extent source.Extent, err error) {
 	err = l.askLeader(ctx, id, func(ctx context.Context, at leader, topic kmsg.MetadataResponseTopic) (err error) {
 		extent, err = locate(ctx, at, from)
 		extent.Identity = identityOf(topic.TopicID)
@@ -50,7 +51,7 @@ func (l *Log) Locate(ctx context.Context, id value.InputPartition, from value.Ti
 }
 
 // TrueEnd implements source.Brokers.
-func (l *Log) TrueEnd(ctx context.Context, id value.InputPartition) (end int64, err error) {
+func (l *Log) TrueEnd(ctx context.Context, id record.InputPartition) (end int64, err error) {
 	err = l.askLeader(ctx, id, func(ctx context.Context, at leader, _ kmsg.MetadataResponseTopic) (err error) {
 		var current epochEnd
 		if err = newCensus(ctx, at.cluster, at.topic).confirm(at); err == nil && at.epoch >= 0 {
@@ -64,8 +65,8 @@ func (l *Log) TrueEnd(ctx context.Context, id value.InputPartition) (end int64, 
 	return end, err
 }
 
-// askLeader is ask, for a question to whichever broker leads a lane at each try.
-func (l *Log) askLeader(ctx context.Context, id value.InputPartition, question func(context.Context, leader, kmsg.MetadataResponseTopic) error) error {
+// askLeader is ask, for a question to whichever broker leads a partition at each try.
+func (l *Log) askLeader(ctx context.Context, id record.InputPartition, question func(context.Context, leader, kmsg.MetadataResponseTopic) error) error {
 	input := l.inputs[id.Input]
 	return l.ask(ctx, func(ctx context.Context) error {
 		metadata, err := input.Cluster.Describe(ctx, input.Topic)
@@ -104,7 +105,7 @@ func locate(ctx context.Context, at leader, from value.Time) (source.Extent, err
 // ask repeats a question until it is answered, is refused for good, or the context ends.
 func (l *Log) ask(ctx context.Context, question func(context.Context) error) error {
 	failures := 0
-	return fault.Do(ctx, func() error {
+	return retry.Do(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		return question(ctx)

@@ -1,12 +1,12 @@
 // Package kafka reads a job's topics, and places its tasks through a consumer group.
 //
-// Records pass three stages, each bounded and each in a lane's order:
+// Records pass three stages, each bounded and each in a partition's order:
 //
-//	fetcher  one for a cluster, shared by all tasks: asks each leader for the lanes that have room
+//	fetcher  one for a cluster, shared by all tasks: asks each leader for the partitions that have room
 //	workers  a Log's, up to one a core: decompress, cut into chunks and decode
-//	Next     hands over the chunks of the lanes that the task wants
+//	Next     hands over the chunks of the partitions that the task wants
 //
-// A lane that is not asked for fills up and drops out of the fetches, with nothing thrown away.
+// A partition that is not asked for fills up and drops out of the fetches, with nothing thrown away.
 package kafka
 
 import (
@@ -18,14 +18,14 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/record"
 	"tidemark/internal/source"
-	"tidemark/internal/value"
 )
 
 // Input is one of a job's streams. Two may name the same topic.
 type Input struct {
 	Cluster    *kafkaconn.Cluster
-	Topic      string                // "" leaves the input with no lanes
+	Topic      string                // "" leaves the input with no partitions
 	NewDecoder func() format.Decoder // nil leaves messages undecoded
 	Width      int
 	Headers    bool // fill Message.Headers
@@ -43,8 +43,8 @@ type Log struct {
 	working    sync.WaitGroup
 
 	mu         sync.Mutex
-	partitions map[value.InputPartition]*partitionReader
-	runnable   []*partitionReader // lanes with something to cut and room for the chunk
+	partitions map[record.InputPartition]*partitionReader
+	runnable   []*partitionReader // partitions with something to cut and room for the chunk
 	workers    int
 	decoders   [][]format.Decoder // the idle ones, by input
 	err        error
@@ -57,23 +57,23 @@ var (
 	_ source.Brokers = (*Log)(nil)
 )
 
-// NewLog makes a Log with no lane open. A lane's Input indexes inputs.
+// NewLog makes a Log with no partition open. A partition's Input indexes inputs.
 func NewLog(inputs []Input, log *slog.Logger) *Log {
 	l := &Log{
 		inputs: inputs, logger: log, warnings: warner{log: log}, news: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
-		partitions: map[value.InputPartition]*partitionReader{}, decoders: make([][]format.Decoder, len(inputs)),
+		partitions: map[record.InputPartition]*partitionReader{}, decoders: make([][]format.Decoder, len(inputs)),
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
 
-// Open implements source.Log. Opening a lane again starts it afresh.
-func (l *Log) Open(id value.InputPartition, offset int64, identity string) {
+// Open implements source.Log. Opening a partition again starts it afresh.
+func (l *Log) Open(id record.InputPartition, offset int64, identity string) {
 	l.Resume(id, offset, identity, 0)
 }
 
 // Resume implements source.Brokers.
-func (l *Log) Resume(id value.InputPartition, offset int64, identity string, epoch source.Epoch) {
+func (l *Log) Resume(id record.InputPartition, offset int64, identity string, epoch source.Epoch) {
 	opened := newPartitionReader(l, id, offset, identity, epoch)
 	l.mu.Lock()
 	old := l.partitions[id]
@@ -86,7 +86,7 @@ func (l *Log) Resume(id value.InputPartition, offset int64, identity string, epo
 }
 
 // Next implements source.Log.
-func (l *Log) Next(ctx context.Context, wanted []value.InputPartition, wait time.Duration) (*source.Chunk, error) {
+func (l *Log) Next(ctx context.Context, wanted []record.InputPartition, wait time.Duration) (*source.Chunk, error) {
 	var timeout <-chan time.Time
 	for {
 		if c, err := l.take(ctx, wanted); c != nil || err != nil {
@@ -108,7 +108,7 @@ func (l *Log) Next(ctx context.Context, wanted []value.InputPartition, wait time
 	}
 }
 
-func (l *Log) take(ctx context.Context, wanted []value.InputPartition) (*source.Chunk, error) {
+func (l *Log) take(ctx context.Context, wanted []record.InputPartition) (*source.Chunk, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
@@ -132,7 +132,7 @@ func (l *Log) Close() {
 	l.cancel()
 	l.mu.Lock()
 	partitions := l.partitions
-	l.partitions = map[value.InputPartition]*partitionReader{}
+	l.partitions = map[record.InputPartition]*partitionReader{}
 	l.mu.Unlock()
 	for _, ln := range partitions {
 		ln.close()
@@ -157,7 +157,7 @@ func signal(wake chan<- struct{}) {
 	}
 }
 
-// schedule gives the lane to a worker if it has work and room. The caller holds l.mu.
+// schedule gives the partition to a worker if it has work and room. The caller holds l.mu.
 func (l *Log) schedule(ln *partitionReader) {
 	if ln.cutting || ln.closed.Load() || !ln.hasBacklog() || ln.cutter.waitsForTurn() || len(ln.chunks) >= chunksAhead() {
 		return
@@ -170,8 +170,8 @@ func (l *Log) schedule(ln *partitionReader) {
 	}
 }
 
-// work cuts and decodes until no lane is runnable. A lane is free for the next worker as soon as its chunk is cut, so
-// even one lane decodes on all cores, and each chunk is decoded on the core that has it in cache.
+// work cuts and decodes until no partition is runnable. A partition is free for the next worker as soon as its chunk is cut, so
+// even one partition decodes on all cores, and each chunk is decoded on the core that has it in cache.
 func (l *Log) work() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -20,6 +20,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/record"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
@@ -67,9 +68,9 @@ func (r *rig) produce(partition int32, values ...string) {
 	kafkatest.Produce(r, r.producer, "in", partition, values...)
 }
 
-func (r *rig) open(partition int32, offset int64) value.InputPartition {
+func (r *rig) open(partition int32, offset int64) record.InputPartition {
 	r.Helper()
-	id := value.InputPartition{Partition: partition}
+	id := record.InputPartition{Partition: partition}
 	extent, err := r.log.Locate(r.Context(), id, value.Beginning)
 	check(r, err)
 	r.log.Open(id, offset, extent.Identity)
@@ -77,7 +78,7 @@ func (r *rig) open(partition int32, offset int64) value.InputPartition {
 }
 
 // next gives a chunk that stays valid until the test ends.
-func (r *rig) next(wanted ...value.InputPartition) *source.Chunk {
+func (r *rig) next(wanted ...record.InputPartition) *source.Chunk {
 	r.Helper()
 	c, err := r.log.Next(r.Context(), wanted, kafkatest.Patience)
 	if c == nil {
@@ -89,8 +90,8 @@ func (r *rig) next(wanted ...value.InputPartition) *source.Chunk {
 	return c
 }
 
-// readTo reads a lane up to an offset, and gives the payloads.
-func (r *rig) readTo(id value.InputPartition, end int64) (payloads []string) {
+// readTo reads a partition up to an offset, and gives the payloads.
+func (r *rig) readTo(id record.InputPartition, end int64) (payloads []string) {
 	r.Helper()
 	for next := int64(-1); next < end; {
 		c := r.next(id)
@@ -105,7 +106,7 @@ func (r *rig) readTo(id value.InputPartition, end int64) (payloads []string) {
 	return payloads
 }
 
-func (r *rig) expect(id value.InputPartition, end int64, want ...string) {
+func (r *rig) expect(id record.InputPartition, end int64, want ...string) {
 	r.Helper()
 	if got := r.readTo(id, end); !slices.Equal(got, want) {
 		r.Fatalf("got %d payloads %.200q, want %d %.200q", len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
@@ -162,7 +163,7 @@ func TestMessagesCarryTheirRecords(t *testing.T) {
 // lengthDecoder makes a row of each payload's length, after a random pause that shuffles the workers.
 type lengthDecoder struct{ err error }
 
-func (d lengthDecoder) Decode(_ context.Context, events *value.Events) error {
+func (d lengthDecoder) Decode(_ context.Context, events *record.Events) error {
 	time.Sleep(rand.N(time.Millisecond))
 	events.Values = events.Values[:0]
 	for i := range events.Messages {
@@ -226,11 +227,11 @@ func TestTransactions(t *testing.T) {
 	}
 }
 
-// expectNothingFor requires that a lane gives nothing while so many fetches go by.
-func (r *rig) expectNothingFor(id value.InputPartition, fetches int) {
+// expectNothingFor requires that a partition gives nothing while so many fetches go by.
+func (r *rig) expectNothingFor(id record.InputPartition, fetches int) {
 	r.Helper()
 	check(r, r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Observe: true, Count: -1}).Wait(r.Context(), fetches))
-	if c, err := r.log.Next(r.Context(), []value.InputPartition{id}, 0); c != nil || err != nil {
+	if c, err := r.log.Next(r.Context(), []record.InputPartition{id}, 0); c != nil || err != nil {
 		r.Fatalf("want nothing, got %+v, %v", c, err)
 	}
 }
@@ -278,7 +279,7 @@ func TestQuietBesideABusyPartitionIsRationed(t *testing.T) {
 	for offset := int64(1); len(times) < 4; offset++ {
 		r.produce(0, "a")
 		r.expect(busy, offset, "a")
-		if c, _ := r.log.Next(t.Context(), []value.InputPartition{quiet}, 0); c != nil {
+		if c, _ := r.log.Next(t.Context(), []record.InputPartition{quiet}, 0); c != nil {
 			times = append(times, c.QuietAt)
 		}
 	}
@@ -325,7 +326,7 @@ func TestALaneDoesNotWaitForAnothersPoll(t *testing.T) {
 func TestLargeBatchesInManyPartitions(t *testing.T) {
 	r := newRig(t, 40, kfake.NumBrokers(1))
 	large := strings.Repeat("x", 900_000)
-	var partitions []value.InputPartition
+	var partitions []record.InputPartition
 	for partition := range int32(40) {
 		r.produce(partition, large, "small")
 		partitions = append(partitions, r.open(partition, 0))
@@ -342,7 +343,7 @@ func TestLocate(t *testing.T) {
 	}
 	expect := func(from value.Time, start int64, trimmed bool) {
 		t.Helper()
-		got, err := r.log.Locate(t.Context(), value.InputPartition{}, from)
+		got, err := r.log.Locate(t.Context(), record.InputPartition{}, from)
 		if want := (source.Extent{Identity: identityOf(r.fake.TopicInfo("in").TopicID), Start: start, End: 5, Trimmed: trimmed}); got != want || err != nil {
 			t.Errorf("from %v: got %+v, %v; want %+v", from, got, err, want)
 		}
@@ -362,7 +363,7 @@ func TestPartitionsSeeNewPartitionsInOneRequest(t *testing.T) {
 	check(t, err)
 	asked := r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: "in", Observe: true, Count: -1})
 	partitions, err := r.log.Partitions(t.Context())
-	if err != nil || !slices.Equal(partitions, []value.InputPartition{{Partition: 0}, {Partition: 1}}) || asked.Hits() != 1 {
+	if err != nil || !slices.Equal(partitions, []record.InputPartition{{Partition: 0}, {Partition: 1}}) || asked.Hits() != 1 {
 		t.Errorf("got %v, %v, in %d requests", partitions, err, asked.Hits())
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"tidemark/internal/fault"
+	"tidemark/internal/retry"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
@@ -33,22 +33,22 @@ const (
 	roundsPerLookAround = 4
 )
 
-// emptyFetch is a fetch that gave a lane nothing.
+// emptyFetch is a fetch that gave a partition nothing.
 type emptyFetch struct {
 	partitionReader *partitionReader
 	leader          leader
 	next            int64
 	epoch           source.Epoch
 	sent            time.Time
-	atHigh          bool // next was the high watermark, so the lane may be quiet
+	atHigh          bool // next was the high watermark, so the partition may be quiet
 }
 
-// noteEmpty keeps a lane's latest empty fetch for the next round.
+// noteEmpty keeps a partition's latest empty fetch for the next round.
 func (b *broker) noteEmpty(e emptyFetch, first bool) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
 	b.empty[e.partitionReader] = e
-	if first { // a task reads no further until it has heard from each of its lanes
+	if first { // a task reads no further until it has heard from each of its partitions
 		b.urgent = true
 		signal(b.fetcher.proveNow)
 	}
@@ -97,7 +97,7 @@ func (f *fetcher) takeEmpty() map[*broker][]emptyFetch {
 	return due
 }
 
-// prove tells each lane that it is quiet, that its leader has changed, or why neither is known.
+// prove tells each partition that it is quiet, that its leader has changed, or why neither is known.
 func (b *broker) prove(c *census, fetches []emptyFetch, lookAround bool) {
 	ends, endsErr := b.logEnds(c.ctx, fetches)
 	var judging sync.WaitGroup
@@ -152,7 +152,7 @@ func (b *broker) logEnds(ctx context.Context, fetches []emptyFetch) (map[topicPa
 	return askEpochEnds(ctx, questions)
 }
 
-// conclude calls the lane quiet if its log ends at its offset. The end was asked for at that time.
+// conclude calls the partition quiet if its log ends at its offset. The end was asked for at that time.
 func (e emptyFetch) conclude(end epochEnd, asked time.Time) error {
 	switch {
 	case end.err != nil:
@@ -167,7 +167,7 @@ func (e emptyFetch) conclude(end epochEnd, asked time.Time) error {
 	return nil
 }
 
-// redirect sends the lane to its new leader after its next fetch, if the error names one.
+// redirect sends the partition to its new leader after its next fetch, if the error names one.
 func (ln *partitionReader) redirect(err error) bool {
 	news, ok := errors.AsType[deposed](err)
 	if ok {
@@ -176,9 +176,9 @@ func (ln *partitionReader) redirect(err error) bool {
 	return ok
 }
 
-// notQuiet warns once a lane has gone without records or proof for longer than a change of leader takes.
+// notQuiet warns once a partition has gone without records or proof for longer than a change of leader takes.
 func (ln *partitionReader) notQuiet(err error, since time.Time) {
-	if err = ln.fetcher.cluster.Classify(fmt.Errorf("%s: %w", ln, err)); fault.IsPermanent(err) {
+	if err = ln.fetcher.cluster.Classify(fmt.Errorf("%s: %w", ln, err)); retry.IsPermanent(err) {
 		ln.fail(err)
 		return
 	}

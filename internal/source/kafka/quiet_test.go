@@ -13,6 +13,7 @@ import (
 
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -65,8 +66,8 @@ func (r *rig) depose(end int64) {
 	check(r, r.fake.MoveTopicPartition("in", 0, (old+1)%int32(len(stale.Brokers))))
 }
 
-// expectBeforeTimeMoves requires that a record comes, and that the lane is not called quiet at a time between since and then.
-func (r *rig) expectBeforeTimeMoves(id value.InputPartition, since time.Time, want string) {
+// expectBeforeTimeMoves requires that a record comes, and that the partition is not called quiet at a time between since and then.
+func (r *rig) expectBeforeTimeMoves(id record.InputPartition, since time.Time, want string) {
 	r.Helper()
 	for {
 		c := r.next(id)
@@ -82,7 +83,7 @@ func (r *rig) expectBeforeTimeMoves(id value.InputPartition, since time.Time, wa
 	}
 }
 
-func (r *rig) awaitQuiet(id value.InputPartition, next int64) {
+func (r *rig) awaitQuiet(id record.InputPartition, next int64) {
 	r.Helper()
 	since := value.TimeOf(time.Now())
 	for c := r.next(id); c.QuietAt < since || c.Next != next; {
@@ -127,7 +128,7 @@ func TestUnreplicatedRecordsAreNotQuiet(t *testing.T) {
 func TestASilentReplicaHoldsTimeUntilTheClusterDropsIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
-	id, follower := value.InputPartition{}, (r.fake.LeaderFor("in", 0)+1)%3
+	id, follower := record.InputPartition{}, (r.fake.LeaderFor("in", 0)+1)%3
 	r.fake.ControlKey(kmsg.Metadata.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		r.fake.KeepControl()
 		if r.fake.CurrentNode() == follower {
@@ -180,11 +181,11 @@ func (l *logLines) has(phrase string) bool {
 	return strings.Contains(l.text.String(), phrase)
 }
 
-// awaitWarning requires that the lane gives nothing until a phrase is logged.
-func (r *rig) awaitWarning(id value.InputPartition, phrase string) {
+// awaitWarning requires that the partition gives nothing until a phrase is logged.
+func (r *rig) awaitWarning(id record.InputPartition, phrase string) {
 	r.Helper()
 	for deadline := time.Now().Add(kafkatest.Patience); !r.lines.has(phrase); {
-		if c, err := r.log.Next(r.Context(), []value.InputPartition{id}, 10*time.Millisecond); c != nil || err != nil || time.Now().After(deadline) {
+		if c, err := r.log.Next(r.Context(), []record.InputPartition{id}, 10*time.Millisecond); c != nil || err != nil || time.Now().After(deadline) {
 			r.Fatalf("want nothing but the warning %q, got %+v, %v", phrase, c, err)
 		}
 	}

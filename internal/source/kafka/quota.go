@@ -5,7 +5,7 @@ import "time"
 // throttleLingers bridges the moments between one pause and the next, for a job that keeps running into its quota.
 const throttleLingers = 3 * time.Second
 
-// noteThrottle records that a broker has told the lane's fetcher to pause.
+// noteThrottle records that a broker has told the partition's fetcher to pause.
 func (ln *partitionReader) noteThrottle(pause time.Duration) {
 	l, now := ln.log, time.Now()
 	l.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -99,7 +100,7 @@ func (c *chunk) readHeaders(record []byte, at int) value.Value {
 // stampOf keeps a stamp in the wrong unit from overflowing into a plausible time.
 func stampOf(milli int64) value.Time {
 	if milli < 0 {
-		return value.NoStamp
+		return record.NoStamp
 	}
 	return value.UnixMilli(min(milli, latestMilli))
 }

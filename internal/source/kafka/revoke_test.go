@@ -8,7 +8,7 @@ import (
 	"tidemark/internal/kafkaconn/kafkatest"
 )
 
-// A sender confirms its last shipment before its last checkpoint, which it saves while it is being revoked.
+// A sender confirms its last shuffle batch before its last checkpoint, which it saves while it is being revoked.
 func TestTaskIsConfirmedUntilItHasStopped(t *testing.T) {
 	f := newFleet(t)
 	var member atomic.Pointer[Group]

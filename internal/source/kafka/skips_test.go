@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tidemark/internal/kafkaconn/kafkatest"
+	"tidemark/internal/record"
 	"tidemark/internal/source"
-	"tidemark/internal/value"
 )
 
 func fetchOffset(request kmsg.Request) int64 {
@@ -207,7 +207,7 @@ func TestTrueEndCountsWhatIsNotCommitted(t *testing.T) {
 	check(t, writer.BeginTransaction())
 	kafkatest.Produce(t, writer, "in", 0, "b")
 	for range 4 { // the brokers take turns to say who leads
-		if end, err := r.log.TrueEnd(t.Context(), value.InputPartition{}); end != 2 || err != nil {
+		if end, err := r.log.TrueEnd(t.Context(), record.InputPartition{}); end != 2 || err != nil {
 			t.Fatalf("got %d, %v", end, err)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/fault"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/retry"
 )
 
 const (
@@ -54,7 +54,7 @@ func (ln *partitionReader) suspect(about trouble, format string, args ...any) er
 	if now.Sub(ln.doubt.since) < doubtFor {
 		return unconfirmed{fmt.Errorf("not yet confirmed: %w", err)}
 	}
-	return fault.Permanent(err)
+	return retry.Permanent(err)
 }
 
 // identityOf spells a topic's id as Kafka's tools do.
@@ -65,7 +65,7 @@ func identityOf(id [16]byte) string {
 	return base64.RawURLEncoding.EncodeToString(id[:])
 }
 
-// verify finds the lane's leader, and checks that its log is still the one that we were reading.
+// verify finds the partition's leader, and checks that its log is still the one that we were reading.
 func (ln *partitionReader) verify(ctx context.Context, metadata *kmsg.MetadataResponse) (leader, error) {
 	topic, err := kafkaconn.TopicIn(metadata, ln.topic)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
@@ -130,8 +130,8 @@ func (ln *partitionReader) checkHistory(ctx context.Context, at leader) error {
 	return nil
 }
 
-// findEpoch learns the epoch of the record before the position, for a lane that starts at the end of its log. Without
-// it, a log that is cut back and grows again before the lane has read anything would look like the same log.
+// findEpoch learns the epoch of the record before the position, for a partition that starts at the end of its log. Without
+// it, a log that is cut back and grows again before the partition has read anything would look like the same log.
 func (ln *partitionReader) findEpoch(ctx context.Context, at leader) error {
 	if ln.readEpoch >= 0 || ln.next == 0 || at.epoch < 0 {
 		return nil
@@ -162,7 +162,7 @@ func (ln *partitionReader) explainRange(ctx context.Context, at leader) error {
 		return err
 	}
 	if ln.next < start { // certain at once, since a log's start never goes back
-		return fault.Permanent(fmt.Errorf("%s now starts at offset %d, but the job has read only up to %d: the records between "+
+		return retry.Permanent(fmt.Errorf("%s now starts at offset %d, but the job has read only up to %d: the records between "+
 			"were deleted, by retention or by hand; raise the topic's retention, and %s", ln, start, ln.next, wayOut))
 	}
 	end, err := at.offset(ctx, logEnd, readUncommitted)

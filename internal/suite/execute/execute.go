@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/app/local"
 	"tidemark/internal/job"
-	"tidemark/internal/runner/local"
+	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/suggest"
 	"tidemark/internal/suite"
-	"tidemark/internal/value"
 )
 
 const maxNotes = 5
@@ -43,7 +43,7 @@ func Case(ctx context.Context, c *suite.Case) (result Result) {
 		return Result{Failure: err}
 	}
 	setAside := 0
-	query.SetAside = func(letter value.DeadLetter, where string) {
+	query.SetAside = func(letter record.DeadLetter, where string) {
 		if setAside++; setAside <= maxNotes {
 			where = strings.TrimPrefix(where, scratch+string(filepath.Separator))
 			result.Notes = append(result.Notes, fmt.Sprintf("%s: set aside (%s): %s", where, letter.Reason, letter.Detail))

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"tidemark/internal/app"
 	"tidemark/internal/job"
-	"tidemark/internal/runner/live"
 	"tidemark/internal/suite"
 )
 
@@ -37,7 +37,7 @@ func TestExamplesCheckWithoutWarnings(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if prepared, err := live.Prepare(example); err != nil {
+		if prepared, err := app.Prepare(example); err != nil {
 			t.Error(err)
 		} else if len(prepared.Warnings) > 0 {
 			t.Errorf("%s: %q", path, prepared.Warnings)

@@ -1,0 +1,186 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/kafkaconn"
+	"tidemark/internal/plan"
+	"tidemark/internal/sink"
+	"tidemark/internal/source"
+	"tidemark/internal/source/kafka"
+	"tidemark/internal/task"
+)
+
+const reportEvery = 2 * time.Second
+
+// Instance is this process's share of one run of a job.
+type Instance struct {
+	*Prepared
+	servers *Servers
+	spec    *task.Spec
+	store   *checkpoint.Redis
+	library *library
+	placement
+	newLog func([]kafka.Input, *slog.Logger) source.Log
+
+	member atomic.Pointer[kafka.Group] // nil until the instance may run tasks
+	mutex  sync.Mutex
+	tasks  map[task.TaskID]*runningTask
+	// departed sums the counters of the tasks that have left.
+	departed task.Status
+}
+
+type runningTask struct{ status atomic.Pointer[task.Status] }
+
+// Report is what a task's owner leaves in Redis for `status`.
+type Report struct {
+	Instance string
+	Status   task.Status
+}
+
+// NewInstance makes an instance of the job's live run.
+func NewInstance(p *Prepared, servers *Servers) *Instance { return newInstance(p, servers, p.spec()) }
+
+func newInstance(p *Prepared, servers *Servers, spec *task.Spec) *Instance {
+	store := checkpoint.NewRedis(servers.Redis, spec.Run)
+	return &Instance{
+		Prepared: p, servers: servers, spec: spec, store: store, library: newLibrary(p, servers, store),
+		placement: newPlacement(p, servers), tasks: map[task.TaskID]*runningTask{},
+		departed: task.NewTotals(p.Plan),
+		newLog:   func(inputs []kafka.Input, log *slog.Logger) source.Log { return kafka.NewLog(inputs, log) },
+	}
+}
+
+// Run runs the tasks that the group gives this instance until the context ends, and then checkpoints them
+// and leaves the group. It returns early, with the cause, if a task fails for good.
+func (in *Instance) Run(ctx context.Context) error {
+	if err := task.CheckState(ctx, in.store, in.spec); err != nil {
+		return err
+	}
+	return in.serve(ctx, func(ctx context.Context, name string) error {
+		_, err := in.runTask(ctx, task.TaskID(name))
+		return err
+	})
+}
+
+// serve loads the reference data, joins the group and runs tasks.
+func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, task string) error) error {
+	if err := in.checkServers(ctx); err != nil {
+		return err
+	}
+	background, stop := context.WithCancel(ctx)
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	defer stop()
+	if err := in.library.start(background, &chores); err != nil {
+		return err
+	}
+	runMetadata, err := checkpoint.NewRedis(in.servers.Redis, in.Job.Name).RunMetadata(ctx)
+	if err != nil && !in.spec.Bounded {
+		return err
+	}
+	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, run: run, hasRun: runMetadata.Bytes != nil})
+}
+
+// checkServers fails at once on a missing topic, and makes the internal one.
+func (in *Instance) checkServers(ctx context.Context) error {
+	for _, input := range in.Plan.Inputs {
+		settings := in.Job.Inputs[input.Alias]
+		if settings.Topic == "" {
+			continue
+		}
+		if _, err := in.servers.Cluster(settings.Kafka).Partitions(ctx, settings.Topic); err != nil {
+			return fmt.Errorf("input %s: %w", input.Alias, err)
+		}
+	}
+	for _, output := range in.Plan.Outputs {
+		switch settings := in.Job.Outputs[output.Alias]; {
+		case settings.Redis != nil:
+			if err := sink.CheckRedis(in.servers.Redis, output.Alias, *settings.Redis); err != nil {
+				return err
+			}
+		case settings.Kafka != nil:
+			if _, err := in.servers.Cluster(settings.Kafka.Kafka).Partitions(ctx, settings.Kafka.Topic); err != nil {
+				return fmt.Errorf("output %s: %w", output.Alias, err)
+			}
+		}
+	}
+	if in.Plan.Shape == plan.Repartitioned {
+		return in.cluster.EnsureTopic(ctx, in.InternalTopic(), int32(in.Plan.Receivers))
+	}
+	return nil
+}
+
+func (in *Instance) runTask(ctx context.Context, id task.TaskID) (task.Status, error) {
+	running := new(runningTask)
+	running.status.Store(&task.Status{Task: id, Phase: task.Restoring})
+	in.mutex.Lock()
+	in.tasks[id] = running
+	in.mutex.Unlock()
+	in.servers.Log.Info("task assigned", "task", string(id))
+	defer func() {
+		in.retire(id)
+		in.servers.Log.Info("task stopped", "task", string(id), "lost", errors.Is(context.Cause(ctx), task.ErrLost))
+	}()
+	deps, closeDeps, err := in.deps(id, running)
+	if err != nil {
+		return task.Status{}, fmt.Errorf("task %s: %w", id, err)
+	}
+	defer closeDeps()
+	status, err := task.Run(ctx, in.spec, deps, id)
+	if deps.Publish(status); err != nil {
+		return status, fmt.Errorf("task %s: %w", id, err)
+	}
+	return status, nil
+}
+
+// Ready reports whether the instance has passed its checks and joined the group, with or without tasks.
+func (in *Instance) Ready() bool {
+	member := in.member.Load()
+	return member != nil && member.Joined()
+}
+
+// Statuses describes the tasks that this instance holds.
+func (in *Instance) Statuses() []task.Status {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	var statuses []task.Status
+	for one := range maps.Values(in.tasks) {
+		statuses = append(statuses, *one.status.Load())
+	}
+	slices.SortFunc(statuses, func(a, b task.Status) int {
+		return cmp.Or(len(a.Task)-len(b.Task), cmp.Compare(a.Task, b.Task))
+	})
+	return statuses
+}
+
+// ReferenceErrors counts, for each set of reference data, the refreshes that failed.
+func (in *Instance) ReferenceErrors() map[string]uint64 { return in.library.errorCounts() }
+
+// report tells `status` and instances that start what is running, and puts that back if Redis has lost it.
+// It keeps quiet about failures: the tasks themselves say when Redis is away.
+func (in *Instance) report(ctx context.Context, runID string) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if in.store.RestoreID(ctx, runID) != nil {
+		return
+	}
+	in.renewPrefixes(ctx)
+	for _, status := range in.Statuses() {
+		report, _ := json.Marshal(Report{Instance: kafkaconn.ClientID(), Status: status})
+		if in.store.Report(ctx, string(status.Task), report) != nil {
+			return
+		}
+	}
+}

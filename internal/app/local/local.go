@@ -1,0 +1,149 @@
+// Package local runs a query over files, for `query` and `test`.
+package local
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"tidemark/internal/job"
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/sink"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/task"
+	"tidemark/internal/value"
+)
+
+const emitRows = 2048
+
+// Query is a query and the files to run it on.
+type Query struct {
+	Text               string
+	Options            plan.Options // Run fills in the names of the inputs and references
+	Inputs, References map[string]File
+	Ordering           *job.Ordering // nil applies no rule, and takes events in timestamp order
+
+	// Output makes the sink for each output of the query.
+	Output func(name string) (sink.Sink, error)
+	// SetAside hears of each record or row that could not be used, with its file and line if it has one.
+	SetAside func(letter record.DeadLetter, where string)
+	// Progress, if set, hears how many of the files' bytes have been read. Total is 0 if it is not known.
+	Progress func(read, total int64)
+}
+
+// File is a file of events or reference data.
+type File struct {
+	Path   string
+	Format job.Format
+}
+
+// Summary counts what a run did.
+type Summary = task.Status
+
+// Plan compiles the query as Run does.
+func (q *Query) Plan() (*plan.Plan, error) {
+	options := q.Options
+	options.Broker, options.OneTask, options.Repartition, options.Inputs = false, true, 0, nil
+	options.References = slices.Sorted(maps.Keys(q.References))
+	for _, name := range slices.Sorted(maps.Keys(q.Inputs)) {
+		input := plan.InputOptions{Name: name}
+		for _, given := range q.Options.Inputs {
+			if strings.EqualFold(given.Name, name) {
+				input.DeduplicateBy, input.DeduplicateWithin = given.DeduplicateBy, given.DeduplicateWithin
+			}
+		}
+		options.Inputs = append(options.Inputs, input)
+	}
+	return plan.Build(q.Text, options)
+}
+
+// Run runs the query to the end of its files.
+func Run(ctx context.Context, q Query) (Summary, error) {
+	p, err := q.Plan()
+	if err != nil {
+		return Summary{}, err
+	}
+	references, err := readReferences(p, q.References)
+	if err != nil {
+		return Summary{}, err
+	}
+	var inputs []source.File
+	watches, notices := task.WatchFields(p)
+	for i, input := range p.Inputs {
+		file := q.Inputs[input.Alias]
+		inputs = append(inputs, source.File{
+			Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Respelled: input.Respelled, Watch: watches[i],
+		})
+	}
+	files, err := source.OpenFiles(inputs)
+	if err != nil {
+		return Summary{}, err
+	}
+	spec := &task.Spec{
+		NewPlan: func() (*plan.Plan, error) { return p, nil }, Rules: task.RulesOf(q.Ordering),
+		Outputs: slices.Repeat([]task.OutputSpec{{Appends: true}}, len(p.Outputs)),
+		From:    value.Beginning, To: value.Never, Bounded: true,
+	}
+	if q.Ordering == nil {
+		spec.Rules = stream.Rules{Off: true}
+	}
+	deps := q.deps(p, files)
+	deps.References, deps.Notices = references, notices
+	summary, err := task.Run(ctx, spec, deps, task.TaskOf(p, record.InputPartition{}))
+	if err == nil && summary.Phase != task.Done {
+		err = context.Cause(ctx)
+	}
+	return summary, err
+}
+
+func (q *Query) deps(p *plan.Plan, files *source.Files) *task.Dependencies {
+	return &task.Dependencies{
+		NewLog:   func() source.Log { return files },
+		NewSink:  func(output int, _ sink.Writer) (sink.Sink, error) { return q.Output(p.Outputs[output].Alias) },
+		Log:      slog.New(slog.DiscardHandler),
+		EmitRows: func() int { return emitRows },
+		Publish: func(task.Status) {
+			if q.Progress != nil {
+				q.Progress(files.Progress())
+			}
+		},
+		NewLetters: func(sink.Writer) sink.DeadLetterWriter { return letters{q, p, files} },
+	}
+}
+
+// references is reference data that never changes. Its name serves as its digest.
+type references map[string][]value.Value
+
+func readReferences(p *plan.Plan, files map[string]File) (references, error) {
+	all := references{}
+	for _, reference := range p.References {
+		file := files[reference.Alias]
+		rows, err := source.ReadReference(file.Path, file.Format)
+		if err != nil {
+			return nil, err
+		}
+		all[reference.Alias] = rows
+	}
+	return all, nil
+}
+
+func (references) Latest(alias string) []task.Version {
+	return []task.Version{{From: value.Beginning, Digest: alias}}
+}
+
+func (r references) Load(_ context.Context, digest string) ([]value.Value, error) {
+	return r[digest], nil
+}
+
+// Keep has nothing to do: a run over files has no later owner.
+func (references) Keep(context.Context, string) (bool, error) { return false, nil }
+
+// Size is not counted: a run over files reports no sizes.
+func (references) Size(string) int { return 0 }
+
+// Refuse is never called: only a refresh can be refused.
+func (references) Refuse(string, error) {}

@@ -1,0 +1,163 @@
+// Package app runs a job on Kafka and Redis: it connects, joins the consumer group, and runs the tasks
+// that the group gives this instance.
+package app
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tidemark/internal/fields"
+	"tidemark/internal/format"
+	"tidemark/internal/job"
+	"tidemark/internal/plan"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/suggest"
+	"tidemark/internal/task"
+	"tidemark/internal/value"
+)
+
+// Prepared is a job that has passed every check that needs no server.
+type Prepared struct {
+	Job      *job.Job
+	Plan     *plan.Plan
+	Warnings []string
+
+	options  plan.Options
+	decoders []func() format.Decoder // for each of the plan's inputs
+	watches  []*fields.Watch         // likewise
+	notices  func() []string
+}
+
+// Prepare plans a job's query and checks the job against the plan.
+func Prepare(j *job.Job) (*Prepared, error) { return prepare(j, false) }
+
+func prepare(j *job.Job, oneTask bool) (*Prepared, error) {
+	p := &Prepared{Job: j, options: j.PlanOptions(), Warnings: slices.Clone(j.Warnings)}
+	// The consumer group lives in one cluster, and can place tasks only by that cluster's partitions.
+	spansClusters := slices.ContainsFunc(slices.Collect(maps.Values(j.Inputs)), func(in job.Input) bool { return in.Kafka != nil })
+	if spansClusters && j.Repartition > 0 {
+		return nil, fmt.Errorf("%s: repartition needs every input to be in the job's own Kafka cluster", j.Path)
+	}
+	if p.options.OneTask = oneTask || spansClusters; p.options.OneTask {
+		p.options.Repartition = 0
+	}
+	var err error
+	if p.Plan, err = p.newPlan(); err != nil {
+		return nil, err
+	}
+	problems := []error{p.checkInputs(), p.checkTriggers()}
+	for _, output := range p.Plan.Outputs {
+		if err := p.checkOutput(output); err != nil {
+			problems = append(problems, fmt.Errorf("output %s: %w", output.Alias, err))
+		}
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, fmt.Errorf("%s: %w", j.Path, err)
+	}
+	p.warnOfUnused()
+	return p, nil
+}
+
+func (p *Prepared) newPlan() (*plan.Plan, error) { return plan.Build(p.Job.Query, p.options) }
+
+func (p *Prepared) checkInputs() error {
+	topics := map[string]bool{}
+	p.watches, p.notices = task.WatchFields(p.Plan)
+	for i, input := range p.Plan.Inputs {
+		settings := p.Job.Inputs[input.Alias]
+		if input.TimestampBy != nil && p.Job.Ordering == nil {
+			return job.MissingOrdering
+		}
+		if topics[settings.Topic] && p.Plan.Shape == plan.Repartitioned {
+			return fmt.Errorf("a repartitioned job cannot read topic %s through two inputs; name one input twice in the query", settings.Topic)
+		}
+		topics[settings.Topic] = true
+		options := source.FormatOptions(settings.Format)
+		options.Respelled, options.Watch = input.Respelled, p.watches[i]
+		newDecoder, err := format.New(options, input.Paths)
+		if err != nil {
+			return fmt.Errorf("input %s: %w", input.Alias, err)
+		}
+		p.decoders = append(p.decoders, newDecoder)
+	}
+	return nil
+}
+
+func (p *Prepared) checkOutput(output *plan.Output) error {
+	settings := p.Job.Outputs[output.Alias]
+	var named []string
+	if settings.Kafka != nil && settings.Kafka.Key != "" {
+		named = append(named, settings.Kafka.Key)
+	}
+	if redis := settings.Redis; redis != nil {
+		named = slices.Concat(redis.ID, redis.Member)
+		if redis.Score != "" {
+			named = append(named, redis.Score)
+		}
+		if _, err := deleteCondition(redis); err != nil {
+			return fmt.Errorf("delete_when: %w", err)
+		}
+		for _, column := range named {
+			if !settings.DropOnError && !hasName(output.NeverNull, column) {
+				p.Warnings = append(p.Warnings, fmt.Sprintf(
+					"output %s: %s can be null, and one such row would block its task; filter with IS NOT NULL, or set on_error: drop", output.Alias, column))
+			}
+		}
+	}
+	for _, column := range named {
+		if output.Columns != nil && !hasName(output.Columns, column) {
+			return fmt.Errorf("the query gives it no column %s (it has %s)%s", column, strings.Join(output.Columns, ", "), suggest.Hint(column, output.Columns))
+		}
+	}
+	if settings.Provisional > 0 {
+		if err := stream.CheckProvisional(p.Plan, output, settings.Redis.ID); err != nil {
+			return fmt.Errorf("provisional results are not possible: %w", err)
+		}
+	}
+	return nil
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+// deleteCondition compiles delete_when, or gives nil.
+func deleteCondition(output *job.RedisOutput) (func(value.Value) (bool, error), error) {
+	if output.DeleteWhen == "" {
+		return nil, nil
+	}
+	return plan.RowCondition(output.DeleteWhen)
+}
+
+func (p *Prepared) warnOfUnused() {
+	for _, name := range slices.Sorted(maps.Keys(p.Job.Outputs)) {
+		if !slices.ContainsFunc(p.Plan.Outputs, func(o *plan.Output) bool { return o.Alias == name }) {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("output %s: the query writes nothing to it", name))
+		}
+	}
+}
+
+// spec describes the job's live run.
+func (p *Prepared) spec() *task.Spec {
+	j := p.Job
+	spec := &task.Spec{
+		Job: j.Name, Run: j.Name, NewPlan: p.newPlan, Definition: j.Definition(), Rules: task.RulesOf(j.Ordering),
+		Broker: true, From: j.Start.Time, StartNow: j.Start.Now, To: value.Never, CheckpointInterval: j.CheckpointInterval,
+	}
+	for _, output := range p.Plan.Outputs {
+		settings := j.Outputs[output.Alias]
+		o := task.OutputSpec{Appends: true, DropOnError: settings.DropOnError, Provisional: settings.Provisional}
+		if settings.Redis != nil {
+			o.Appends, o.ID = settings.Redis.Type == "stream", settings.Redis.ID
+		}
+		spec.Outputs = append(spec.Outputs, o)
+	}
+	return spec
+}
+
+// InternalTopic names the topic through which a Repartitioned job regroups its events.
+func (p *Prepared) InternalTopic() string { return "tidemark." + p.Job.Name + ".shuffle" }

@@ -1,0 +1,126 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/source"
+	"tidemark/internal/source/kafka"
+	"tidemark/internal/task"
+	"tidemark/internal/trigger"
+	"tidemark/internal/value"
+)
+
+// execute does one run of a trigger, and leaves its state for the trigger to remove once it is recorded as done.
+func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigger.Run) (summary string, err error) {
+	servers := *t.servers
+	servers.Log = servers.Log.With("trigger", d.Name, "run", run.ID)
+	b, err := newBounded(t.Prepared, &servers, t.runName(d.Name, run.ID), Range{From: run.From, To: run.To})
+	if err != nil {
+		return "", err
+	}
+	// If Redis goes back, the number may come to name other work.
+	b.spec.Work = append(b.spec.Work, fmt.Sprint("work ", run.Work))
+	// An instance that wakes from a freeze with an old query must not remove its successor's state.
+	if err := b.retry(ctx, func() error { return t.confirm(ctx) }); err != nil {
+		return "", err
+	}
+	if err := b.forgetOtherQuery(ctx); err != nil {
+		return "", err
+	}
+	background, stop := context.WithCancel(ctx)
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	defer stop()
+	if err := b.library.start(background, &chores); err != nil {
+		return "", err
+	}
+	slot, one := t.takeSlot(d.Name)
+	defer t.retire(slot)
+	id := task.TaskOf(t.Plan, record.InputPartition{})
+	deps, closeDeps, err := b.deps(id, one)
+	if err != nil {
+		return "", err
+	}
+	defer closeDeps()
+	deps.Group, deps.EmitRows = firing{t}, t.emitRows
+	deps.Publish = func(status task.Status) {
+		status.Task = slot
+		one.status.Store(&status)
+	}
+	if run.File != "" {
+		if err := b.feedFile(d, run.Work); err != nil {
+			return "", err
+		}
+	}
+	status, err := task.Run(ctx, b.spec, deps, id)
+	if deps.Publish(status); err == nil && status.Phase != task.Done {
+		err = ErrInterrupted
+	}
+	return b.Summary(status), err
+}
+
+// takeSlot lists a run as a task. Names are used again, so that metrics do not gain a series with every run.
+func (t Triggered) takeSlot(name string) (task.TaskID, *runningTask) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for n := 1; ; n++ {
+		if slot := task.TaskID(fmt.Sprintf("%s.%d", name, n)); t.tasks[slot] == nil {
+			t.tasks[slot] = new(runningTask)
+			t.tasks[slot].status.Store(&task.Status{Task: slot, Phase: task.Restoring, Watermark: value.Beginning})
+			return slot, t.tasks[slot]
+		}
+	}
+}
+
+func (p *Prepared) inputNamed(name string) int {
+	return slices.IndexFunc(p.Plan.Inputs, func(input *plan.Input) bool { return strings.EqualFold(input.Alias, name) })
+}
+
+func (p *Prepared) checkTriggers() error {
+	for _, t := range p.Job.Triggers {
+		if t.Input != "" && p.inputNamed(t.Input) < 0 {
+			return fmt.Errorf("trigger %s gives its files to the input %s, which the query does not read", t.Name, t.Input)
+		}
+	}
+	return nil
+}
+
+// feedFile puts a created file in the place of an input's topic.
+func (b Bounded) feedFile(d *trigger.Definition, work trigger.Work) error {
+	i := b.inputNamed(d.Input)
+	if i < 0 {
+		return fmt.Errorf("the trigger no longer has an input to give %s to", work.File)
+	}
+	input := b.Plan.Inputs[i]
+	file := source.File{
+		Path: filepath.Join(d.Directory, work.File), Input: i, Format: b.Job.Inputs[input.Alias].Format, Paths: input.Paths, Width: input.Width,
+		Respelled: input.Respelled, Watch: b.watches[i],
+	}
+	b.newLog = func(topics []kafka.Input, log *slog.Logger) source.Log {
+		topics[i].Topic = ""
+		return newFileLog(file, work.Version, topics, log)
+	}
+	return nil
+}
+
+// firing is a triggered run's view of the group. Being the instance that fires is what keeps others from the run,
+// so it needs no group of its own, which would cost a rebalance for each interval.
+type firing struct{ Triggered }
+
+func (f firing) Confirm(ctx context.Context, _ task.TaskID) error { return f.confirm(ctx) }
+
+// Commit stores nothing. A task commits between its claim and its first write, and confirming then stops an instance
+// that froze just before the claim from repeating a run that its successor has finished and removed.
+func (f firing) Commit(ctx context.Context, _ map[record.InputPartition]int64) error {
+	return f.confirm(ctx)
+}
+
+func (firing) Committed(context.Context) (map[record.InputPartition]int64, error) { return nil, nil }

@@ -1,0 +1,120 @@
+package app
+
+import (
+	"os"
+	"slices"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/plan"
+	"tidemark/internal/sink"
+	"tidemark/internal/sink/topic"
+	"tidemark/internal/source"
+	"tidemark/internal/source/kafka"
+	"tidemark/internal/task"
+)
+
+// heldRows is how many results the tasks of an instance may hold back between them. The more a task
+// writes at once, the more of them a later row replaces before they cost Redis anything.
+const (
+	heldRows    = 1 << 17
+	minHeldRows = 1 << 10
+)
+
+// deps gives a task its servers, and a function that closes what was opened for it.
+func (in *Instance) deps(id task.TaskID, running *runningTask) (*task.Dependencies, func(), error) {
+	deps := &task.Dependencies{
+		NewLog:     func() source.Log { return in.newLog(in.inputs(), in.servers.Log.With("task", string(id))) },
+		Notices:    in.notices,
+		NewSink:    in.newSink,
+		NewLetters: sink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
+		References: in.library,
+		Indexes:    &in.library.indexes,
+		Log:        in.servers.Log,
+		Publish:    func(status task.Status) { running.status.Store(&status) },
+		EmitRows:   in.emitRows,
+		OverMemory: overMemory,
+		Store:      in.store,
+		Now:        in.servers.Redis.Now,
+		Group:      group{in},
+		Keys:       in.store,
+	}
+	deps.Under = func(definition []byte) (*task.Spec, *task.Dependencies, error) {
+		return in.under(definition, *deps, id)
+	}
+	if !id.Sends() {
+		return deps, func() {}, nil
+	}
+	producer, err := topic.NewProducer(in.cluster, in.InternalTopic())
+	if err != nil {
+		return nil, nil, err
+	}
+	deps.Shuffle = struct {
+		*topic.Producer
+		*checkpoint.Redis
+	}{producer, in.store}
+	return deps, producer.Close, nil
+}
+
+// under gives a task's world with the inputs and outputs of a stored definition.
+func (in *Instance) under(definition []byte, deps task.Dependencies, id task.TaskID) (*task.Spec, *task.Dependencies, error) {
+	j, err := in.Job.Under(definition)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := prepare(j, in.options.OneTask)
+	if err != nil {
+		return nil, nil, err
+	}
+	spec, own := *in.spec, p.spec()
+	if spec.Bounded {
+		own.WithoutProvisional()
+	}
+	spec.Definition, spec.NewPlan, spec.Rules, spec.Outputs = own.Definition, own.NewPlan, own.Rules, own.Outputs
+	earlier := newInstance(p, in.servers, &spec)
+	deps.NewLog = func() source.Log { return in.newLog(earlier.inputs(), in.servers.Log.With("task", string(id))) }
+	deps.NewSink, deps.Notices = earlier.newSink, nil
+	return &spec, &deps, nil
+}
+
+func (in *Instance) emitRows() int {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	return max(heldRows/max(len(in.tasks), 1)/len(in.Plan.Outputs), minHeldRows)
+}
+
+func (in *Instance) inputs() []kafka.Input {
+	inputs := in.Inputs(in.servers)
+	if in.Plan.Shape == plan.Repartitioned {
+		inputs = append(inputs, kafka.Input{Cluster: in.cluster, Topic: in.InternalTopic()})
+	}
+	return inputs
+}
+
+// Inputs describes the topics that the plan reads.
+func (p *Prepared) Inputs(servers *Servers) []kafka.Input {
+	var inputs []kafka.Input
+	for i, input := range p.Plan.Inputs {
+		settings := p.Job.Inputs[input.Alias]
+		inputs = append(inputs, kafka.Input{
+			Cluster: servers.Cluster(settings.Kafka), Topic: settings.Topic, NewDecoder: p.decoders[i],
+			Width: input.Width, Headers: slices.Contains(input.Metadata, plan.Headers),
+		})
+	}
+	return inputs
+}
+
+func (in *Instance) newSink(output int, writer sink.Writer) (sink.Sink, error) {
+	name := in.Plan.Outputs[output].Alias
+	switch settings := in.Job.Outputs[name]; {
+	case settings.Redis != nil:
+		deleteWhen, err := deleteCondition(settings.Redis)
+		if err != nil {
+			return nil, err
+		}
+		return sink.NewRedis(in.servers.Redis, name, *settings.Redis, writer, deleteWhen), nil
+	case settings.Kafka != nil:
+		return topic.New(in.servers.Cluster(settings.Kafka.Kafka), name, *settings.Kafka, writer)
+	default:
+		return sink.NewLines(os.Stdout), nil
+	}
+}

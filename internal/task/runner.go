@@ -1,0 +1,134 @@
+// Package task runs tasks: the one loop that joins a source, the engine, the sinks and the checkpoint.
+//
+// Everything that a task does to its engine is a step: open a partition, read it up to an offset at a clock
+// reading, note that it is quiet, and so on. Before anything leaves the task, the steps so far are appended
+// to the journal. Recovery loads the last checkpoint and repeats the journal, so it gives the same rows in
+// the same order, and the sinks ignore what they already hold.
+package task
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/job"
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/sink"
+	"tidemark/internal/sink/topic"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// Spec describes one run of a job. All of the run's tasks share it.
+type Spec struct {
+	Job     string
+	Run     string // the namespace of its state: Job, or Job and a suffix for a bounded run
+	NewPlan func() (*plan.Plan, error)
+	// Definition is all that decides the run's results, in the form that World.Under takes.
+	Definition []byte
+	// Work says what else a bounded run's state is for. A run resumes only state with the same.
+	Work    []string
+	Rules   stream.Rules
+	Broker  bool         // events come from Kafka, not from files
+	Outputs []OutputSpec // as in the plan
+
+	// From is the first output time, or value.Beginning; StartNow makes it the moment of the first start.
+	From     value.Time
+	StartNow bool
+	// Bounded runs end, at the end of the log as it stood when they began, or earlier once past To.
+	Bounded bool
+	To      value.Time // the last output time, or value.Never
+
+	CheckpointInterval time.Duration
+}
+
+// WithoutProvisional turns off the provisional results of every output.
+func (s *Spec) WithoutProvisional() {
+	for i := range s.Outputs {
+		s.Outputs[i].Provisional = 0
+	}
+}
+
+// OutputSpec describes one output.
+type OutputSpec struct {
+	Appends     bool // it adds rows, so they need a repeatable order and cannot simply be written again
+	DropOnError bool
+	Provisional time.Duration // how often open windows are written, or 0
+	ID          []string
+}
+
+// Dependencies is everything outside a task. Calls may fail: the task repeats them unless the error is permanent.
+type Dependencies struct {
+	// NewLog opens the plan's inputs. The internal topic of a Repartitioned plan is one more input after them.
+	NewLog     func() source.Log
+	NewSink    func(output int, writer sink.Writer) (sink.Sink, error)
+	NewLetters func(writer sink.Writer) sink.DeadLetterWriter
+	References References
+	Indexes    *Indexes // nil for a task that shares them with no other
+	Log        *slog.Logger
+	// Publish hears the task's status a few times a second, and must not block.
+	Publish func(Status)
+	// EmitRows says how many results a task may hold back for each output, to write them together.
+	EmitRows func() int
+	// OverMemory gives the memory limit if the process has outgrown it, or else 0. It may be nil.
+	OverMemory func() int64
+	// Notices gives the notices that stand about the inputs, to join those of the engine. It may be nil.
+	Notices func() []string
+
+	// The rest is nil for a run that keeps no state, such as one over files.
+	Store   checkpoint.Store
+	Now     func(context.Context) (value.Time, error) // the store's clock
+	Group   Group
+	Shuffle Shuffle
+	Keys    KeyPlacements
+	// Under gives the task as it was under an earlier definition.
+	Under func(definition []byte) (*Spec, *Dependencies, error)
+}
+
+// Group is the consumer group that places tasks.
+type Group interface {
+	// Confirm fails unless this instance still holds the task.
+	Confirm(ctx context.Context, task TaskID) error
+	// Commit stores offsets for lag tools, and as a trace outside the Store that the task has run.
+	Commit(ctx context.Context, offsets map[record.InputPartition]int64) error
+	Committed(ctx context.Context) (map[record.InputPartition]int64, error)
+}
+
+// Shuffle is what a sender needs.
+type Shuffle interface {
+	// Send appends fragments to the receivers' partitions of the internal topic, in order.
+	Send(ctx context.Context, fragments []topic.Fragment) error
+	// Pace notes how far in time a sender has read, and gives the lowest such time of the others.
+	Pace(ctx context.Context, task string, progress value.Time) (slowest value.Time, err error)
+}
+
+// References holds the reference data, by its name in the plan.
+type References interface {
+	// Latest lists the snapshots in force, in order of time. It must not block.
+	Latest(alias string) []Version
+	// Load gives a snapshot's records.
+	Load(ctx context.Context, digest string) ([]value.Value, error)
+	// Keep makes sure that a later owner of the task can load a snapshot, and reports whether that took a copy.
+	Keep(ctx context.Context, digest string) (copied bool, err error)
+	// Size is the memory in which the instance holds a snapshot, apart from its indexes.
+	Size(digest string) int
+	// Refuse reports that the latest snapshots do not fit the query.
+	Refuse(alias string, err error)
+}
+
+// Version names one snapshot of reference data by its contents.
+type Version struct {
+	From   value.Time
+	Digest string
+}
+
+// RulesOf converts a job's tolerances. A job without any has no TIMESTAMP BY, and so no use for them.
+func RulesOf(ordering *job.Ordering) stream.Rules {
+	if ordering == nil {
+		return stream.Rules{}
+	}
+	return stream.Rules{OutOfOrder: ordering.OutOfOrder, LateArrival: ordering.LateArrival, Drop: ordering.Drop}
+}

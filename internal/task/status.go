@@ -1,0 +1,178 @@
+package task
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"tidemark/internal/record"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// Phase is what a task is doing.
+type Phase string
+
+// The phases.
+const (
+	Restoring Phase = "restoring"
+	Running   Phase = "running"
+	Blocked   Phase = "blocked" // on a row that cannot be written, under on_error: retry
+	Done      Phase = "done"    // a bounded run has written everything
+)
+
+// Status describes a task. Its counters run from when this instance took the task, and count replays again.
+type Status struct {
+	Task      TaskID
+	At        time.Time
+	Phase     Phase
+	Problem   string // why it is blocked, or the outage that it is waiting out
+	Throttled bool   // a Kafka quota is holding its reads back
+	// Notices say what in the data probably makes the results other than the user meant.
+	Notices []string
+
+	Watermark  value.Time // value.Beginning until every partition is heard from
+	Partitions []PartitionStatus
+	Stats      stream.Stats
+	Outputs    []OutputStatus
+
+	Retries, Restores uint64
+	// CheckpointAt is when the stored state was last brought up to date; it is zero before the first time.
+	CheckpointAt    time.Time
+	CheckpointBytes int
+	CheckpointTook  time.Duration
+
+	// CompleteBefore is, once Done, the time from which results were forced out by the end of input.
+	CompleteBefore value.Time
+}
+
+// PartitionStatus describes one partition that a task reads.
+type PartitionStatus struct {
+	Input             string
+	Partition         int32
+	Start, Next, End  int64 // the offsets at which it first started, that it reads next, and at which the log ends
+	Watermark         value.Time
+	CaughtUp, Holding bool // Holding: the task's watermark is waiting for this partition
+}
+
+// OutputStatus counts one output's rows.
+type OutputStatus struct {
+	Name     string
+	Written  uint64
+	Rejected uint64
+	Latest   []string // a few of the latest rows as JSON, newest last
+}
+
+const (
+	publishEvery = 250 * time.Millisecond
+	latestRows   = 5
+	// heldWarning is how far a quiet partition may hold the watermark behind the others before we say so.
+	heldWarning = value.Minute
+)
+
+func (o *OutputStatus) note(results *record.Results, rejected int) {
+	rows := results.Rows.Len()
+	o.Written += uint64(rows - rejected)
+	latest := slices.Clone(o.Latest)
+	for row := max(rows-latestRows, 0); row < rows; row++ {
+		if results.Versions[row].Finality != record.Retracted {
+			latest = append(latest, string(rowJSON(results, row)))
+		}
+	}
+	o.Latest = latest[max(len(latest)-latestRows, 0):]
+}
+
+// DescribeWatermark puts a watermark in words.
+func DescribeWatermark(watermark value.Time) string {
+	switch {
+	case watermark < 0:
+		return "not started"
+	case !watermark.Valid():
+		return "ended"
+	default:
+		return watermark.Go().Format("2006-01-02T15:04:05.000Z")
+	}
+}
+
+func (t *attempt) publishSometimes(now time.Time) {
+	if !now.Before(t.publishAt) {
+		t.publish(now)
+	}
+}
+
+func (t *attempt) publish(now time.Time) {
+	t.refreshStatus(now)
+	t.publishAt = now.Add(publishEvery)
+	status := t.status
+	status.Outputs = slices.Clone(status.Outputs)
+	t.deps.Publish(status)
+}
+
+func (t *attempt) refreshStatus(now time.Time) {
+	if t.status.At = now; t.engine == nil {
+		return
+	}
+	if brokers, ok := t.log.(source.Brokers); ok {
+		t.status.Throttled = brokers.Throttled()
+	}
+	before := t.status.Stats
+	t.status.Stats, t.status.Watermark, t.status.Partitions = t.stats(), t.engine.Watermark(), nil
+	for _, c := range t.cursors {
+		partition := PartitionStatus{
+			Input: t.inputName(c.partition()), Partition: c.partition().Partition, Start: c.opened.offset, Next: c.next,
+			End: max(c.end, c.next), Watermark: t.status.Watermark, CaughtUp: c.caughtUp(now),
+		}
+		if t.id.role() != stream.Receiver {
+			partition.Watermark, _ = t.engine.PartitionTimes(c.partition())
+			partition.Holding = partition.Watermark == t.status.Watermark && !c.finished
+		}
+		if t.spec.Bounded && t.spec.Broker {
+			partition.End = c.opened.end
+		}
+		t.status.Partitions = append(t.status.Partitions, partition)
+	}
+	slices.SortFunc(t.status.Partitions, func(a, b PartitionStatus) int {
+		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Partition, b.Partition))
+	})
+	t.refreshNotices()
+	if t.spec.Broker {
+		t.warnOfAdjustments(before)
+		t.warnOfHeldWatermark()
+	}
+}
+
+func (t *attempt) warnOfAdjustments(before stream.Stats) {
+	for i, now := range t.status.Stats.Inputs {
+		var was stream.InputStats
+		if before.Inputs != nil {
+			was = before.Inputs[i]
+		}
+		input := t.plan.Inputs[i].Alias
+		if now.BehindQuiet > was.BehindQuiet {
+			t.warn("events came after time had moved on without them; to load history, set late_arrival: none or run with --until-end",
+				"input", input, "events", now.BehindQuiet)
+		}
+		if now.AdjustedLate > was.AdjustedLate {
+			t.warn("events later than late_arrival were given a later time; raise it, or set late_arrival: none to load history",
+				"input", input, "events", now.AdjustedLate)
+		}
+		if now.AdjustedOutOfOrder > was.AdjustedOutOfOrder {
+			t.warn("events further behind than out_of_order were given a later time; `processor advise` shows what other settings would do",
+				"input", input, "events", now.AdjustedOutOfOrder)
+		}
+	}
+}
+
+func (t *attempt) warnOfHeldWatermark() {
+	if t.spec.Rules.LateArrival != value.Never || !t.plan.Stateful {
+		return
+	}
+	isAhead := func(partition PartitionStatus) bool { return partition.Watermark-t.status.Watermark > heldWarning }
+	for _, partition := range t.status.Partitions {
+		if partition.Holding && partition.CaughtUp && slices.ContainsFunc(t.status.Partitions, isAhead) {
+			t.warn("a quiet partition is holding back results, because of late_arrival: none",
+				"input", partition.Input, "partition", partition.Partition, "watermark", DescribeWatermark(partition.Watermark))
+		}
+	}
+}

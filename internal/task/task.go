@@ -1,0 +1,200 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/retry"
+	"tidemark/internal/sink"
+	"tidemark/internal/source"
+	"tidemark/internal/stream"
+	"tidemark/internal/value"
+)
+
+// ErrLost is the cause with which to cancel a task that another instance may already hold.
+// Under any other cause the task saves a checkpoint before it stops.
+var ErrLost = errors.New("the task was given to another instance")
+
+var errNewPartitions = errors.New("an input has new partitions")
+
+// stopGrace is how long a stopping task may take to finish its writes and its checkpoint.
+const stopGrace = 25 * time.Second
+
+// task is what outlasts a restore.
+type task struct {
+	id      TaskID
+	spec    *Spec
+	deps    *Dependencies
+	logger  *slog.Logger
+	status  Status
+	indexes *Indexes
+	// running ends when the task is told to stop, and cuts short waits and retries.
+	// working ends later, so that calls under way can finish.
+	running, working context.Context
+	warnedAt         map[string]time.Time
+	finishing        bool // it only replays the journal of an earlier definition
+}
+
+// attempt is a task's life from one restore until its state in memory is void or done with.
+type attempt struct {
+	*task
+	plan        *plan.Plan
+	engine      *stream.Engine
+	log         source.Log
+	sinks       []sink.Sink
+	letters     sink.DeadLetterWriter
+	writer      sink.Writer
+	runMetadata runMetadata
+
+	keyKinds keyKinds
+
+	cursors    cursors
+	partitions []record.InputPartition // scratch for wanted
+	expected   []step
+	references map[string]referenceState
+
+	lease       checkpoint.Lease // nil if no state is kept
+	head        uint64           // the last journal entry
+	unjournaled []step
+	defined     bool // the journal holds the definition, after the last checkpoint
+	marked      bool // see markStarted
+
+	rejected      []rejectedRows // for each output
+	stepping      bool
+	stoppingSince time.Time // when a step first noticed that the task was told to stop
+
+	saving              chan savedCheckpoint // while a checkpoint is on its way
+	savedHead           uint64
+	readSinceCheckpoint bool
+
+	sender
+	schedule
+}
+
+// Run runs a task until the context ends, when it returns nil after a last checkpoint; or until a bounded
+// run is done, when the status says so; or until it fails for good.
+func Run(ctx context.Context, spec *Spec, deps *Dependencies, id TaskID) (Status, error) {
+	working, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	defer context.AfterFunc(ctx, func() {
+		if !errors.Is(context.Cause(ctx), ErrLost) {
+			_ = retry.Sleep(working, stopGrace)
+		}
+		abort()
+	})()
+	t := newTask(ctx, working, spec, deps, id)
+	for failures := 0; ; failures++ {
+		began := time.Now()
+		err := t.holdAny()
+		switch {
+		case ctx.Err() != nil && (!retry.IsPermanent(err) || mustRestore(err)):
+			if err != nil && !errors.Is(context.Cause(ctx), ErrLost) {
+				t.logger.Info("task stopped without a last checkpoint; its next owner replays the journal")
+			}
+			return t.status, nil
+		case !mustRestore(err):
+			return t.status, err
+		case time.Since(began) > time.Minute:
+			failures = 0
+		}
+		t.logger.Warn("task is restoring from its checkpoint", "cause", err.Error())
+		t.status.Restores++
+		t.status.Problem = "" // it was the last attempt's, and shows again if it still stands
+		_ = retry.Sleep(ctx, retry.Backoff(failures))
+	}
+}
+
+func newTask(running, working context.Context, spec *Spec, deps *Dependencies, id TaskID) *task {
+	return &task{
+		id: id, spec: spec, deps: deps, logger: deps.Log.With("task", string(id)),
+		indexes: cmp.Or(deps.Indexes, new(Indexes)), running: running, working: working, warnedAt: map[string]time.Time{},
+		status: Status{Task: id, Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
+	}
+}
+
+func mustRestore(err error) bool {
+	return errors.As(err, new(earlierDefinition)) ||
+		errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) || errors.Is(err, errNewPartitions)
+}
+
+// hold runs one attempt.
+func (t *task) hold() error {
+	p, err := t.spec.NewPlan()
+	if err != nil {
+		return err
+	}
+	current := &attempt{
+		task: t, plan: p, log: t.deps.NewLog(), references: map[string]referenceState{},
+		rejected: make([]rejectedRows, len(t.spec.Outputs)),
+		writer:   sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id)},
+	}
+	defer current.close()
+	if err := current.restore(); err != nil {
+		return err
+	}
+	if t.finishing {
+		return current.lastCheckpoint()
+	}
+	return current.loop()
+}
+
+func (t *attempt) close() {
+	if t.saving != nil {
+		<-t.saving
+	}
+	t.refreshStatus(time.Now())
+	for _, c := range t.cursors {
+		c.release()
+	}
+	for _, state := range t.references {
+		t.indexes.release(state.indexes...)
+	}
+	for _, s := range t.sinks {
+		s.Close()
+	}
+	if t.letters != nil {
+		t.letters.Close()
+	}
+	t.log.Close()
+}
+
+// retry repeats a call through an outage, and shows the outage in the status.
+func (t *attempt) retry(doing string, call func(context.Context) error) error {
+	failed := false
+	err := retry.Do(t.running, func() error { return unlessRestoring(call(t.working)) }, func(err error) {
+		failed = true
+		t.status.Retries++
+		t.status.Problem = doing + ": " + err.Error()
+		t.warn("retrying "+doing, "error", err.Error())
+		t.publish(time.Now())
+	})
+	if failed && err == nil {
+		t.status.Problem = ""
+		t.logger.Info("recovered", "from", doing)
+	}
+	return err
+}
+
+// unlessRestoring ends the retries on an error that only a restore cures.
+func unlessRestoring(err error) error {
+	if mustRestore(err) {
+		return retry.Permanent(err)
+	}
+	return err
+}
+
+const warnEvery = 30 * time.Second
+
+// warn logs a message, but no more than once in a while.
+func (t *task) warn(message string, attributes ...any) {
+	if now := time.Now(); now.Sub(t.warnedAt[message]) >= warnEvery {
+		t.warnedAt[message] = now
+		t.logger.Warn(message, attributes...)
+	}
+}

@@ -1,0 +1,4 @@
+package value
+
+// Spoilt is what recycled values hold under the invariants tag.
+var Spoilt = Text("#spoilt#")
