@@ -50,6 +50,10 @@ func (t *attempt) checkKeys() error {
 			return err
 		}
 		if index >= 0 {
+			// Added partitions move keys too, and then the setting is not at fault.
+			if err := t.checkPartitions(); err != nil {
+				return err
+			}
 			return retry.Permanent(fmt.Errorf("the partition_key of %s is wrong: the key %q is on partitions %d and %d, so each task sees only "+
 				"some of its events. Remove partition_key (repartition: N scales without it), then run `processor reset` and start the job again",
 				keys[index].Inputs, keys[index].Text, min(other, t.id.number()), max(other, t.id.number())))
