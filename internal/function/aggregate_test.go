@@ -61,12 +61,12 @@ func prepare(t testing.TB, name string, inputs []value.Value) (Aggregate, []test
 }
 
 func fold(aggregate Aggregate, rows []testRow) (value.Value, error) {
-	cells := aggregate.NewCells()
-	cells.Grow(1)
+	accumulators := aggregate.NewAccumulators()
+	accumulators.Grow(1)
 	for i := range rows {
-		cells.Add(0, rows[i].args, &rows[i].order)
+		accumulators.Add(0, rows[i].args, &rows[i].order)
 	}
-	return cells.Result(0)
+	return accumulators.Result(0)
 }
 
 func TestAggregates(t *testing.T) {
@@ -137,12 +137,12 @@ func randomInputs(random *rand.Rand, n int) []value.Value {
 	return inputs
 }
 
-func restored(t testing.TB, aggregate Aggregate, cells Cells, n Cell) Cells {
+func restored(t testing.TB, aggregate Aggregate, accumulators Accumulators, n AccumulatorID) Accumulators {
 	var e value.Encoder
 	for c := range n {
-		cells.Save(c, &e)
+		accumulators.Save(c, &e)
 	}
-	d, loaded := value.Decoder{Bytes: e.Bytes}, aggregate.NewCells()
+	d, loaded := value.Decoder{Bytes: e.Bytes}, aggregate.NewAccumulators()
 	loaded.Grow(int(n))
 	for c := range n {
 		loaded.Load(c, &d)
@@ -160,27 +160,27 @@ func TestOrderSplittingAndRestoringChangeNothing(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			aggregate, rows, err := prepare(t, name, randomInputs(random, random.IntN(80)))
 			must(t, err)
-			cells := aggregate.NewCells()
-			cells.Grow(parts)
+			accumulators := aggregate.NewAccumulators()
+			accumulators.Grow(parts)
 			for _, i := range random.Perm(len(rows)) {
-				cells.Add(random.Int32N(parts), rows[i].args, &rows[i].order)
+				accumulators.Add(random.Int32N(parts), rows[i].args, &rows[i].order)
 				switch c, other := random.Int32N(parts), random.Int32N(parts); random.IntN(12) {
 				case 0:
-					cells = restored(t, aggregate, cells, parts)
+					accumulators = restored(t, aggregate, accumulators, parts)
 				case 1, 2:
-					_, err = cells.Result(c)
+					_, err = accumulators.Result(c)
 					must(t, err)
 				case 3:
 					if c != other {
-						cells.Merge(c, other)
-						cells.Clear(other)
+						accumulators.Merge(c, other)
+						accumulators.Clear(other)
 					}
 				}
 			}
-			for c := Cell(1); c < parts; c++ {
-				cells.Merge(0, c)
+			for c := AccumulatorID(1); c < parts; c++ {
+				accumulators.Merge(0, c)
 			}
-			expect(t, fmt.Sprint(name, " with seed ", seed), outcome(cells.Result(0)), outcome(fold(aggregate, rows)))
+			expect(t, fmt.Sprint(name, " with seed ", seed), outcome(accumulators.Result(0)), outcome(fold(aggregate, rows)))
 		}
 	}
 }
@@ -192,21 +192,21 @@ func TestRunningTotalsMatchRecomputing(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 0))
 		aggregate, rows, err := prepare(t, name, randomInputs(random, perSlice*sliceCount))
 		must(t, err)
-		cells := aggregate.NewCells()
-		cells.Grow(total + 1)
-		for slice := range Cell(sliceCount) {
+		accumulators := aggregate.NewAccumulators()
+		accumulators.Grow(total + 1)
+		for slice := range AccumulatorID(sliceCount) {
 			for _, i := range random.Perm(perSlice) {
 				row := &rows[int(slice)*perSlice+i]
-				cells.Add(slice, row.args, &row.order)
+				accumulators.Add(slice, row.args, &row.order)
 			}
-			if cells.Merge(total, slice); slice >= slicesInWindow {
-				cells.(GrowingCells).Remove(total, slice-slicesInWindow)
-				cells.Clear(slice - slicesInWindow)
+			if accumulators.Merge(total, slice); slice >= slicesInWindow {
+				accumulators.(GrowingAccumulators).Remove(total, slice-slicesInWindow)
+				accumulators.Clear(slice - slicesInWindow)
 			}
 			window := rows[max(0, slice+1-slicesInWindow)*perSlice : (slice+1)*perSlice]
-			expect(t, fmt.Sprint(name, " at slice ", slice), outcome(cells.Result(total)), outcome(fold(aggregate, window)))
+			expect(t, fmt.Sprint(name, " at slice ", slice), outcome(accumulators.Result(total)), outcome(fold(aggregate, window)))
 			if random.IntN(20) == 0 {
-				cells = restored(t, aggregate, cells, total+1)
+				accumulators = restored(t, aggregate, accumulators, total+1)
 			}
 		}
 	}
@@ -216,34 +216,34 @@ func TestClearingGivesBackEveryByte(t *testing.T) {
 	for _, name := range everyForm {
 		aggregate, rows, err := prepare(t, name, randomInputs(rand.New(rand.NewPCG(1, 0)), 50))
 		must(t, err)
-		cells := aggregate.NewCells()
-		cells.Grow(2)
-		empty := cells.Size()
+		accumulators := aggregate.NewAccumulators()
+		accumulators.Grow(2)
+		empty := accumulators.Size()
 		for i := range rows {
-			cells.Add(0, rows[i].args, &rows[i].order)
+			accumulators.Add(0, rows[i].args, &rows[i].order)
 		}
-		cells.Merge(1, 0)
-		if _, grows := cells.(GrowingCells); grows && cells.Size() <= empty {
+		accumulators.Merge(1, 0)
+		if _, grows := accumulators.(GrowingAccumulators); grows && accumulators.Size() <= empty {
 			t.Errorf("%s does not count its rows", name)
 		}
-		cells.Clear(0)
-		if cells.Clear(1); cells.Size() != empty {
-			t.Errorf("%s has %d bytes after clearing, and had %d", name, cells.Size(), empty)
+		accumulators.Clear(0)
+		if accumulators.Clear(1); accumulators.Size() != empty {
+			t.Errorf("%s has %d bytes after clearing, and had %d", name, accumulators.Size(), empty)
 		}
 	}
 }
 
-func TestCellsKeepNothingOfTheirArguments(t *testing.T) {
+func TestAccumulatorsKeepNothingOfTheirArguments(t *testing.T) {
 	for _, name := range []string{"COUNT_DISTINCT", "MAX_TEXT", "Collect", "TopOne"} {
 		buffer := []byte("12")
 		aggregate, rows, err := prepare(t, name, []value.Value{value.UnsafeText(buffer), value.Text("12")})
 		must(t, err)
 		want := outcome(fold(aggregate, rows))
-		cells := aggregate.NewCells()
-		cells.Grow(1)
-		cells.Add(0, rows[0].args, &rows[0].order)
+		accumulators := aggregate.NewAccumulators()
+		accumulators.Grow(1)
+		accumulators.Add(0, rows[0].args, &rows[0].order)
 		copy(buffer, "99")
-		cells.Add(0, rows[1].args, &rows[1].order)
-		expect(t, name, outcome(cells.Result(0)), want)
+		accumulators.Add(0, rows[1].args, &rows[1].order)
+		expect(t, name, outcome(accumulators.Result(0)), want)
 	}
 }

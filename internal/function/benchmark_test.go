@@ -7,7 +7,7 @@ import (
 	"tidemark/internal/value"
 )
 
-const benchmarkCells = 10_000
+const benchmarkAccumulators = 10_000
 
 func noise(n int) []value.Value {
 	random, inputs := rand.New(rand.NewPCG(1, 0)), make([]value.Value, n)
@@ -23,31 +23,31 @@ func BenchmarkAdd(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			aggregate, rows, err := prepare(b, name, noise(1021))
 			must(b, err)
-			var cells Cells
+			var accumulators Accumulators
 			for i := 0; b.Loop(); i++ {
 				if i%(1<<20) == 0 {
-					cells = aggregate.NewCells()
-					cells.Grow(benchmarkCells)
+					accumulators = aggregate.NewAccumulators()
+					accumulators.Grow(benchmarkAccumulators)
 				}
 				row := &rows[i%1021]
-				cells.Add(Cell(i%benchmarkCells), row.args, &row.order)
+				accumulators.Add(AccumulatorID(i%benchmarkAccumulators), row.args, &row.order)
 			}
 		})
 	}
 }
 
-func BenchmarkCell(b *testing.B) {
+func BenchmarkAccumulator(b *testing.B) {
 	for _, name := range []string{"COUNT", "AVG", "MAX", "STDEV"} {
 		aggregate, rows, err := prepare(b, name, noise(100))
 		must(b, err)
-		cells := aggregate.NewCells()
-		cells.Grow(2)
+		accumulators := aggregate.NewAccumulators()
+		accumulators.Grow(2)
 		for i := range rows {
-			cells.Add(0, rows[i].args, &rows[i].order)
+			accumulators.Add(0, rows[i].args, &rows[i].order)
 		}
 		b.Run(name+"/Result", func(b *testing.B) {
 			for b.Loop() {
-				_, err = cells.Result(0)
+				_, err = accumulators.Result(0)
 			}
 			must(b, err)
 		})
@@ -56,12 +56,12 @@ func BenchmarkCell(b *testing.B) {
 			var d value.Decoder
 			for b.Loop() {
 				e.Bytes = e.Bytes[:0]
-				cells.Save(0, &e)
+				accumulators.Save(0, &e)
 				d.Bytes = e.Bytes
-				cells.Clear(1)
-				cells.Load(1, &d)
+				accumulators.Clear(1)
+				accumulators.Load(1, &d)
 			}
-			b.ReportMetric(float64(len(e.Bytes)), "bytes/cell")
+			b.ReportMetric(float64(len(e.Bytes)), "bytes/accumulator")
 		})
 	}
 }
@@ -71,18 +71,18 @@ func BenchmarkSlidingPercentile(b *testing.B) {
 	const window = 86_400
 	aggregate, rows, err := prepare(b, "CONT", noise(2*window))
 	must(b, err)
-	cells := aggregate.NewCells().(GrowingCells)
-	cells.Grow(2)
+	accumulators := aggregate.NewAccumulators().(GrowingAccumulators)
+	accumulators.Grow(2)
 	for i := range window {
-		cells.Add(0, rows[i].args, &rows[i].order)
+		accumulators.Add(0, rows[i].args, &rows[i].order)
 	}
 	for i := 0; b.Loop(); i++ {
 		leaving, entering := &rows[i%len(rows)], &rows[(i+window)%len(rows)]
-		cells.Add(0, entering.args, &entering.order)
-		cells.Add(1, leaving.args, &leaving.order)
-		cells.Remove(0, 1)
-		cells.Clear(1)
-		_, err = cells.Result(0)
+		accumulators.Add(0, entering.args, &entering.order)
+		accumulators.Add(1, leaving.args, &leaving.order)
+		accumulators.Remove(0, 1)
+		accumulators.Clear(1)
+		_, err = accumulators.Result(0)
 	}
 	must(b, err)
 }

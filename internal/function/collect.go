@@ -8,7 +8,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// history is a cell's rows. It is put in order only when it is read.
+// history is an accumulator's rows. It is put in order only when it is read.
 type history struct {
 	rows   []placedValue
 	sorted int // how many of the leading rows are in order among themselves
@@ -33,31 +33,31 @@ func (h *history) inOrder() []placedValue {
 	return h.rows
 }
 
-// historyCells keeps every row, for the aggregates that need them all in time order.
-type historyCells struct {
-	holdingPool[history]
+// historyAccumulators keeps every row, for the aggregates that need them all in time order.
+type historyAccumulators struct {
+	holdingArray[history]
 	arena value.Arena // suits rows that expire in about the order they came
 }
 
-func (p *historyCells) Add(c Cell, args []value.Value, order *record.RowOrder) {
+func (p *historyAccumulators) Add(c AccumulatorID, args []value.Value, order *record.RowOrder) {
 	p.insert(c, placedValue{order: *order, value: p.arena.Clone(args[0])})
 }
 
-func (p *historyCells) insert(c Cell, row placedValue) {
+func (p *historyAccumulators) insert(c AccumulatorID, row placedValue) {
 	h := p.at(c)
 	h.rows = append(h.rows, row)
 	p.account(c, row.size())
 }
 
-func (p *historyCells) Merge(c, from Cell) {
+func (p *historyAccumulators) Merge(c, from AccumulatorID) {
 	h := p.at(c)
 	h.rows = append(h.rows, p.at(from).rows...)
-	p.account(c, p.cells[from].bytes)
+	p.account(c, p.states[from].bytes)
 }
 
-func (p *historyCells) Remove(c, part Cell) {
+func (p *historyAccumulators) Remove(c, pane AccumulatorID) {
 	h := p.at(c)
-	expired := h.inOrder()[:min(len(p.at(part).rows), len(h.rows))]
+	expired := h.inOrder()[:min(len(p.at(pane).rows), len(h.rows))]
 	for i := range expired {
 		p.account(c, -expired[i].size())
 	}
@@ -65,7 +65,7 @@ func (p *historyCells) Remove(c, part Cell) {
 	h.rows, h.sorted = h.rows[len(expired):], h.sorted-len(expired)
 }
 
-func (p *historyCells) Save(c Cell, e *value.Encoder) {
+func (p *historyAccumulators) Save(c AccumulatorID, e *value.Encoder) {
 	rows := p.at(c).rows
 	e.Len(len(rows))
 	for i := range rows {
@@ -74,21 +74,21 @@ func (p *historyCells) Save(c Cell, e *value.Encoder) {
 	}
 }
 
-func (p *historyCells) Load(c Cell, d *value.Decoder) {
+func (p *historyAccumulators) Load(c AccumulatorID, d *value.Decoder) {
 	for range d.Len() {
 		p.insert(c, placedValue{order: record.LoadRowOrder(d), value: d.Value()})
 	}
 }
 
-type collectCells struct{ historyCells }
+type collectAccumulators struct{ historyAccumulators }
 
-func (p *collectCells) Add(c Cell, args []value.Value, order *record.RowOrder) {
+func (p *collectAccumulators) Add(c AccumulatorID, args []value.Value, order *record.RowOrder) {
 	if !args[0].IsNull() {
-		p.historyCells.Add(c, args, order)
+		p.historyAccumulators.Add(c, args, order)
 	}
 }
 
-func (p *collectCells) Result(c Cell) (value.Value, error) {
+func (p *collectAccumulators) Result(c AccumulatorID) (value.Value, error) {
 	rows := p.at(c).inOrder()
 	if len(rows) == 0 {
 		return value.Null, nil

@@ -56,19 +56,19 @@ func (t *tally) delete(i int) {
 	t.entries = t.entries[:last]
 }
 
-type distinctCells struct {
-	holdingPool[tally]
+type distinctAccumulators struct {
+	holdingArray[tally]
 	key    value.Encoder
 	stored value.Decoder
 }
 
-func (p *distinctCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
+func (p *distinctAccumulators) Add(c AccumulatorID, args []value.Value, _ *record.RowOrder) {
 	if !args[0].IsNull() {
 		p.count(c, args[0], 1)
 	}
 }
 
-func (p *distinctCells) count(c Cell, v value.Value, times int64) {
+func (p *distinctAccumulators) count(c AccumulatorID, v value.Value, times int64) {
 	if spelled, ok := value.KeyOfText(v.Text()); ok {
 		v = spelled
 	}
@@ -79,8 +79,8 @@ func (p *distinctCells) count(c Cell, v value.Value, times int64) {
 	}
 }
 
-// adjust changes the count of a key, and reports whether the cell had it.
-func (p *distinctCells) adjust(c Cell, key string, change int64) bool {
+// adjust changes the count of a key, and reports whether the accumulator had it.
+func (p *distinctAccumulators) adjust(c AccumulatorID, key string, change int64) bool {
 	t := p.at(c)
 	i, found := t.find(key)
 	if found {
@@ -92,12 +92,12 @@ func (p *distinctCells) adjust(c Cell, key string, change int64) bool {
 	return found
 }
 
-func (p *distinctCells) insert(c Cell, entry tallyEntry) {
+func (p *distinctAccumulators) insert(c AccumulatorID, entry tallyEntry) {
 	p.at(c).insert(entry)
 	p.account(c, len(entry.key)+tallyEntryBytes)
 }
 
-func (p *distinctCells) Merge(c, from Cell) {
+func (p *distinctAccumulators) Merge(c, from AccumulatorID) {
 	for _, entry := range p.at(from).entries {
 		if !p.adjust(c, entry.key, entry.count) {
 			p.insert(c, entry)
@@ -105,17 +105,17 @@ func (p *distinctCells) Merge(c, from Cell) {
 	}
 }
 
-func (p *distinctCells) Remove(c, part Cell) {
-	for _, entry := range p.at(part).entries {
+func (p *distinctAccumulators) Remove(c, pane AccumulatorID) {
+	for _, entry := range p.at(pane).entries {
 		p.adjust(c, entry.key, -entry.count)
 	}
 }
 
-func (p *distinctCells) Result(c Cell) (value.Value, error) {
+func (p *distinctAccumulators) Result(c AccumulatorID) (value.Value, error) {
 	return value.Bigint(int64(len(p.at(c).entries))), nil
 }
 
-func (p *distinctCells) Save(c Cell, e *value.Encoder) {
+func (p *distinctAccumulators) Save(c AccumulatorID, e *value.Encoder) {
 	e.Len(len(p.at(c).entries))
 	for _, entry := range p.at(c).entries {
 		e.Text(entry.key)
@@ -123,7 +123,7 @@ func (p *distinctCells) Save(c Cell, e *value.Encoder) {
 	}
 }
 
-func (p *distinctCells) Load(c Cell, d *value.Decoder) {
+func (p *distinctAccumulators) Load(c AccumulatorID, d *value.Decoder) {
 	for range d.Len() {
 		// A checkpoint may hold 7 and '7' apart.
 		p.stored.Bytes = d.Blob()

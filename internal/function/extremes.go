@@ -57,56 +57,60 @@ func (f flat) outranks(g flat, direction int) bool {
 func bindExtreme(direction int) func(Call) (Aggregate, error) {
 	return func(call Call) (Aggregate, error) {
 		if call.Args[0].CastToText {
-			return overAnything(func() Cells { return &textExtremeCells{direction: direction} }), nil
+			return overAnything(func() Accumulators { return &textExtremeAccumulators{direction: direction} }), nil
 		}
-		return overRankable(func() Cells { return &extremeCells{direction: direction, wide: map[Cell]string{}} }), nil
+		return overRankable(func() Accumulators {
+			return &extremeAccumulators{direction: direction, wide: map[AccumulatorID]string{}}
+		}), nil
 	}
 }
 
-type extremeCells struct {
-	pool[flat]
+type extremeAccumulators struct {
+	stateArray[flat]
 	direction int
-	wide      map[Cell]string // for the cells whose kind is text: a wide number
+	wide      map[AccumulatorID]string // for the accumulators whose kind is text: a wide number
 }
 
-func (p *extremeCells) Add(c Cell, args []value.Value, _ *record.RowOrder) { p.offer(c, args[0]) }
-func (p *extremeCells) Merge(c, from Cell)                                 { p.offer(c, p.best(from)) }
-func (p *extremeCells) Result(c Cell) (value.Value, error)                 { return p.best(c), nil }
-func (p *extremeCells) Save(c Cell, e *value.Encoder)                      { e.Value(p.best(c)) }
-func (p *extremeCells) Load(c Cell, d *value.Decoder)                      { p.offer(c, d.Value()) }
+func (p *extremeAccumulators) Add(c AccumulatorID, args []value.Value, _ *record.RowOrder) {
+	p.offer(c, args[0])
+}
+func (p *extremeAccumulators) Merge(c, from AccumulatorID)                 { p.offer(c, p.best(from)) }
+func (p *extremeAccumulators) Result(c AccumulatorID) (value.Value, error) { return p.best(c), nil }
+func (p *extremeAccumulators) Save(c AccumulatorID, e *value.Encoder)      { e.Value(p.best(c)) }
+func (p *extremeAccumulators) Load(c AccumulatorID, d *value.Decoder)      { p.offer(c, d.Value()) }
 
-func (p *extremeCells) Clear(c Cell) {
-	if p.cells[c].kind == value.KindText {
+func (p *extremeAccumulators) Clear(c AccumulatorID) {
+	if p.states[c].kind == value.KindText {
 		p.held -= len(p.wide[c]) + wideEntryBytes
 		delete(p.wide, c)
 	}
-	p.pool.Clear(c)
+	p.stateArray.Clear(c)
 }
 
 const wideEntryBytes = 40
 
-func (p *extremeCells) best(c Cell) value.Value {
-	if p.cells[c].kind == value.KindText {
+func (p *extremeAccumulators) best(c AccumulatorID) value.Value {
+	if p.states[c].kind == value.KindText {
 		return value.Text(p.wide[c])
 	}
-	return p.cells[c].value()
+	return p.states[c].value()
 }
 
 // offerWide is offer where either side is a wide number. Between equal values, the greater spelling wins.
-func (p *extremeCells) offerWide(c Cell, v value.Value) {
+func (p *extremeAccumulators) offerWide(c AccumulatorID, v value.Value) {
 	best := p.best(c)
 	if v.IsNull() || !best.IsNull() && cmp.Or(rankOrder(v, best)*p.direction, strings.Compare(v.Text(), best.Text())) <= 0 {
 		return
 	}
 	p.Clear(c)
-	if p.cells[c] = flatten(v); v.Kind() == value.KindText {
+	if p.states[c] = flatten(v); v.Kind() == value.KindText {
 		p.wide[c] = strings.Clone(v.Text())
 		p.held += len(v.Text()) + wideEntryBytes
 	}
 }
 
-func (p *extremeCells) offer(c Cell, v value.Value) {
-	switch f, best := flatten(v), &p.cells[c]; {
+func (p *extremeAccumulators) offer(c AccumulatorID, v value.Value) {
+	switch f, best := flatten(v), &p.states[c]; {
 	case f.kind == value.KindText || best.kind == value.KindText:
 		p.offerWide(c, v)
 	case f.kind == best.kind:
@@ -118,18 +122,20 @@ func (p *extremeCells) offer(c Cell, v value.Value) {
 	}
 }
 
-type textExtremeCells struct {
-	holdingPool[value.Value]
+type textExtremeAccumulators struct {
+	holdingArray[value.Value]
 	direction int
 }
 
-func (p *textExtremeCells) Add(c Cell, args []value.Value, _ *record.RowOrder) { p.offer(c, args[0]) }
-func (p *textExtremeCells) Merge(c, from Cell)                                 { p.offer(c, *p.at(from)) }
-func (p *textExtremeCells) Result(c Cell) (value.Value, error)                 { return *p.at(c), nil }
-func (p *textExtremeCells) Save(c Cell, e *value.Encoder)                      { e.Value(*p.at(c)) }
-func (p *textExtremeCells) Load(c Cell, d *value.Decoder)                      { p.offer(c, d.Value()) }
+func (p *textExtremeAccumulators) Add(c AccumulatorID, args []value.Value, _ *record.RowOrder) {
+	p.offer(c, args[0])
+}
+func (p *textExtremeAccumulators) Merge(c, from AccumulatorID)                 { p.offer(c, *p.at(from)) }
+func (p *textExtremeAccumulators) Result(c AccumulatorID) (value.Value, error) { return *p.at(c), nil }
+func (p *textExtremeAccumulators) Save(c AccumulatorID, e *value.Encoder)      { e.Value(*p.at(c)) }
+func (p *textExtremeAccumulators) Load(c AccumulatorID, d *value.Decoder)      { p.offer(c, d.Value()) }
 
-func (p *textExtremeCells) offer(c Cell, v value.Value) {
+func (p *textExtremeAccumulators) offer(c AccumulatorID, v value.Value) {
 	if best := p.at(c); !v.IsNull() && (best.IsNull() || strings.Compare(v.Text(), best.Text()) == p.direction) {
 		p.account(c, len(v.Text())-len(best.Text()))
 		*best = v.Clone()

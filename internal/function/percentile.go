@@ -24,18 +24,18 @@ func bindPercentile(continuous bool) func(Call) (Aggregate, error) {
 		case len(call.OrderBy) != 1:
 			return nil, errors.New("ORDER BY takes one expression here")
 		}
-		newCells := func() Cells {
-			return &percentileCells{fraction: p.Float(), continuous: continuous, descending: call.OrderBy[0].Descending}
+		newAccumulators := func() Accumulators {
+			return &percentileAccumulators{fraction: p.Float(), continuous: continuous, descending: call.OrderBy[0].Descending}
 		}
 		if continuous {
-			return overNumbers(newCells), nil
+			return overNumbers(newAccumulators), nil
 		}
-		return overRankable(newCells), nil
+		return overRankable(newAccumulators), nil
 	}
 }
 
-// ranking holds values for reading by rank. Most cells are filled and read once, for which a list and
-// one sort is cheapest. A cell that is read again, or loses rows, is a running total and becomes a tree.
+// ranking holds values for reading by rank. Most accumulators are filled and read once, for which a list and
+// one sort is cheapest. An accumulator that is read again, or loses rows, is a running total and becomes a tree.
 type ranking struct {
 	list    []flat
 	wasRead bool
@@ -91,14 +91,14 @@ func (r *ranking) each(visit func(flat)) {
 	}
 }
 
-type percentileCells struct {
-	holdingPool[ranking]
+type percentileAccumulators struct {
+	holdingArray[ranking]
 	fraction               float64
 	continuous, descending bool
 	serial                 uint64
 }
 
-func (p *percentileCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
+func (p *percentileAccumulators) Add(c AccumulatorID, args []value.Value, _ *record.RowOrder) {
 	if x := args[len(args)-1]; !x.IsNull() {
 		if x.Kind() == value.KindText {
 			x, _ = AsFloat(x) // a wide number, which always fits
@@ -107,7 +107,7 @@ func (p *percentileCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
 	}
 }
 
-func (p *percentileCells) insert(c Cell, f flat) {
+func (p *percentileAccumulators) insert(c AccumulatorID, f flat) {
 	if r := p.at(c); r.tree != nil {
 		r.tree.Set(p.numbered(f))
 		p.account(c, rankedValueBytes)
@@ -117,12 +117,12 @@ func (p *percentileCells) insert(c Cell, f flat) {
 	}
 }
 
-func (p *percentileCells) numbered(f flat) rankedValue {
+func (p *percentileAccumulators) numbered(f flat) rankedValue {
 	p.serial++
 	return rankedValue{flat: f, serial: p.serial}
 }
 
-func (p *percentileCells) makeTree(c Cell) {
+func (p *percentileAccumulators) makeTree(c AccumulatorID) {
 	if r := p.at(c); r.tree == nil {
 		p.account(c, len(r.list)*(rankedValueBytes-listedValueBytes))
 		r.tree = btree.NewBTreeGOptions(rankedBefore, btree.Options{NoLocks: true})
@@ -133,12 +133,14 @@ func (p *percentileCells) makeTree(c Cell) {
 	}
 }
 
-func (p *percentileCells) Merge(c, from Cell) { p.at(from).each(func(f flat) { p.insert(c, f) }) }
+func (p *percentileAccumulators) Merge(c, from AccumulatorID) {
+	p.at(from).each(func(f flat) { p.insert(c, f) })
+}
 
-func (p *percentileCells) Remove(c, part Cell) {
+func (p *percentileAccumulators) Remove(c, pane AccumulatorID) {
 	r := p.at(c)
 	p.makeTree(c)
-	p.at(part).each(func(f flat) {
+	p.at(pane).each(func(f flat) {
 		var first rankedValue
 		r.tree.Ascend(rankedValue{flat: f}, func(item rankedValue) bool {
 			first = item
@@ -149,7 +151,7 @@ func (p *percentileCells) Remove(c, part Cell) {
 	})
 }
 
-func (p *percentileCells) Result(c Cell) (value.Value, error) {
+func (p *percentileAccumulators) Result(c AccumulatorID) (value.Value, error) {
 	r := p.at(c)
 	if r.len() == 0 {
 		return value.Null, nil
@@ -179,7 +181,7 @@ func (p *percentileCells) Result(c Cell) (value.Value, error) {
 	return finite(before + float64(2*step))
 }
 
-func (p *percentileCells) ranked(r *ranking, rank int) value.Value {
+func (p *percentileAccumulators) ranked(r *ranking, rank int) value.Value {
 	if p.descending {
 		rank = r.len() - 1 - rank
 	}
@@ -190,12 +192,12 @@ func (p *percentileCells) ranked(r *ranking, rank int) value.Value {
 	return item.value()
 }
 
-func (p *percentileCells) Save(c Cell, e *value.Encoder) {
+func (p *percentileAccumulators) Save(c AccumulatorID, e *value.Encoder) {
 	e.Len(p.at(c).len())
 	p.at(c).each(func(f flat) { e.Value(f.value()) })
 }
 
-func (p *percentileCells) Load(c Cell, d *value.Decoder) {
+func (p *percentileAccumulators) Load(c AccumulatorID, d *value.Decoder) {
 	for range d.Len() {
 		p.insert(c, flatten(d.Value()))
 	}

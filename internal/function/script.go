@@ -54,7 +54,7 @@ func (s Script) load(runtime *javascript.Runtime, f *Function) error {
 		f.scalar = unbound(func(args []value.Value) (value.Value, error) { return script.typed(script.Call(args)) })
 		return nil
 	}
-	f.aggregate = always(overAnything(func() Cells { return &scriptCells{script: script} }))
+	f.aggregate = always(overAnything(func() Accumulators { return &scriptAccumulators{script: script} }))
 	return loaded.CheckAggregate()
 }
 
@@ -70,14 +70,14 @@ func (s typedScript) typed(result value.Value, err error) (value.Value, error) {
 	return Cast(result, s.returns)
 }
 
-// scriptCells keep rows and run the script only for a result, because a script's own state can be neither
+// scriptAccumulators keep rows and run the script only for a result, because a script's own state can be neither
 // merged nor saved.
-type scriptCells struct {
-	historyCells
+type scriptAccumulators struct {
+	historyAccumulators
 	script typedScript
 }
 
-func (p *scriptCells) Result(c Cell) (value.Value, error) {
+func (p *scriptAccumulators) Result(c AccumulatorID) (value.Value, error) {
 	return p.script.typed(p.script.Fold(func(yield func(value.Value, value.Time) bool) {
 		for _, row := range p.at(c).inOrder() {
 			if !yield(row.value, row.order.Time) {

@@ -30,7 +30,7 @@ func bindCollectTop(call Call) (Aggregate, error) {
 	return &top{keys: call.OrderBy, limit: n.Bigint(), ranked: true}, nil
 }
 
-func (t *top) NewCells() Cells { return &topCells{top: t} }
+func (t *top) NewAccumulators() Accumulators { return &topAccumulators{top: t} }
 
 func (t *top) Prepare(args []value.Value) (err error) {
 	keys := args[len(args)-len(t.keys):]
@@ -67,15 +67,15 @@ func (c *contender) size() int {
 	return int(unsafe.Sizeof(*c)) + value.Array(c.keys).Size() + cap(c.encoded)
 }
 
-type topCells struct {
-	holdingPool[[]*contender] // best first
+type topAccumulators struct {
+	holdingArray[[]*contender] // best first
 	*top
 	encoder value.Encoder
 	decoder value.Decoder
 	arena   value.Arena
 }
 
-func (p *topCells) Add(c Cell, args []value.Value, order *record.RowOrder) {
+func (p *topAccumulators) Add(c AccumulatorID, args []value.Value, order *record.RowOrder) {
 	keys := args[len(args)-len(p.keys):]
 	if rank, ok := p.rankOf(c, keys, order); ok {
 		p.encoder.Bytes = p.encoder.Bytes[:0]
@@ -84,8 +84,8 @@ func (p *topCells) Add(c Cell, args []value.Value, order *record.RowOrder) {
 	}
 }
 
-// rankOf is where a row would stand in the cell, and whether that is within the limit.
-func (p *topCells) rankOf(c Cell, keys []value.Value, order *record.RowOrder) (int, bool) {
+// rankOf is where a row would stand in the accumulator, and whether that is within the limit.
+func (p *topAccumulators) rankOf(c AccumulatorID, keys []value.Value, order *record.RowOrder) (int, bool) {
 	best := *p.at(c)
 	if int64(len(best)) == p.limit && !p.sortsBefore(keys, order, best[len(best)-1]) {
 		return 0, false
@@ -94,7 +94,7 @@ func (p *topCells) rankOf(c Cell, keys []value.Value, order *record.RowOrder) (i
 }
 
 // insert puts a copy of row at the given rank.
-func (p *topCells) insert(c Cell, rank int, row *contender) {
+func (p *topAccumulators) insert(c AccumulatorID, rank int, row *contender) {
 	best := *p.at(c)
 	var slot *contender
 	if last := len(best) - 1; int64(len(best)) == p.limit {
@@ -111,7 +111,7 @@ func (p *topCells) insert(c Cell, rank int, row *contender) {
 	*p.at(c) = slices.Insert(best, rank, slot)
 }
 
-func (p *topCells) offer(c Cell, row *contender) bool {
+func (p *topAccumulators) offer(c AccumulatorID, row *contender) bool {
 	rank, ok := p.rankOf(c, row.keys, &row.order)
 	if ok {
 		p.insert(c, rank, row)
@@ -119,7 +119,7 @@ func (p *topCells) offer(c Cell, row *contender) bool {
 	return ok
 }
 
-func (p *topCells) Merge(c, from Cell) {
+func (p *topAccumulators) Merge(c, from AccumulatorID) {
 	for _, row := range *p.at(from) {
 		if !p.offer(c, row) {
 			return
@@ -127,7 +127,7 @@ func (p *topCells) Merge(c, from Cell) {
 	}
 }
 
-func (p *topCells) Result(c Cell) (value.Value, error) {
+func (p *topAccumulators) Result(c AccumulatorID) (value.Value, error) {
 	best := *p.at(c)
 	if len(best) == 0 {
 		return value.Null, nil
@@ -145,12 +145,12 @@ func (p *topCells) Result(c Cell) (value.Value, error) {
 	return value.Array(elements), p.decoder.Err()
 }
 
-func (p *topCells) valueOf(row *contender) value.Value {
+func (p *topAccumulators) valueOf(row *contender) value.Value {
 	p.decoder.Bytes = row.encoded
 	return p.decoder.Value()
 }
 
-func (p *topCells) Save(c Cell, e *value.Encoder) {
+func (p *topAccumulators) Save(c AccumulatorID, e *value.Encoder) {
 	e.Len(len(*p.at(c)))
 	for _, row := range *p.at(c) {
 		row.order.Save(e)
@@ -159,7 +159,7 @@ func (p *topCells) Save(c Cell, e *value.Encoder) {
 	}
 }
 
-func (p *topCells) Load(c Cell, d *value.Decoder) {
+func (p *topAccumulators) Load(c AccumulatorID, d *value.Decoder) {
 	for range d.Len() {
 		row := contender{order: record.LoadRowOrder(d), keys: d.Row(), encoded: d.Blob()}
 		if len(row.keys) != len(p.keys) {

@@ -10,38 +10,40 @@ import (
 
 func bindCount(call Call) (Aggregate, error) {
 	if call.Distinct {
-		return overAnything(func() Cells { return &distinctCells{} }), nil
+		return overAnything(func() Accumulators { return &distinctAccumulators{} }), nil
 	}
-	return overAnything(func() Cells { return &countCells{} }), nil
+	return overAnything(func() Accumulators { return &countAccumulators{} }), nil
 }
 
-type countCells struct{ pool[int64] }
+type countAccumulators struct{ stateArray[int64] }
 
-func (p *countCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
+func (p *countAccumulators) Add(c AccumulatorID, args []value.Value, _ *record.RowOrder) {
 	if len(args) == 0 || !args[0].IsNull() {
-		p.cells[c]++
+		p.states[c]++
 	}
 }
 
-func (p *countCells) Merge(c, from Cell)                 { p.cells[c] += p.cells[from] }
-func (p *countCells) Result(c Cell) (value.Value, error) { return value.Bigint(p.cells[c]), nil }
-func (p *countCells) Save(c Cell, e *value.Encoder)      { e.Uint(uint64(p.cells[c])) }
-func (p *countCells) Load(c Cell, d *value.Decoder)      { p.cells[c] = int64(d.Uint()) }
+func (p *countAccumulators) Merge(c, from AccumulatorID) { p.states[c] += p.states[from] }
+func (p *countAccumulators) Result(c AccumulatorID) (value.Value, error) {
+	return value.Bigint(p.states[c]), nil
+}
+func (p *countAccumulators) Save(c AccumulatorID, e *value.Encoder) { e.Uint(uint64(p.states[c])) }
+func (p *countAccumulators) Load(c AccumulatorID, d *value.Decoder) { p.states[c] = int64(d.Uint()) }
 
-type sumCells struct{ pool[exact.Sum] }
+type sumAccumulators struct{ stateArray[exact.Sum] }
 
-func (p *sumCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
+func (p *sumAccumulators) Add(c AccumulatorID, args []value.Value, _ *record.RowOrder) {
 	if !args[0].IsNull() {
-		p.cells[c].Add(args[0])
+		p.states[c].Add(args[0])
 	}
 }
 
-func (p *sumCells) Merge(c, from Cell)            { p.cells[c].Merge(&p.cells[from]) }
-func (p *sumCells) Save(c Cell, e *value.Encoder) { p.cells[c].Save(e) }
-func (p *sumCells) Load(c Cell, d *value.Decoder) { p.cells[c].Load(d) }
+func (p *sumAccumulators) Merge(c, from AccumulatorID)            { p.states[c].Merge(&p.states[from]) }
+func (p *sumAccumulators) Save(c AccumulatorID, e *value.Encoder) { p.states[c].Save(e) }
+func (p *sumAccumulators) Load(c AccumulatorID, d *value.Decoder) { p.states[c].Load(d) }
 
-func (p *sumCells) Result(c Cell) (value.Value, error) {
-	sum := &p.cells[c]
+func (p *sumAccumulators) Result(c AccumulatorID) (value.Value, error) {
+	sum := &p.states[c]
 	if sum.Count() == 0 {
 		return value.Null, nil
 	}
@@ -54,10 +56,10 @@ func (p *sumCells) Result(c Cell) (value.Value, error) {
 	return value.Null, errOverflow
 }
 
-type meanCells struct{ sumCells }
+type meanAccumulators struct{ sumAccumulators }
 
-func (p *meanCells) Result(c Cell) (value.Value, error) {
-	sum := &p.cells[c]
+func (p *meanAccumulators) Result(c AccumulatorID) (value.Value, error) {
+	sum := &p.states[c]
 	if sum.Count() == 0 {
 		return value.Null, nil
 	}
@@ -68,27 +70,27 @@ func (p *meanCells) Result(c Cell) (value.Value, error) {
 type spreadForm struct{ sample, root bool }
 
 func bindSpread(form spreadForm) func(Call) (Aggregate, error) {
-	return always(overNumbers(func() Cells { return &spreadCells{spreadForm: form} }))
+	return always(overNumbers(func() Accumulators { return &spreadAccumulators{spreadForm: form} }))
 }
 
-type spreadCells struct {
-	pool[exact.Moments]
+type spreadAccumulators struct {
+	stateArray[exact.Moments]
 	spreadForm
 	workspace exact.Workspace
 }
 
-func (p *spreadCells) Add(c Cell, args []value.Value, _ *record.RowOrder) {
+func (p *spreadAccumulators) Add(c AccumulatorID, args []value.Value, _ *record.RowOrder) {
 	if !args[0].IsNull() {
-		p.cells[c].Add(args[0])
+		p.states[c].Add(args[0])
 	}
 }
 
-func (p *spreadCells) Merge(c, from Cell)            { p.cells[c].Merge(&p.cells[from]) }
-func (p *spreadCells) Save(c Cell, e *value.Encoder) { p.cells[c].Save(e) }
-func (p *spreadCells) Load(c Cell, d *value.Decoder) { p.cells[c].Load(d) }
+func (p *spreadAccumulators) Merge(c, from AccumulatorID)            { p.states[c].Merge(&p.states[from]) }
+func (p *spreadAccumulators) Save(c AccumulatorID, e *value.Encoder) { p.states[c].Save(e) }
+func (p *spreadAccumulators) Load(c AccumulatorID, d *value.Decoder) { p.states[c].Load(d) }
 
-func (p *spreadCells) Result(c Cell) (value.Value, error) {
-	n := float64(p.cells[c].Count())
+func (p *spreadAccumulators) Result(c AccumulatorID) (value.Value, error) {
+	n := float64(p.states[c].Count())
 	divisor := n * n
 	if p.sample {
 		divisor = n * (n - 1)
@@ -96,7 +98,7 @@ func (p *spreadCells) Result(c Cell) (value.Value, error) {
 	if divisor == 0 {
 		return value.Null, nil
 	}
-	fraction, power := p.workspace.Spread(&p.cells[c])
+	fraction, power := p.workspace.Spread(&p.states[c])
 	if p.root {
 		return finite(math.Ldexp(math.Sqrt(fraction/divisor), power))
 	}

@@ -33,16 +33,16 @@ func TestLongNumbersInTextRankExactly(t *testing.T) {
 		} {
 			aggregate, err := builtin(t, c.name).BindAggregate(c.call)
 			must(t, err)
-			cells := aggregate.NewCells()
-			cells.Grow(2)
+			accumulators := aggregate.NewAccumulators()
+			accumulators.Grow(2)
 			for n, i := range picked {
 				args := []value.Value{numbers[i], numbers[i]}[:c.args]
 				must(t, aggregate.Prepare(args))
-				cells.Add(Cell(n%2), args, &record.RowOrder{})
+				accumulators.Add(AccumulatorID(n%2), args, &record.RowOrder{})
 			}
-			cells = restored(t, aggregate, cells, 2)
-			cells.Merge(0, 1)
-			got, err := cells.Result(0)
+			accumulators = restored(t, aggregate, accumulators, 2)
+			accumulators.Merge(0, 1)
+			got, err := accumulators.Result(0)
 			if want := numbers[c.want]; err != nil || string(value.AppendKey(nil, got)) != string(value.AppendKey(nil, want)) {
 				t.Fatalf("%s of %v gives %s, want %s: %v", c.name, picked, got, want, err)
 			}

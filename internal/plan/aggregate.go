@@ -112,30 +112,32 @@ func (a blamedAggregate) Prepare(args []value.Value) error {
 	return nil
 }
 
-func (a blamedAggregate) NewCells() function.Cells {
-	cells := &blamedCells{a.Aggregate.NewCells(), a.blame}
-	if growing, ok := cells.Cells.(function.GrowingCells); ok {
-		return &blamedGrowingCells{cells, growing}
+func (a blamedAggregate) NewAccumulators() function.Accumulators {
+	accumulators := &blamedAccumulators{a.Aggregate.NewAccumulators(), a.blame}
+	if growing, ok := accumulators.Accumulators.(function.GrowingAccumulators); ok {
+		return &blamedGrowingAccumulators{accumulators, growing}
 	}
-	return cells
+	return accumulators
 }
 
-type blamedCells struct {
-	function.Cells
+type blamedAccumulators struct {
+	function.Accumulators
 	blame func(error) error
 }
 
-func (c *blamedCells) Result(cell function.Cell) (value.Value, error) {
-	v, err := c.Cells.Result(cell)
+func (c *blamedAccumulators) Result(id function.AccumulatorID) (value.Value, error) {
+	v, err := c.Accumulators.Result(id)
 	if err != nil {
 		return value.Null, c.blame(err)
 	}
 	return v, nil
 }
 
-type blamedGrowingCells struct {
-	*blamedCells
-	growing function.GrowingCells
+type blamedGrowingAccumulators struct {
+	*blamedAccumulators
+	growing function.GrowingAccumulators
 }
 
-func (c *blamedGrowingCells) Remove(cell, part function.Cell) { c.growing.Remove(cell, part) }
+func (c *blamedGrowingAccumulators) Remove(id, pane function.AccumulatorID) {
+	c.growing.Remove(id, pane)
+}

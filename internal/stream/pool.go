@@ -8,7 +8,7 @@ import (
 	"tidemark/internal/value"
 )
 
-type cell = function.Cell
+type cell = function.AccumulatorID
 
 // pool holds the states of a step's aggregates. One cell number names a state of each.
 type pool struct {
@@ -18,8 +18,8 @@ type pool struct {
 }
 
 type pooled struct {
-	function.Cells
-	growing function.GrowingCells // nil if the state has a fixed size
+	function.Accumulators
+	growing function.GrowingAccumulators // nil if the state has a fixed size
 	call    *plan.AggregateCall
 	staged  []value.Value // the prepared arguments of one or more rows
 }
@@ -33,8 +33,8 @@ func newPool(calls []plan.AggregateCall) *pool {
 	p := &pool{aggregates: make([]pooled, len(calls))}
 	for i := range calls {
 		a := &p.aggregates[i]
-		a.Cells, a.call = calls[i].Function.NewCells(), &calls[i]
-		a.growing, _ = a.Cells.(function.GrowingCells)
+		a.Accumulators, a.call = calls[i].Function.NewAccumulators(), &calls[i]
+		a.growing, _ = a.Accumulators.(function.GrowingAccumulators)
 	}
 	return p
 }

@@ -7,61 +7,61 @@ import (
 	"tidemark/internal/value"
 )
 
-// pool is the part of Cells that is the same for every aggregate. The zero T is an empty cell.
-type pool[T any] struct {
-	cells []T
-	held  int // the bytes that the cells point to
+// stateArray is the part of Accumulators that is the same for every aggregate. The zero T is an empty accumulator.
+type stateArray[T any] struct {
+	states []T
+	held   int // the bytes that the accumulators point to
 }
 
-func (p *pool[T]) Grow(n int) {
-	if n > len(p.cells) {
-		p.cells = append(p.cells, make([]T, n-len(p.cells))...)
+func (p *stateArray[T]) Grow(n int) {
+	if n > len(p.states) {
+		p.states = append(p.states, make([]T, n-len(p.states))...)
 	}
 }
 
-func (p *pool[T]) Clear(c Cell) { p.cells[c] = *new(T) }
+func (p *stateArray[T]) Clear(c AccumulatorID) { p.states[c] = *new(T) }
 
-func (p *pool[T]) Size() int { return cap(p.cells)*int(unsafe.Sizeof(*new(T))) + p.held }
+func (p *stateArray[T]) Size() int { return cap(p.states)*int(unsafe.Sizeof(*new(T))) + p.held }
 
-// holding is a cell that points to memory, with the count of those bytes.
+// holding is an accumulator that points to memory, with the count of those bytes.
 type holding[T any] struct {
 	state T
 	bytes int
 }
 
-// holdingPool is a pool of cells that point to memory.
-type holdingPool[T any] struct{ pool[holding[T]] }
+// holdingArray is an array of accumulators that point to memory.
+type holdingArray[T any] struct{ stateArray[holding[T]] }
 
-func (p *holdingPool[T]) at(c Cell) *T { return &p.cells[c].state }
+func (p *holdingArray[T]) at(c AccumulatorID) *T { return &p.states[c].state }
 
-// account records that a cell has taken on, or if negative let go of, some bytes.
-func (p *holdingPool[T]) account(c Cell, bytes int) {
-	p.cells[c].bytes += bytes
+// account records that an accumulator has taken on, or if negative let go of, some bytes.
+func (p *holdingArray[T]) account(c AccumulatorID, bytes int) {
+	p.states[c].bytes += bytes
 	p.held += bytes
 }
 
-func (p *holdingPool[T]) Clear(c Cell) {
-	p.held -= p.cells[c].bytes
-	p.pool.Clear(c)
+func (p *holdingArray[T]) Clear(c AccumulatorID) {
+	p.held -= p.states[c].bytes
+	p.stateArray.Clear(c)
 }
 
 // overAnything is an Aggregate that takes its arguments as they come.
-type overAnything func() Cells
+type overAnything func() Accumulators
 
-func (overAnything) Prepare([]value.Value) error { return nil }
-func (a overAnything) NewCells() Cells           { return a() }
+func (overAnything) Prepare([]value.Value) error     { return nil }
+func (a overAnything) NewAccumulators() Accumulators { return a() }
 
 // overNumbers is an Aggregate whose last argument becomes a bigint, a float or NULL.
-type overNumbers func() Cells
+type overNumbers func() Accumulators
 
-func (a overNumbers) NewCells() Cells { return a() }
+func (a overNumbers) NewAccumulators() Accumulators { return a() }
 
 func (overNumbers) Prepare(args []value.Value) error { return convertLast(args, asNumber) }
 
 // overRankable is an Aggregate whose last argument becomes a number, wide number, bit, datetime or NULL.
-type overRankable func() Cells
+type overRankable func() Accumulators
 
-func (a overRankable) NewCells() Cells { return a() }
+func (a overRankable) NewAccumulators() Accumulators { return a() }
 
 func (overRankable) Prepare(args []value.Value) error { return convertLast(args, asRankable) }
 
