@@ -104,8 +104,8 @@ query: |
 	equal(t, job.PlanOptions(), plan.Options{
 		File: job.Path, FirstLine: 38, Indent: 2, Broker: true, IncludesStart: true, Repartition: 8,
 		Inputs: []plan.InputOptions{
-			{Name: "a", PartitionKey: "k", DeduplicateBy: []string{"e.id"}, DeduplicateWithin: 10 * value.Minute},
-			{Name: "b", DeduplicateBy: []string{"x", "y"}, DeduplicateWithin: value.Never},
+			{Name: "a", Topic: "t", PartitionKey: "k", DeduplicateBy: []string{"e.id"}, DeduplicateWithin: 10 * value.Minute},
+			{Name: "b", Topic: "u", DeduplicateBy: []string{"x", "y"}, DeduplicateWithin: value.Never},
 		},
 		References: []string{"files", "hashes"},
 		Outputs:    []string{"doc", "log", "screen", "top", "topic"},

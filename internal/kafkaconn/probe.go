@@ -65,14 +65,7 @@ func (p *prober) admit(ctx context.Context, address string) error {
 	} else if current.outcome == timedOut {
 		current = p.start(address, 0)
 	}
-	anyAnswers := false
-	for _, other := range p.latest {
-		anyAnswers = anyAnswers || other.outcome == answered
-	}
 	p.mu.Unlock()
-	if !anyAnswers {
-		return nil
-	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -81,7 +74,12 @@ func (p *prober) admit(ctx context.Context, address string) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if current.outcome == pending || current.outcome == timedOut {
+	// This comes after the wait, since at the start the other brokers' probes may still be on their way.
+	anyAnswers := false
+	for _, other := range p.latest {
+		anyAnswers = anyAnswers || other.outcome == answered
+	}
+	if anyAnswers && (current.outcome == pending || current.outcome == timedOut) {
 		return &net.OpError{Op: "dial", Net: "tcp", Err: silentError{address}}
 	}
 	return nil
