@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tidemark/integration/testbed"
+	"tidemark/internal/credential"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
@@ -39,7 +40,7 @@ func TestKafkaClients(t *testing.T) {
 		"lost replies":    kafkaRig.lostReplies,
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster := kafkatest.Connect(t, job.Kafka{Brokers: []string{broker.Addr}})
+			cluster := kafkatest.Connect(t, kafkaconn.Options{Brokers: []string{broker.Addr}})
 			test(kafkaRig{t, broker, cluster, strings.ReplaceAll(name, " ", "-")})
 		})
 	}
@@ -97,30 +98,30 @@ func (r kafkaRig) listeners() {
 	r.create()
 	kafkatest.Produce(r, r.broker.Client, r.name, 0, "a")
 	secure := r.broker.Secure
-	trust := &job.TLS{CAFile: secure.CAFile}
-	login := func(mechanism string, password job.Secret) *job.SASL {
-		return &job.SASL{Mechanism: mechanism, Username: testbed.User, Password: password}
+	trust := &credential.TLS{CAFile: secure.CAFile}
+	login := func(mechanism string, password credential.Secret) *kafkaconn.SASL {
+		return &kafkaconn.SASL{Mechanism: mechanism, Username: testbed.User, Password: password}
 	}
-	bearer := func(life time.Duration) *job.SASL {
+	bearer := func(life time.Duration) *kafkaconn.SASL {
 		path := filepath.Join(r.TempDir(), "token")
 		testbed.Check(r, os.WriteFile(path, []byte(testbed.OAuthToken(time.Now().Add(life))), 0o600))
-		return &job.SASL{Mechanism: "oauthbearer", TokenFile: path}
+		return &kafkaconn.SASL{Mechanism: "oauthbearer", TokenFile: path}
 	}
 	for _, test := range []struct {
 		address string
-		tls     *job.TLS
-		sasl    *job.SASL
+		tls     *credential.TLS
+		sasl    *kafkaconn.SASL
 		refusal string
 	}{
 		{secure.TLS, trust, nil, ""},
-		{secure.MutualTLS, &job.TLS{CAFile: secure.CAFile, CertFile: secure.CertFile, KeyFile: secure.KeyFile}, nil, ""},
+		{secure.MutualTLS, &credential.TLS{CAFile: secure.CAFile, CertFile: secure.CertFile, KeyFile: secure.KeyFile}, nil, ""},
 		{secure.SASLPlaintext, nil, login("plain", testbed.Password), ""},
 		{secure.SASL, trust, login("scram-sha-256", testbed.Password), ""},
 		{secure.SASL, trust, login("scram-sha-512", testbed.Password), ""},
 		{secure.SASL, trust, bearer(time.Hour), ""},
 		{secure.TLS, nil, nil, "speaks TLS"},
 		{r.broker.Addr, trust, nil, "does not speak TLS"},
-		{secure.TLS, &job.TLS{}, nil, "cannot trust"},
+		{secure.TLS, &credential.TLS{}, nil, "cannot trust"},
 		{secure.MutualTLS, trust, nil, "client certificate"},
 		{secure.SASL, trust, nil, "add sasl"},
 		{secure.SASL, nil, login("plain", testbed.Password), "speaks TLS"},
@@ -130,7 +131,7 @@ func (r kafkaRig) listeners() {
 		{secure.SASL, trust, login("scram-sha-512", testbed.Password+"!"), "refused the credentials"},
 		{secure.SASL, trust, bearer(-time.Hour), "refused the OAuth token"},
 	} {
-		cfg := job.Kafka{Brokers: []string{test.address}, TLS: test.tls, SASL: test.sasl}
+		cfg := kafkaconn.Options{Brokers: []string{test.address}, TLS: test.tls, SASL: test.sasl}
 		if test.refusal == "" {
 			r.expect(r.open(kafkatest.Connect(r, cfg), 0), "a")
 			continue
@@ -144,7 +145,7 @@ func (r kafkaRig) listeners() {
 
 // appendTime also has the broker do the compressing, so that each codec is read as Java writes it.
 func (r kafkaRig) appendTime() {
-	capped := kafkatest.Connect(r, job.Kafka{Brokers: []string{r.broker.Addr}, MaxVersion: "2.1"})
+	capped := kafkatest.Connect(r, kafkaconn.Options{Brokers: []string{r.broker.Addr}, MaxVersion: "2.1"})
 	long := strings.Repeat("several blocks ", 20_000)
 	for _, codec := range []string{"uncompressed", "gzip", "snappy", "lz4", "zstd"} {
 		r.name = "append-time-" + codec
@@ -200,7 +201,7 @@ func (r kafkaRig) transactions() {
 	kafkatest.Produce(r, other, r.name, 0, "aborted")
 	testbed.Check(r, writeCount(r.Context(), next, 1, 5))
 	testbed.Check(r, other.EndTransaction(r.Context(), kgo.TryAbort))
-	capped := r.sink(kafkatest.Connect(r, job.Kafka{Brokers: []string{r.broker.Addr}, MaxVersion: "2.1"}))
+	capped := r.sink(kafkatest.Connect(r, kafkaconn.Options{Brokers: []string{r.broker.Addr}, MaxVersion: "2.1"}))
 	for n := range int64(8) {
 		testbed.Check(r, writeCount(r.Context(), capped, n, n+1))
 	}
@@ -209,7 +210,7 @@ func (r kafkaRig) transactions() {
 
 func (r kafkaRig) lostReplies() {
 	r.create()
-	s := r.sink(kafkatest.Connect(r, job.Kafka{Brokers: []string{r.broker.Proxy.Addr}}))
+	s := r.sink(kafkatest.Connect(r, kafkaconn.Options{Brokers: []string{r.broker.Proxy.Addr}}))
 	testbed.Check(r, writeCount(r.Context(), s, 0, 2))
 	testbed.Check(r, r.broker.Proxy.LoseReplies())
 	ctx, cancel := context.WithTimeout(r.Context(), time.Second)
@@ -262,7 +263,7 @@ func (r kafkaRig) recreatedTopic() {
 // join makes a member of a group with one task, and tells of each time that it gets it.
 func (r kafkaRig) join(address string) (*kafka.Group, <-chan string) {
 	assigned := make(chan string, 16)
-	group, err := kafka.Join(r.Context(), kafkatest.Connect(r, job.Kafka{Brokers: []string{address}}), kafka.GroupConfig{
+	group, err := kafka.Join(r.Context(), kafkatest.Connect(r, kafkaconn.Options{Brokers: []string{address}}), kafka.GroupConfig{
 		Name: r.name, Topics: []string{r.name}, Log: kafkatest.Silent,
 		TaskOf:   func(string, int32) string { return "all" },
 		Assigned: func(task string) { assigned <- task },

@@ -12,13 +12,14 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/credential"
 	"tidemark/internal/job"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/sink"
 )
 
-func refusedConnection(t *testing.T, cfg job.Redis) error {
+func refusedConnection(t *testing.T, cfg redisconn.Options) error {
 	_, err := redisconn.Connect(t.Context(), cfg, slog.New(slog.DiscardHandler))
 	return err
 }
@@ -38,16 +39,16 @@ func documentedUser(t *testing.T) []string {
 
 func TestRedisWithTLSAndUsers(t *testing.T) {
 	server := realRedis(t, testbed.RedisOptions{TLS: true, ACL: true, Args: documentedUser(t)})
-	trust := &job.TLS{CAFile: server.Certificates.CAFile}
-	url := func(scheme, user, address string) job.Secret {
-		return job.Secret(scheme + "://" + user + ":" + testbed.Password + "@" + address)
+	trust := &credential.TLS{CAFile: server.Certificates.CAFile}
+	url := func(scheme, user, address string) credential.Secret {
+		return credential.Secret(scheme + "://" + user + ":" + testbed.Password + "@" + address)
 	}
 	expectRedisError(t, refusedConnection(t, redisAt(server.Addr)), true, "put the password in the URL")
-	expectRedisError(t, refusedConnection(t, job.Redis{URL: url("redis", "nobody", server.Addr)}), true, "check the user and password")
-	expectRedisError(t, refusedConnection(t, job.Redis{URL: url("rediss", testbed.User, server.TLSAddr)}), true, "CA file")
-	expectRedisError(t, refusedConnection(t, job.Redis{URL: url("redis", testbed.User, server.TLSAddr)}), false, "rediss://")
+	expectRedisError(t, refusedConnection(t, redisconn.Options{URL: url("redis", "nobody", server.Addr)}), true, "check the user and password")
+	expectRedisError(t, refusedConnection(t, redisconn.Options{URL: url("rediss", testbed.User, server.TLSAddr)}), true, "CA file")
+	expectRedisError(t, refusedConnection(t, redisconn.Options{URL: url("redis", testbed.User, server.TLSAddr)}), false, "rediss://")
 
-	conn := redistest.Connect(t, job.Redis{URL: url("rediss", jobUser, server.TLSAddr), TLS: trust})
+	conn := redistest.Connect(t, redisconn.Options{URL: url("rediss", jobUser, server.TLSAddr), TLS: trust})
 	task := startRedisTask(t, conn)
 	task.round(t)
 	task.round(t)

@@ -13,6 +13,7 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/credential"
 	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
@@ -27,7 +28,9 @@ var (
 	redisHashes = job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"id"}, TTL: time.Hour}
 )
 
-func redisAt(address string) job.Redis { return job.Redis{URL: job.Secret("redis://" + address)} }
+func redisAt(address string) redisconn.Options {
+	return redisconn.Options{URL: credential.Secret("redis://" + address)}
+}
 
 // realRedis starts a server that never falls back to miniredis.
 func realRedis(t testing.TB, options testbed.RedisOptions) *testbed.Redis {

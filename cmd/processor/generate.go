@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"tidemark/internal/demo"
-	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 )
 
@@ -24,7 +23,7 @@ func newGenerateCommand() *cobra.Command {
 			if generator.Rate < 1 || generator.Devices < 1 {
 				return errors.New("--rate and --devices must be at least 1")
 			}
-			cluster, err := kafkaconn.Connect(cmd.Context(), job.Kafka{Brokers: brokers}, newLogger(slog.LevelInfo))
+			cluster, err := kafkaconn.Connect(cmd.Context(), kafkaconn.Options{Brokers: brokers}, newLogger(slog.LevelInfo))
 			if err != nil {
 				return err
 			}

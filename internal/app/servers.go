@@ -14,7 +14,7 @@ type Servers struct {
 	Redis *redisconn.Conn
 	// Kafka is the job's own cluster, which holds its consumer group.
 	Kafka  *kafkaconn.Cluster
-	others map[*job.Kafka]*kafkaconn.Cluster
+	others map[*kafkaconn.Options]*kafkaconn.Cluster
 	Log    *slog.Logger
 }
 
@@ -33,7 +33,7 @@ func Connect(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error
 
 // ConnectKafka is Connect without Redis.
 func ConnectKafka(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error) {
-	s := &Servers{Log: log, others: map[*job.Kafka]*kafkaconn.Cluster{}}
+	s := &Servers{Log: log, others: map[*kafkaconn.Options]*kafkaconn.Cluster{}}
 	if err := s.connect(ctx, j); err != nil {
 		s.Close()
 		return nil, err
@@ -45,7 +45,7 @@ func (s *Servers) connect(ctx context.Context, j *job.Job) (err error) {
 	if s.Kafka, err = kafkaconn.Connect(ctx, j.Kafka, s.Log); err != nil {
 		return err
 	}
-	var others []*job.Kafka
+	var others []*kafkaconn.Options
 	for _, input := range j.Inputs {
 		others = append(others, input.Kafka)
 	}
@@ -68,7 +68,7 @@ func (s *Servers) connect(ctx context.Context, j *job.Job) (err error) {
 }
 
 // Cluster gives the cluster of an input or output; nil settings mean the job's own.
-func (s *Servers) Cluster(settings *job.Kafka) *kafkaconn.Cluster {
+func (s *Servers) Cluster(settings *kafkaconn.Options) *kafkaconn.Cluster {
 	if settings == nil {
 		return s.Kafka
 	}

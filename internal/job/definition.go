@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tidemark/internal/function"
+	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
 )
 
@@ -77,7 +78,7 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 		d.Inputs[name] = input
 	}
 	for name, output := range d.Outputs {
-		var cluster *Kafka
+		var cluster *kafkaconn.Options
 		now := named(j.Outputs, name)
 		if now.Kafka != nil {
 			cluster = now.Kafka.Kafka

@@ -2,11 +2,13 @@
 package job
 
 import (
-	"log/slog"
 	"time"
 
+	"tidemark/internal/credential"
 	"tidemark/internal/function"
+	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
+	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
 )
 
@@ -14,8 +16,8 @@ import (
 type Job struct {
 	Path      string
 	Name      string
-	Kafka     Kafka
-	Redis     Redis
+	Kafka     kafkaconn.Options
+	Redis     redisconn.Options
 	Start     Start
 	Inputs    map[string]Input
 	Outputs   map[string]Output
@@ -38,58 +40,6 @@ type Job struct {
 	Unset    []string // the variables that LoadOffline let pass
 }
 
-// Secret is text that never prints.
-type Secret string
-
-// String hides the secret from fmt.
-func (Secret) String() string { return "[secret]" }
-
-// GoString hides the secret from fmt's %#v.
-func (s Secret) GoString() string { return s.String() }
-
-// LogValue hides the secret from slog.
-func (s Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
-
-// MarshalText hides the secret from encoders.
-func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// Kafka says how to reach one cluster.
-type Kafka struct {
-	Brokers        []string
-	TLS            *TLS
-	SASL           *SASL
-	EventHubs      bool   // the brokers are Azure Event Hubs, whose limits then apply
-	MaxVersion     string // caps the protocol, as in "2.1"
-	SessionTimeout time.Duration
-}
-
-// TLS holds paths of PEM files; all are optional.
-type TLS struct{ CAFile, CertFile, KeyFile, ServerName string }
-
-// SASL holds Kafka credentials.
-type SASL struct {
-	Mechanism string // plain, scram-sha-256, scram-sha-512 or oauthbearer
-	Username  string
-	Password  Secret
-	// For oauthbearer: a file with the token, read at each login, or an endpoint for the client-credentials
-	// grant, where Username and Password are the client's id and secret.
-	TokenFile string
-	TokenURL  string
-	Scopes    []string
-	// Extensions go to the broker with the token (KIP-342).
-	Extensions map[string]string
-}
-
-// Redis says how to reach the Redis that holds results and checkpoints.
-type Redis struct {
-	URL              Secret // redis:// or rediss://; for Sentinel or Cluster, the first address
-	Addresses        []string
-	SentinelMaster   string
-	SentinelPassword Secret
-	TLS              *TLS
-	AcceptEviction   bool
-}
-
 // Start is the first output time of a job's first run.
 type Start struct {
 	Now  bool
@@ -105,8 +55,8 @@ type Ordering struct {
 
 // Input is a stream, or reference data if Reference is set.
 type Input struct {
-	Topic        string // may be "" if a storage trigger feeds the input
-	Kafka        *Kafka // nil for the job's cluster
+	Topic        string             // may be "" if a storage trigger feeds the input
+	Kafka        *kafkaconn.Options // nil for the job's cluster
 	Format       Format
 	PartitionKey string
 	Deduplicate  *Deduplicate
@@ -130,8 +80,8 @@ type Format struct {
 type Registry struct {
 	URL      string
 	Username string
-	Password Secret
-	TLS      *TLS
+	Password credential.Secret
+	TLS      *credential.TLS
 }
 
 // Deduplicate drops repeated events of an input.
@@ -184,8 +134,8 @@ type Changes struct {
 // KafkaOutput writes JSON rows to a topic.
 type KafkaOutput struct {
 	Topic string
-	Key   string // the column that becomes the record's key; optional
-	Kafka *Kafka // nil for the job's cluster
+	Key   string             // the column that becomes the record's key; optional
+	Kafka *kafkaconn.Options // nil for the job's cluster
 	// AtLeastOnce accepts a broker with no transactions.
 	AtLeastOnce bool
 }

@@ -9,8 +9,11 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"tidemark/internal/credential"
 	"tidemark/internal/function"
+	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
+	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
 )
 
@@ -25,8 +28,8 @@ func TestDefaults(t *testing.T) {
 	job := mustLoad(t, smallJob)
 	equal(t, *job, Job{
 		Path: job.Path, Name: "fleet",
-		Kafka:   Kafka{Brokers: []string{"localhost:9092"}, SessionTimeout: 10 * time.Second},
-		Redis:   Redis{URL: "redis://localhost:6379"},
+		Kafka:   kafkaconn.Options{Brokers: []string{"localhost:9092"}, SessionTimeout: 10 * time.Second},
+		Redis:   redisconn.Options{URL: "redis://localhost:6379"},
 		Start:   Start{Time: value.Beginning},
 		Inputs:  map[string]Input{"in": {Topic: "events", Format: Format{Name: "json"}}},
 		Outputs: map[string]Output{"out": {Redis: &RedisOutput{Type: "hash", Prefix: "p", ID: []string{"k"}}}},
@@ -77,11 +80,13 @@ query: |
 `)
 	in := func(name string) string { return filepath.Join(filepath.Dir(job.Path), name) }
 	start, _ := value.ParseTime("2026-01-01T08:00:00Z")
-	equal(t, job.Kafka, Kafka{
-		Brokers: []string{"a:1", "b:2"}, TLS: &TLS{in("ca.pem"), in("c.pem"), in("k.pem"), "s"},
-		SASL: &SASL{Mechanism: "scram-sha-512", Username: "u", Password: "0012"}, MaxVersion: "2.10", SessionTimeout: 45 * time.Second,
+	equal(t, job.Kafka, kafkaconn.Options{
+		Brokers: []string{"a:1", "b:2"}, TLS: &credential.TLS{CAFile: in("ca.pem"), CertFile: in("c.pem"), KeyFile: in("k.pem"), ServerName: "s"},
+		SASL: &kafkaconn.SASL{Mechanism: "scram-sha-512", Username: "u", Password: "0012"}, MaxVersion: "2.10", SessionTimeout: 45 * time.Second,
 	})
-	equal(t, job.Redis, Redis{"rediss://r:1", []string{"r:2"}, "m", "sp", &TLS{}, true})
+	equal(t, job.Redis, redisconn.Options{
+		URL: "rediss://r:1", Addresses: []string{"r:2"}, SentinelMaster: "m", SentinelPassword: "sp", TLS: &credential.TLS{}, AcceptEviction: true,
+	})
 	equal(t, []any{job.Start, job.CheckpointInterval, job.Memory, job.Query, job.QueryLine},
 		[]any{Start{Time: start}, 90 * time.Second, int64(512 << 20), "SELECT '${kept}'\n", 37})
 	equal(t, job.Ordering, &Ordering{LateArrival: value.Never, Drop: true})
@@ -89,7 +94,7 @@ query: |
 	equal(t, job.Inputs["b"].Format, Format{
 		Name: "protobuf", SchemaFile: in("m.proto"), MessageType: "M", Prefix: "base128", Registry: &Registry{URL: "https://registry"},
 	})
-	equal(t, job.Inputs["b"].Kafka.SASL, &SASL{Mechanism: "oauthbearer", Username: "i", Password: "s", TokenURL: "https://login", Scopes: []string{"x"}})
+	equal(t, job.Inputs["b"].Kafka.SASL, &kafkaconn.SASL{Mechanism: "oauthbearer", Username: "i", Password: "s", TokenURL: "https://login", Scopes: []string{"x"}})
 	equal(t, job.Inputs["files"].Reference, &Reference{in("r/{date}.csv"), "yyyy-MM-dd", "HH-mm", "", 5 * time.Second})
 	equal(t, job.Inputs["hashes"].Reference, &Reference{"", "yyyy-MM-dd", "HH-mm", "device", time.Minute})
 	equal(t, job.Outputs, map[string]Output{
@@ -98,7 +103,7 @@ query: |
 		}},
 		"top":    {DropOnError: true, Redis: &RedisOutput{Type: "sorted_set", Prefix: "top", Member: []string{"player"}, Score: "points"}},
 		"log":    {Redis: &RedisOutput{Type: "stream", Prefix: "log", MaxLen: 10000}},
-		"topic":  {Kafka: &KafkaOutput{Topic: "o", Key: "k", Kafka: &Kafka{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
+		"topic":  {Kafka: &KafkaOutput{Topic: "o", Key: "k", Kafka: &kafkaconn.Options{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
 		"screen": {Stdout: true},
 	})
 	equal(t, job.PlanOptions(), plan.Options{
@@ -116,9 +121,9 @@ query: |
 func TestEventHubs(t *testing.T) {
 	const connection = "Endpoint=sb://ns.servicebus.windows.net/;SharedAccessKeyName=n;SharedAccessKey=k="
 	t.Setenv("HUBS", connection+"\n")
-	equal(t, mustLoad(t, jobWith(`kafka: {event_hubs: "${HUBS}"}`)).Kafka, Kafka{
-		Brokers: []string{"ns.servicebus.windows.net:9093"}, TLS: &TLS{}, EventHubs: true, SessionTimeout: 30 * time.Second,
-		SASL: &SASL{Mechanism: "plain", Username: "$ConnectionString", Password: connection},
+	equal(t, mustLoad(t, jobWith(`kafka: {event_hubs: "${HUBS}"}`)).Kafka, kafkaconn.Options{
+		Brokers: []string{"ns.servicebus.windows.net:9093"}, TLS: &credential.TLS{}, EventHubs: true, SessionTimeout: 30 * time.Second,
+		SASL: &kafkaconn.SASL{Mechanism: "plain", Username: "$ConnectionString", Password: connection},
 	})
 }
 
@@ -129,7 +134,7 @@ func TestVariablesStayText(t *testing.T) {
 	job := mustLoad(t, jobWith(`kafka: {brokers: "${EMPTY:-b:1}", sasl: {mechanism: plain, username: "$${u}$v", password: "${PASSWORD}"}}
 memory: ${NOT_SET:-}`))
 	equal(t, job.Kafka.Brokers, []string{"b:1"})
-	equal(t, job.Kafka.SASL, &SASL{Mechanism: "plain", Username: "${u}$v", Password: hostile})
+	equal(t, job.Kafka.SASL, &kafkaconn.SASL{Mechanism: "plain", Username: "${u}$v", Password: hostile})
 }
 
 func TestOfflineNeedsOnlyVariablesThatShapeTheJob(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"tidemark/internal/credential"
 	"tidemark/internal/value"
 )
 
@@ -136,9 +137,9 @@ func (n node) text() string {
 }
 
 // secret keeps spaces, but not the line break that a variable read from a file often ends with.
-func (n node) secret() Secret {
+func (n node) secret() credential.Secret {
 	text, _ := n.expanded()
-	return Secret(strings.TrimRight(text, "\r\n"))
+	return credential.Secret(strings.TrimRight(text, "\r\n"))
 }
 
 // file is a path, which is relative to the job file.

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/credential"
+	"tidemark/internal/kafkaconn"
+	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
 )
 
@@ -21,7 +24,7 @@ var (
 	extensionValue = regexp.MustCompile(`^[!-~ \t\r\n]+$`)
 )
 
-func readKafka(n node) *Kafka {
+func readKafka(n node) *kafkaconn.Options {
 	if n.absent() {
 		return nil
 	}
@@ -33,16 +36,16 @@ func readKafka(n node) *Kafka {
 // clusterKeys are the keys that readCluster reads.
 var clusterKeys = []string{"brokers", "event_hubs", "tls", "sasl", "max_version", "session_timeout"}
 
-func readCluster(s *section) *Kafka {
-	cluster := &Kafka{TLS: readTLS(s.get("tls")), MaxVersion: s.get("max_version").checked(checkKafkaVersion)}
+func readCluster(s *section) *kafkaconn.Options {
+	cluster := &kafkaconn.Options{TLS: readTLS(s.get("tls")), MaxVersion: s.get("max_version").checked(checkKafkaVersion)}
 	if hubs := s.get("event_hubs"); hubs.absent() {
 		cluster.Brokers, cluster.SASL = readAddresses(s.need("brokers")), readSASL(s.get("sasl"))
 	} else {
 		s.refuse("comes from the event_hubs connection string, so leave it out", "brokers", "sasl")
-		cluster.useEventHubs(hubs)
+		useEventHubs(cluster, hubs)
 	}
 	sessionTimeout := "10s"
-	if cluster.EventHubs = cluster.isEventHubs(); cluster.EventHubs {
+	if cluster.EventHubs = isEventHubs(cluster); cluster.EventHubs {
 		sessionTimeout = "30s" // the least that Microsoft advises
 	}
 	cluster.SessionTimeout = s.get("session_timeout").or(sessionTimeout).duration(100*value.Millisecond, value.Hour)
@@ -68,21 +71,21 @@ func readAddresses(n node) []string {
 const eventHubsUser = "$ConnectionString"
 
 // isEventHubs knows the service by its login or, as an Entra token looks like any other, by its name in one of Azure's clouds.
-func (k *Kafka) isEventHubs() bool {
+func isEventHubs(k *kafkaconn.Options) bool {
 	return k.SASL != nil && k.SASL.Username == eventHubsUser ||
 		k.TLS != nil && eventHubsHost.MatchString(k.TLS.ServerName) ||
 		slices.ContainsFunc(k.Brokers, eventHubsHost.MatchString)
 }
 
-func (k *Kafka) useEventHubs(n node) {
+func useEventHubs(k *kafkaconn.Options, n node) {
 	connection := n.checked(func(text string) error {
 		broker, err := eventHubsBroker(text)
 		k.Brokers = []string{broker}
 		return err
 	})
-	k.SASL = &SASL{Mechanism: "plain", Username: eventHubsUser, Password: Secret(connection)}
+	k.SASL = &kafkaconn.SASL{Mechanism: "plain", Username: eventHubsUser, Password: credential.Secret(connection)}
 	if k.TLS == nil {
-		k.TLS = &TLS{}
+		k.TLS = &credential.TLS{}
 	}
 }
 
@@ -106,19 +109,19 @@ func eventHubsBroker(connection string) (string, error) {
 }
 
 // readTLS takes true, false or a block.
-func readTLS(n node) *TLS {
+func readTLS(n node) *credential.TLS {
 	if n.yaml != nil && isNull(n.yaml) {
 		n.fail("is empty; write true, false or a block")
 	}
 	if !n.isBlock() {
 		if n.boolean() {
-			return &TLS{}
+			return &credential.TLS{}
 		}
 		return nil
 	}
 	s := n.section()
 	defer s.close()
-	tls := &TLS{
+	tls := &credential.TLS{
 		CAFile:     s.get("ca_file").file(),
 		CertFile:   s.get("cert_file").file(),
 		KeyFile:    s.get("key_file").file(),
@@ -130,14 +133,14 @@ func readTLS(n node) *TLS {
 	return tls
 }
 
-func readSASL(n node) *SASL {
+func readSASL(n node) *kafkaconn.SASL {
 	if n.absent() {
 		return nil
 	}
 	s := n.section()
 	defer s.close()
 	// No default: plain would send the password, as it is, to a broker that wanted SCRAM.
-	sasl := &SASL{Mechanism: s.need("mechanism").choice("plain", "scram-sha-256", "scram-sha-512", "oauthbearer")}
+	sasl := &kafkaconn.SASL{Mechanism: s.need("mechanism").choice("plain", "scram-sha-256", "scram-sha-512", "oauthbearer")}
 	if sasl.Mechanism != "oauthbearer" {
 		s.refuse("needs mechanism: oauthbearer", "token_file", "token_url", "client_id", "client_secret", "scopes", "extensions")
 		sasl.Username, sasl.Password = s.need("username").text(), s.need("password").secret()
@@ -205,14 +208,14 @@ func readRegistry(n node) *Registry {
 	}
 }
 
-func readRedis(n node) Redis {
+func readRedis(n node) redisconn.Options {
 	if n.absent() {
-		return Redis{}
+		return redisconn.Options{}
 	}
 	s := n.sectionOr("url")
 	defer s.close()
-	redis := Redis{
-		URL:              Secret(s.need("url").checked(checkRedisURL)),
+	redis := redisconn.Options{
+		URL:              credential.Secret(s.need("url").checked(checkRedisURL)),
 		Addresses:        readAddresses(s.get("addresses")),
 		SentinelMaster:   s.get("sentinel_master").text(),
 		SentinelPassword: s.get("sentinel_password").secret(),

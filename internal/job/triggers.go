@@ -10,6 +10,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"tidemark/internal/credential"
 	"tidemark/internal/plan"
 	"tidemark/internal/suggest"
 	"tidemark/internal/value"
@@ -31,7 +32,7 @@ const (
 type Trigger struct {
 	Name          string
 	Type          TriggerType
-	Token         Secret // for the HTTP call, which is off without one
+	Token         credential.Secret // for the HTTP call, which is off without one
 	Concurrency   int
 	Retries       int
 	RetryInterval value.Time

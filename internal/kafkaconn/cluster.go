@@ -19,7 +19,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 
-	"tidemark/internal/job"
 	"tidemark/internal/retry"
 )
 
@@ -34,7 +33,7 @@ const (
 
 // Cluster is a Kafka cluster that has accepted our credentials. It is safe for concurrent use.
 type Cluster struct {
-	cfg      job.Kafka
+	cfg      Options
 	log      *slog.Logger
 	tls      *tls.Config    // nil for plain text
 	login    sasl.Mechanism // nil for none
@@ -46,7 +45,7 @@ type Cluster struct {
 
 // Connect checks within a few seconds that the cluster answers and accepts us.
 // An error that is not permanent means that it could not be reached.
-func Connect(ctx context.Context, cfg job.Kafka, log *slog.Logger) (*Cluster, error) {
+func Connect(ctx context.Context, cfg Options, log *slog.Logger) (*Cluster, error) {
 	c := &Cluster{cfg: cfg, log: log, versions: kversion.Stable()}
 	if err := c.configure(); err != nil {
 		return nil, retry.Permanent(fmt.Errorf("%s: %w", c, err))

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/job"
+	"tidemark/internal/credential"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/retry"
@@ -51,31 +51,31 @@ func TestConnectNamesEachMismatch(t *testing.T) {
 	accounts := func(method string) []kfake.Opt {
 		return []kfake.Opt{kfake.EnableSASL(), kfake.Superuser(method, "ann", secret)}
 	}
-	login := func(mechanism string, password job.Secret) job.Kafka {
-		return job.Kafka{SASL: &job.SASL{Mechanism: mechanism, Username: "ann", Password: password}}
+	login := func(mechanism string, password credential.Secret) kafkaconn.Options {
+		return kafkaconn.Options{SASL: &kafkaconn.SASL{Mechanism: mechanism, Username: "ann", Password: password}}
 	}
 	for name, test := range map[string]struct {
 		broker []kfake.Opt
-		cfg    job.Kafka
+		cfg    kafkaconn.Options
 		want   string // "" for success
 	}{
-		"TLS":                   {secure, job.Kafka{TLS: &job.TLS{CAFile: cert}}, ""},
-		"TLS left out":          {secure, job.Kafka{}, "speaks TLS"},
-		"unknown authority":     {secure, job.Kafka{TLS: &job.TLS{}}, "cannot trust"},
-		"another name":          {secure, job.Kafka{TLS: &job.TLS{CAFile: cert, ServerName: "other.test"}}, "other.test"},
-		"missing CA file":       {secure, job.Kafka{TLS: &job.TLS{CAFile: cert + "x"}}, "CA file"},
-		"mutual TLS":            {mutual, job.Kafka{TLS: &job.TLS{CAFile: cert, CertFile: cert, KeyFile: key}}, ""},
-		"no client certificate": {mutual, job.Kafka{TLS: &job.TLS{CAFile: cert}}, "client certificate"},
+		"TLS":                   {secure, kafkaconn.Options{TLS: &credential.TLS{CAFile: cert}}, ""},
+		"TLS left out":          {secure, kafkaconn.Options{}, "speaks TLS"},
+		"unknown authority":     {secure, kafkaconn.Options{TLS: &credential.TLS{}}, "cannot trust"},
+		"another name":          {secure, kafkaconn.Options{TLS: &credential.TLS{CAFile: cert, ServerName: "other.test"}}, "other.test"},
+		"missing CA file":       {secure, kafkaconn.Options{TLS: &credential.TLS{CAFile: cert + "x"}}, "CA file"},
+		"mutual TLS":            {mutual, kafkaconn.Options{TLS: &credential.TLS{CAFile: cert, CertFile: cert, KeyFile: key}}, ""},
+		"no client certificate": {mutual, kafkaconn.Options{TLS: &credential.TLS{CAFile: cert}}, "client certificate"},
 		"plain":                 {accounts("PLAIN"), login("plain", secret), ""},
 		"scram 256":             {accounts("SCRAM-SHA-256"), login("scram-sha-256", secret), ""},
 		"scram 512":             {accounts("SCRAM-SHA-512"), login("scram-sha-512", secret), ""},
 		"wrong plain":           {accounts("PLAIN"), login("plain", secret+"!"), `credentials of user "ann"`},
 		"wrong scram":           {accounts("SCRAM-SHA-512"), login("scram-sha-512", secret+"!"), `credentials of user "ann"`},
-		"SASL left out":         {accounts("PLAIN"), job.Kafka{}, "add sasl"},
+		"SASL left out":         {accounts("PLAIN"), kafkaconn.Options{}, "add sasl"},
 		"unknown mechanism":     {nil, login("gssapi", secret), "gssapi"},
-		"version cap":           {nil, job.Kafka{MaxVersion: "2.1"}, ""},
-		"version too old":       {nil, job.Kafka{MaxVersion: "0.10.2"}, "0.11"},
-		"no such version":       {nil, job.Kafka{MaxVersion: "9.99"}, "9.99"},
+		"version cap":           {nil, kafkaconn.Options{MaxVersion: "2.1"}, ""},
+		"version too old":       {nil, kafkaconn.Options{MaxVersion: "0.10.2"}, "0.11"},
+		"no such version":       {nil, kafkaconn.Options{MaxVersion: "9.99"}, "9.99"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -97,11 +97,11 @@ func TestConnectNeedsOneLiveSeed(t *testing.T) {
 	gone := kfake.MustCluster(kfake.NumBrokers(1))
 	dead, live := gone.ListenAddrs(), kafkatest.Start(t).ListenAddrs()
 	gone.Close()
-	_, err := kafkaconn.Connect(t.Context(), job.Kafka{Brokers: dead}, kafkatest.Silent)
+	_, err := kafkaconn.Connect(t.Context(), kafkaconn.Options{Brokers: dead}, kafkatest.Silent)
 	if err == nil || retry.IsPermanent(err) || !strings.Contains(err.Error(), "cannot reach Kafka at "+dead[0]) {
 		t.Errorf("want a passing failure to reach it, got %v", err)
 	}
-	kafkatest.Connect(t, job.Kafka{Brokers: append(dead, live[0])})
+	kafkatest.Connect(t, kafkaconn.Options{Brokers: append(dead, live[0])})
 }
 
 // bearerBroker accepts one OAuth token, and quotes any other in its refusal. The fake has no such mechanism itself.
@@ -136,7 +136,7 @@ func TestOAuth(t *testing.T) {
 	}))
 	defer endpoint.Close()
 	brokers := bearerBroker(t, "good")
-	for want, login := range map[string][]job.SASL{
+	for want, login := range map[string][]kafkaconn.SASL{
 		"": {
 			{TokenFile: writeFile(t, []byte("\uFEFFgood\r\n"))},
 			{TokenURL: endpoint.URL, Username: "app", Password: secret, Scopes: []string{"kafka"}},
@@ -147,7 +147,7 @@ func TestOAuth(t *testing.T) {
 	} {
 		for _, login := range login {
 			login.Mechanism = "oauthbearer"
-			cfg := job.Kafka{Brokers: brokers, SASL: &login}
+			cfg := kafkaconn.Options{Brokers: brokers, SASL: &login}
 			if want == "" {
 				kafkatest.Connect(t, cfg)
 				continue
@@ -162,7 +162,7 @@ func TestOAuth(t *testing.T) {
 
 func TestEventHubsLimits(t *testing.T) {
 	fake := kafkatest.Start(t, kfake.SeedTopics(1, "hub"))
-	client, err := kafkatest.Connect(t, job.Kafka{Brokers: fake.ListenAddrs(), EventHubs: true}).NewClient()
+	client, err := kafkatest.Connect(t, kafkaconn.Options{Brokers: fake.ListenAddrs(), EventHubs: true}).NewClient()
 	kafkatest.Check(t, err)
 	defer client.Close()
 	record := &kgo.Record{Topic: "hub", Value: make([]byte, 10_000)}
@@ -227,15 +227,15 @@ func TestGroupQuestions(t *testing.T) {
 
 func TestOAuthExtensions(t *testing.T) {
 	brokers := bearerBroker(t, "good\x01identityPoolId=pool-2\x01logicalCluster=lkc-1")
-	login := job.SASL{Mechanism: "oauthbearer", TokenFile: writeFile(t, []byte("good"))}
-	_, err := kafkaconn.Connect(t.Context(), job.Kafka{Brokers: brokers, SASL: &login}, kafkatest.Silent)
+	login := kafkaconn.SASL{Mechanism: "oauthbearer", TokenFile: writeFile(t, []byte("good"))}
+	_, err := kafkaconn.Connect(t.Context(), kafkaconn.Options{Brokers: brokers, SASL: &login}, kafkatest.Silent)
 	kafkatest.WantPermanent(t, err, "sasl.extensions")
 	login.Extensions = map[string]string{"logicalCluster": "lkc-1", "identityPoolId": "pool-2"}
-	kafkatest.Connect(t, job.Kafka{Brokers: brokers, SASL: &login})
+	kafkatest.Connect(t, kafkaconn.Options{Brokers: brokers, SASL: &login})
 }
 
 func TestEventHubsRefusingATokenDoesNotBlameAConnectionString(t *testing.T) {
-	login := job.SASL{Mechanism: "oauthbearer", TokenFile: writeFile(t, []byte("bad"))}
-	_, err := kafkaconn.Connect(t.Context(), job.Kafka{Brokers: bearerBroker(t, "good"), SASL: &login, EventHubs: true}, kafkatest.Silent)
+	login := kafkaconn.SASL{Mechanism: "oauthbearer", TokenFile: writeFile(t, []byte("bad"))}
+	_, err := kafkaconn.Connect(t.Context(), kafkaconn.Options{Brokers: bearerBroker(t, "good"), SASL: &login, EventHubs: true}, kafkatest.Silent)
 	kafkatest.WantPermanent(t, err, "refused the OAuth token")
 }

@@ -16,14 +16,13 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"tidemark/internal/job"
 	"tidemark/internal/retry"
 )
 
 // errNoToken marks a login that failed before the broker saw any credentials.
 var errNoToken = errors.New("no OAuth token")
 
-func mechanism(cfg *job.SASL) (sasl.Mechanism, error) {
+func mechanism(cfg *SASL) (sasl.Mechanism, error) {
 	user, password := cfg.Username, string(cfg.Password)
 	switch cfg.Mechanism {
 	case "plain":
@@ -57,7 +56,7 @@ func tokenFromFile(path string, extensions map[string]string) sasl.Mechanism {
 }
 
 // tokenFromEndpoint uses the client-credentials grant, and keeps each token until shortly before it expires.
-func tokenFromEndpoint(cfg *job.SASL) sasl.Mechanism {
+func tokenFromEndpoint(cfg *SASL) sasl.Mechanism {
 	grant := clientcredentials.Config{
 		ClientID: cfg.Username, ClientSecret: string(cfg.Password), TokenURL: cfg.TokenURL, Scopes: cfg.Scopes,
 	}

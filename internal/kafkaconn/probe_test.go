@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/retry"
@@ -86,7 +85,7 @@ func TestBrokerFrozenAtStartIsPassedOverUntilItThaws(t *testing.T) {
 			t.Parallel()
 			addresses, freeze := threeBrokers(t)
 			thaw := freeze()
-			cluster := kafkatest.Connect(t, job.Kafka{Brokers: addresses[firstSeed:]})
+			cluster := kafkatest.Connect(t, kafkaconn.Options{Brokers: addresses[firstSeed:]})
 			askAround(t, cluster)
 			thaw()
 			awaitBrokerZero(t, cluster.Client())
@@ -97,7 +96,7 @@ func TestBrokerFrozenAtStartIsPassedOverUntilItThaws(t *testing.T) {
 func TestBrokerThatFreezesLaterIsPassedOverOnceARequestHasHung(t *testing.T) {
 	t.Parallel()
 	addresses, freeze := threeBrokers(t)
-	cluster := kafkatest.Connect(t, job.Kafka{Brokers: addresses})
+	cluster := kafkatest.Connect(t, kafkaconn.Options{Brokers: addresses})
 	client := kafkatest.Client(t, cluster, kgo.RequestTimeoutOverhead(3*time.Second))
 	awaitBrokerZero(t, client)
 	freeze()

@@ -7,13 +7,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/job"
+	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 )
 
 func TestGroupIsForgottenWithoutDeleteGroups(t *testing.T) {
 	fake := kafkatest.Start(t, kfake.SeedTopics(2, "in"))
-	cluster := kafkatest.Connect(t, job.Kafka{Brokers: fake.ListenAddrs(), MaxVersion: "1.0"})
+	cluster := kafkatest.Connect(t, kafkaconn.Options{Brokers: fake.ListenAddrs(), MaxVersion: "1.0"})
 	kafkatest.Check(t, cluster.DeleteGroup(t.Context(), "g"))
 	var offsets kadm.Offsets
 	offsets.AddOffset("in", 0, 0, -1)
@@ -39,7 +39,7 @@ func TestRequestWithNoVersionInCommon(t *testing.T) {
 		}
 		return response, nil, true
 	})
-	cluster := kafkatest.Connect(t, job.Kafka{Brokers: fake.ListenAddrs(), MaxVersion: "1.0"})
+	cluster := kafkatest.Connect(t, kafkaconn.Options{Brokers: fake.ListenAddrs(), MaxVersion: "1.0"})
 	if setting, err := cluster.TopicSetting(t.Context(), "in", "cleanup.policy"); setting != "" || err != nil {
 		t.Errorf("a setting that we can do without gave %q, %v", setting, err)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/job"
 	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
@@ -33,7 +32,7 @@ type Conn struct {
 
 // Connect reaches Redis and checks that it can hold checkpoints. Errors that waiting cannot cure are
 // marked retry.Permanent, and none holds a secret.
-func Connect(ctx context.Context, cfg job.Redis, log *slog.Logger) (*Conn, error) {
+func Connect(ctx context.Context, cfg Options, log *slog.Logger) (*Conn, error) {
 	options, err := clientOptions(cfg)
 	if err != nil {
 		return nil, retry.Permanent(err)

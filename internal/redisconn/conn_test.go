@@ -10,13 +10,13 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
-	"tidemark/internal/job"
+	"tidemark/internal/credential"
 	"tidemark/internal/retry"
 )
 
 func connect(t *testing.T, url string, log io.Writer) (*Conn, error) {
 	logger := slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	conn, err := Connect(t.Context(), job.Redis{URL: job.Secret(url)}, logger)
+	conn, err := Connect(t.Context(), Options{URL: credential.Secret(url)}, logger)
 	if err == nil {
 		t.Cleanup(conn.Close)
 	}

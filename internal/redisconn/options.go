@@ -11,8 +11,18 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"tidemark/internal/job"
+	"tidemark/internal/credential"
 )
+
+// Options says how to reach the Redis that holds results and checkpoints.
+type Options struct {
+	URL              credential.Secret // redis:// or rediss://; for Sentinel or Cluster, the first address
+	Addresses        []string
+	SentinelMaster   string
+	SentinelPassword credential.Secret
+	TLS              *credential.TLS
+	AcceptEviction   bool
+}
 
 // protocol is RESP2: we use no push messages, and go-redis would look for them before each reply.
 const protocol = 2
@@ -21,7 +31,7 @@ const protocol = 2
 var errMalformedURL = errors.New("the Redis URL is malformed: write redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE], " +
 	"or rediss:// for TLS, with no options after it, and percent-encode any of / ? # @ % in the password")
 
-func clientOptions(cfg job.Redis) (*redis.UniversalOptions, error) {
+func clientOptions(cfg Options) (*redis.UniversalOptions, error) {
 	url := strings.TrimSpace(string(cfg.URL))
 	parsed, err := redis.ParseURL(url)
 	if err != nil || parsed.Network != "tcp" || strings.ContainsAny(url, "?#") {
@@ -57,9 +67,9 @@ func clientOptions(cfg job.Redis) (*redis.UniversalOptions, error) {
 
 // configureTLS checks certificates against the URL's host if that is the only address, since managed Clusters
 // announce their nodes by IP address. Otherwise each server must match the address that it is reached at.
-func configureTLS(options *redis.UniversalOptions, files *job.TLS) error {
+func configureTLS(options *redis.UniversalOptions, files *credential.TLS) error {
 	if files == nil && options.TLSConfig != nil {
-		files = &job.TLS{}
+		files = &credential.TLS{}
 	}
 	config, err := files.Config()
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/retry"
 )
@@ -32,7 +31,7 @@ func Start(t testing.TB, opts ...kfake.Opt) *kfake.Cluster {
 }
 
 // Connect stays connected until the test ends.
-func Connect(t testing.TB, cfg job.Kafka) *kafkaconn.Cluster {
+func Connect(t testing.TB, cfg kafkaconn.Options) *kafkaconn.Cluster {
 	t.Helper()
 	cluster, err := kafkaconn.Connect(t.Context(), cfg, Silent)
 	Check(t, err)
@@ -44,7 +43,7 @@ func Connect(t testing.TB, cfg job.Kafka) *kafkaconn.Cluster {
 func StartAndConnect(t testing.TB, opts ...kfake.Opt) (*kfake.Cluster, *kafkaconn.Cluster) {
 	t.Helper()
 	fake := Start(t, opts...)
-	return fake, Connect(t, job.Kafka{Brokers: fake.ListenAddrs()})
+	return fake, Connect(t, kafkaconn.Options{Brokers: fake.ListenAddrs()})
 }
 
 // Client sends each record at once, uncompressed, to the partition that it names.

@@ -11,7 +11,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/job"
+	"tidemark/internal/credential"
 	"tidemark/internal/redisconn"
 )
 
@@ -35,13 +35,13 @@ type Server struct {
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{Miniredis: miniredis.RunT(t)}
-	s.Conn = Connect(t, job.Redis{URL: job.Secret("redis://" + s.Addr())})
+	s.Conn = Connect(t, redisconn.Options{URL: credential.Secret("redis://" + s.Addr())})
 	s.Conn.Client.AddHook(faults{s})
 	return s
 }
 
 // Connect connects for the length of the test.
-func Connect(t testing.TB, cfg job.Redis) *redisconn.Conn {
+func Connect(t testing.TB, cfg redisconn.Options) *redisconn.Conn {
 	t.Helper()
 	conn, err := redisconn.Connect(t.Context(), cfg, slog.New(slog.DiscardHandler))
 	if err != nil {

@@ -221,7 +221,7 @@ func TestWithoutTransactionsRepeatsShareAnID(t *testing.T) {
 	r := newRig(t, kfake.MaxVersions(versions))
 	var log bytes.Buffer
 	var err error
-	r.cluster, err = kafkaconn.Connect(t.Context(), job.Kafka{Brokers: r.fake.ListenAddrs()}, slog.New(slog.NewTextHandler(&log, nil)))
+	r.cluster, err = kafkaconn.Connect(t.Context(), kafkaconn.Options{Brokers: r.fake.ListenAddrs()}, slog.New(slog.NewTextHandler(&log, nil)))
 	check(t, err)
 	defer r.cluster.Close()
 	r.atLeastOnce = true
@@ -251,7 +251,7 @@ func TestWithoutTransactionsNothingIsWrittenUnlessRepeatsAreAccepted(t *testing.
 			kafkatest.WantPermanent(t, r.sink(1).Verify(t.Context()), "at_least_once: true")
 			r.atLeastOnce = true
 			r.write(r.sink(1), rows(0, "set"), true)
-			r.atLeastOnce, r.cluster = false, kafkatest.Connect(t, job.Kafka{Brokers: r.fake.ListenAddrs(), EventHubs: true})
+			r.atLeastOnce, r.cluster = false, kafkatest.Connect(t, kafkaconn.Options{Brokers: r.fake.ListenAddrs(), EventHubs: true})
 			r.write(r.sink(1), rows(0, "hub"), true)
 			r.expect("set hub")
 		})

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tidemark/internal/format"
-	"tidemark/internal/job"
+	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
@@ -134,7 +134,7 @@ func TestDeletedAndRecreatedTopics(t *testing.T) {
 			r.expectStop(id, "recreated")
 		},
 		"without topic ids": func(r *rig, _ record.InputPartition) {
-			r.use(Input{Cluster: kafkatest.Connect(r, job.Kafka{Brokers: r.fake.ListenAddrs(), MaxVersion: "2.1"}), Topic: "in"})
+			r.use(Input{Cluster: kafkatest.Connect(r, kafkaconn.Options{Brokers: r.fake.ListenAddrs(), MaxVersion: "2.1"}), Topic: "in"})
 			id := r.open(0, 0)
 			r.expect(id, 2, "a", "b")
 			recreate(r, "x")

@@ -17,7 +17,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tidemark/internal/format"
-	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
@@ -127,7 +126,7 @@ func TestEveryCodecAndVersion(t *testing.T) {
 	for _, version := range []string{"0.11.0", "1.1", "2.1", "2.4", "2.7", "3.0", ""} {
 		t.Run("version "+version, func(t *testing.T) {
 			r := newRig(t, 5)
-			r.use(Input{Cluster: kafkatest.Connect(t, job.Kafka{Brokers: r.fake.ListenAddrs(), MaxVersion: version}), Topic: "in"})
+			r.use(Input{Cluster: kafkatest.Connect(t, kafkaconn.Options{Brokers: r.fake.ListenAddrs(), MaxVersion: version}), Topic: "in"})
 			for partition, codec := range []kgo.CompressionCodec{
 				kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
 			} {

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"tidemark/internal/job"
+	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
 	"tidemark/internal/value"
@@ -96,7 +96,7 @@ func TestDeposedLeaderIsLeftForItsSuccessor(t *testing.T) {
 		t.Run("version "+version, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, 1, kfake.NumBrokers(2))
-			r.use(Input{Cluster: kafkatest.Connect(t, job.Kafka{Brokers: r.fake.ListenAddrs(), MaxVersion: version}), Topic: "in"})
+			r.use(Input{Cluster: kafkatest.Connect(t, kafkaconn.Options{Brokers: r.fake.ListenAddrs(), MaxVersion: version}), Topic: "in"})
 			r.produce(0, "a")
 			id := r.open(0, 0)
 			r.expect(id, 1, "a")

@@ -1,4 +1,4 @@
-package job
+package credential
 
 import (
 	"crypto/tls"
@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"os"
 )
+
+// TLS holds paths of PEM files; all are optional.
+type TLS struct{ CAFile, CertFile, KeyFile, ServerName string }
 
 // Config reads the PEM files. A nil TLS gives a nil config, and one without a CA file trusts the system's roots.
 func (t *TLS) Config() (*tls.Config, error) {
