@@ -34,7 +34,7 @@ func compileConfluent(options Options, paths [][]string, wanted *selection) (fun
 		case sr.TypeAvro:
 			return compileFramedAvro(texts, reader, wanted)
 		case sr.TypeProtobuf:
-			return compileFramedProtobuf(ctx, texts, wanted, options.connect)
+			return compileFramedProtobuf(ctx, texts, wanted, options.FromConnect)
 		case sr.TypeJSON:
 			parsed, _ := ParseJSON([]byte(texts[0].text)) // JSON can be read without its schema
 			schema := registeredSchema(parsed)

@@ -109,7 +109,7 @@ func compileChanges(options Options, paths [][]string) (*changeLayout, func() ch
 
 // eventOptions is the format of the change events themselves.
 func eventOptions(options Options) Options {
-	return Options{Registry: options.Registry, Respelled: options.Respelled, connect: true}
+	return Options{Registry: options.Registry, Respelled: options.Respelled, FromConnect: true}
 }
 
 func compileDebezium(options Options, paths [][]string) (func() parser, error) {

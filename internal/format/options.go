@@ -1,9 +1,9 @@
 package format
 
 import (
-	"crypto/tls"
 	"fmt"
 
+	"tidemark/internal/credential"
 	"tidemark/internal/fields"
 )
 
@@ -19,35 +19,35 @@ var (
 	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 )
 
-// Options says how bytes become events.
+// Options says how bytes become events. A job's stored definition holds it as JSON, so the names of its fields are a
+// stored format. Those that are left out of the JSON are set by the program, and not by the job file.
 type Options struct {
-	Name        string // json (or ""), csv, avro, protobuf or debezium
-	Compression string // "", gzip or deflate
-	Delimiter   string // csv; "" means the one that the header uses
-	SchemaFile  string // avro (.avsc, for bare datums) or protobuf (.proto)
-	MessageType string // protobuf
-	Prefix      string // protobuf length prefix: none (or ""), base128, fixed32 or fixed32-big-endian
-	Registry    *Registry
+	Name        string   // json, csv, avro, protobuf or debezium; "" is JSON or, for a file, what its extension says
+	Compression string   // "", gzip or deflate
+	Delimiter   string   // csv; "" means the one that the header uses
 	Columns     []string // csv: the names, for data with no header
 	HeaderRow   int      // csv: the header's line, or 0 to find it
+	SchemaFile  string   // avro (.avsc, for bare datums) or protobuf (.proto)
+	MessageType string   // protobuf
+	Prefix      string   // protobuf length prefix: none (or ""), base128, fixed32 or fixed32-big-endian
+	Registry    *Registry
 
 	// Respelled lists the names that the query spells in more than one letter case. They are one name to the
-	// query, so it cannot choose between two fields of an event that differ only so.
-	Respelled []string
-	// Watch, if set, hears which fields the events have.
-	Watch *fields.Watch
-
+	// query, so it cannot choose between two fields of an event that differ only in case.
+	Respelled []string `json:"-"`
+	// Watch, if set, is told which fields the events have.
+	Watch *fields.Watch `json:"-"`
 	// Bodies is the format of the messages inside an Avro file that Event Hubs Capture wrote. If it is nil,
 	// they are JSON or Avro.
-	Bodies *Options
-
-	connect bool // Kafka Connect wrote the messages
+	Bodies *Options `json:"-"`
+	// FromConnect says that Kafka Connect wrote the messages.
+	FromConnect bool `json:"-"`
 }
 
 // Registry is a Confluent Schema Registry; messages then carry its framing.
 type Registry struct {
 	URL      string
 	Username string
-	Password func() string               // a function, so that no way of printing the options shows it
-	TLS      func() (*tls.Config, error) // nil for the system's roots
+	Password credential.Secret
+	TLS      *credential.TLS // nil for the system's roots
 }

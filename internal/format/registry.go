@@ -44,10 +44,10 @@ type registered struct {
 func newRegistryClient(settings *Registry) (*sr.Client, error) {
 	options := []sr.ClientOpt{sr.URLs(settings.URL), sr.UserAgent("tidemark")}
 	if settings.Username != "" {
-		options = append(options, sr.BasicAuth(settings.Username, settings.Password()))
+		options = append(options, sr.BasicAuth(settings.Username, string(settings.Password)))
 	}
 	if settings.TLS != nil {
-		config, err := settings.TLS()
+		config, err := settings.TLS.Config()
 		if err != nil {
 			return nil, fmt.Errorf("schema registry: %w", err)
 		}

@@ -95,12 +95,12 @@ func TestRegistryFaultsStopDecoding(t *testing.T) {
 		return must(New(options, nil))().Decode(ctx, &record.Events{Messages: []record.Message{{Payload: []byte(framed(9, "{}"))}}})
 	}
 	_, options := newFakeRegistry(t, srfake.WithAuth("Basic dTpyaWdodA==")) // u:right
-	options.Registry.Username, options.Registry.Password = "u", func() string { return "hunter2" }
+	options.Registry.Username, options.Registry.Password = "u", "hunter2"
 	err := decode(t.Context(), options)
 	if printed := fmt.Sprintf("%v %#v", err, *options.Registry); !retry.IsPermanent(err) || strings.Contains(printed, "hunter2") {
 		t.Error(printed)
 	}
-	options.Registry.Password = func() string { return "right" }
+	options.Registry.Password = "right"
 	if err := decode(t.Context(), options); err != nil {
 		t.Error(err)
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tidemark/internal/format"
+	"tidemark/internal/format/formats"
 	"tidemark/internal/value"
 )
 
@@ -31,14 +33,14 @@ func readInput(n node, takesFiles bool) Input {
 		return Input{Reference: readReference(s), Format: readFormat(s, s.get("format").choice("json", "csv"))}
 	}
 	s.refuse("applies only to reference data", "refresh", "date_format", "time_format")
-	topic, format := s.get("topic"), s.get("format")
+	topic, name := s.get("topic"), s.get("format")
 	if !takesFiles || !topic.absent() {
-		topic, format = s.need("topic"), format.or("json")
+		topic, name = s.need("topic"), name.or("json")
 	}
 	return Input{
 		Topic:        topic.checked(checkTopic),
 		Kafka:        readKafka(s.get("kafka")),
-		Format:       readFormat(s, format.choice("json", "csv", "avro", "protobuf", "debezium")),
+		Format:       readFormat(s, name.choice(formats.Names()...)),
 		PartitionKey: s.get("partition_key").essentially().text(),
 		Deduplicate:  readDeduplicate(s.get("deduplicate")),
 	}
@@ -53,8 +55,8 @@ func checkTopic(topic string) error {
 	return nil
 }
 
-func readFormat(s *section, name string) Format {
-	format := Format{
+func readFormat(s *section, name string) format.Options {
+	options := format.Options{
 		Name:        name,
 		Compression: strings.TrimPrefix(s.get("compression").choice("none", "gzip", "deflate"), "none"),
 		Delimiter:   readDelimiter(s.get("delimiter")),
@@ -67,7 +69,7 @@ func readFormat(s *section, name string) Format {
 	}
 	if name != "csv" && name != "" {
 		s.refuse("needs format: csv", "delimiter", "columns", "header_row")
-	} else if format.Columns != nil {
+	} else if options.Columns != nil {
 		s.refuse("cannot stand beside columns, which says that there is no header", "header_row")
 	}
 	if name != "avro" && name != "protobuf" {
@@ -75,13 +77,13 @@ func readFormat(s *section, name string) Format {
 	}
 	if name != "protobuf" {
 		s.refuse("needs format: protobuf", "message_type", "length_prefix")
-	} else if format.SchemaFile == "" && format.Registry == nil {
+	} else if options.SchemaFile == "" && options.Registry == nil {
 		s.fail("protobuf needs schema_file or schema_registry")
 	}
 	if name == "csv" || name == "" {
 		s.refuse("does not apply to this format", "schema_registry")
 	}
-	return format
+	return options
 }
 
 var delimiterNames = map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", `\t`: "\t", "space": " ", "pipe": "|"}

@@ -4,7 +4,7 @@ package job
 import (
 	"time"
 
-	"tidemark/internal/credential"
+	"tidemark/internal/format"
 	"tidemark/internal/function"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
@@ -57,32 +57,14 @@ type Ordering struct {
 type Input struct {
 	Topic        string             // may be "" if a storage trigger feeds the input
 	Kafka        *kafkaconn.Options // nil for the job's cluster
-	Format       Format
+	Format       format.Options
 	PartitionKey string
 	Deduplicate  *Deduplicate
 	Reference    *Reference
 }
 
 // Format says how bytes become events.
-type Format struct {
-	Name        string   // json, csv, avro, protobuf or debezium; for reference files "" means by extension
-	Compression string   // "", gzip or deflate
-	Delimiter   string   // csv; "" means the one that the header uses
-	Columns     []string // csv: the names, for data with no header
-	HeaderRow   int      // csv: the header's line, or 0 to find it
-	SchemaFile  string   // avro (.avsc, for bare datums) or protobuf (.proto)
-	MessageType string   // protobuf
-	Prefix      string   // protobuf length prefix: none, base128, fixed32 or fixed32-big-endian
-	Registry    *Registry
-}
-
-// Registry is a Confluent Schema Registry; messages then carry its framing.
-type Registry struct {
-	URL      string
-	Username string
-	Password credential.Secret
-	TLS      *credential.TLS
-}
+type Format = format.Options
 
 // Deduplicate drops repeated events of an input.
 type Deduplicate struct {

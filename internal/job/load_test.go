@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"tidemark/internal/credential"
+	"tidemark/internal/format"
 	"tidemark/internal/function"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
@@ -31,7 +32,7 @@ func TestDefaults(t *testing.T) {
 		Kafka:   kafkaconn.Options{Brokers: []string{"localhost:9092"}, SessionTimeout: 10 * time.Second},
 		Redis:   redisconn.Options{URL: "redis://localhost:6379"},
 		Start:   Start{Time: value.Beginning},
-		Inputs:  map[string]Input{"in": {Topic: "events", Format: Format{Name: "json"}}},
+		Inputs:  map[string]Input{"in": {Topic: "events", Format: format.Options{Name: "json"}}},
 		Outputs: map[string]Output{"out": {Redis: &RedisOutput{Type: "hash", Prefix: "p", ID: []string{"k"}}}},
 		Query:   "SELECT k INTO out FROM in", QueryFile: job.Path, QueryLine: 5, QueryIndent: 7,
 		CheckpointInterval: 10 * time.Second,
@@ -90,9 +91,9 @@ query: |
 	equal(t, []any{job.Start, job.CheckpointInterval, job.Memory, job.Query, job.QueryLine},
 		[]any{Start{Time: start}, 90 * time.Second, int64(512 << 20), "SELECT '${kept}'\n", 37})
 	equal(t, job.Ordering, &Ordering{LateArrival: value.Never, Drop: true})
-	equal(t, job.Inputs["a"].Format, Format{Name: "csv", Delimiter: "\t", Compression: "gzip"})
-	equal(t, job.Inputs["b"].Format, Format{
-		Name: "protobuf", SchemaFile: in("m.proto"), MessageType: "M", Prefix: "base128", Registry: &Registry{URL: "https://registry"},
+	equal(t, job.Inputs["a"].Format, format.Options{Name: "csv", Delimiter: "\t", Compression: "gzip"})
+	equal(t, job.Inputs["b"].Format, format.Options{
+		Name: "protobuf", SchemaFile: in("m.proto"), MessageType: "M", Prefix: "base128", Registry: &format.Registry{URL: "https://registry"},
 	})
 	equal(t, job.Inputs["b"].Kafka.SASL, &kafkaconn.SASL{Mechanism: "oauthbearer", Username: "i", Password: "s", TokenURL: "https://login", Scopes: []string{"x"}})
 	equal(t, job.Inputs["files"].Reference, &Reference{in("r/{date}.csv"), "yyyy-MM-dd", "HH-mm", "", 5 * time.Second})

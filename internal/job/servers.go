@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tidemark/internal/credential"
+	"tidemark/internal/format"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
@@ -194,13 +195,13 @@ func checkWebURL(text string) error {
 	return nil
 }
 
-func readRegistry(n node) *Registry {
+func readRegistry(n node) *format.Registry {
 	if n.absent() {
 		return nil
 	}
 	s := n.sectionOr("url")
 	defer s.close()
-	return &Registry{
+	return &format.Registry{
 		URL:      s.need("url").checked(checkWebURL),
 		Username: s.get("username").text(),
 		Password: s.get("password").secret(),
