@@ -12,6 +12,7 @@ import (
 	goccy "github.com/goccy/go-json"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/formats"
 	"tidemark/internal/record"
 )
 
@@ -76,7 +77,7 @@ func (t *totals) add(deviceID, ts int, temperature float64) {
 }
 
 func withTidemark(messages []record.Message) func() (totals, error) {
-	newDecoder, err := format.New(format.Options{}, [][]string{{"deviceId"}, {"ts"}, {"temperature"}})
+	newDecoder, err := formats.New(format.Options{}, [][]string{{"deviceId"}, {"ts"}, {"temperature"}})
 	if err != nil {
 		panic(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tidemark/internal/app/local"
+	"tidemark/internal/format"
 	"tidemark/internal/job"
 )
 
@@ -26,14 +27,14 @@ func (flags *csvFlags) apply(groups ...map[string]local.File) error {
 	for _, setting := range []struct {
 		flag  string
 		pairs []string
-		set   func(*job.Format, string) error
+		set   func(*format.Options, string) error
 	}{
-		{"--columns", flags.columns, func(format *job.Format, text string) error {
-			format.Columns = strings.Split(text, ",")
+		{"--columns", flags.columns, func(options *format.Options, text string) error {
+			options.Columns = strings.Split(text, ",")
 			return nil
 		}},
-		{"--delimiter", flags.delimiters, func(format *job.Format, text string) (err error) {
-			format.Delimiter, err = job.ParseDelimiter(text)
+		{"--delimiter", flags.delimiters, func(options *format.Options, text string) (err error) {
+			options.Delimiter, err = job.ParseDelimiter(text)
 			return err
 		}},
 		{"--header-row", flags.headerRows, setHeaderRow},
@@ -47,16 +48,16 @@ func (flags *csvFlags) apply(groups ...map[string]local.File) error {
 	return nil
 }
 
-func setHeaderRow(format *job.Format, text string) error {
+func setHeaderRow(options *format.Options, text string) error {
 	line, err := strconv.Atoi(text)
-	if err != nil || line < 1 || line > job.MaxHeaderRow || format.Columns != nil {
+	if err != nil || line < 1 || line > job.MaxHeaderRow || options.Columns != nil {
 		return fmt.Errorf("expected a line from 1 to %d, of a file that has no --columns", job.MaxHeaderRow)
 	}
-	format.HeaderRow = line
+	options.HeaderRow = line
 	return nil
 }
 
-func setFormat(groups []map[string]local.File, pair string, set func(*job.Format, string) error) error {
+func setFormat(groups []map[string]local.File, pair string, set func(*format.Options, string) error) error {
 	wanted, text, _ := strings.Cut(pair, "=")
 	for _, files := range groups {
 		for name, file := range files {

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/record"
 	"tidemark/internal/source"
+	filesource "tidemark/internal/source/file"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/trigger"
 	"tidemark/internal/value"
@@ -20,25 +21,25 @@ const maxFilePartitions = 64
 
 // fileLog is a job's topics, with one file in the place of one input's.
 //
-// Replay needs each partition on demand and from an offset, while source.Files gives a file's partitions from the start
+// Replay needs each partition on demand and from an offset, while filesource.Files gives a file's partitions from the start
 // and as they come. So each partition has a reader of its own, which passes over the rest.
 type fileLog struct {
 	*kafka.Log
-	file    source.File
+	file    filesource.File
 	version string
 	readers map[int32]*partitionReader
 }
 
 type partitionReader struct {
-	files *source.Files // nil until it is first read
+	files *filesource.Files // nil until it is first read
 	from  int64
 }
 
-func newFileLog(file source.File, version string, topics []kafka.Input, log *slog.Logger) *fileLog {
+func newFileLog(file filesource.File, version string, topics []kafka.Input, log *slog.Logger) *fileLog {
 	return &fileLog{Log: kafka.NewLog(topics, log), file: file, version: version, readers: map[int32]*partitionReader{}}
 }
 
-func (l *fileLog) openFile() (*source.Files, error) {
+func (l *fileLog) openFile() (*filesource.Files, error) {
 	info, err := os.Stat(l.file.Path)
 	if err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func (l *fileLog) openFile() (*source.Files, error) {
 	if trigger.FileVersion(info) != l.version {
 		return nil, fmt.Errorf("%s has changed since it fired; its new contents get a run of their own", l.file.Path)
 	}
-	return source.OpenFiles([]source.File{l.file})
+	return filesource.OpenFiles([]filesource.File{l.file})
 }
 
 // Partitions implements source.Log.

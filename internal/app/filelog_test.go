@@ -10,7 +10,7 @@ import (
 
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
-	"tidemark/internal/source"
+	filesource "tidemark/internal/source/file"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/trigger"
 )
@@ -29,7 +29,7 @@ func TestFileLogGivesAnyPartitionFromAnyOffset(t *testing.T) {
 	kafkatest.Check(t, os.WriteFile(path, []byte(text.String()), 0o600))
 	info, err := os.Stat(path)
 	kafkatest.Check(t, err)
-	log := newFileLog(source.File{Path: path, Paths: [][]string{{"n"}}, Width: 1}, trigger.FileVersion(info), []kafka.Input{{}}, kafkatest.Silent)
+	log := newFileLog(filesource.File{Path: path, Paths: [][]string{{"n"}}, Width: 1}, trigger.FileVersion(info), []kafka.Input{{}}, kafkatest.Silent)
 	defer log.Close()
 	partitions, err := log.Partitions(t.Context())
 	if err != nil || len(partitions) != 2 {

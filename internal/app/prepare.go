@@ -11,9 +11,9 @@ import (
 
 	"tidemark/internal/fields"
 	"tidemark/internal/format"
+	"tidemark/internal/format/formats"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
-	"tidemark/internal/source"
 	"tidemark/internal/stream"
 	"tidemark/internal/suggest"
 	"tidemark/internal/task"
@@ -76,9 +76,9 @@ func (p *Prepared) checkInputs() error {
 			return fmt.Errorf("a repartitioned job cannot read topic %s through two inputs; name one input twice in the query", settings.Topic)
 		}
 		topics[settings.Topic] = true
-		options := source.FormatOptions(settings.Format)
+		options := settings.Format
 		options.Respelled, options.Watch = input.Respelled, p.watches[i]
-		newDecoder, err := format.New(options, input.Paths)
+		newDecoder, err := formats.New(options, input.Paths)
 		if err != nil {
 			return fmt.Errorf("input %s: %w", input.Alias, err)
 		}

@@ -12,7 +12,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
-	"tidemark/internal/source"
+	filesource "tidemark/internal/source/file"
 	"tidemark/internal/stream"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
@@ -77,14 +77,14 @@ func (s *shelf) refresh(ctx context.Context) error {
 }
 
 // list includes the snapshots that an event may need before the next refresh is done.
-func (s *shelf) list() ([]source.SnapshotFile, error) {
+func (s *shelf) list() ([]filesource.SnapshotFile, error) {
 	reference := *s.input.Reference
 	if reference.RedisPrefix != "" {
-		return []source.SnapshotFile{{From: value.Beginning}}, nil
+		return []filesource.SnapshotFile{{From: value.Beginning}}, nil
 	}
 	horizon := value.TimeOf(time.Now().Add(2*reference.Refresh)) + stream.EarlyLimit
-	files, err := source.ListSnapshots(reference)
-	files = slices.DeleteFunc(files, func(file source.SnapshotFile) bool { return file.From > horizon })
+	files, err := filesource.ListSnapshots(reference.Path, reference.DateFormat, reference.TimeFormat)
+	files = slices.DeleteFunc(files, func(file filesource.SnapshotFile) bool { return file.From > horizon })
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("%s, for any time up to now: %w", reference.Path, os.ErrNotExist)
 	}
@@ -92,7 +92,7 @@ func (s *shelf) list() ([]source.SnapshotFile, error) {
 }
 
 // readSteady reads a second time whatever may be half-written.
-func (s *shelf) readSteady(ctx context.Context, file source.SnapshotFile, previous edition) (edition, error) {
+func (s *shelf) readSteady(ctx context.Context, file filesource.SnapshotFile, previous edition) (edition, error) {
 	next, err := s.read(ctx, file, previous)
 	if err != nil || !next.mayBePartOf(previous) {
 		return next, err
@@ -125,7 +125,7 @@ func (e edition) mayBePartOf(previous edition) bool {
 	return e.Digest != previous.Digest
 }
 
-func (s *shelf) read(ctx context.Context, file source.SnapshotFile, previous edition) (next edition, err error) {
+func (s *shelf) read(ctx context.Context, file filesource.SnapshotFile, previous edition) (next edition, err error) {
 	var rows []value.Value
 	if prefix := s.input.Reference.RedisPrefix; prefix != "" {
 		rows, err = s.redis.ReadHashes(ctx, prefix)
@@ -133,7 +133,7 @@ func (s *shelf) read(ctx context.Context, file source.SnapshotFile, previous edi
 		if old := previous.file; old != nil && os.SameFile(old, next.file) && old.Size() == next.file.Size() && old.ModTime().Equal(next.file.ModTime()) {
 			return previous, nil
 		}
-		rows, err = source.ReadReference(file.Path, s.input.Format)
+		rows, err = filesource.ReadReference(file.Path, s.input.Format)
 	}
 	var encoded value.Encoder
 	encoded.Row(rows)
@@ -147,7 +147,7 @@ func (s *shelf) rowsOf(ctx context.Context, e edition) ([]byte, bool) {
 	if e.rows != nil || e.file == nil {
 		return e.rows, true
 	}
-	again, err := s.read(ctx, source.SnapshotFile{Path: e.path}, edition{})
+	again, err := s.read(ctx, filesource.SnapshotFile{Path: e.path}, edition{})
 	return again.rows, err == nil && again.Digest == e.Digest
 }
 

@@ -4,14 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark/internal/format"
+	jsonformat "tidemark/internal/format/json"
 	"tidemark/internal/value"
 )
 
 // values reads a comma-separated list of JSON values, in which a text that starts with @ is a datetime.
 func values(t testing.TB, list string) []value.Value {
 	t.Helper()
-	parsed, err := format.ParseJSON([]byte("[" + list + "]"))
+	parsed, err := jsonformat.Parse([]byte("[" + list + "]"))
 	must(t, err)
 	row := parsed.Elements()
 	for i, v := range row {

@@ -3,7 +3,7 @@ package function
 import (
 	"strings"
 
-	"tidemark/internal/format"
+	jsonformat "tidemark/internal/format/json"
 	"tidemark/internal/value"
 )
 
@@ -54,7 +54,7 @@ func recordProperty(args []value.Value) (value.Value, error) {
 }
 
 func parseNested(args []value.Value) (value.Value, error) {
-	if parsed, err := format.ParseJSON([]byte(args[0].Text())); err == nil && (parsed.Kind() == value.KindRecord || parsed.Kind() == value.KindArray) {
+	if parsed, err := jsonformat.Parse([]byte(args[0].Text())); err == nil && (parsed.Kind() == value.KindRecord || parsed.Kind() == value.KindArray) {
 		return parsed, nil
 	}
 	return value.Null, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
 )
@@ -33,7 +34,7 @@ type Case struct {
 type Data struct {
 	Path   string
 	Lines  []byte
-	Format job.Format
+	Format format.Options
 }
 
 // Expected is the rows of one output.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/job/asa"
 	"tidemark/internal/plan"
@@ -156,7 +157,7 @@ func (f *caseFile) supply(sources map[string]Data, given map[string]json.RawMess
 	return nil
 }
 
-func readData(raw json.RawMessage, declared job.Format, dir string) (data Data, err error) {
+func readData(raw json.RawMessage, declared format.Options, dir string) (data Data, err error) {
 	if name, ok := fileName(raw); ok {
 		data.Path, err = locate(name, dir)
 		data.Format = sampleFormat(data.Path, declared)
@@ -175,12 +176,12 @@ func readData(raw json.RawMessage, declared job.Format, dir string) (data Data, 
 }
 
 // sampleFormat lets JSON stand for the events of a topic in any format, and leaves compression to the file's name.
-func sampleFormat(path string, declared job.Format) job.Format {
+func sampleFormat(path string, declared format.Options) format.Options {
 	switch extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")); {
 	case declared.Name == "debezium":
-		return job.Format{Name: declared.Name}
+		return format.Options{Name: declared.Name}
 	case declared.Name == "json", extension == ".json", extension == ".jsonl", extension == ".ndjson":
-		return job.Format{}
+		return format.Options{}
 	}
 	declared.Compression = ""
 	return declared

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/job/asa"
 )
@@ -106,7 +107,7 @@ func (t testCase) supply(c *Case, project *asa.Definition, dirs ...string) error
 		_, wasReference := c.References[spelledIn(c.References, input.InputAlias)]
 		delete(c.Inputs, spelledIn(c.Inputs, input.InputAlias))
 		delete(c.References, spelledIn(c.References, input.InputAlias))
-		data := Data{Path: path, Format: job.Format{Name: strings.ToLower(input.Format)}}
+		data := Data{Path: path, Format: format.Options{Name: strings.ToLower(input.Format)}}
 		if strings.Contains(strings.ToLower(input.Type), "reference") || input.Type == "" && wasReference {
 			c.References[input.InputAlias] = data
 		} else {

@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"tidemark/internal/format"
+	jsonformat "tidemark/internal/format/json"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/source"
@@ -198,7 +198,7 @@ func (t *topic) judge(message *record.Message) (rec value.Value, passes bool, er
 	if message.Tombstone || message.Err != nil {
 		return rec, false, message.Err
 	}
-	if rec, err = format.ParseJSON(message.Payload); err == nil {
+	if rec, err = jsonformat.Parse(message.Payload); err == nil {
 		passes, err = t.passes(rec)
 	}
 	return rec, passes && err == nil, err

@@ -6,7 +6,7 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
-	"tidemark/internal/source"
+	filesource "tidemark/internal/source/file"
 )
 
 // MaxLocated is how many dead letters get a line number, which costs a read of the file.
@@ -16,7 +16,7 @@ const MaxLocated = 100
 type letters struct {
 	query *Query
 	plan  *plan.Plan
-	files *source.Files
+	files *filesource.Files
 }
 
 func (l letters) Append(_ context.Context, _ string, first uint64, all []record.DeadLetter) error {

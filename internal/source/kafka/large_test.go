@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/formats"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
 	"tidemark/internal/value"
@@ -21,7 +22,7 @@ func TestLargeRecordsAreReadOneAtATime(t *testing.T) {
 	t.Cleanup(func() { memoryLimit = usual })
 	elements := func(offset int64) int { return []int{1, 300, 300, 1, 100_000, 2}[offset%6] }
 	r := newRig(t, partitions)
-	newDecoder, err := format.New(format.Options{}, [][]string{{"n"}, {"a"}})
+	newDecoder, err := formats.New(format.Options{}, [][]string{{"n"}, {"a"}})
 	check(t, err)
 	r.use(Input{Cluster: r.cluster, Topic: "in", NewDecoder: newDecoder, Width: 2})
 	producer := kafkatest.Client(t, r.cluster, kgo.ProducerBatchCompression(kgo.GzipCompression()), kgo.ProducerBatchMaxBytes(16<<20))
