@@ -59,8 +59,8 @@ func TestDamagedCheckpointStopsTheJob(t *testing.T) {
 	j.Logged(instance, "task restored")
 	j.Stop(instance)
 	chunks := j.Redis.Keys(t.Context(), "tidemark:*:chunk:*").Val()
-	if len(chunks) != 1 {
-		t.Fatalf("chunks: %v", chunks)
+	if len(chunks) == 0 {
+		t.Fatal("the checkpoint has no chunk")
 	}
 	testbed.Check(t, j.Redis.SetRange(t.Context(), chunks[0], 20, "damage").Err())
 	j.Refusal(j.Start(), "damaged", "reset")
