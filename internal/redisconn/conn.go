@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
 	"strings"
 	"time"
 
@@ -26,8 +25,7 @@ const connectTimeout = 8 * time.Second
 type Conn struct {
 	Client redis.UniversalClient
 
-	cluster     *cluster // nil unless Redis is a Cluster
-	scriptFlags bool     // the server reads a script's #! line
+	cluster *cluster // nil unless Redis is a Cluster
 }
 
 // Connect reaches Redis and checks that it can hold checkpoints. Errors that waiting cannot cure are
@@ -63,7 +61,7 @@ func open(ctx context.Context, options *redis.UniversalOptions, acceptEviction b
 	case server.replica:
 		return nil, errors.New("it is a read-only replica; give the address of its master")
 	}
-	conn := &Conn{scriptFlags: !server.embedded && server.major >= 7}
+	conn := &Conn{}
 	if server.mode == "cluster" {
 		conn.cluster = newCluster(options)
 		conn.Client = conn.cluster.client
@@ -71,7 +69,7 @@ func open(ctx context.Context, options *redis.UniversalOptions, acceptEviction b
 	} else {
 		conn.Client = redis.NewUniversalClient(options)
 	}
-	if err == nil && !acceptEviction && !server.embedded {
+	if err == nil && !acceptEviction {
 		err = conn.eachMaster(ctx, refuseEviction)
 	}
 	if err != nil {
@@ -83,10 +81,8 @@ func open(ctx context.Context, options *redis.UniversalOptions, acceptEviction b
 
 // greeting is what a server says of itself.
 type greeting struct {
-	mode     string // standalone, sentinel or cluster
-	major    int
-	replica  bool
-	embedded bool // miniredis
+	mode    string // standalone, sentinel or cluster
+	replica bool
 }
 
 // greetAny asks all addresses at once, so that a dead seed costs no time, and gives the first answer.
@@ -129,10 +125,8 @@ func greet(ctx context.Context, client *redis.Client) (greeting, error) {
 	for i := 0; i+1 < len(pairs); i += 2 {
 		facts[fmt.Sprint(pairs[i])] = fmt.Sprint(pairs[i+1])
 	}
-	major, _, _ := strings.Cut(facts["version"], ".")
-	server := greeting{mode: facts["mode"], replica: facts["role"] == "replica", embedded: facts["server"] == "miniredis"}
-	server.major, _ = strconv.Atoi(major) // an unreadable version counts as old
-	if server.mode != "cluster" && server.mode != "sentinel" && !server.embedded {
+	server := greeting{mode: facts["mode"], replica: facts["role"] == "replica"}
+	if server.mode != "cluster" && server.mode != "sentinel" {
 		slotted, err := hasSlots(ctx, client)
 		if err != nil {
 			return greeting{}, err
@@ -143,10 +137,10 @@ func greet(ctx context.Context, client *redis.Client) (greeting, error) {
 	return server, nil
 }
 
-// refuseEviction reads INFO, as managed services block CONFIG.
+// refuseEviction reads INFO, as managed services block CONFIG. The default sections include the policy.
 func refuseEviction(ctx context.Context, master *redis.Client) error {
 	const override = "set redis.accept_eviction to true"
-	info := master.InfoMap(ctx, "memory")
+	info := master.InfoMap(ctx)
 	if err := info.Err(); err != nil {
 		return fmt.Errorf("reading its eviction policy (to skip that, %s): %w", override, err)
 	}

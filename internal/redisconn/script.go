@@ -20,34 +20,30 @@ const (
 
 // Script is a Lua script. It must be safe to run twice, as go-redis resends after a lost reply.
 type Script struct {
-	plain, flagged scriptText // miniredis cannot parse a #! line
+	source, digest string
 	expendable     bool
 }
 
-type scriptText struct{ source, digest string }
-
-// emptyWrite stands in for allow-oom on Redis 6, which lets a script pass maxmemory once it has tried any write.
-// It changes nothing, whatever the key's type: none of our sets has an empty member.
-const emptyWrite = "redis.pcall('SREM', KEYS[1], '')\n"
+// Redis checks maxmemory only at a script's first write, and only if that command can use more memory. So a script
+// that began with DEL would go on to write without limit, and one that began with HSET could never save the checkpoint
+// that relieves a full Redis. Each script therefore opens with a write that changes nothing, chosen to settle this.
+// A #! line would say it more plainly, but Redis 6 cannot parse one.
+const (
+	// refuseWhenFull can use memory, so a full Redis refuses it. Its condition is always false, so it sets nothing.
+	refuseWhenFull = "redis.call('SET', KEYS[1], '', redis.call('EXISTS', KEYS[1]) == 1 and 'NX' or 'XX')\n"
+	// allowWhenFull can only free memory, so a full Redis lets it and all later writes pass. It removes nothing,
+	// whatever the key's type: none of our sets has an empty member.
+	allowWhenFull = "redis.pcall('SREM', KEYS[1], '')\n"
+)
 
 // NewScript prepares a script.
 func NewScript(source string, traits ...Trait) *Script {
-	plain, flagged := source, "#!lua\n"+source
 	if slices.Contains(traits, EvenWhenFull) {
-		plain, flagged = emptyWrite+source, "#!lua flags=allow-oom\n"+source
+		source = allowWhenFull + source
+	} else {
+		source = refuseWhenFull + source
 	}
-	return &Script{
-		plain:      scriptText{plain, redis.NewScript(plain).Hash()},
-		flagged:    scriptText{flagged, redis.NewScript(flagged).Hash()},
-		expendable: slices.Contains(traits, Expendable),
-	}
-}
-
-func (c *Conn) textOf(script *Script) *scriptText {
-	if c.scriptFlags {
-		return &script.flagged
-	}
-	return &script.plain
+	return &Script{source: source, digest: redis.NewScript(source).Hash(), expendable: slices.Contains(traits, Expendable)}
 }
 
 // Call is one run of a script, on at least one key. On Cluster its keys must share a slot. It can be reused.
@@ -61,11 +57,10 @@ type Call struct {
 }
 
 // queue adds the call to a pipeline. Pointers to strings fit an interface with no allocation.
-func (c *Conn) queue(ctx context.Context, pipe redis.Pipeliner, call *Call, sendSource bool) {
-	text := c.textOf(call.Script)
-	call.wire = append(slices.Grow(call.wire[:0], 3+len(call.Keys)+len(call.Args)), "evalsha", &text.digest, len(call.Keys))
+func (call *Call) queue(ctx context.Context, pipe redis.Pipeliner, sendSource bool) {
+	call.wire = append(slices.Grow(call.wire[:0], 3+len(call.Keys)+len(call.Args)), "evalsha", &call.Script.digest, len(call.Keys))
 	if sendSource {
-		call.wire[0], call.wire[1] = "eval", &text.source
+		call.wire[0], call.wire[1] = "eval", &call.Script.source
 	}
 	for i := range call.Keys {
 		call.wire = append(call.wire, &call.Keys[i])
@@ -101,7 +96,7 @@ func (c *Conn) Eval(ctx context.Context, script *Script, keys []string, args ...
 func (c *Conn) runOnServer(ctx context.Context, calls []*Call, sendSource bool) error {
 	pipe := c.Client.Pipeline()
 	for _, call := range calls {
-		c.queue(ctx, pipe, call, sendSource)
+		call.queue(ctx, pipe, sendSource)
 	}
 	_, err := pipe.Exec(ctx)
 	return err
