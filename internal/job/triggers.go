@@ -11,6 +11,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"tidemark/internal/credential"
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/suggest"
 	"tidemark/internal/value"
@@ -202,7 +203,7 @@ func feeds(triggers []Trigger, input string) bool {
 func (j *Job) checkTriggers(n node) {
 	streams := slices.DeleteFunc(slices.Sorted(maps.Keys(j.Inputs)), func(name string) bool { return j.Inputs[name].Reference != nil })
 	for _, t := range j.Triggers {
-		if t.Input != "" && !slices.ContainsFunc(streams, func(name string) bool { return strings.EqualFold(name, t.Input) }) {
+		if t.Input != "" && !nocase.Contains(streams, t.Input) {
 			n.fail("%s: input must name a stream input of the job%s", t.Name, suggest.Hint(t.Input, streams))
 		}
 		for _, other := range t.DependsOn {

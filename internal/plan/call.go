@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tidemark/internal/function"
+	"tidemark/internal/nocase"
 	"tidemark/internal/sql"
 	"tidemark/internal/suggest"
 	"tidemark/internal/value"
@@ -73,7 +74,7 @@ func (s *scope) function(call *sql.Call) *function.Function {
 
 func (s *scope) scriptFunction(call *sql.Call, span sql.Span) *function.Function {
 	name := call.Prefix.Text + "." + call.Name.Text
-	if at := slices.IndexFunc(s.scripts, func(f *function.Function) bool { return strings.EqualFold(f.Name, name) }); at >= 0 {
+	if at := nocase.IndexBy(s.scripts, name, func(f *function.Function) string { return f.Name }); at >= 0 {
 		return s.scripts[at]
 	}
 	if !s.options.Bare {

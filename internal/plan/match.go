@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/matchrecognize"
+	"tidemark/internal/nocase"
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
@@ -155,7 +156,7 @@ func (r *recognition) call(call *sql.Call, clause string) *term {
 		}
 		return r.classifier
 	}
-	keep := slices.IndexFunc(patternAggregates, func(name string) bool { return strings.EqualFold(name, call.Name.Text) })
+	keep := nocase.Index(patternAggregates, call.Name.Text)
 	if keep < 0 {
 		return nil
 	}

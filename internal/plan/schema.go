@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
@@ -25,7 +26,7 @@ func (c column) spread() bool { return c.name == "" }
 func (s schema) open() bool { return slices.ContainsFunc(s, column.spread) }
 
 func (s schema) index(name string) int {
-	return slices.IndexFunc(s, func(c column) bool { return strings.EqualFold(c.name, name) })
+	return nocase.IndexBy(s, name, func(c column) string { return c.name })
 }
 
 func (s schema) names() []string { return mapped(s, func(c column) string { return c.name }) }

@@ -10,6 +10,8 @@ import (
 	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/file"
 	"github.com/dop251/goja/parser"
+
+	"tidemark/internal/nocase"
 )
 
 var errNoFunction = errors.New("the script declares no function: write function main(...) { ... }")
@@ -65,7 +67,7 @@ func scope(name, source string) (string, error) {
 	}
 	entry := slices.Index(declared, "main")
 	if entry < 0 {
-		entry = max(0, slices.IndexFunc(declared, func(candidate string) bool { return strings.EqualFold(candidate, name) }))
+		entry = max(0, nocase.Index(declared, name))
 	}
 	return "(function () {" + source + "\n;return " + declared[entry] + "})()", nil
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"tidemark/internal/function"
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 )
 
@@ -136,7 +137,7 @@ func mentions(text string, words ...string) bool {
 }
 
 func named(parts []*settings, name string) int {
-	return slices.IndexFunc(parts, func(part *settings) bool { return strings.EqualFold(part.name, name) })
+	return nocase.IndexBy(parts, name, func(part *settings) string { return part.name })
 }
 
 // addScript takes a function's settings, in either spelling, and its JavaScript.

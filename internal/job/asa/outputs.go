@@ -2,8 +2,9 @@ package asa
 
 import (
 	"cmp"
-	"slices"
 	"strings"
+
+	"tidemark/internal/nocase"
 )
 
 // writeOutputs takes the columns of each output, by its name in lower case, where the query shows them.
@@ -53,7 +54,7 @@ func writePrefix(p *page, s *settings, taken map[string]bool) {
 
 func (d *Definition) writeDocuments(p *page, s *settings, columns []string) {
 	id, partition := s.take("datasource.documentId"), strings.TrimPrefix(s.take("datasource.partitionKey"), "/")
-	if at := slices.IndexFunc(columns, func(name string) bool { return strings.EqualFold(name, "id") }); id == "" && at >= 0 {
+	if at := nocase.Index(columns, "id"); id == "" && at >= 0 {
 		id = columns[at]
 		p.comment("It had no document id setting, so the column id names each document. A repeat, an error in ASA, replaces it.")
 	}

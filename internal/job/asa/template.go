@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"tidemark/internal/nocase"
 )
 
 const jobType = "microsoft.streamanalytics/streamingjobs"
@@ -118,7 +120,7 @@ func without(tree any, keys ...string) object {
 // assemble gives each job its parts, whether they stand inside it or are resources of their own.
 func assemble(resources []resource, source string) (jobs []*Definition) {
 	for _, r := range resources {
-		at := slices.IndexFunc(jobs, func(d *Definition) bool { return strings.EqualFold(d.Name, r.job) })
+		at := nocase.IndexBy(jobs, r.job, func(d *Definition) string { return d.Name })
 		if at < 0 {
 			at, jobs = len(jobs), append(jobs, &Definition{Name: r.job, source: source, fromAPI: true, config: newSettings(nil)})
 		}
