@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
 	"tidemark/internal/redisconn/redistest"
@@ -30,7 +31,7 @@ func newStock(t *testing.T, reference job.Reference) *stock {
 	s := &stock{t: t, redis: redistest.Start(t), dir: t.TempDir()}
 	reference.Path = filepath.Join(s.dir, reference.Path)
 	prepared := &Prepared{
-		Job:  &job.Job{Inputs: map[string]job.Input{"r": {Reference: &reference, Format: job.Format{Name: "csv"}}}},
+		Job:  &job.Job{Inputs: map[string]job.Input{"r": {Reference: &reference, Format: format.Options{Name: "csv"}}}},
 		Plan: &plan.Plan{References: []*plan.Reference{{Alias: "r"}}},
 	}
 	s.library = newLibrary(prepared, &Servers{Redis: s.redis.Conn, Log: slog.New(slog.DiscardHandler)}, checkpoint.NewRedis(s.redis.Conn, "job"))

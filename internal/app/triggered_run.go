@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/source"
+	filesource "tidemark/internal/source/file"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
 	"tidemark/internal/trigger"
@@ -100,7 +101,7 @@ func (b Bounded) feedFile(d *trigger.Definition, work trigger.Work) error {
 		return fmt.Errorf("the trigger no longer has an input to give %s to", work.File)
 	}
 	input := b.Plan.Inputs[i]
-	file := source.File{
+	file := filesource.File{
 		Path: filepath.Join(d.Directory, work.File), Input: i, Format: b.Job.Inputs[input.Alias].Format, Paths: input.Paths, Width: input.Width,
 		Respelled: input.Respelled, Watch: b.watches[i],
 	}

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/source"
+	filesource "tidemark/internal/source/file"
 	"tidemark/internal/stream"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
@@ -38,7 +40,7 @@ type Query struct {
 // File is a file of events or reference data.
 type File struct {
 	Path   string
-	Format job.Format
+	Format format.Options
 }
 
 // Summary counts what a run did.
@@ -71,15 +73,15 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	var inputs []source.File
+	var inputs []filesource.File
 	watches, notices := task.WatchFields(p)
 	for i, input := range p.Inputs {
 		file := q.Inputs[input.Alias]
-		inputs = append(inputs, source.File{
+		inputs = append(inputs, filesource.File{
 			Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Respelled: input.Respelled, Watch: watches[i],
 		})
 	}
-	files, err := source.OpenFiles(inputs)
+	files, err := filesource.OpenFiles(inputs)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -100,7 +102,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	return summary, err
 }
 
-func (q *Query) deps(p *plan.Plan, files *source.Files) *task.Dependencies {
+func (q *Query) deps(p *plan.Plan, files *filesource.Files) *task.Dependencies {
 	return &task.Dependencies{
 		NewLog:   func() source.Log { return files },
 		NewSink:  func(output int, _ sink.Writer) (sink.Sink, error) { return q.Output(p.Outputs[output].Alias) },
@@ -122,7 +124,7 @@ func readReferences(p *plan.Plan, files map[string]File) (references, error) {
 	all := references{}
 	for _, reference := range p.References {
 		file := files[reference.Alias]
-		rows, err := source.ReadReference(file.Path, file.Format)
+		rows, err := filesource.ReadReference(file.Path, file.Format)
 		if err != nil {
 			return nil, err
 		}
