@@ -20,7 +20,7 @@ import (
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
-	"tidemark/internal/sink/topic"
+	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/value"
 )
@@ -162,7 +162,7 @@ func (r kafkaRig) appendTime() {
 }
 
 func (r kafkaRig) sink(cluster *kafkaconn.Cluster) sink.Sink {
-	s, err := topic.New(cluster, "out", job.KafkaOutput{Topic: r.name}, sink.Writer{Run: r.name, Task: "p0", Generation: 1})
+	s, err := kafkasink.New(cluster, "out", job.KafkaOutput{Topic: r.name}, sink.Writer{Run: r.name, Task: "p0", Generation: 1})
 	testbed.Check(r, err)
 	r.Cleanup(s.Close)
 	return s

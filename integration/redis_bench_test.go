@@ -14,7 +14,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
-	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/value"
 )
 
@@ -56,7 +56,7 @@ func BenchmarkRedisSink(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			testbed.Check(b, server.Client.FlushAll(b.Context()).Err())
-			out := sink.NewRedis(conn, "out", job.RedisOutput{Type: c.kind, Prefix: "stats", ID: c.id}, redisWriter, nil)
+			out := redissink.New(conn, "out", job.RedisOutput{Type: c.kind, Prefix: "stats", ID: c.id}, redisWriter, nil)
 			results := &record.Results{Names: []string{"id", "end", "n", "mean"}, Rows: record.Batch{Width: 4}}
 			for i := range rows {
 				row := []value.Value{value.Text(fmt.Sprint("device-", i%c.devices)), value.Null, value.Bigint(int64(i)), value.Float(float64(i) / 7)}

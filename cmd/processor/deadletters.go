@@ -18,6 +18,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 )
 
 type deadLetterFlags struct {
@@ -60,7 +61,7 @@ func (flags *deadLetterFlags) run(ctx context.Context, path string, stdout io.Wr
 		return err
 	}
 	defer conn.Close()
-	store := sink.NewDeadLetters(conn, j.Name)
+	store := redissink.NewDeadLetters(conn, j.Name)
 	if flags.export {
 		return letters.Each(ctx, store, reason, func(letter *sink.StoredLetter) error { return letters.Export(stdout, letter) })
 	}

@@ -11,7 +11,7 @@ import (
 
 	"tidemark/internal/app"
 	"tidemark/internal/monitor"
-	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 )
 
 const defaultAddress = "127.0.0.1:8080"
@@ -49,7 +49,7 @@ func (flags *serveFlags) open(ctx context.Context, path string, log *slog.Logger
 		server.Close()
 		return nil, err
 	}
-	server.Attach(prepared, sink.NewDeadLetters(servers.Redis, prepared.Job.Name))
+	server.Attach(prepared, redissink.NewDeadLetters(servers.Redis, prepared.Job.Name))
 	return &servedJob{prepared, servers, server}, nil
 }
 

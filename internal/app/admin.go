@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"tidemark/internal/checkpoint"
-	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 )
 
 // TaskState is what Redis knows of one task.
@@ -72,5 +72,5 @@ func forgetRun(ctx context.Context, servers *Servers, run string) error {
 	if err := checkpoint.NewRedis(servers.Redis, run).Forget(ctx); err != nil {
 		return err
 	}
-	return sink.ForgetPositions(ctx, servers.Redis, run)
+	return redissink.ForgetPositions(ctx, servers.Redis, run)
 }

@@ -16,7 +16,7 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
-	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
@@ -107,7 +107,7 @@ func (in *Instance) checkServers(ctx context.Context) error {
 	for _, output := range in.Plan.Outputs {
 		switch settings := in.Job.Outputs[output.Alias]; {
 		case settings.Redis != nil:
-			if err := sink.CheckRedis(in.servers.Redis, output.Alias, *settings.Redis); err != nil {
+			if err := redissink.Check(in.servers.Redis, output.Alias, *settings.Redis); err != nil {
 				return err
 			}
 		case settings.Kafka != nil:

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"tidemark/internal/retry"
-	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 )
 
 // prefixes gives each output that writes whole documents, by name.
-func (in *Instance) prefixes() iter.Seq2[string, *sink.Prefix] {
-	return func(yield func(string, *sink.Prefix) bool) {
+func (in *Instance) prefixes() iter.Seq2[string, *redissink.Prefix] {
+	return func(yield func(string, *redissink.Prefix) bool) {
 		for _, output := range in.Plan.Outputs {
-			if prefix := sink.PrefixOf(in.servers.Redis, in.Job.Outputs[output.Alias].Redis); prefix != nil && !yield(output.Alias, prefix) {
+			if prefix := redissink.PrefixOf(in.servers.Redis, in.Job.Outputs[output.Alias].Redis); prefix != nil && !yield(output.Alias, prefix) {
 				return
 			}
 		}

@@ -7,7 +7,9 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/plan"
 	"tidemark/internal/sink"
-	"tidemark/internal/sink/topic"
+	kafkasink "tidemark/internal/sink/kafka"
+	redissink "tidemark/internal/sink/redis"
+	"tidemark/internal/sink/stdout"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
@@ -26,7 +28,7 @@ func (in *Instance) deps(id task.TaskID, running *runningTask) (*task.Dependenci
 		NewLog:     func() source.Log { return in.newLog(in.inputs(), in.servers.Log.With("task", string(id))) },
 		Notices:    in.notices,
 		NewSink:    in.newSink,
-		NewLetters: sink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
+		NewLetters: redissink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
 		References: in.library,
 		Indexes:    &in.library.indexes,
 		Log:        in.servers.Log,
@@ -44,12 +46,12 @@ func (in *Instance) deps(id task.TaskID, running *runningTask) (*task.Dependenci
 	if !id.Sends() {
 		return deps, func() {}, nil
 	}
-	producer, err := topic.NewProducer(in.cluster, in.InternalTopic())
+	producer, err := kafkasink.NewProducer(in.cluster, in.InternalTopic())
 	if err != nil {
 		return nil, nil, err
 	}
 	deps.Shuffle = struct {
-		*topic.Producer
+		*kafkasink.Producer
 		*checkpoint.Redis
 	}{producer, in.store}
 	return deps, producer.Close, nil
@@ -111,10 +113,10 @@ func (in *Instance) newSink(output int, writer sink.Writer) (sink.Sink, error) {
 		if err != nil {
 			return nil, err
 		}
-		return sink.NewRedis(in.servers.Redis, name, *settings.Redis, writer, deleteWhen), nil
+		return redissink.New(in.servers.Redis, name, *settings.Redis, writer, deleteWhen), nil
 	case settings.Kafka != nil:
-		return topic.New(in.servers.Cluster(settings.Kafka.Kafka), name, *settings.Kafka, writer)
+		return kafkasink.New(in.servers.Cluster(settings.Kafka.Kafka), name, *settings.Kafka, writer)
 	default:
-		return sink.NewLines(os.Stdout), nil
+		return stdout.New(os.Stdout), nil
 	}
 }

@@ -57,3 +57,15 @@ type Rejection struct {
 // ErrRolledBack means that acknowledged writes are gone, or that a newer owner has fenced this one.
 // The task must restore from its checkpoint.
 var ErrRolledBack = errors.New("acknowledged writes were lost or taken over")
+
+// MaxDeadLetters keeps a flood of bad records from filling Redis, which trims by whole nodes and so may keep a few more.
+const MaxDeadLetters = 10_000
+
+// StoredLetter is a dead letter as read back.
+type StoredLetter struct {
+	record.DeadLetter
+	ID       string     // its id in the stream
+	StoredAt value.Time // by Redis's clock
+	Run      string
+	Task     string
+}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"tidemark/internal/sink"
+	"tidemark/internal/sink/stdout"
 )
 
 // Outputs writes each output as JSON lines: to Dir/NAME.jsonl, or with no Dir to Stdout.
@@ -20,7 +21,7 @@ type Outputs struct {
 // Open makes the sink of one output.
 func (o *Outputs) Open(name string) (sink.Sink, error) {
 	if o.Dir == "" {
-		return sink.NewLines(o.Stdout), nil
+		return stdout.New(o.Stdout), nil
 	}
 	if filepath.Base(name) != name {
 		return nil, fmt.Errorf("output %q cannot be a file's name", name)
@@ -33,7 +34,7 @@ func (o *Outputs) Open(name string) (sink.Sink, error) {
 		return nil, err
 	}
 	o.files = append(o.files, file)
-	return sink.NewLines(file), nil
+	return stdout.New(file), nil
 }
 
 // Close closes the files.

@@ -16,6 +16,7 @@ import (
 
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 // Each visits the letters stored so far, oldest first; if reason is not empty, only those that have it.
-func Each(ctx context.Context, store *sink.DeadLetters, reason record.Reason, visit func(*sink.StoredLetter) error) error {
+func Each(ctx context.Context, store *redissink.DeadLetters, reason record.Reason, visit func(*sink.StoredLetter) error) error {
 	// The newest letter fixes the end, as a job may add them faster than we read.
 	newest, err := store.Latest(ctx, 1)
 	if len(newest) == 0 {

@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/value"
 )
 
@@ -59,7 +60,7 @@ func TestEachPagesAndEndsDuringAFlood(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	err := Each(t.Context(), sink.NewDeadLetters(conn, "job"), record.Late, func(*sink.StoredLetter) error {
+	err := Each(t.Context(), redissink.NewDeadLetters(conn, "job"), record.Late, func(*sink.StoredLetter) error {
 		seen++
 		return add(record.Late)
 	})

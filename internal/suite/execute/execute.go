@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
+	"tidemark/internal/sink/stdout"
 	"tidemark/internal/suggest"
 	"tidemark/internal/suite"
 )
@@ -95,7 +96,7 @@ func judge(ctx context.Context, c *suite.Case, query local.Query) error {
 	for _, output := range p.Outputs {
 		written[output.Alias] = &strings.Builder{}
 	}
-	query.Output = func(name string) (sink.Sink, error) { return sink.NewLines(written[name]), nil }
+	query.Output = func(name string) (sink.Sink, error) { return stdout.New(written[name]), nil }
 	if _, err := local.Run(ctx, query); err != nil {
 		return err
 	}

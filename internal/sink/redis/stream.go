@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/job"
 	"tidemark/internal/record"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
@@ -23,16 +24,16 @@ func newStream(pipe *pipeline, output string, cfg job.RedisOutput) *stream {
 	}
 }
 
-func (s *stream) Write(ctx context.Context, results *record.Results, stopAtRejected bool) ([]Rejection, error) {
+func (s *stream) Write(ctx context.Context, results *record.Results, stopAtRejected bool) ([]sink.Rejection, error) {
 	s.keys.id.bind(results)
-	var rejections []Rejection
+	var rejections []sink.Rejection
 	refused := func(row int, _ problem) {
 		key, _ := s.keys.appendKey(nil, results, row) // it was made once before
-		rejections = append(rejections, Rejection{Row: row, Reason: wrongTypeReason(string(key), "a stream")})
+		rejections = append(rejections, sink.Rejection{Row: row, Reason: wrongTypeReason(string(key), "a stream")})
 	}
 	for row := 0; row < results.Rows.Len() && (!stopAtRejected || len(rejections) == 0); row++ {
 		if err := s.queueRow(results, row, stopAtRejected); err != nil {
-			rejections = append(rejections, Rejection{Row: row, Reason: err.Error()})
+			rejections = append(rejections, sink.Rejection{Row: row, Reason: err.Error()})
 		}
 		if s.mustSend() {
 			if err := s.send(ctx, refused); err != nil {

@@ -1,4 +1,4 @@
-package topic
+package kafka
 
 import (
 	"cmp"

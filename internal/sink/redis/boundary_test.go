@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"encoding/base64"
@@ -21,6 +21,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/sink"
 	engines "tidemark/internal/stream"
 	"tidemark/internal/value"
 )
@@ -121,7 +122,7 @@ func carriers(t *testing.T, random *rand.Rand) []carrier {
 }
 
 // countInRedis runs messages through a query that counts them by id, and writes its rows as JSON documents.
-func countInRedis(t *testing.T, s Sink, c carrier, messages []record.Message) {
+func countInRedis(t *testing.T, s sink.Sink, c carrier, messages []record.Message) {
 	id := "id"
 	if c.encode == nil {
 		id = "GetMetadataPropertyValue(e, '[Kafka].[PartitionKey]')"
@@ -171,7 +172,7 @@ func TestBoundaryValuesReachRedisDistinctAndUnchanged(t *testing.T) {
 				messages[i].Offset, messages[i].Stamp = int64(i), value.UnixEpoch
 			}
 			prefix := fmt.Sprint("ids", n)
-			countInRedis(t, NewRedis(r.Conn, "out", job.RedisOutput{Type: "json", Prefix: prefix, ID: []string{"id"}}, live, nil), c, messages)
+			countInRedis(t, New(r.Conn, "out", job.RedisOutput{Type: "json", Prefix: prefix, ID: []string{"id"}}, live, nil), c, messages)
 
 			got := map[string]string{}
 			for _, key := range r.Conn.Client.Keys(t.Context(), prefix+":*").Val() {

@@ -1,4 +1,5 @@
-package sink
+// Package stdout writes rows as lines of JSON, to standard output or any other writer.
+package stdout
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
@@ -22,11 +24,11 @@ type lines struct {
 	fields []value.Field
 }
 
-// NewLines gives a sink that writes each row as a line of JSON. Several may share w. It cannot tell a replay,
+// New gives a sink that writes each row as a line of JSON. Several may share w. It cannot tell a replay,
 // and a failed write is permanent, as part of a line may have gone out.
-func NewLines(w io.Writer) Sink { return &lines{w: w} }
+func New(w io.Writer) sink.Sink { return &lines{w: w} }
 
-func (l *lines) Write(_ context.Context, results *record.Results, _ bool) ([]Rejection, error) {
+func (l *lines) Write(_ context.Context, results *record.Results, _ bool) ([]sink.Rejection, error) {
 	for row := range results.Rows.Len() {
 		l.fields = results.AppendFields(l.fields[:0], row)
 		l.buffer = append(value.AppendJSON(l.buffer, value.Record(l.fields)), '\n')

@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"strings"

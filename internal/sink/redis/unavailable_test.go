@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"testing"
@@ -30,7 +30,7 @@ func TestAMergedHashKeepsAFieldThatIsUnavailable(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := hashes
 	cfg.Merge = true
-	s := NewRedis(r.Conn, "out", cfg, live, whenNegative)
+	s := New(r.Conn, "out", cfg, live, whenNegative)
 	write(t, s, "id n bio", at(1, "a", 1, "first"), at(2, "a", 2, "second"), at(3, "a", 3, unavailable))
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "n": "3", "bio": "second"})
 	for i, placeholder := range placeholders() {
@@ -48,7 +48,7 @@ func TestAMergedHashKeepsAFieldThatIsUnavailable(t *testing.T) {
 func TestAWholeDocumentRefusesAnUnavailableValue(t *testing.T) {
 	r := redistest.Start(t)
 	for _, kind := range []string{"hash", "json"} {
-		s := NewRedis(r.Conn, kind, job.RedisOutput{Type: kind, Prefix: kind, ID: []string{"id"}}, live, whenNegative)
+		s := New(r.Conn, kind, job.RedisOutput{Type: kind, Prefix: kind, ID: []string{"id"}}, live, whenNegative)
 		for _, placeholder := range placeholders() {
 			rows, reasons := rejectedRows(t, s, resultsOf("id bio", at(1, "a", "about "+unavailable), at(2, "a", placeholder)), false)
 			expect(t, rows, []int{1})

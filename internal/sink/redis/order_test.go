@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
@@ -97,12 +98,12 @@ func TestAnyOrderAndRepetitionEndsTheSame(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				rows := randomRows(random, 120, 40)
 				r.Conn.Client.FlushAll(t.Context())
-				write(t, NewRedis(r.Conn, "out", cfg, live, whenNegative), "id n note", rows...)
+				write(t, New(r.Conn, "out", cfg, live, whenNegative), "id n note", rows...)
 				numbers, once := documents(t, r.Conn, cfg)
 				expect(t, numbers, survivors(rows))
 
 				r.Conn.Client.FlushAll(t.Context())
-				scatter(t, random, r, NewRedis(r.Conn, "out", cfg, live, whenNegative), append(rows, rows[:60]...))
+				scatter(t, random, r, New(r.Conn, "out", cfg, live, whenNegative), append(rows, rows[:60]...))
 				numbers, scattered := documents(t, r.Conn, cfg)
 				expect(t, numbers, survivors(rows))
 				expect(t, scattered, once)
@@ -112,7 +113,7 @@ func TestAnyOrderAndRepetitionEndsTheSame(t *testing.T) {
 }
 
 // scatter writes rows shuffled, in batches of any size, and loses some replies.
-func scatter(t *testing.T, random *rand.Rand, r *redistest.Server, s Sink, rows []row) {
+func scatter(t *testing.T, random *rand.Rand, r *redistest.Server, s sink.Sink, rows []row) {
 	rows = slices.Clone(rows)
 	random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	for len(rows) > 0 {
@@ -171,7 +172,7 @@ func TestStampsCompareByBytesInAnyLocale(t *testing.T) {
 func TestManyRowsSpanCallsAndPipelines(t *testing.T) {
 	r := redistest.Start(t)
 	rows := randomRows(rand.New(rand.NewPCG(2, 0)), pipelineRows+callRows, 1<<30)
-	write(t, NewRedis(r.Conn, "out", hashes, live, whenNegative), "id n note", rows...)
+	write(t, New(r.Conn, "out", hashes, live, whenNegative), "id n note", rows...)
 	numbers, _ := documents(t, r.Conn, hashes)
 	expect(t, numbers, survivors(rows))
 }

@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"cmp"
@@ -11,16 +11,17 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
-// NewRedis gives the sink of a Redis output. DeleteWhen, if not nil, picks the rows that delete their document;
-// it must not keep the record. If CheckRedis refuses the output, so does every Write.
-func NewRedis(conn *redisconn.Conn, output string, cfg job.RedisOutput, writer Writer,
+// New gives the sink of a Redis output. DeleteWhen, if not nil, picks the rows that delete their document;
+// it must not keep the record. If Check refuses the output, so does every Write.
+func New(conn *redisconn.Conn, output string, cfg job.RedisOutput, writer sink.Writer,
 	deleteWhen func(record value.Value) (bool, error),
-) Sink {
+) sink.Sink {
 	pipe := newPipeline(conn, output, writer)
-	if err := CheckRedis(conn, output, cfg); err != nil {
+	if err := Check(conn, output, cfg); err != nil {
 		return refusal{pipe, err}
 	}
 	if cfg.Type == "stream" {
@@ -29,8 +30,8 @@ func NewRedis(conn *redisconn.Conn, output string, cfg job.RedisOutput, writer W
 	return newUpsert(pipe, output, cfg, deleteWhen)
 }
 
-// CheckRedis gives a permanent error for an output that cannot be kept right on this Redis.
-func CheckRedis(conn *redisconn.Conn, output string, cfg job.RedisOutput) error {
+// Check gives a permanent error for an output that cannot be kept right on this Redis.
+func Check(conn *redisconn.Conn, output string, cfg job.RedisOutput) error {
 	var why string
 	switch changes := cfg.Changes; {
 	case isOurs(cfg.Prefix) || changes != nil && isOurs(changes.Stream):
@@ -55,7 +56,7 @@ type refusal struct {
 	err error
 }
 
-func (r refusal) Write(context.Context, *record.Results, bool) ([]Rejection, error) {
+func (r refusal) Write(context.Context, *record.Results, bool) ([]sink.Rejection, error) {
 	return nil, r.err
 }
 
@@ -63,7 +64,7 @@ func wrongTypeReason(key, wanted string) string {
 	return fmt.Sprintf("the key %q holds another type than %s; delete it or change the prefix", key, wanted)
 }
 
-func inRowOrder(rejections []Rejection) []Rejection {
-	slices.SortFunc(rejections, func(a, b Rejection) int { return cmp.Compare(a.Row, b.Row) })
+func inRowOrder(rejections []sink.Rejection) []sink.Rejection {
+	slices.SortFunc(rejections, func(a, b sink.Rejection) int { return cmp.Compare(a.Row, b.Row) })
 	return rejections
 }

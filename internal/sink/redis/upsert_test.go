@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"errors"
@@ -12,13 +12,14 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/retry"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
 func TestHashReplacesTheDocument(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"ID", "end"}, TTL: time.Hour}
-	s := NewRedis(r.Conn, "out", cfg, live, nil)
+	s := New(r.Conn, "out", cfg, live, nil)
 	end := value.Datetime(value.UnixEpoch)
 	const key = "stats:a%3Ab%25:1970-01-01T00:00:00.0000000Z"
 	r.Conn.Client.HSet(t.Context(), key, "foreign", "1")
@@ -33,7 +34,7 @@ func TestHashReplacesTheDocument(t *testing.T) {
 
 func TestJSONDocument(t *testing.T) {
 	r := redistest.Start(t)
-	s := NewRedis(r.Conn, "out", job.RedisOutput{Type: "json", Prefix: "j", ID: []string{"id"}, TTL: time.Minute}, live, nil)
+	s := New(r.Conn, "out", job.RedisOutput{Type: "json", Prefix: "j", ID: []string{"id"}, TTL: time.Minute}, live, nil)
 	r.Conn.Client.Set(t.Context(), "j:7", "not ours", 0)
 	body := func() string { return r.Conn.Client.Get(t.Context(), "j:7").Val()[len(`{"_stamp":"`)+64:] }
 
@@ -49,7 +50,7 @@ func TestMergeKeepsOtherOutputsFields(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := hashes
 	cfg.Merge = true
-	counts, names := NewRedis(r.Conn, "counts", cfg, live, whenNegative), NewRedis(r.Conn, "names", cfg, live, whenNegative)
+	counts, names := New(r.Conn, "counts", cfg, live, whenNegative), New(r.Conn, "names", cfg, live, whenNegative)
 
 	write(t, counts, "id n extra", at(9, "a", 1, "x").as(record.Provisional, 1, 1))
 	write(t, counts, "id n extra", at(9, "a", 2, nil))
@@ -65,13 +66,13 @@ func TestMergeOfVaryingColumnsDoesNotDependOnBatching(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := hashes
 	cfg.Merge = true
-	write(t, NewRedis(r.Conn, "out", cfg, live, nil), "", at(1, rowOf("id", "a", "x", 1)), at(2, rowOf("id", "a", "y", 2)))
+	write(t, New(r.Conn, "out", cfg, live, nil), "", at(1, rowOf("id", "a", "x", 1)), at(2, rowOf("id", "a", "y", 2)))
 	expect(t, hashAt(t, r.Conn, "stats:a"), fields{"id": "a", "x": "1", "y": "2"})
 }
 
 func TestDeletedDocumentStaysDeleted(t *testing.T) {
 	r := redistest.Start(t)
-	s := NewRedis(r.Conn, "out", hashes, live, whenNegative)
+	s := New(r.Conn, "out", hashes, live, whenNegative)
 	write(t, s, "id n", at(1, "a", 1))
 	write(t, s, "id n", at(2, "a", -1), at(2, "never", -1))
 	write(t, s, "id n", at(1, "a", 1), at(1, "never", 1))
@@ -115,8 +116,8 @@ func TestWhichRowStands(t *testing.T) {
 			if c.rerun {
 				second.Generation++
 			}
-			write(t, NewRedis(r.Conn, "out", hashes, live, nil), "id v", c.first)
-			write(t, NewRedis(r.Conn, "out", hashes, second, nil), "id v", c.second)
+			write(t, New(r.Conn, "out", hashes, live, nil), "id v", c.first)
+			write(t, New(r.Conn, "out", hashes, second, nil), "id v", c.second)
 			hash := hashAt(t, r.Conn, "stats:a")
 			expect(t, hash["v"], c.want)
 			expect(t, hash[finalField] == "false", c.want == "provisional")
@@ -137,7 +138,7 @@ func TestRejectionsSpareTheirNeighbours(t *testing.T) {
 	for i := range maxColumns {
 		wide = append(wide, fmt.Sprint("c", i), i)
 	}
-	rows, reasons := rejectedRows(t, NewRedis(r.Conn, "out", hashes, live, failing), resultsOf("",
+	rows, reasons := rejectedRows(t, New(r.Conn, "out", hashes, live, failing), resultsOf("",
 		at(1, rowOf("id", "list")), at(1, rowOf("id", nil)), at(1, rowOf("id", "a", "_ts", 1)), at(1, rowOf("id", "")),
 		at(1, rowOf("id", rowOf())), at(2, rowOf("id", "a", "_stamp", 1)), at(2, rowOf("id", "list")),
 		at(2, rowOf("id", "a", "fail", 1)), at(2, rowOf(append(wide, "id", "a")...)), at(2, rowOf(append(wide[2:], "id", "wide")...)),
@@ -154,7 +155,7 @@ func TestOurKeysAreRefused(t *testing.T) {
 		{Type: "hash", Prefix: "tidemark", ID: []string{"id"}},
 		{Type: "hash", Prefix: "p", ID: []string{"id"}, Changes: &job.Changes{Stream: "tidemark:fleet:dead-letters"}},
 	} {
-		_, err := NewRedis(r.Conn, "out", cfg, live, nil).Write(t.Context(), resultsOf("id", at(1, "a")), false)
+		_, err := New(r.Conn, "out", cfg, live, nil).Write(t.Context(), resultsOf("id", at(1, "a")), false)
 		expect(t, retry.IsPermanent(err), true)
 	}
 	expect(t, len(r.Keys()), 0)
@@ -165,7 +166,7 @@ func TestWrongPartitionKeyStopsTheJob(t *testing.T) {
 		r := redistest.Start(t)
 		writer := live
 		writer.SoleWriter = true
-		s := NewRedis(r.Conn, "out", hashes, writer, nil)
+		s := New(r.Conn, "out", hashes, writer, nil)
 		inPartition := func(second int, partition uint32) row {
 			r := at(second, "a").as(finality, second, 0)
 			r.order.Partition = partition
@@ -179,14 +180,14 @@ func TestWrongPartitionKeyStopsTheJob(t *testing.T) {
 		expectMention(t, err.Error(), "partition_key", "stats:a")
 
 		writer.Owner, writer.Generation = "b", epoch+1
-		write(t, NewRedis(r.Conn, "out", hashes, writer, nil), "id", inPartition(2, 0))
+		write(t, New(r.Conn, "out", hashes, writer, nil), "id", inPartition(2, 0))
 	}
 }
 
 func TestSortedSet(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := job.RedisOutput{Type: "sorted_set", Prefix: "top", ID: []string{"id"}, Member: []string{"who"}, Score: "n", TTL: time.Hour}
-	s := NewRedis(r.Conn, "out", cfg, live, whenNegative)
+	s := New(r.Conn, "out", cfg, live, whenNegative)
 	members := func(key string) []redis.Z { return r.Conn.Client.ZRangeWithScores(t.Context(), key, 0, -1).Val() }
 
 	write(t, s, "id who n", at(2, 1, "23", 9), at(2, 12, "3", value.Datetime(value.UnixMilli(1500))), at(2, 1, "gone", 1))
@@ -206,7 +207,7 @@ func TestChangesAppearOnceEach(t *testing.T) {
 	r.Resend = true
 	cfg := hashes
 	cfg.Changes = &job.Changes{Stream: "changes", Values: true, MaxLen: 100}
-	s := NewRedis(r.Conn, "out", cfg, live, whenNegative)
+	s := New(r.Conn, "out", cfg, live, whenNegative)
 	rows := []row{at(1, "a", 1), at(2, "a", 2), at(3, "a", -1), at(3, "never", -1), at(4, "a", nil)}
 	write(t, s, "id n", rows[:2]...)
 	write(t, s, "id n", rows...)
@@ -215,11 +216,11 @@ func TestChangesAppearOnceEach(t *testing.T) {
 		[]string{`{"id":"a","n":1}`, `{"id":"a","n":2}`, `{"id":"a","n":-1}`, `{"id":"a","n":null}`})
 
 	cfg.Changes = &job.Changes{Stream: "keys"}
-	write(t, NewRedis(r.Conn, "keys", cfg, live, nil), "id n", at(5, "b", 1))
+	write(t, New(r.Conn, "keys", cfg, live, nil), "id n", at(5, "b", 1))
 	expect(t, r.Conn.Client.XRange(t.Context(), "keys", "-", "+").Val()[0].Values, map[string]any{"key": "stats:b", "op": "upsert"})
 
 	cfg.Changes = &job.Changes{Stream: "stats:b"}
-	rejected, _ := rejectedRows(t, NewRedis(r.Conn, "wrong", cfg, live, nil), resultsOf("id n", at(6, "c", 1)), false)
+	rejected, _ := rejectedRows(t, New(r.Conn, "wrong", cfg, live, nil), resultsOf("id n", at(6, "c", 1)), false)
 	expect(t, rejected, []int{0})
 	expect(t, hashAt(t, r.Conn, "stats:c"), fields{})
 }
@@ -227,7 +228,7 @@ func TestChangesAppearOnceEach(t *testing.T) {
 func TestRollbackIsNoticed(t *testing.T) {
 	r := redistest.Start(t)
 	r.Resend = true
-	s := NewRedis(r.Conn, "out", hashes, live, nil)
+	s := New(r.Conn, "out", hashes, live, nil)
 	const receipt = "tidemark:fleet:receipt:0:a:out"
 	write(t, s, "id", at(1, "a"))
 	earlier := r.Conn.Client.Get(t.Context(), receipt).Val()
@@ -241,9 +242,9 @@ func TestRollbackIsNoticed(t *testing.T) {
 	expect(t, r.Conn.Client.TTL(t.Context(), receipt).Val(), receiptLife)
 
 	r.Conn.Client.Set(t.Context(), receipt, earlier, 0)
-	expect(t, s.Verify(t.Context()), ErrRolledBack)
+	expect(t, s.Verify(t.Context()), sink.ErrRolledBack)
 	_, err = s.Write(t.Context(), resultsOf("id", at(3, "b")), false)
-	expect(t, err, ErrRolledBack)
+	expect(t, err, sink.ErrRolledBack)
 	s.Close()
 	expect(t, r.Conn.Client.Keys(t.Context(), "*").Val(), []string{"stats:a"})
 }

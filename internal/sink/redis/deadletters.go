@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"cmp"
@@ -13,25 +13,14 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
-
-// MaxDeadLetters keeps a flood of bad records from filling Redis, which trims by whole nodes and so may keep a few more.
-const MaxDeadLetters = 10_000
 
 // DeadLetters is a job's capped stream of the records that it could not use. It is safe for concurrent use.
 type DeadLetters struct {
 	conn *redisconn.Conn
 	key  string
-}
-
-// StoredLetter is a dead letter as read back.
-type StoredLetter struct {
-	record.DeadLetter
-	ID       string     // its id in the stream
-	StoredAt value.Time // by Redis's clock
-	Run      string
-	Task     string
 }
 
 // NewDeadLetters gives the dead letters that all runs of a job share.
@@ -40,7 +29,7 @@ func NewDeadLetters(conn *redisconn.Conn, job string) *DeadLetters {
 }
 
 // For gives the way in for one owner of a task.
-func (d *DeadLetters) For(writer Writer) DeadLetterWriter {
+func (d *DeadLetters) For(writer sink.Writer) sink.DeadLetterWriter {
 	// No output has this name, so the receipt is the letters' own.
 	return &taskLetters{pipeline: newPipeline(d.conn, "", writer), key: d.key}
 }
@@ -52,9 +41,9 @@ type taskLetters struct {
 
 // Append implements Letters.
 func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, letters []record.DeadLetter) error {
-	a := newAppender(d.pipeline, "dead-letters:"+channel, 0, MaxDeadLetters)
+	a := newAppender(d.pipeline, "dead-letters:"+channel, 0, sink.MaxDeadLetters)
 	blocked := false
-	for i := max(len(letters)-MaxDeadLetters, 0); i < len(letters) && !blocked; i++ {
+	for i := max(len(letters)-sink.MaxDeadLetters, 0); i < len(letters) && !blocked; i++ {
 		a.start()
 		addLetter(a, letters[i])
 		a.queue(d.key, i, first+uint64(i), true)
@@ -86,7 +75,7 @@ func addLetter(a *appender, letter record.DeadLetter) {
 }
 
 // Read gives up to count letters, oldest first, that follow the one with the given id; "" reads from the start.
-func (d *DeadLetters) Read(ctx context.Context, after string, count int) ([]StoredLetter, error) {
+func (d *DeadLetters) Read(ctx context.Context, after string, count int) ([]sink.StoredLetter, error) {
 	// Redis 6.0 cannot leave out the start of a range.
 	letters, err := storedLetters(d.conn.Client.XRangeN(ctx, d.key, cmp.Or(after, "-"), "+", int64(count)+1))
 	if len(letters) > 0 && letters[0].ID == after {
@@ -96,16 +85,16 @@ func (d *DeadLetters) Read(ctx context.Context, after string, count int) ([]Stor
 }
 
 // Latest gives up to count letters, newest first.
-func (d *DeadLetters) Latest(ctx context.Context, count int) ([]StoredLetter, error) {
+func (d *DeadLetters) Latest(ctx context.Context, count int) ([]sink.StoredLetter, error) {
 	return storedLetters(d.conn.Client.XRevRangeN(ctx, d.key, "+", "-", int64(count)))
 }
 
-func storedLetters(reply *redis.XMessageSliceCmd) ([]StoredLetter, error) {
+func storedLetters(reply *redis.XMessageSliceCmd) ([]sink.StoredLetter, error) {
 	entries, err := reply.Result()
 	if err != nil {
 		return nil, redisconn.Classify(err)
 	}
-	letters := slices.Grow([]StoredLetter(nil), len(entries))
+	letters := slices.Grow([]sink.StoredLetter(nil), len(entries))
 	for _, entry := range entries {
 		letters = append(letters, storedLetter(entry))
 	}
@@ -113,7 +102,7 @@ func storedLetters(reply *redis.XMessageSliceCmd) ([]StoredLetter, error) {
 }
 
 // storedLetter reads a field that is missing as empty or 0: the stream is only ever shown.
-func storedLetter(entry redis.XMessage) StoredLetter {
+func storedLetter(entry redis.XMessage) sink.StoredLetter {
 	text := func(name string) string {
 		field, _ := entry.Values[name].(string)
 		return field
@@ -123,7 +112,7 @@ func storedLetter(entry redis.XMessage) StoredLetter {
 		return n
 	}
 	storedAt, _, _ := strings.Cut(entry.ID, "-")
-	return StoredLetter{
+	return sink.StoredLetter{
 		DeadLetter: record.DeadLetter{
 			Reason: record.Reason(text("reason")), Detail: text("detail"), Origin: text("origin"),
 			Partition: int32(number(text("partition"))), Offset: number(text("offset")), Payload: []byte(text("payload")),

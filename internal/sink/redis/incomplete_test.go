@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
+	"tidemark/internal/sink/stdout"
 )
 
 func TestIncompleteDocumentIsMarkedUntilACompleteOneReplacesIt(t *testing.T) {
@@ -15,7 +16,7 @@ func TestIncompleteDocumentIsMarkedUntilACompleteOneReplacesIt(t *testing.T) {
 		hashes, {Type: "json", Prefix: "stats", ID: []string{"id"}}, {Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true},
 	} {
 		r := redistest.Start(t)
-		s := NewRedis(r.Conn, "out", cfg, live, nil)
+		s := New(r.Conn, "out", cfg, live, nil)
 		marked := func() bool {
 			_, whole := documents(t, r.Conn, cfg)
 			return strings.Contains(strings.ReplaceAll(whole["a"], `"`, ""), "_incomplete:true")
@@ -30,7 +31,7 @@ func TestIncompleteDocumentIsMarkedUntilACompleteOneReplacesIt(t *testing.T) {
 func TestMergedHashIsIncompleteWhileAnyOutputsPartIs(t *testing.T) {
 	r := redistest.Start(t)
 	cfg := job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true}
-	counts, sums := NewRedis(r.Conn, "counts", cfg, live, nil), NewRedis(r.Conn, "sums", cfg, live, whenNegative)
+	counts, sums := New(r.Conn, "counts", cfg, live, nil), New(r.Conn, "sums", cfg, live, whenNegative)
 	write(t, counts, "id count", at(10, "a", 1).as(record.Incomplete, 10, 0))
 	write(t, sums, "id n", at(10, "a", 1).as(record.Incomplete, 10, 0))
 	write(t, counts, "id count", at(20, "a", 2))
@@ -44,12 +45,12 @@ func TestAppendedRowIsMarkedOnlyIfTheLogWasTrimmed(t *testing.T) {
 	forcedOut := at(20, "a").as(record.Incomplete, 15, 0)
 	trimmed := forcedOut
 	trimmed.version.Trimmed = true
-	write(t, NewRedis(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "rows"}, live, nil), "id", trimmed, forcedOut)
+	write(t, New(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "rows"}, live, nil), "id", trimmed, forcedOut)
 	expect(t, columnOf(t, r.Conn, "rows", "_incomplete"), []string{"true", ""})
 
 	var lines bytes.Buffer
-	write(t, NewLines(&lines), "id", trimmed, forcedOut)
-	write(t, NewLines(&lines), "_incomplete", trimmed)
+	write(t, stdout.New(&lines), "id", trimmed, forcedOut)
+	write(t, stdout.New(&lines), "_incomplete", trimmed)
 	expect(t, lines.String(), `{"id":"a","_incomplete":true}`+"\n"+`{"id":"a"}`+"\n"+`{"_incomplete":true}`+"\n")
 }
 
@@ -63,7 +64,7 @@ func TestOwnTimeRanksWithinABatchAndAgainstAnEarlierReleasesStamp(t *testing.T) 
 	}
 	r := redistest.Start(t)
 	r.Conn.Client.HSet(t.Context(), "stats:a", "n", "70", stampField, "8ZSu0Uu24d038ZSu0TyRO0080000000000000000000000000000000000000000")
-	s := NewRedis(r.Conn, "out", hashes, live, nil)
+	s := New(r.Conn, "out", hashes, live, nil)
 	write(t, s, "id n", moved(10, 105, 11))
 	expect(t, hashAt(t, r.Conn, "stats:a")["n"], "70")
 	write(t, s, "id n", moved(102, 120, 1), moved(102, 110, 2), moved(101, 130, 3))

@@ -1,10 +1,10 @@
-// Package topic writes to Kafka: an output's rows as JSON, and the job's internal topic.
+// Package kafka writes to Kafka: an output's rows as JSON, and the job's internal topic.
 //
 // A task gives an output its rows in a repeatable order, so one number says what the topic already holds. Each write
 // is a transaction that stores that position with the rows, as the committed offset of a group that nobody joins.
 // Whenever the outcome of a write is in doubt, the sink takes a new producer epoch, which settles the old transaction
 // one way or the other, and reads the position back.
-package topic
+package kafka
 
 import (
 	"context"

@@ -1,11 +1,8 @@
-package sink
+package redis
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,6 +11,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/retry"
+	"tidemark/internal/sink"
 )
 
 func TestStreamHoldsEachRowOnceInOrder(t *testing.T) {
@@ -34,7 +32,7 @@ func TestStreamHoldsEachRowOnceInOrder(t *testing.T) {
 		results := resultsOf("n", rows[first:end]...)
 		results.First = 1<<60 + uint64(first)
 		r.LoseReply(random.IntN(5))
-		_, err := NewRedis(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil).Write(t.Context(), results, true)
+		_, err := New(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil).Write(t.Context(), results, true)
 		if err == nil {
 			next = max(next, end)
 		} else {
@@ -49,10 +47,10 @@ func TestStreamPositionsAreScoped(t *testing.T) {
 	cfg := job.RedisOutput{Type: "stream", Prefix: "log", TTL: time.Hour, MaxLen: 1000}
 	task, run, generation := live, live, live
 	task.Task, run.Run, generation.Generation = "1", "fleet.x", epoch+1
-	for _, writer := range []Writer{live, live, task, run, generation} {
-		write(t, NewRedis(r.Conn, "out", cfg, writer, nil), "n", at(0, 1))
+	for _, writer := range []sink.Writer{live, live, task, run, generation} {
+		write(t, New(r.Conn, "out", cfg, writer, nil), "n", at(0, 1))
 	}
-	write(t, NewRedis(r.Conn, "other", cfg, live, nil), "n", at(0, nil))
+	write(t, New(r.Conn, "other", cfg, live, nil), "n", at(0, nil))
 	expect(t, columnOf(t, r.Conn, "log", "n"), []string{"1", "1", "1", "1", ""})
 	expect(t, r.Conn.Client.TTL(t.Context(), "log").Val(), time.Hour)
 
@@ -62,7 +60,7 @@ func TestStreamPositionsAreScoped(t *testing.T) {
 
 func TestStreamStopsAtARejectedRow(t *testing.T) {
 	r := redistest.Start(t)
-	s := NewRedis(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log", ID: []string{"id"}}, live, nil)
+	s := New(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log", ID: []string{"id"}}, live, nil)
 	r.Conn.Client.Set(t.Context(), "log:b", "in the way", 0)
 	results := resultsOf("id n", at(0, "a", 0), at(0, "b", 1), at(0, "a", 2), at(0, nil, 3), at(0, "a", 4))
 
@@ -104,27 +102,10 @@ func TestDeadLetters(t *testing.T) {
 	rest, _ := letters.Read(t.Context(), all[1].ID, 1)
 	expect(t, rest, all[2:3])
 	latest, _ := letters.Latest(t.Context(), 2)
-	expect(t, latest, []StoredLetter{all[3], all[2]})
+	expect(t, latest, []sink.StoredLetter{all[3], all[2]})
 
 	r.Conn.Client.Set(t.Context(), "tidemark:fleet:dead-letters", "in the way", 0)
 	expect(t, retry.IsPermanent(letters.For(live).Append(t.Context(), "out", 1, []record.DeadLetter{junk})), true)
-}
-
-func TestLinesStayWholeOnASharedWriter(t *testing.T) {
-	var out bytes.Buffer
-	var group sync.WaitGroup
-	for range 4 {
-		group.Go(func() {
-			s := NewLines(&out)
-			for range 200 {
-				if _, err := s.Write(t.Context(), resultsOf("id n", at(0, "a\n", 6.0), at(0, nil, 1)), false); err != nil {
-					t.Error(err)
-				}
-			}
-		})
-	}
-	group.Wait()
-	expect(t, out.String(), strings.Repeat(`{"id":"a\n","n":6.0}`+"\n"+`{"id":null,"n":1}`+"\n", 800))
 }
 
 func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
@@ -134,15 +115,15 @@ func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
 	expect(t, err, nil)
 	writer, journaled, round := live, uint64(0), 0
 	writer.Journaled = func() uint64 { return journaled }
-	documents := NewRedis(r.Conn, "documents", hashes, writer, nil)
-	log := NewRedis(r.Conn, "log", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil)
+	documents := New(r.Conn, "documents", hashes, writer, nil)
+	log := New(r.Conn, "log", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil)
 	letters := NewDeadLetters(r.Conn, "fleet").For(writer)
 	writeAll := func(want error) {
 		t.Helper()
 		round++
 		results := resultsOf("id n", at(round, "a", round))
 		results.First = uint64(round)
-		for _, s := range []Sink{documents, log} {
+		for _, s := range []sink.Sink{documents, log} {
 			_, err := s.Write(t.Context(), results, true)
 			expect(t, []error{err, s.Verify(t.Context())}, []error{want, want})
 		}
@@ -150,12 +131,12 @@ func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
 	}
 	writeAll(nil)
 	journaled = 1 // as if Redis had lost the entry
-	writeAll(ErrRolledBack)
+	writeAll(sink.ErrRolledBack)
 	expect(t, lease.Append(t.Context(), 1, nil), nil)
 	writeAll(nil)
 	_, _, err = store.Claim(t.Context(), live.Task, "successor")
 	expect(t, err, nil)
-	writeAll(ErrRolledBack)
+	writeAll(sink.ErrRolledBack)
 	expect(t, hashAt(t, r.Conn, "stats:a")["n"], "3")
 	expect(t, columnOf(t, r.Conn, "log", "n"), []string{"1", "3"})
 	expect(t, len(columnOf(t, r.Conn, "tidemark:fleet:dead-letters", "reason")), 2)

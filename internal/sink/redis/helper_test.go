@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"maps"
@@ -9,13 +9,14 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
 const epoch = value.UnixEpoch + 20_000*value.Day
 
 var (
-	live   = Writer{Job: "fleet", Run: "fleet", Task: "0", Owner: "a", Generation: epoch}
+	live   = sink.Writer{Job: "fleet", Run: "fleet", Task: "0", Owner: "a", Generation: epoch}
 	hashes = job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"id"}}
 )
 
@@ -77,14 +78,14 @@ func resultsOf(names string, rows ...row) *record.Results {
 	return results
 }
 
-func write(t testing.TB, s Sink, names string, rows ...row) {
+func write(t testing.TB, s sink.Sink, names string, rows ...row) {
 	t.Helper()
 	if rejected, err := s.Write(t.Context(), resultsOf(names, rows...), false); err != nil || len(rejected) > 0 {
 		t.Fatalf("Write rejected %v, with error %v", rejected, err)
 	}
 }
 
-func rejectedRows(t *testing.T, s Sink, results *record.Results, stop bool) (rows []int, reasons string) {
+func rejectedRows(t *testing.T, s sink.Sink, results *record.Results, stop bool) (rows []int, reasons string) {
 	t.Helper()
 	rejected, err := s.Write(t.Context(), results, stop)
 	if err != nil {

@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
@@ -32,7 +33,7 @@ type upsert struct {
 	distinct    bool  // no two edits are for one document
 	tombstones  bool  // the edits must look for deletions
 	unavailable bool  // some row holds Debezium's placeholder
-	rejections  []Rejection
+	rejections  []sink.Rejection
 	settings    []string
 	fields      []value.Field
 	args        []string
@@ -61,7 +62,7 @@ func newUpsert(pipe *pipeline, output string, cfg job.RedisOutput, deleteWhen fu
 }
 
 // Write never stops at a rejected row: the order of upserts does not matter.
-func (u *upsert) Write(ctx context.Context, results *record.Results, _ bool) ([]Rejection, error) {
+func (u *upsert) Write(ctx context.Context, results *record.Results, _ bool) ([]sink.Rejection, error) {
 	u.begin(results)
 	u.chooseEdits()
 	u.settings = append(u.settings[:0], milliseconds(u.cfg.TTL), u.form.stampField, u.changeCap(), u.flags())
@@ -179,7 +180,7 @@ func (u *upsert) fieldsOf(row int) []value.Field {
 }
 
 func (u *upsert) reject(row int, reason string) {
-	u.rejections = append(u.rejections, Rejection{Row: row, Reason: reason})
+	u.rejections = append(u.rejections, sink.Rejection{Row: row, Reason: reason})
 }
 
 func (u *upsert) changeCap() string {

@@ -1,4 +1,4 @@
-package sink
+package redis
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/sink"
 )
 
 // A call is long enough to spread a script's fixed cost, and short enough to keep Redis's other clients waiting
@@ -40,14 +41,14 @@ type pipeline struct {
 
 	// The task's head tells whether Redis still holds its journal, and the receipt whether it holds the
 	// acknowledged calls. Cluster uses neither: there each write reaches the replicas before it is acknowledged.
-	writer       Writer
+	writer       sink.Writer
 	headKey      string
 	receiptKey   string
 	numbered     uint64
 	acknowledged uint64
 }
 
-func newPipeline(conn *redisconn.Conn, output string, writer Writer) *pipeline {
+func newPipeline(conn *redisconn.Conn, output string, writer sink.Writer) *pipeline {
 	p := &pipeline{conn: conn, writer: writer, filling: map[int]*call{}}
 	if conn.IsCluster() {
 		return p
@@ -98,7 +99,7 @@ func (p *pipeline) send(ctx context.Context, found func(row int, what problem)) 
 	}
 	p.guard()
 	if err := p.conn.Run(ctx, p.sending...); redis.HasErrorPrefix(err, "ROLLEDBACK") {
-		return ErrRolledBack
+		return sink.ErrRolledBack
 	} else if err != nil {
 		return err
 	}
