@@ -15,7 +15,6 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/credential"
-	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
@@ -162,7 +161,7 @@ func (r kafkaRig) appendTime() {
 }
 
 func (r kafkaRig) sink(cluster *kafkaconn.Cluster) sink.Sink {
-	s, err := kafkasink.New(cluster, "out", job.KafkaOutput{Topic: r.name}, sink.Writer{Run: r.name, Task: "p0", Generation: 1})
+	s, err := kafkasink.New(cluster, "out", kafkasink.Options{Topic: r.name}, sink.Writer{Run: r.name, Task: "p0", Generation: 1})
 	testbed.Check(r, err)
 	r.Cleanup(s.Close)
 	return s

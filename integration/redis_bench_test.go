@@ -11,7 +11,6 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	redissink "tidemark/internal/sink/redis"
@@ -56,7 +55,7 @@ func BenchmarkRedisSink(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			testbed.Check(b, server.Client.FlushAll(b.Context()).Err())
-			out := redissink.New(conn, "out", job.RedisOutput{Type: c.kind, Prefix: "stats", ID: c.id}, redisWriter, nil)
+			out := redissink.New(conn, "out", redissink.Options{Type: c.kind, Prefix: "stats", ID: c.id}, redisWriter, nil)
 			results := &record.Results{Names: []string{"id", "end", "n", "mean"}, Rows: record.Batch{Width: 4}}
 			for i := range rows {
 				row := []value.Value{value.Text(fmt.Sprint("device-", i%c.devices)), value.Null, value.Bigint(int64(i)), value.Float(float64(i) / 7)}

@@ -9,7 +9,6 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
-	"tidemark/internal/job"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/sink"
 	redissink "tidemark/internal/sink/redis"
@@ -50,7 +49,7 @@ func TestSentinelFailover(t *testing.T) {
 func TestClusterReshardingAndFailover(t *testing.T) {
 	cluster, ctx := testbed.Start(t, testbed.StartCluster, documentedUser(t)), t.Context()
 	conn := redistest.Connect(t, redisAt(jobUser+":"+testbed.Password+"@"+cluster.Addrs[0]))
-	apart := job.RedisOutput{Type: "hash", Prefix: "p", ID: []string{"id"}, Changes: &job.Changes{Stream: "changes"}}
+	apart := redissink.Options{Type: "hash", Prefix: "p", ID: []string{"id"}, Changes: &redissink.Changes{Stream: "changes"}}
 	expectRedisError(t, redissink.Check(conn, "out", apart), true, "hash tag")
 	task := startRedisTask(t, conn)
 	task.round(t)
@@ -73,7 +72,7 @@ func TestClusterReshardingAndFailover(t *testing.T) {
 	}
 	testbed.Check(t, faults.Wait())
 	t.Run("a write waits for the replica, also when it is a repeat", func(t *testing.T) {
-		out := redissink.New(conn, "out", job.RedisOutput{Type: "hash", Prefix: "{held}", ID: []string{"id"}}, redisWriter, nil)
+		out := redissink.New(conn, "out", redissink.Options{Type: "hash", Prefix: "{held}", ID: []string{"id"}}, redisWriter, nil)
 		resume := pauseReplicas(t, cluster)
 		for range 2 {
 			expectRedisError(t, writeRound(t, out, 1, 1), false, "0 of 1 confirmed")

@@ -13,6 +13,7 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/job"
+	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/suite"
 )
 
@@ -65,7 +66,7 @@ func (s *scenario) runExample(dir string) {
 }
 
 // surviving gives what Redis keeps of the rows: no nulls, and outside a stream only the last for each key.
-func surviving(rows []suite.Row, output *job.RedisOutput) []suite.Row {
+func surviving(rows []suite.Row, output *redissink.Options) []suite.Row {
 	last := map[string]suite.Row{}
 	for _, row := range rows {
 		maps.DeleteFunc(row, func(_ string, v any) bool { return v == nil })
@@ -81,7 +82,7 @@ func surviving(rows []suite.Row, output *job.RedisOutput) []suite.Row {
 	return slices.Collect(maps.Values(last))
 }
 
-func (s *scenario) storedRows(output *job.RedisOutput) (rows []suite.Row) {
+func (s *scenario) storedRows(output *redissink.Options) (rows []suite.Row) {
 	for _, texts := range s.storedFields(output) {
 		row := suite.Row{}
 		for name, text := range texts {
@@ -94,7 +95,7 @@ func (s *scenario) storedRows(output *job.RedisOutput) (rows []suite.Row) {
 	return rows
 }
 
-func (s *scenario) storedFields(output *job.RedisOutput) (stored []fields) {
+func (s *scenario) storedFields(output *redissink.Options) (stored []fields) {
 	ctx := s.t.Context()
 	switch output.Type {
 	case "stream":

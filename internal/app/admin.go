@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/sink"
 	redissink "tidemark/internal/sink/redis"
 )
 
@@ -72,5 +73,13 @@ func forgetRun(ctx context.Context, servers *Servers, run string) error {
 	if err := checkpoint.NewRedis(servers.Redis, run).Forget(ctx); err != nil {
 		return err
 	}
+	for _, options := range servers.outputs {
+		if forgetter, ok := options.(sink.Forgetter); ok {
+			if err := forgetter.Forget(ctx, servers.forSinks(), run); err != nil {
+				return err
+			}
+		}
+	}
+	// Dead letters have positions there, whatever the outputs are.
 	return redissink.ForgetPositions(ctx, servers.Redis, run)
 }

@@ -16,7 +16,6 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
-	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
@@ -104,17 +103,8 @@ func (in *Instance) checkServers(ctx context.Context) error {
 			return fmt.Errorf("input %s: %w", input.Alias, err)
 		}
 	}
-	for _, output := range in.Plan.Outputs {
-		switch settings := in.Job.Outputs[output.Alias]; {
-		case settings.Redis != nil:
-			if err := redissink.Check(in.servers.Redis, output.Alias, *settings.Redis); err != nil {
-				return err
-			}
-		case settings.Kafka != nil:
-			if _, err := in.servers.Cluster(settings.Kafka.Kafka).Partitions(ctx, settings.Kafka.Topic); err != nil {
-				return fmt.Errorf("output %s: %w", output.Alias, err)
-			}
-		}
+	if err := in.checkSinks(ctx); err != nil {
+		return err
 	}
 	if in.Plan.Shape == plan.Repartitioned {
 		return in.cluster.EnsureTopic(ctx, in.InternalTopic(), int32(in.Plan.Receivers))

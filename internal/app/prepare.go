@@ -7,15 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"tidemark/internal/fields"
 	"tidemark/internal/format"
 	"tidemark/internal/format/formats"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
-	"tidemark/internal/stream"
-	"tidemark/internal/suggest"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
@@ -87,52 +84,6 @@ func (p *Prepared) checkInputs() error {
 	return nil
 }
 
-func (p *Prepared) checkOutput(output *plan.Output) error {
-	settings := p.Job.Outputs[output.Alias]
-	var named []string
-	if settings.Kafka != nil && settings.Kafka.Key != "" {
-		named = append(named, settings.Kafka.Key)
-	}
-	if redis := settings.Redis; redis != nil {
-		named = slices.Concat(redis.ID, redis.Member)
-		if redis.Score != "" {
-			named = append(named, redis.Score)
-		}
-		if _, err := deleteCondition(redis); err != nil {
-			return fmt.Errorf("delete_when: %w", err)
-		}
-		for _, column := range named {
-			if !settings.DropOnError && !hasName(output.NeverNull, column) {
-				p.Warnings = append(p.Warnings, fmt.Sprintf(
-					"output %s: %s can be null, and one such row would block its task; filter with IS NOT NULL, or set on_error: drop", output.Alias, column))
-			}
-		}
-	}
-	for _, column := range named {
-		if output.Columns != nil && !hasName(output.Columns, column) {
-			return fmt.Errorf("the query gives it no column %s (it has %s)%s", column, strings.Join(output.Columns, ", "), suggest.Hint(column, output.Columns))
-		}
-	}
-	if settings.Provisional > 0 {
-		if err := stream.CheckProvisional(p.Plan, output, settings.Redis.ID); err != nil {
-			return fmt.Errorf("provisional results are not possible: %w", err)
-		}
-	}
-	return nil
-}
-
-func hasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
-}
-
-// deleteCondition compiles delete_when, or gives nil.
-func deleteCondition(output *job.RedisOutput) (func(value.Value) (bool, error), error) {
-	if output.DeleteWhen == "" {
-		return nil, nil
-	}
-	return plan.RowCondition(output.DeleteWhen)
-}
-
 func (p *Prepared) warnOfUnused() {
 	for _, name := range slices.Sorted(maps.Keys(p.Job.Outputs)) {
 		if !slices.ContainsFunc(p.Plan.Outputs, func(o *plan.Output) bool { return o.Alias == name }) {
@@ -150,11 +101,10 @@ func (p *Prepared) spec() *task.Spec {
 	}
 	for _, output := range p.Plan.Outputs {
 		settings := j.Outputs[output.Alias]
-		o := task.OutputSpec{Appends: true, DropOnError: settings.DropOnError, Provisional: settings.Provisional}
-		if settings.Redis != nil {
-			o.Appends, o.ID = settings.Redis.Type == "stream", settings.Redis.ID
-		}
-		spec.Outputs = append(spec.Outputs, o)
+		traits := settings.Sink().Traits()
+		spec.Outputs = append(spec.Outputs, task.OutputSpec{
+			Appends: traits.Appends, ID: traits.ID, DropOnError: settings.DropOnError, Provisional: settings.Provisional,
+		})
 	}
 	return spec
 }

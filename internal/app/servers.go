@@ -7,15 +7,18 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/redisconn"
+	"tidemark/internal/sink"
 )
 
 // Servers holds a job's connections.
 type Servers struct {
 	Redis *redisconn.Conn
 	// Kafka is the job's own cluster, which holds its consumer group.
-	Kafka  *kafkaconn.Cluster
-	others map[*kafkaconn.Options]*kafkaconn.Cluster
-	Log    *slog.Logger
+	Kafka *kafkaconn.Cluster
+	Log   *slog.Logger
+	// others holds the servers that single inputs and outputs name, by the pointer to their settings.
+	others  map[any]sink.Connection
+	outputs []sink.Options
 }
 
 // Connect reaches every server that the job names, or says which it could not.
@@ -33,7 +36,7 @@ func Connect(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error
 
 // ConnectKafka is Connect without Redis.
 func ConnectKafka(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error) {
-	s := &Servers{Log: log, others: map[*kafkaconn.Options]*kafkaconn.Cluster{}}
+	s := &Servers{Log: log, others: map[any]sink.Connection{}}
 	if err := s.connect(ctx, j); err != nil {
 		s.Close()
 		return nil, err
@@ -45,40 +48,44 @@ func (s *Servers) connect(ctx context.Context, j *job.Job) (err error) {
 	if s.Kafka, err = kafkaconn.Connect(ctx, j.Kafka, s.Log); err != nil {
 		return err
 	}
-	var others []*kafkaconn.Options
 	for _, input := range j.Inputs {
-		others = append(others, input.Kafka)
-	}
-	for _, output := range j.Outputs {
-		if output.Kafka != nil {
-			others = append(others, output.Kafka.Kafka)
-		}
-	}
-	for _, settings := range others {
-		if settings == nil {
+		if input.Kafka == nil {
 			continue
 		}
-		cluster, err := kafkaconn.Connect(ctx, *settings, s.Log)
+		cluster, err := kafkaconn.Connect(ctx, *input.Kafka, s.Log)
 		if err != nil {
 			return err
 		}
-		s.others[settings] = cluster
+		s.others[input.Kafka] = cluster
+	}
+	for _, output := range j.Outputs {
+		s.outputs = append(s.outputs, output.Sink())
+		if options, ok := output.Sink().(sink.OwnServer); ok {
+			if err := options.Connect(ctx, s.forSinks()); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
 
-// Cluster gives the cluster of an input or output; nil settings mean the job's own.
+func (s *Servers) forSinks() sink.Servers {
+	return sink.Servers{Redis: s.Redis, Kafka: s.Kafka, Own: s.others, Log: s.Log}
+}
+
+// Cluster gives the cluster of an input; nil settings mean the job's own.
 func (s *Servers) Cluster(settings *kafkaconn.Options) *kafkaconn.Cluster {
 	if settings == nil {
 		return s.Kafka
 	}
-	return s.others[settings]
+	cluster, _ := s.others[settings].(*kafkaconn.Cluster)
+	return cluster
 }
 
 // Close drops every connection.
 func (s *Servers) Close() {
-	for _, cluster := range s.others {
-		cluster.Close()
+	for _, connection := range s.others {
+		connection.Close()
 	}
 	if s.Kafka != nil {
 		s.Kafka.Close()

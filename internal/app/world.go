@@ -1,15 +1,12 @@
 package app
 
 import (
-	"os"
 	"slices"
 
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/plan"
-	"tidemark/internal/sink"
 	kafkasink "tidemark/internal/sink/kafka"
 	redissink "tidemark/internal/sink/redis"
-	"tidemark/internal/sink/stdout"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
@@ -103,20 +100,4 @@ func (p *Prepared) Inputs(servers *Servers) []kafka.Input {
 		})
 	}
 	return inputs
-}
-
-func (in *Instance) newSink(output int, writer sink.Writer) (sink.Sink, error) {
-	name := in.Plan.Outputs[output].Alias
-	switch settings := in.Job.Outputs[name]; {
-	case settings.Redis != nil:
-		deleteWhen, err := deleteCondition(settings.Redis)
-		if err != nil {
-			return nil, err
-		}
-		return redissink.New(in.servers.Redis, name, *settings.Redis, writer, deleteWhen), nil
-	case settings.Kafka != nil:
-		return kafkasink.New(in.servers.Cluster(settings.Kafka.Kafka), name, *settings.Kafka, writer)
-	default:
-		return stdout.New(os.Stdout), nil
-	}
 }

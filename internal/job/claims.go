@@ -1,6 +1,10 @@
 package job
 
-import "strings"
+import (
+	"strings"
+
+	redissink "tidemark/internal/sink/redis"
+)
 
 // claim is the set of Redis keys that an output may write: the prefix, then that many id values.
 type claim struct {
@@ -10,7 +14,7 @@ type claim struct {
 	merges bool
 }
 
-func claimsOf(owner entry, output *RedisOutput) []claim {
+func claimsOf(owner entry, output *redissink.Options) []claim {
 	claims := []claim{{owner, output.Prefix, len(output.ID), output.Merge}}
 	if output.Changes != nil {
 		claims = append(claims, claim{owner: owner, prefix: output.Changes.Stream})

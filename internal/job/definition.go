@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"tidemark/internal/function"
-	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
 )
 
@@ -37,11 +36,7 @@ func (j *Job) Definition() []byte {
 		d.Inputs[name] = input
 	}
 	for name, output := range j.Outputs {
-		if output.DropOnError = false; output.Kafka != nil {
-			output.Kafka = new(*output.Kafka)
-			output.Kafka.Kafka = blank(output.Kafka.Kafka)
-		}
-		d.Outputs[name] = output
+		d.Outputs[name] = output.stored()
 	}
 	encoded, _ := json.Marshal(d) // it holds only texts, whole numbers and flags
 	return encoded
@@ -78,16 +73,10 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 		d.Inputs[name] = input
 	}
 	for name, output := range d.Outputs {
-		var cluster *kafkaconn.Options
-		now := named(j.Outputs, name)
-		if now.Kafka != nil {
-			cluster = now.Kafka.Kafka
+		if err := output.restore(named(j.Outputs, name)); err != nil {
+			return nil, fmt.Errorf("output %s %w", name, err)
 		}
-		output.DropOnError = now.DropOnError
 		d.Outputs[name] = output
-		if output.Kafka != nil && !reconnect(&output.Kafka.Kafka, cluster) {
-			return nil, fmt.Errorf("output %s had a cluster of its own, which the job file no longer names", name)
-		}
 	}
 	return &earlier, nil
 }
@@ -110,15 +99,5 @@ func named[T any](all map[string]T, name string) (found T) {
 	return found
 }
 
-// Destination says where the output's rows go. Two outputs with the same one write the same keys or topic.
-func (o *Output) Destination() string {
-	switch {
-	case o.Redis != nil:
-		return fmt.Sprintf("Redis %s keys %q by (%s)", o.Redis.Type, o.Redis.Prefix, strings.ToLower(strings.Join(o.Redis.ID, ", ")))
-	case o.Kafka != nil && o.Kafka.Kafka != nil:
-		return fmt.Sprintf("topic %s at %s", o.Kafka.Topic, strings.Join(o.Kafka.Kafka.Brokers, ","))
-	case o.Kafka != nil:
-		return "topic " + o.Kafka.Topic
-	}
-	return "standard output"
-}
+// Destination says where the output's rows go. Two outputs with the same one write to the same place.
+func (o Output) Destination() string { return o.Sink().Destination() }

@@ -15,6 +15,8 @@ import (
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
 	"tidemark/internal/redisconn"
+	kafkasink "tidemark/internal/sink/kafka"
+	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/value"
 )
 
@@ -33,7 +35,7 @@ func TestDefaults(t *testing.T) {
 		Redis:   redisconn.Options{URL: "redis://localhost:6379"},
 		Start:   Start{Time: value.Beginning},
 		Inputs:  map[string]Input{"in": {Topic: "events", Format: format.Options{Name: "json"}}},
-		Outputs: map[string]Output{"out": {Redis: &RedisOutput{Type: "hash", Prefix: "p", ID: []string{"k"}}}},
+		Outputs: map[string]Output{"out": {Redis: &redissink.Options{Type: "hash", Prefix: "p", ID: []string{"k"}}}},
 		Query:   "SELECT k INTO out FROM in", QueryFile: job.Path, QueryLine: 5, QueryIndent: 7,
 		CheckpointInterval: 10 * time.Second,
 	})
@@ -99,12 +101,12 @@ query: |
 	equal(t, job.Inputs["files"].Reference, &Reference{in("r/{date}.csv"), "yyyy-MM-dd", "HH-mm", "", 5 * time.Second})
 	equal(t, job.Inputs["hashes"].Reference, &Reference{"", "yyyy-MM-dd", "HH-mm", "device", time.Minute})
 	equal(t, job.Outputs, map[string]Output{
-		"doc": {Provisional: time.Second, Redis: &RedisOutput{
-			Type: "hash", Prefix: "doc", ID: []string{"k"}, TTL: 2 * time.Hour, Merge: true, DeleteWhen: "op = 'd'", Changes: &Changes{"feed", true, 100000},
+		"doc": {Provisional: time.Second, Redis: &redissink.Options{
+			Type: "hash", Prefix: "doc", ID: []string{"k"}, TTL: 2 * time.Hour, Merge: true, DeleteWhen: "op = 'd'", Changes: &redissink.Changes{"feed", true, 100000},
 		}},
-		"top":    {DropOnError: true, Redis: &RedisOutput{Type: "sorted_set", Prefix: "top", Member: []string{"player"}, Score: "points"}},
-		"log":    {Redis: &RedisOutput{Type: "stream", Prefix: "log", MaxLen: 10000}},
-		"topic":  {Kafka: &KafkaOutput{Topic: "o", Key: "k", Kafka: &kafkaconn.Options{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
+		"top":    {DropOnError: true, Redis: &redissink.Options{Type: "sorted_set", Prefix: "top", Member: []string{"player"}, Score: "points"}},
+		"log":    {Redis: &redissink.Options{Type: "stream", Prefix: "log", MaxLen: 10000}},
+		"topic":  {Kafka: &kafkasink.Options{Topic: "o", Key: "k", Kafka: &kafkaconn.Options{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
 		"screen": {Stdout: true},
 	})
 	equal(t, job.PlanOptions(), plan.Options{

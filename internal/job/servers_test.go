@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	kafkasink "tidemark/internal/sink/kafka"
 )
 
 func TestEventHubsIsKnownWhateverTheLogin(t *testing.T) {
@@ -37,5 +39,5 @@ func TestSASLExtensions(t *testing.T) {
 }
 
 func TestAtLeastOnce(t *testing.T) {
-	equal(t, mustLoad(t, jobWith("outputs: {out: {kafka: {topic: t, at_least_once: true}}}")).Outputs["out"].Kafka, &KafkaOutput{Topic: "t", AtLeastOnce: true})
+	equal(t, mustLoad(t, jobWith("outputs: {out: {kafka: {topic: t, at_least_once: true}}}")).Outputs["out"].Kafka, &kafkasink.Options{Topic: "t", AtLeastOnce: true})
 }

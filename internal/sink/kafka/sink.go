@@ -17,7 +17,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
@@ -36,7 +35,7 @@ var warned sync.Map
 
 type topicSink struct {
 	cluster  *kafkaconn.Cluster
-	cfg      job.KafkaOutput
+	cfg      Options
 	writer   sink.Writer
 	name     string // of the transactional id and of the position's group
 	idPrefix string
@@ -54,7 +53,7 @@ type topicSink struct {
 }
 
 // New makes the sink of one output of one task. It connects at its first use.
-func New(cluster *kafkaconn.Cluster, output string, cfg job.KafkaOutput, writer sink.Writer) (sink.Sink, error) {
+func New(cluster *kafkaconn.Cluster, output string, cfg Options, writer sink.Writer) (sink.Sink, error) {
 	name := writer.Run + "/" + writer.Task + "/" + output
 	return &topicSink{cluster: cluster, cfg: cfg, writer: writer, name: name, idPrefix: fmt.Sprintf("%s/%d/", name, writer.Generation)}, nil
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
 	"tidemark/internal/record"
@@ -42,7 +41,7 @@ func newRig(t *testing.T, opts ...kfake.Opt) *rig {
 }
 
 func (r *rig) sink(generation value.Time) sink.Sink {
-	s, err := New(r.cluster, "alerts", job.KafkaOutput{Topic: "out", Key: "ID", AtLeastOnce: r.atLeastOnce}, sink.Writer{Job: "job", Run: "job", Task: "p0", Generation: generation})
+	s, err := New(r.cluster, "alerts", Options{Topic: "out", Key: "ID", AtLeastOnce: r.atLeastOnce}, sink.Writer{Job: "job", Run: "job", Task: "p0", Generation: generation})
 	check(r, err)
 	r.Cleanup(s.Close)
 	return s

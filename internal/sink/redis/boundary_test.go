@@ -17,7 +17,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"tidemark/internal/format"
-	"tidemark/internal/job"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
@@ -172,7 +171,7 @@ func TestBoundaryValuesReachRedisDistinctAndUnchanged(t *testing.T) {
 				messages[i].Offset, messages[i].Stamp = int64(i), value.UnixEpoch
 			}
 			prefix := fmt.Sprint("ids", n)
-			countInRedis(t, New(r.Conn, "out", job.RedisOutput{Type: "json", Prefix: prefix, ID: []string{"id"}}, live, nil), c, messages)
+			countInRedis(t, New(r.Conn, "out", Options{Type: "json", Prefix: prefix, ID: []string{"id"}}, live, nil), c, messages)
 
 			got := map[string]string{}
 			for _, key := range r.Conn.Client.Keys(t.Context(), prefix+":*").Val() {

@@ -3,7 +3,6 @@ package redis
 import (
 	"testing"
 
-	"tidemark/internal/job"
 	"tidemark/internal/redisconn/redistest"
 )
 
@@ -18,7 +17,7 @@ func TestOneValueIsOneKey(t *testing.T) {
 
 func TestEmptyTextIsAMemberLikeAnyOther(t *testing.T) {
 	r := redistest.Start(t)
-	cfg := job.RedisOutput{Type: "sorted_set", Prefix: "top", ID: []string{"a", "b"}, Member: []string{"m"}, Score: "n"}
+	cfg := Options{Type: "sorted_set", Prefix: "top", ID: []string{"a", "b"}, Member: []string{"m"}, Score: "n"}
 	write(t, New(r.Conn, "out", cfg, live, whenNegative), "a b m n", at(1, "", "", "", 1), at(1, "", "", "x", 2), at(1, "", ":", "", 3))
 	expect(t, r.Conn.Client.ZRange(t.Context(), "top::", 0, -1).Val(), []string{"", "x"})
 	expect(t, r.Conn.Client.ZRange(t.Context(), "top:::", 0, -1).Val(), []string{""})

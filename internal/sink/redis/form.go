@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
@@ -21,7 +20,7 @@ type form struct {
 	addValues func(u *upsert, e *edit)
 }
 
-func formOf(cfg job.RedisOutput, jobName, output string) form {
+func formOf(cfg Options, jobName, output string) form {
 	checkHash := func(fields []value.Field) error { return cmp.Or(checkNames(fields), checkWidth(fields)) }
 	switch {
 	case cfg.Type == "json":

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/sink"
@@ -17,7 +16,7 @@ const epoch = value.UnixEpoch + 20_000*value.Day
 
 var (
 	live   = sink.Writer{Job: "fleet", Run: "fleet", Task: "0", Owner: "a", Generation: epoch}
-	hashes = job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"id"}}
+	hashes = Options{Type: "hash", Prefix: "stats", ID: []string{"id"}}
 )
 
 type row struct {

@@ -5,14 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/sink/stdout"
 )
 
 func TestIncompleteDocumentIsMarkedUntilACompleteOneReplacesIt(t *testing.T) {
-	for _, cfg := range []job.RedisOutput{
+	for _, cfg := range []Options{
 		hashes, {Type: "json", Prefix: "stats", ID: []string{"id"}}, {Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true},
 	} {
 		r := redistest.Start(t)
@@ -30,7 +29,7 @@ func TestIncompleteDocumentIsMarkedUntilACompleteOneReplacesIt(t *testing.T) {
 
 func TestMergedHashIsIncompleteWhileAnyOutputsPartIs(t *testing.T) {
 	r := redistest.Start(t)
-	cfg := job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true}
+	cfg := Options{Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true}
 	counts, sums := New(r.Conn, "counts", cfg, live, nil), New(r.Conn, "sums", cfg, live, whenNegative)
 	write(t, counts, "id count", at(10, "a", 1).as(record.Incomplete, 10, 0))
 	write(t, sums, "id n", at(10, "a", 1).as(record.Incomplete, 10, 0))
@@ -45,7 +44,7 @@ func TestAppendedRowIsMarkedOnlyIfTheLogWasTrimmed(t *testing.T) {
 	forcedOut := at(20, "a").as(record.Incomplete, 15, 0)
 	trimmed := forcedOut
 	trimmed.version.Trimmed = true
-	write(t, New(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "rows"}, live, nil), "id", trimmed, forcedOut)
+	write(t, New(r.Conn, "out", Options{Type: "stream", Prefix: "rows"}, live, nil), "id", trimmed, forcedOut)
 	expect(t, columnOf(t, r.Conn, "rows", "_incomplete"), []string{"true", ""})
 
 	var lines bytes.Buffer

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
@@ -65,7 +64,7 @@ func survivors(rows []row) fields {
 }
 
 // documents gives the n of each stored document, and their whole contents.
-func documents(t *testing.T, conn *redisconn.Conn, cfg job.RedisOutput) (numbers, whole fields) {
+func documents(t *testing.T, conn *redisconn.Conn, cfg Options) (numbers, whole fields) {
 	numbers, whole = fields{}, fields{}
 	for _, member := range conn.Client.ZRangeWithScores(t.Context(), cfg.Prefix, 0, -1).Val() {
 		numbers[member.Member.(string)] = fmt.Sprint(member.Score)
@@ -85,11 +84,11 @@ func documents(t *testing.T, conn *redisconn.Conn, cfg job.RedisOutput) (numbers
 }
 
 func TestAnyOrderAndRepetitionEndsTheSame(t *testing.T) {
-	for name, cfg := range map[string]job.RedisOutput{
+	for name, cfg := range map[string]Options{
 		"hash":       hashes,
 		"json":       {Type: "json", Prefix: "stats", ID: []string{"id"}},
 		"merge":      {Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true},
-		"changes":    {Type: "hash", Prefix: "stats", ID: []string{"id"}, Changes: &job.Changes{Stream: "changes"}},
+		"changes":    {Type: "hash", Prefix: "stats", ID: []string{"id"}, Changes: &Changes{Stream: "changes"}},
 		"sorted set": {Type: "sorted_set", Prefix: "stats", Member: []string{"id"}, Score: "n"},
 	} {
 		t.Run(name, func(t *testing.T) {

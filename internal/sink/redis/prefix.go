@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	"tidemark/internal/job"
 	"tidemark/internal/redisconn"
 )
 
@@ -19,8 +18,8 @@ type Prefix struct {
 }
 
 // PrefixOf gives the record of an output's prefix, or nil if its keys can be shared.
-func PrefixOf(conn *redisconn.Conn, output *job.RedisOutput) *Prefix {
-	if output == nil || output.Merge || output.Type != "hash" && output.Type != "json" {
+func PrefixOf(conn *redisconn.Conn, output *Options) *Prefix {
+	if output == nil || output.Merge || !output.HoldsDocuments() {
 		return nil
 	}
 	return &Prefix{conn, []string{redisconn.Namespace + "~owner:" + strconv.Itoa(len(output.ID)) + ":" + output.Prefix}}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
@@ -17,7 +16,7 @@ import (
 
 // New gives the sink of a Redis output. DeleteWhen, if not nil, picks the rows that delete their document;
 // it must not keep the record. If Check refuses the output, so does every Write.
-func New(conn *redisconn.Conn, output string, cfg job.RedisOutput, writer sink.Writer,
+func New(conn *redisconn.Conn, output string, cfg Options, writer sink.Writer,
 	deleteWhen func(record value.Value) (bool, error),
 ) sink.Sink {
 	pipe := newPipeline(conn, output, writer)
@@ -31,7 +30,7 @@ func New(conn *redisconn.Conn, output string, cfg job.RedisOutput, writer sink.W
 }
 
 // Check gives a permanent error for an output that cannot be kept right on this Redis.
-func Check(conn *redisconn.Conn, output string, cfg job.RedisOutput) error {
+func Check(conn *redisconn.Conn, output string, cfg Options) error {
 	var why string
 	switch changes := cfg.Changes; {
 	case isOurs(cfg.Prefix) || changes != nil && isOurs(changes.Stream):

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/value"
@@ -17,7 +16,7 @@ type stream struct {
 	fields []value.Field
 }
 
-func newStream(pipe *pipeline, output string, cfg job.RedisOutput) *stream {
+func newStream(pipe *pipeline, output string, cfg Options) *stream {
 	return &stream{
 		appender: newAppender(pipe, "output:"+output, cfg.TTL, cfg.MaxLen),
 		keys:     newKeyMaker(cfg.Prefix, cfg.ID),

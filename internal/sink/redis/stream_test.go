@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/retry"
@@ -32,7 +31,7 @@ func TestStreamHoldsEachRowOnceInOrder(t *testing.T) {
 		results := resultsOf("n", rows[first:end]...)
 		results.First = 1<<60 + uint64(first)
 		r.LoseReply(random.IntN(5))
-		_, err := New(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil).Write(t.Context(), results, true)
+		_, err := New(r.Conn, "out", Options{Type: "stream", Prefix: "log"}, writer, nil).Write(t.Context(), results, true)
 		if err == nil {
 			next = max(next, end)
 		} else {
@@ -44,7 +43,7 @@ func TestStreamHoldsEachRowOnceInOrder(t *testing.T) {
 
 func TestStreamPositionsAreScoped(t *testing.T) {
 	r := redistest.Start(t)
-	cfg := job.RedisOutput{Type: "stream", Prefix: "log", TTL: time.Hour, MaxLen: 1000}
+	cfg := Options{Type: "stream", Prefix: "log", TTL: time.Hour, MaxLen: 1000}
 	task, run, generation := live, live, live
 	task.Task, run.Run, generation.Generation = "1", "fleet.x", epoch+1
 	for _, writer := range []sink.Writer{live, live, task, run, generation} {
@@ -60,7 +59,7 @@ func TestStreamPositionsAreScoped(t *testing.T) {
 
 func TestStreamStopsAtARejectedRow(t *testing.T) {
 	r := redistest.Start(t)
-	s := New(r.Conn, "out", job.RedisOutput{Type: "stream", Prefix: "log", ID: []string{"id"}}, live, nil)
+	s := New(r.Conn, "out", Options{Type: "stream", Prefix: "log", ID: []string{"id"}}, live, nil)
 	r.Conn.Client.Set(t.Context(), "log:b", "in the way", 0)
 	results := resultsOf("id n", at(0, "a", 0), at(0, "b", 1), at(0, "a", 2), at(0, nil, 3), at(0, "a", 4))
 
@@ -116,7 +115,7 @@ func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
 	writer, journaled, round := live, uint64(0), 0
 	writer.Journaled = func() uint64 { return journaled }
 	documents := New(r.Conn, "documents", hashes, writer, nil)
-	log := New(r.Conn, "log", job.RedisOutput{Type: "stream", Prefix: "log"}, writer, nil)
+	log := New(r.Conn, "log", Options{Type: "stream", Prefix: "log"}, writer, nil)
 	letters := NewDeadLetters(r.Conn, "fleet").For(writer)
 	writeAll := func(want error) {
 		t.Helper()

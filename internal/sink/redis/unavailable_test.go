@@ -3,7 +3,6 @@ package redis
 import (
 	"testing"
 
-	"tidemark/internal/job"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/value"
 )
@@ -48,7 +47,7 @@ func TestAMergedHashKeepsAFieldThatIsUnavailable(t *testing.T) {
 func TestAWholeDocumentRefusesAnUnavailableValue(t *testing.T) {
 	r := redistest.Start(t)
 	for _, kind := range []string{"hash", "json"} {
-		s := New(r.Conn, kind, job.RedisOutput{Type: kind, Prefix: kind, ID: []string{"id"}}, live, whenNegative)
+		s := New(r.Conn, kind, Options{Type: kind, Prefix: kind, ID: []string{"id"}}, live, whenNegative)
 		for _, placeholder := range placeholders() {
 			rows, reasons := rejectedRows(t, s, resultsOf("id bio", at(1, "a", "about "+unavailable), at(2, "a", placeholder)), false)
 			expect(t, rows, []int{1})

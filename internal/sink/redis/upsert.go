@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
@@ -17,7 +16,7 @@ import (
 type upsert struct {
 	*pipeline
 	output     string
-	cfg        job.RedisOutput
+	cfg        Options
 	deleteWhen func(record value.Value) (bool, error)
 	form       form
 	keys       keyMaker
@@ -50,7 +49,7 @@ type edit struct {
 	problem problem
 }
 
-func newUpsert(pipe *pipeline, output string, cfg job.RedisOutput, deleteWhen func(record value.Value) (bool, error)) *upsert {
+func newUpsert(pipe *pipeline, output string, cfg Options, deleteWhen func(record value.Value) (bool, error)) *upsert {
 	return &upsert{
 		pipeline: pipe, output: output, cfg: cfg, deleteWhen: deleteWhen,
 		form:       formOf(cfg, pipe.writer.Job, output),

@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/retry"
@@ -18,7 +17,7 @@ import (
 
 func TestHashReplacesTheDocument(t *testing.T) {
 	r := redistest.Start(t)
-	cfg := job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"ID", "end"}, TTL: time.Hour}
+	cfg := Options{Type: "hash", Prefix: "stats", ID: []string{"ID", "end"}, TTL: time.Hour}
 	s := New(r.Conn, "out", cfg, live, nil)
 	end := value.Datetime(value.UnixEpoch)
 	const key = "stats:a%3Ab%25:1970-01-01T00:00:00.0000000Z"
@@ -34,7 +33,7 @@ func TestHashReplacesTheDocument(t *testing.T) {
 
 func TestJSONDocument(t *testing.T) {
 	r := redistest.Start(t)
-	s := New(r.Conn, "out", job.RedisOutput{Type: "json", Prefix: "j", ID: []string{"id"}, TTL: time.Minute}, live, nil)
+	s := New(r.Conn, "out", Options{Type: "json", Prefix: "j", ID: []string{"id"}, TTL: time.Minute}, live, nil)
 	r.Conn.Client.Set(t.Context(), "j:7", "not ours", 0)
 	body := func() string { return r.Conn.Client.Get(t.Context(), "j:7").Val()[len(`{"_stamp":"`)+64:] }
 
@@ -151,9 +150,9 @@ func TestRejectionsSpareTheirNeighbours(t *testing.T) {
 
 func TestOurKeysAreRefused(t *testing.T) {
 	r := redistest.Start(t)
-	for _, cfg := range []job.RedisOutput{
+	for _, cfg := range []Options{
 		{Type: "hash", Prefix: "tidemark", ID: []string{"id"}},
-		{Type: "hash", Prefix: "p", ID: []string{"id"}, Changes: &job.Changes{Stream: "tidemark:fleet:dead-letters"}},
+		{Type: "hash", Prefix: "p", ID: []string{"id"}, Changes: &Changes{Stream: "tidemark:fleet:dead-letters"}},
 	} {
 		_, err := New(r.Conn, "out", cfg, live, nil).Write(t.Context(), resultsOf("id", at(1, "a")), false)
 		expect(t, retry.IsPermanent(err), true)
@@ -186,7 +185,7 @@ func TestWrongPartitionKeyStopsTheJob(t *testing.T) {
 
 func TestSortedSet(t *testing.T) {
 	r := redistest.Start(t)
-	cfg := job.RedisOutput{Type: "sorted_set", Prefix: "top", ID: []string{"id"}, Member: []string{"who"}, Score: "n", TTL: time.Hour}
+	cfg := Options{Type: "sorted_set", Prefix: "top", ID: []string{"id"}, Member: []string{"who"}, Score: "n", TTL: time.Hour}
 	s := New(r.Conn, "out", cfg, live, whenNegative)
 	members := func(key string) []redis.Z { return r.Conn.Client.ZRangeWithScores(t.Context(), key, 0, -1).Val() }
 
@@ -206,7 +205,7 @@ func TestChangesAppearOnceEach(t *testing.T) {
 	r := redistest.Start(t)
 	r.Resend = true
 	cfg := hashes
-	cfg.Changes = &job.Changes{Stream: "changes", Values: true, MaxLen: 100}
+	cfg.Changes = &Changes{Stream: "changes", Values: true, MaxLen: 100}
 	s := New(r.Conn, "out", cfg, live, whenNegative)
 	rows := []row{at(1, "a", 1), at(2, "a", 2), at(3, "a", -1), at(3, "never", -1), at(4, "a", nil)}
 	write(t, s, "id n", rows[:2]...)
@@ -215,11 +214,11 @@ func TestChangesAppearOnceEach(t *testing.T) {
 	expect(t, columnOf(t, r.Conn, "changes", "value"),
 		[]string{`{"id":"a","n":1}`, `{"id":"a","n":2}`, `{"id":"a","n":-1}`, `{"id":"a","n":null}`})
 
-	cfg.Changes = &job.Changes{Stream: "keys"}
+	cfg.Changes = &Changes{Stream: "keys"}
 	write(t, New(r.Conn, "keys", cfg, live, nil), "id n", at(5, "b", 1))
 	expect(t, r.Conn.Client.XRange(t.Context(), "keys", "-", "+").Val()[0].Values, map[string]any{"key": "stats:b", "op": "upsert"})
 
-	cfg.Changes = &job.Changes{Stream: "stats:b"}
+	cfg.Changes = &Changes{Stream: "stats:b"}
 	rejected, _ := rejectedRows(t, New(r.Conn, "wrong", cfg, live, nil), resultsOf("id n", at(6, "c", 1)), false)
 	expect(t, rejected, []int{0})
 	expect(t, hashAt(t, r.Conn, "stats:c"), fields{})
