@@ -1,4 +1,9 @@
-// Package sink writes results to Redis, Kafka and files.
+// Package sink is what the rest of the program knows of outputs: Options describes one, and Sink writes its rows.
+// Each kind is a package below this one and an entry in job/sinks.go, and passes the suite in sinktest.
+//
+// A failure is one of four kinds. A row that does not fit is a Rejection, which the output's on_error setting either
+// drops to the dead letters or tries again. ErrRolledBack makes the task restore. An error marked retry.Permanent
+// stops the job. After any other, the task repeats the call.
 package sink
 
 import (
@@ -33,8 +38,8 @@ type Sink interface {
 	// nothing past the first one, so that it can be tried again in its turn.
 	Write(ctx context.Context, results *record.Results, stopAtRejected bool) ([]Rejection, error)
 	// Verify confirms that everything written so far is still there and will survive a failover,
-	// before a checkpoint covers it. Append to the journal between the last Write and Verify: a rollback that
-	// comes later and takes the writes then takes that entry too, and the checkpoint is refused.
+	// before a checkpoint covers it. The caller appends to the journal between the last Write and Verify. If Redis
+	// loses the writes after Verify has passed, it then loses that later entry too, and refuses the checkpoint.
 	Verify(ctx context.Context) error
 	Close()
 }

@@ -22,7 +22,7 @@ const (
 	// batchOverhead is more than what a batch and a record add to a key, a value and headers.
 	batchOverhead = 128
 
-	// MaxFragment is the most bytes that a Parcel may have.
+	// MaxFragment is the most bytes that a Fragment may have.
 	MaxFragment = defaultBatch - batchOverhead
 )
 

@@ -19,8 +19,8 @@ const smallestBatch, largestBatch = 512, 64 << 20
 // session is a producer from its start to its first failure.
 type session struct {
 	client     *kgo.Client
-	ledger     *ledger // nil where the broker has no transactions
-	limit      int     // bytes in a batch
+	positions  *positionStore // nil where the broker has no transactions
+	limit      int            // bytes in a batch
 	limitKnown bool
 }
 
@@ -43,7 +43,7 @@ func openSession(ctx context.Context, cluster *kafkaconn.Cluster, topic, name st
 			return nil, err
 		}
 		if _, _, err = s.client.ProducerID(ctx); err == nil {
-			s.ledger = &ledger{client: s.client, name: name, topic: topic, generation: generation}
+			s.positions = &positionStore{client: s.client, name: name, topic: topic, generation: generation}
 			return s, nil
 		}
 		s.client.Close()
@@ -85,20 +85,20 @@ func batchLimit(ctx context.Context, cluster *kafkaconn.Cluster, topic string) (
 
 // write sends records together with the position that follows them.
 func (s *session) write(ctx context.Context, records []kgo.Record, position uint64) error {
-	if s.ledger == nil {
+	if s.positions == nil {
 		return produce(ctx, s.client, records)
 	}
 	if err := s.client.BeginTransaction(); err != nil {
 		return err
 	}
-	producer, err := s.ledger.producer(ctx)
+	producer, err := s.positions.producer(ctx)
 	if err != nil {
 		return err
 	}
 	if err := produce(ctx, s.client, records); err != nil {
 		return err
 	}
-	if err := s.ledger.store(ctx, producer, position); err != nil {
+	if err := s.positions.store(ctx, producer, position); err != nil {
 		return err
 	}
 	return s.client.EndTransaction(ctx, kgo.TryCommit)

@@ -2,8 +2,18 @@
 //
 // A task gives an output its rows in a repeatable order, so one number says what the topic already holds. Each write
 // is a transaction that stores that position with the rows, as the committed offset of a group that nobody joins.
-// Whenever the outcome of a write is in doubt, the sink takes a new producer epoch, which settles the old transaction
-// one way or the other, and reads the position back.
+// Whenever the outcome of a write is in doubt, the sink takes a new producer epoch, which commits or aborts the old
+// transaction, and reads the position back:
+//
+//  1. Instance A commits rows 0 to 99 together with position 100.
+//  2. A sends rows 100 to 149 with position 150, asks for the commit, and hears nothing.
+//  3. A, or the instance that has its task by now, starts a new producer with the same transactional id. Kafka first
+//     ends the open transaction, so the rows and the position are either both committed or both aborted.
+//  4. It reads the position and is given rows 100 to 149 again, perhaps in other batches. At 150 it skips them. At
+//     100 it sends them, and a reader of committed records never sees the aborted copies.
+//  5. If A was only paused and writes again, Kafka refuses its old epoch, and A gets sink.ErrRolledBack.
+//
+// The position is stored with the run's generation, so a job that was reset counts from 0 again.
 package kafka
 
 import (
@@ -90,8 +100,8 @@ func (s *topicSink) Verify(ctx context.Context) error {
 	if err := s.open(ctx); err != nil {
 		return s.failed(err)
 	}
-	if s.session.ledger != nil && s.position > 0 {
-		if err := s.session.ledger.renew(ctx, s.position); err != nil {
+	if s.session.positions != nil && s.position > 0 {
+		if err := s.session.positions.renew(ctx, s.position); err != nil {
 			return s.failed(err)
 		}
 	}
@@ -123,7 +133,7 @@ func (s *topicSink) open(ctx context.Context) error {
 	if s.session, err = openSession(ctx, s.cluster, s.cfg.Topic, s.name, s.writer.Generation); err != nil {
 		return err
 	}
-	if s.session.ledger == nil {
+	if s.session.positions == nil {
 		if !s.cfg.AtLeastOnce && !s.cluster.EventHubs() {
 			return retry.Permanent(fmt.Errorf("%s has no transactions, so a row could be written twice after a failure; "+
 				"to accept that, add `at_least_once: true` beside the output's topic", s.cluster))
@@ -134,7 +144,7 @@ func (s *topicSink) open(ctx context.Context) error {
 		}
 		return nil
 	}
-	stored, err := s.session.ledger.read(ctx)
+	stored, err := s.session.positions.read(ctx)
 	if err != nil {
 		return err
 	}

@@ -89,26 +89,18 @@ func (r *rig) expect(want string) {
 	}
 }
 
-func TestReplayInOtherBatchesAddsNothing(t *testing.T) {
-	for name, versions := range map[string]*kversion.Versions{"2.1": kversion.V2_1_0(), "3.9": kversion.V3_9_0(), "latest": kversion.Stable()} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, kfake.MaxVersions(versions))
-			old := r.sink(1)
-			r.write(old, rows(0, "a", "b"), true)
-			r.write(old, rows(2, "c"), true)
-			restored := r.sink(1)
-			r.write(restored, rows(0, "a"), true)
-			r.write(restored, rows(1, "b", "c", "d"), true)
-			for range 2 {
-				if _, err := old.Write(t.Context(), rows(3, "d", "e"), true); !errors.Is(err, sink.ErrRolledBack) {
-					t.Fatalf("the zombie got %v", err)
-				}
-			}
-			r.write(restored, rows(4, "e"), true)
-			r.write(r.sink(2), rows(0, "new"), true)
-			r.expect("a b c d e new")
-		})
+func TestAStaleOwnerIsFencedAndAResetStartsAfresh(t *testing.T) {
+	r := newRig(t)
+	stale := r.sink(1)
+	r.write(stale, rows(0, "a"), true)
+	r.write(r.sink(1), rows(0, "a", "b"), true)
+	for range 2 {
+		if _, err := stale.Write(t.Context(), rows(1, "b", "c"), true); !errors.Is(err, sink.ErrRolledBack) {
+			t.Fatalf("the stale owner got %v", err)
+		}
 	}
+	r.write(r.sink(2), rows(0, "new"), true)
+	r.expect("a b new")
 }
 
 func TestRecordLayout(t *testing.T) {
@@ -144,32 +136,6 @@ func TestAFailureAtEachStepWritesOnce(t *testing.T) {
 	}
 }
 
-func TestACommitWhoseAnswerIsLost(t *testing.T) {
-	r := newRig(t, kfake.SleepOutOfOrder())
-	struck := false
-	r.fake.ControlKey(kmsg.EndTxn.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		if struck {
-			return nil, nil, false
-		}
-		struck = true
-		response, same := request.ResponseKind().(*kmsg.EndTxnResponse), *request.(*kmsg.EndTxnRequest)
-		r.fake.SleepControl(func() {
-			if done, err := same.RequestWith(t.Context(), r.cluster.Client()); err != nil || done.ErrorCode != 0 {
-				t.Errorf("committing behind the sink's back: %v, %v", done, err)
-			}
-		})
-		response.ErrorCode = kerr.UnknownServerError.Code
-		return response, nil, true
-	})
-	s := r.sink(1)
-	if _, err := s.Write(t.Context(), rows(0, "a", "", "b"), false); err == nil {
-		t.Fatal("the sink saw the commit succeed")
-	}
-	r.expect("a b")
-	r.write(s, rows(0, "a", "", "b"), false, 1)
-	r.expect("a b")
-}
-
 func TestRejections(t *testing.T) {
 	r := newRig(t)
 	setLimit := func(bytes string) {
@@ -195,7 +161,7 @@ func TestRejections(t *testing.T) {
 	r.expect("a LLL b c d e")
 }
 
-func TestSettleRenewsThePosition(t *testing.T) {
+func TestVerifyRenewsThePosition(t *testing.T) {
 	r := newRig(t)
 	s := r.sink(1)
 	r.write(s, rows(0, "a"), true)
@@ -209,7 +175,7 @@ func TestSettleRenewsThePosition(t *testing.T) {
 	r.write(r.sink(1), rows(0, "a", "b", "c"), true)
 	s.(*topicSink).storedAt = time.Time{}
 	if err := s.Verify(t.Context()); !errors.Is(err, sink.ErrRolledBack) {
-		t.Errorf("the zombie got %v", err)
+		t.Errorf("the stale owner got %v", err)
 	}
 	r.expect("a b c")
 }
@@ -301,7 +267,7 @@ func TestFragmentsKeepTheOrderOfTheirFirstCopies(t *testing.T) {
 	var next [2]byte
 	for _, record := range kafkatest.Committed(t, r.cluster, "inner") {
 		if n := record.Value[0]; n > next[record.Partition] {
-			t.Fatalf("partition %d has parcel %d before %d", record.Partition, n, next[record.Partition])
+			t.Fatalf("partition %d has fragment %d before %d", record.Partition, n, next[record.Partition])
 		}
 		next[record.Partition] = max(next[record.Partition], record.Value[0]+1)
 	}

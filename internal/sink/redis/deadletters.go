@@ -28,7 +28,7 @@ func NewDeadLetters(conn *redisconn.Conn, job string) *DeadLetters {
 	return &DeadLetters{conn: conn, key: redisconn.Namespace + job + ":dead-letters"}
 }
 
-// For gives the way in for one owner of a task.
+// For gives the writer for one owner of a task.
 func (d *DeadLetters) For(writer sink.Writer) sink.DeadLetterWriter {
 	// No output has this name, so the receipt is the letters' own.
 	return &taskLetters{pipeline: newPipeline(d.conn, "", writer), key: d.key}
@@ -39,7 +39,7 @@ type taskLetters struct {
 	key string
 }
 
-// Append implements Letters.
+// Append implements sink.DeadLetterWriter.
 func (d *taskLetters) Append(ctx context.Context, channel string, first uint64, letters []record.DeadLetter) error {
 	a := newAppender(d.pipeline, "dead-letters:"+channel, 0, sink.MaxDeadLetters)
 	blocked := false

@@ -1,8 +1,6 @@
 package redis
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -16,7 +14,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// randomRows draws from few values, so that rows tie on every prefix of their stamps. No two have one place.
+// randomRows draws from few values, so that rows tie on every prefix of their stamps. No two have the same row order.
 func randomRows(random *rand.Rand, count, documents int) []row {
 	rows := make([]row, count)
 	for i := range rows {
@@ -40,24 +38,23 @@ func randomRows(random *rand.Rand, count, documents int) []row {
 	return rows
 }
 
-// outranks is the rule, written plainly.
-func outranks(a, b row) int {
-	class := func(r row) int { return int(r.version.Finality) / int(record.Incomplete) }
-	return cmp.Or(
-		cmp.Compare(class(a), class(b)),
-		cmp.Compare(a.version.AsOf, b.version.AsOf),
-		cmp.Compare(class(a)*int(a.version.Finality), class(b)*int(b.version.Finality)),
-		cmp.Compare(a.version.Revision, b.version.Revision),
-		a.order.Compare(&b.order))
+func (r row) stamp(generation value.Time) sink.Stamp {
+	return sink.Stamp{Version: &r.version, Order: &r.order, Generation: generation}
 }
 
 // survivors gives the n of each document that should be left.
 func survivors(rows []row) fields {
+	latest := map[string]row{}
+	for _, r := range rows {
+		id := r.values[0].Text()
+		if old, found := latest[id]; !found || r.stamp(epoch).Replaces(old.stamp(epoch)) {
+			latest[id] = r
+		}
+	}
 	left := fields{}
-	for _, r := range slices.SortedFunc(slices.Values(rows), outranks) {
-		id, n := r.values[0].Text(), r.values[1]
-		if left[id] = n.String(); n.Bigint() < 0 || r.version.Finality == record.Retracted {
-			delete(left, id)
+	for id, r := range latest {
+		if n := r.values[1]; n.Bigint() >= 0 && r.version.Finality != record.Retracted {
+			left[id] = n.String()
 		}
 	}
 	return left
@@ -74,7 +71,7 @@ func documents(t *testing.T, conn *redisconn.Conn, cfg Options) (numbers, whole 
 		if cfg.Type == "json" {
 			whole[id] = conn.Client.Get(t.Context(), key).Val()
 			_, rest, _ := strings.Cut(whole[id], `"n":`)
-			numbers[id], _, _ = strings.Cut(rest, ",")
+			numbers[id] = rest[:strings.IndexAny(rest, ",}")]
 		} else {
 			hash := conn.Client.HGetAll(t.Context(), key).Val()
 			numbers[id], whole[id] = hash["n"], fmt.Sprint(hash)
@@ -84,13 +81,7 @@ func documents(t *testing.T, conn *redisconn.Conn, cfg Options) (numbers, whole 
 }
 
 func TestAnyOrderAndRepetitionEndsTheSame(t *testing.T) {
-	for name, cfg := range map[string]Options{
-		"hash":       hashes,
-		"json":       {Type: "json", Prefix: "stats", ID: []string{"id"}},
-		"merge":      {Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true},
-		"changes":    {Type: "hash", Prefix: "stats", ID: []string{"id"}, Changes: &Changes{Stream: "changes"}},
-		"sorted set": {Type: "sorted_set", Prefix: "stats", Member: []string{"id"}, Score: "n"},
-	} {
+	for name, cfg := range upsertTypes {
 		t.Run(name, func(t *testing.T) {
 			r := redistest.Start(t)
 			for seed := range uint64(8) {
@@ -127,29 +118,33 @@ func scatter(t *testing.T, random *rand.Rand, r *redistest.Server, s sink.Sink, 
 	r.LoseReply(0)
 }
 
-func TestStampsSortAsRowsDo(t *testing.T) {
-	rows := randomRows(rand.New(rand.NewPCG(1, 0)), 400, 1)
+func TestLuaOrdersStampsAsGoDoes(t *testing.T) {
+	r := redistest.Start(t)
+	rows := randomRows(rand.New(rand.NewPCG(1, 0)), 150, 1)
 	rows = append(rows, row{version: record.ResultVersion{AsOf: value.Beginning, Finality: record.Incomplete}})
-	stampOf := func(r row) []byte { return appendStamp(nil, &r.version, &r.order, epoch) }
-	for _, a := range rows {
-		expect(t, len(stampOf(a)), 64)
-		for _, b := range rows {
-			if isFinal(&a.version) == isFinal(&b.version) && bytes.Compare(stampOf(a), stampOf(b)) != outranks(a, b) {
-				t.Fatalf("%s and %s sort unlike %+v and %+v", stampOf(a), stampOf(b), a, b)
-			}
+	var stamps []sink.Stamp
+	var texts []string
+	for _, row := range rows {
+		for _, stamp := range []sink.Stamp{row.stamp(epoch), row.stamp(epoch + 1)} {
+			stamps, texts = append(stamps, stamp), append(texts, string(stamp.AppendText(nil)))
 		}
 	}
-}
-
-func TestRoundingKeepsOrder(t *testing.T) {
-	previous := appendRounded(nil, 0, 3)
-	for bit := range 64 {
-		for _, n := range []uint64{1 << bit, 1<<bit | (1<<bit - 1)} {
-			next := appendRounded(nil, n, 3)
-			if order := bytes.Compare(previous, next); order > 0 || order == 0 && n > 1 {
-				t.Fatalf("%d gives %s, after %s", n, next, previous)
+	script := redisconn.NewScript(luaSource("stamp") + `
+local verdicts = {}
+for i = 1, #ARGV do
+  local line = {}
+  for j = 1, #ARGV do line[j] = replaces(ARGV[i], ARGV[j]) and 'y' or 'n' end
+  verdicts[i] = table.concat(line)
+end
+return verdicts`)
+	verdicts, err := r.Conn.Eval(t.Context(), script, []string{"k"}, texts...).StringSlice()
+	expect(t, err, nil)
+	for i, a := range stamps {
+		expect(t, len(texts[i]), 64)
+		for j, b := range stamps {
+			if inLua := verdicts[i][j] == 'y'; inLua != a.Replaces(b) {
+				t.Fatalf("only Lua says %v to %s over %s: %+v over %+v", inLua, texts[i], texts[j], rows[i/2], rows[j/2])
 			}
-			previous = next
 		}
 	}
 }

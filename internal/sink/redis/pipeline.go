@@ -2,8 +2,6 @@ package redis
 
 import (
 	"context"
-	"strconv"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -39,8 +37,7 @@ type pipeline struct {
 	rows    int
 	bytes   int
 
-	// The task's head tells whether Redis still holds its journal, and the receipt whether it holds the
-	// acknowledged calls. Cluster uses neither: there each write reaches the replicas before it is acknowledged.
+	// These notice lost writes, as receipt.go explains.
 	writer       sink.Writer
 	headKey      string
 	receiptKey   string
@@ -116,23 +113,6 @@ func (p *pipeline) send(ctx context.Context, found func(row int, what problem)) 
 	return nil
 }
 
-// guard fills in what lua/receipt.lua checks. It chains each call to the one before, so that none runs after another
-// has failed. A number is never used twice: the receipt of a failed attempt must not vouch for a later one.
-func (p *pipeline) guard() {
-	previous := p.acknowledged
-	for _, c := range p.calls[:p.used] {
-		p.sending = append(p.sending, &c.Call)
-		if p.headKey != "" {
-			c.Args[0], c.Args[1] = p.writer.Owner, strconv.FormatUint(p.writer.Journaled(), 10)
-		}
-		if p.receiptKey != "" {
-			p.numbered++
-			c.Args[2], c.Args[3] = strconv.FormatUint(p.numbered, 10), strconv.FormatUint(previous, 10)
-			previous = p.numbered
-		}
-	}
-}
-
 func (p *pipeline) reset() {
 	for _, c := range p.calls[:p.used] {
 		clear(c.Args) // they may point into a fetch buffer
@@ -140,22 +120,4 @@ func (p *pipeline) reset() {
 	clear(p.filling)
 	p.texts.reset()
 	p.sending, p.used, p.rows, p.bytes = p.sending[:0], 0, 0, 0
-}
-
-// Verify implements Sink.
-func (p *pipeline) Verify(ctx context.Context) error {
-	if p.acknowledged == 0 {
-		return nil
-	}
-	p.callFor(settleScript, p.receiptKey)
-	return p.send(ctx, nil)
-}
-
-// Close implements Sink.
-func (p *pipeline) Close() {
-	if p.numbered > 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
-		defer cancel()
-		p.conn.Client.Unlink(ctx, p.receiptKey) // failing that, it expires
-	}
 }

@@ -1,3 +1,6 @@
+// Package redis writes results and dead letters to the job's Redis, through Lua scripts. A row that is sent again
+// changes nothing: a document keeps the stamp of its row (sink.Stamp), and a stream the position of its last entry.
+// Receipts (receipt.go) notice when Redis loses acknowledged writes in a failover.
 package redis
 
 import (

@@ -51,8 +51,8 @@ var (
 	jsonScript      = upsertScript("json")
 	sortedSetScript = upsertScript("sorted_set")
 	appendScript    = redisconn.NewScript(luaSource("receipt", "append"))
-	// settleScript only moves the receipt, which must be possible while Redis is full.
-	settleScript = redisconn.NewScript(luaSource("receipt")+"return {}", redisconn.EvenWhenFull)
+	// verifyScript only moves the receipt, which must be possible while Redis is full.
+	verifyScript = redisconn.NewScript(luaSource("receipt")+"return {}", redisconn.EvenWhenFull)
 )
 
 // problem is what a script says of a row that it did not write.

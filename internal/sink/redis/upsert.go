@@ -139,7 +139,7 @@ func (u *upsert) offer(row int) (int, error) {
 		return -1, err
 	}
 	if index, seen := u.editByName[string(extended[start:])]; seen {
-		if e := &u.edits[index]; supersedes(u.results, row, e.row) {
+		if e := &u.edits[index]; u.stampOf(row).Replaces(u.stampOf(e.row)) {
 			e.row, e.deletes = row, deletes
 		}
 		return index, nil
@@ -154,9 +154,9 @@ func (u *upsert) offer(row int) (int, error) {
 
 // deletes tells whether a row deletes its document, and checks the score of one that does not.
 func (u *upsert) deletes(row int) (bool, error) {
-	version := &u.results.Versions[row]
-	u.tombstones = u.tombstones || !isFinal(version)
-	if version.Finality == record.Retracted {
+	stamp := u.stampOf(row)
+	u.tombstones = u.tombstones || !stamp.IsFinal()
+	if stamp.Version.Finality == record.Retracted {
 		return true, nil
 	}
 	if u.deleteWhen != nil {
@@ -171,6 +171,10 @@ func (u *upsert) deletes(row int) (bool, error) {
 		return false, err
 	}
 	return false, nil
+}
+
+func (u *upsert) stampOf(row int) sink.Stamp {
+	return sink.StampOf(u.results, row, u.writer.Generation)
 }
 
 func (u *upsert) fieldsOf(row int) []value.Field {

@@ -1,5 +1,6 @@
--- Opens every script that writes rows, and stops it if Redis has gone back. Either check is off if its first
--- argument is ''. The script's own keys start at KEYS[firstKey], and its arguments at ARGV[5].
+-- Opens every script that writes rows, and stops it if Redis has lost acknowledged writes: see receipt.go. Either
+-- check is off if its first argument is ''.
+-- The script's own keys start at KEYS[firstKey], and its arguments at ARGV[5].
 local call, try, KEYS, ARGV = redis.call, redis.pcall, KEYS, ARGV
 local firstKey = 1
 
@@ -13,8 +14,8 @@ if ARGV[1] ~= '' then
   firstKey = firstKey + 1
 end
 
--- ARGV[3] is the call's number among its sink's calls, and ARGV[4] the number of the call before it. Redis rolls
--- back to a point in time, so a receipt that has reached a number vouches for all the calls before.
+-- ARGV[3] is the call's number among its sink's calls, and ARGV[4] the number of the call before it. Redis loses
+-- only its latest writes, so a receipt that has reached a number vouches for all the calls before.
 if ARGV[3] ~= '' then
   local reached = tonumber(call('GET', KEYS[firstKey]) or '0')
   if reached < tonumber(ARGV[4]) then return redis.error_reply('ROLLEDBACK past an acknowledged call') end

@@ -1,4 +1,4 @@
--- Reads the stamps that stamp.go writes.
+-- Reads the stamps that sink/stamp.go writes and explains. The function replaces must agree with Stamp.Replaces.
 local byte, sub = string.byte, string.sub
 local PROVISIONAL, INCOMPLETE, COMPLETE = byte('1'), byte('2'), byte('3')
 
@@ -27,7 +27,7 @@ local function replaces(new, old)
   return isBelow(old, new)
 end
 
-local function timeAndLane(stamp)
+local function timeAndPartition(stamp)
   if finality(stamp) == COMPLETE then return sub(stamp, 1, 11), sub(stamp, 35, 38) end
   return sub(stamp, 24, 34), sub(stamp, 46, 49)
 end
@@ -35,8 +35,8 @@ end
 -- Tells whether two partitions made the same result.
 local function collide(new, old)
   if finality(new) == PROVISIONAL or finality(old) == PROVISIONAL then return false end
-  local newTime, newLane = timeAndLane(new)
-  local oldTime, oldLane = timeAndLane(old)
-  return newLane ~= oldLane and newTime == oldTime and sameGeneration(new, old)
+  local newTime, newPartition = timeAndPartition(new)
+  local oldTime, oldPartition = timeAndPartition(old)
+  return newPartition ~= oldPartition and newTime == oldTime and sameGeneration(new, old)
 end
 

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// noteFormat is the offset's metadata: the format's version, and the generation that the position counts in.
-	noteFormat = "tidemark 1 %d"
+	// metadataFormat is the offset's metadata: the format's version, and the generation that the position counts in.
+	metadataFormat = "tidemark 1 %d"
 	// explicitTxn is the last version of TxnOffsetCommit and EndTxn that means the same under either
 	// transaction protocol (KIP-890): it follows AddOffsetsToTxn, and leaves the epoch as it is.
 	explicitTxn = 4
@@ -25,9 +25,9 @@ const (
 	groupCoordinator, txnCoordinator = 0, 1
 )
 
-// ledger keeps an output's position as a group's offset for partition 0 of its topic.
+// positionStore keeps an output's position as a group's offset for partition 0 of its topic.
 // franz-go commits offsets in a transaction only for a group that it has joined, so these requests are ours.
-type ledger struct {
+type positionStore struct {
 	client     *kgo.Client
 	name       string // of both the group and the transactional id
 	topic      string
@@ -39,19 +39,19 @@ type producerID struct {
 	epoch int16
 }
 
-func (l *ledger) producer(ctx context.Context) (producerID, error) {
-	id, epoch, err := l.client.ProducerID(ctx)
+func (p *positionStore) producer(ctx context.Context) (producerID, error) {
+	id, epoch, err := p.client.ProducerID(ctx)
 	return producerID{id, epoch}, err
 }
 
 // read gives the committed position of this generation, waiting for a transaction that is still ending.
-func (l *ledger) read(ctx context.Context) (uint64, error) {
+func (p *positionStore) read(ctx context.Context) (uint64, error) {
 	var stored kmsg.OffsetFetchResponseTopicPartition
 	err := whileBusy(ctx, func() error {
 		request := kmsg.NewPtrOffsetFetchRequest()
-		request.Group, request.RequireStable = l.name, true
-		request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: l.topic, Partitions: []int32{0}}}
-		response, err := request.RequestWith(ctx, l.client)
+		request.Group, request.RequireStable = p.name, true
+		request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: p.topic, Partitions: []int32{0}}}
+		response, err := request.RequestWith(ctx, p.client)
 		if err != nil {
 			return err
 		}
@@ -68,20 +68,20 @@ func (l *ledger) read(ctx context.Context) (uint64, error) {
 		return 0, err
 	}
 	var generation value.Time
-	if _, err := fmt.Sscanf(*cmp.Or(stored.Metadata, new("")), noteFormat, &generation); err != nil {
-		return 0, retry.Permanent(fmt.Errorf("consumer group %q holds an offset that this release did not write; delete that group", l.name))
+	if _, err := fmt.Sscanf(*cmp.Or(stored.Metadata, new("")), metadataFormat, &generation); err != nil {
+		return 0, retry.Permanent(fmt.Errorf("consumer group %q holds an offset that this release did not write; delete that group", p.name))
 	}
-	if generation != l.generation { // from before a reset
+	if generation != p.generation { // from before a reset
 		return 0, nil
 	}
 	return uint64(stored.Offset), nil
 }
 
 // store adds the position to the producer's transaction, which it begins if need be.
-func (l *ledger) store(ctx context.Context, by producerID, position uint64) error {
+func (p *positionStore) store(ctx context.Context, by producerID, position uint64) error {
 	err := whileBusy(ctx, func() error {
-		request := &kmsg.AddOffsetsToTxnRequest{TransactionalID: l.name, ProducerID: by.id, ProducerEpoch: by.epoch, Group: l.name}
-		response, err := request.RequestWith(ctx, l.client)
+		request := &kmsg.AddOffsetsToTxnRequest{TransactionalID: p.name, ProducerID: by.id, ProducerEpoch: by.epoch, Group: p.name}
+		response, err := request.RequestWith(ctx, p.client)
 		if err != nil {
 			return err
 		}
@@ -91,11 +91,11 @@ func (l *ledger) store(ctx context.Context, by producerID, position uint64) erro
 		return err
 	}
 	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-	offset.Offset, offset.Metadata = int64(position), new(fmt.Sprintf(noteFormat, l.generation))
+	offset.Offset, offset.Metadata = int64(position), new(fmt.Sprintf(metadataFormat, p.generation))
 	request := kmsg.NewPtrTxnOffsetCommitRequest()
-	request.TransactionalID, request.Group, request.ProducerID, request.ProducerEpoch = l.name, l.name, by.id, by.epoch
-	request.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: l.topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
-	return l.tell(ctx, groupCoordinator, request, func(response kmsg.Response) int16 {
+	request.TransactionalID, request.Group, request.ProducerID, request.ProducerEpoch = p.name, p.name, by.id, by.epoch
+	request.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: p.topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
+	return p.tell(ctx, groupCoordinator, request, func(response kmsg.Response) int16 {
 		if topics := response.(*kmsg.TxnOffsetCommitResponse).Topics; len(topics) == 1 && len(topics[0].Partitions) == 1 {
 			return topics[0].Partitions[0].ErrorCode
 		}
@@ -103,30 +103,30 @@ func (l *ledger) store(ctx context.Context, by producerID, position uint64) erro
 	})
 }
 
-// renew stores the position again, in a transaction with no rows: a plain commit would let a zombie move it back.
-func (l *ledger) renew(ctx context.Context, position uint64) error {
-	by, err := l.producer(ctx)
+// renew stores the position again, in a transaction with no rows: a plain commit would let a stale owner move it back.
+func (p *positionStore) renew(ctx context.Context, position uint64) error {
+	by, err := p.producer(ctx)
 	if err != nil {
 		return err
 	}
-	if err := l.store(ctx, by, position); err != nil {
+	if err := p.store(ctx, by, position); err != nil {
 		return err
 	}
-	request := &kmsg.EndTxnRequest{TransactionalID: l.name, ProducerID: by.id, ProducerEpoch: by.epoch, Commit: true}
-	return l.tell(ctx, txnCoordinator, request, func(response kmsg.Response) int16 { return response.(*kmsg.EndTxnResponse).ErrorCode })
+	request := &kmsg.EndTxnRequest{TransactionalID: p.name, ProducerID: by.id, ProducerEpoch: by.epoch, Commit: true}
+	return p.tell(ctx, txnCoordinator, request, func(response kmsg.Response) int16 { return response.(*kmsg.EndTxnResponse).ErrorCode })
 }
 
 // tell sends a request to one of the name's two coordinators.
-func (l *ledger) tell(ctx context.Context, coordinator int8, request kmsg.Request, codeOf func(kmsg.Response) int16) error {
+func (p *positionStore) tell(ctx context.Context, coordinator int8, request kmsg.Request, codeOf func(kmsg.Response) int16) error {
 	return whileBusy(ctx, func() error {
-		found, err := (&kmsg.FindCoordinatorRequest{CoordinatorKey: l.name, CoordinatorType: coordinator}).RequestWith(ctx, l.client)
+		found, err := (&kmsg.FindCoordinatorRequest{CoordinatorKey: p.name, CoordinatorType: coordinator}).RequestWith(ctx, p.client)
 		if err != nil {
 			return err
 		}
 		if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
 			return err
 		}
-		response, err := l.client.Broker(int(found.NodeID)).Request(ctx, kafkaconn.UpTo(explicitTxn, request))
+		response, err := p.client.Broker(int(found.NodeID)).Request(ctx, kafkaconn.UpTo(explicitTxn, request))
 		if err != nil {
 			return err
 		}

@@ -53,7 +53,7 @@ func (s *shape) appendTo(args []string) []string {
 // format leaves an edit's arguments in u.args, and its shape in u.last.
 func (u *upsert) format(e *edit) {
 	version := &u.results.Versions[e.row]
-	stamp := u.texts.keep(appendStamp(u.texts.bytes, version, &u.results.Rows.Orders[e.row], u.writer.Generation))
+	stamp := u.texts.keep(u.stampOf(e.row).AppendText(u.texts.bytes))
 	u.args = append(u.args[:0], stamp)
 	u.shape = shape{operation: "put", names: u.shape.names[:0], absent: u.shape.absent[:0]}
 	if e.deletes {
@@ -61,7 +61,7 @@ func (u *upsert) format(e *edit) {
 	}
 	// The stamp leads, so that a script finds a JSON document's without reading it all.
 	u.fields = u.results.AppendFields(append(u.fields[:0], value.Field{Name: stampField, Value: value.Text(stamp)}), e.row)
-	if !isFinal(version) {
+	if !u.stampOf(e.row).IsFinal() {
 		u.fields = append(u.fields, value.Field{Name: finalField, Value: value.Bit(false)})
 	}
 	// A window that the end of input forced out is short too, until a later run replaces its document.
