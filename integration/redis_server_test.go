@@ -13,10 +13,10 @@ import (
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/credential"
-	"tidemark/internal/job"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 )
 
 func refusedConnection(t *testing.T, cfg redisconn.Options) error {
@@ -55,7 +55,7 @@ func TestRedisWithTLSAndUsers(t *testing.T) {
 	task.finish(t)
 
 	testbed.Check(t, server.Client.ACLSetUser(t.Context(), jobUser, "-pexpire").Err())
-	expectRedisError(t, writeRound(t, sink.NewRedis(conn, "out", redisHashes, redisWriter, nil), 3, taskRows), true, "PEXPIRE")
+	expectRedisError(t, writeRound(t, redissink.New(conn, "out", redisHashes, redisWriter, nil), 3, taskRows), true, "PEXPIRE")
 	expectRound(t, server.Client, 2)
 }
 
@@ -112,12 +112,12 @@ func TestRedisKeyOfAnotherType(t *testing.T) {
 	server := realRedis(t, testbed.RedisOptions{})
 	conn := redistest.Connect(t, redisAt(server.Addr))
 	for _, kind := range []string{"hash", "json", "sorted_set", "stream"} {
-		cfg := job.RedisOutput{Type: kind, Prefix: kind, ID: []string{"id"}}
+		cfg := redissink.Options{Type: kind, Prefix: kind, ID: []string{"id"}}
 		if kind == "sorted_set" {
 			cfg.Member, cfg.Score = cfg.ID, "round"
 		}
 		testbed.Check(t, server.Client.LPush(t.Context(), kind+":d}1", "x").Err())
-		rejected, err := sink.NewRedis(conn, kind, cfg, redisWriter, nil).Write(t.Context(), roundOfRows(1, 3), false)
+		rejected, err := redissink.New(conn, kind, cfg, redisWriter, nil).Write(t.Context(), roundOfRows(1, 3), false)
 		keys := server.Client.Keys(t.Context(), kind+":*").Val()
 		if err != nil || len(rejected) != 1 || rejected[0].Row != 1 || len(keys) != 3 {
 			t.Errorf("%s: rejected %v and left %v: %v", kind, rejected, keys, err)
@@ -129,7 +129,7 @@ func TestRedisKeyOfAnotherType(t *testing.T) {
 func TestFullRedisRecovers(t *testing.T) {
 	server, ctx := realRedis(t, testbed.RedisOptions{Args: []string{"--maxmemory", "24mb"}}), t.Context()
 	conn := redistest.Connect(t, redisAt(server.Addr))
-	store, out := checkpoint.NewRedis(conn, "fleet"), sink.NewRedis(conn, "out", redisHashes, redisWriter, nil)
+	store, out := checkpoint.NewRedis(conn, "fleet"), redissink.New(conn, "out", redisHashes, redisWriter, nil)
 	testbed.Check(t, writeRound(t, out, 1, taskRows))
 	lease, _, err := store.Claim(ctx, "0", "a")
 	testbed.Check(t, err)

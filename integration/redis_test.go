@@ -14,18 +14,18 @@ import (
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/credential"
-	"tidemark/internal/job"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
 	"tidemark/internal/sink"
+	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
 var (
 	redisWriter = sink.Writer{Job: "fleet", Run: "fleet", Task: "0", Owner: "a", Generation: value.UnixEpoch}
-	redisHashes = job.RedisOutput{Type: "hash", Prefix: "stats", ID: []string{"id"}, TTL: time.Hour}
+	redisHashes = redissink.Options{Type: "hash", Prefix: "stats", ID: []string{"id"}, TTL: time.Hour}
 )
 
 func redisAt(address string) redisconn.Options {
@@ -118,15 +118,15 @@ func startRedisTask(t *testing.T, conn *redisconn.Conn) *redisTask {
 	writer := redisWriter
 	writer.Journaled = func() uint64 { return uint64(max(task.rounds-1, 0)) }
 	never := func(value.Value) (bool, error) { return false, nil }
-	for name, cfg := range map[string]job.RedisOutput{
+	for name, cfg := range map[string]redissink.Options{
 		"hash":    redisHashes,
 		"merge":   {Type: "hash", Prefix: "merged", ID: []string{"id"}, Merge: true},
-		"json":    {Type: "json", Prefix: "{json}", ID: []string{"id"}, Changes: &job.Changes{Stream: "{json}-changes", Values: true}},
+		"json":    {Type: "json", Prefix: "{json}", ID: []string{"id"}, Changes: &redissink.Changes{Stream: "{json}-changes", Values: true}},
 		"ranking": {Type: "sorted_set", Prefix: "top", Member: []string{"id"}, Score: "round", TTL: time.Hour},
 		"log":     {Type: "stream", Prefix: "log"},
 		"logs":    {Type: "stream", Prefix: "logs", ID: []string{"id"}, TTL: time.Hour, MaxLen: 1000},
 	} {
-		task.sinks = append(task.sinks, sink.NewRedis(conn, name, cfg, writer, never))
+		task.sinks = append(task.sinks, redissink.New(conn, name, cfg, writer, never))
 	}
 	return task
 }
@@ -138,7 +138,7 @@ func (task *redisTask) round(t *testing.T) {
 	for _, s := range task.sinks {
 		persist(t, func() error { return writeRound(t, s, task.rounds, taskRows) })
 	}
-	letters := sink.NewDeadLetters(task.conn, "fleet")
+	letters := redissink.NewDeadLetters(task.conn, "fleet")
 	persist(t, func() error {
 		return letters.For(redisWriter).Append(t.Context(), "in", seq, make([]record.DeadLetter, 1))
 	})
@@ -174,7 +174,7 @@ func (task *redisTask) finish(t *testing.T) {
 	for _, s := range task.sinks {
 		s.Close()
 	}
-	testbed.Check(t, errors.Join(task.store.PutBlob(ctx, "d", []byte{1}), task.store.Forget(ctx), sink.ForgetPositions(ctx, task.conn, "fleet")))
+	testbed.Check(t, errors.Join(task.store.PutBlob(ctx, "d", []byte{1}), task.store.Forget(ctx), redissink.ForgetPositions(ctx, task.conn, "fleet")))
 	if litter, err := testbed.ReadHashes(ctx, client, "tidemark:fleet:"); err != nil || len(litter) > 0 {
 		t.Errorf("%d hashes are left: %v", len(litter), err)
 	}
