@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/formats"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
@@ -129,7 +130,7 @@ func countInRedis(t *testing.T, s sink.Sink, c carrier, messages []record.Messag
 	p, err := plan.Build(fmt.Sprintf("SELECT %s AS id, COUNT(*) AS n FROM e GROUP BY %[1]s, Tumbling(day, 1)", id),
 		plan.Options{Broker: true, Inputs: []plan.InputOptions{{Name: "e"}}})
 	expect(t, err, nil)
-	newDecoder, err := format.New(c.options, p.Inputs[0].Paths)
+	newDecoder, err := formats.New(c.options, p.Inputs[0].Paths)
 	expect(t, err, nil)
 	events := record.Events{Messages: messages, Width: p.Inputs[0].Width}
 	expect(t, newDecoder().Decode(t.Context(), &events), nil)

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"tidemark/internal/app/local"
-	"tidemark/internal/job"
+	"tidemark/internal/format"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/sink/stdout"
@@ -72,7 +72,7 @@ func asFiles(sources map[string]suite.Data, dir string) (map[string]local.File, 
 	for name, data := range sources {
 		if data.Path == "" {
 			if len(data.Lines) == 0 { // an empty reference file would be taken for a half-written one
-				data.Lines, data.Format = []byte("[]"), job.Format{}
+				data.Lines, data.Format = []byte("[]"), format.Options{}
 			}
 			data.Path = filepath.Join(dir, url.PathEscape(name)+".jsonl")
 			if err := os.WriteFile(data.Path, data.Lines, 0o600); err != nil {
