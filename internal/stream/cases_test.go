@@ -81,13 +81,13 @@ func parse(t testing.TB, text []byte) value.Value {
 func replayCase(t *testing.T, c *suite.Case, batchSize func() int, between func(*driver)) {
 	d, unread := caseDriver(t, c)
 	for len(unread) > 0 {
-		for _, clock := range d.engine.partitions {
-			messages := unread[clock.partition]
+		for _, each := range d.engine.partitions {
+			messages := unread[each.partition]
 			n := min(batchSize(), len(messages))
-			d.feed(clock.partition, messages[:n]...)
+			d.feed(each.partition, messages[:n]...)
 			between(d)
-			if unread[clock.partition] = messages[n:]; n == len(messages) {
-				delete(unread, clock.partition)
+			if unread[each.partition] = messages[n:]; n == len(messages) {
+				delete(unread, each.partition)
 			}
 		}
 	}

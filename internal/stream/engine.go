@@ -11,8 +11,12 @@
 package stream
 
 import (
+	"slices"
+
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
+	"tidemark/internal/stream/shuffle"
 	"tidemark/internal/value"
 )
 
@@ -75,19 +79,18 @@ type Config struct {
 type Engine struct {
 	config     Config
 	inputs     []*input
-	partitions []*clock
+	partitions []*partitionWatermark
 	graph      *graph      // nil under TIMESTAMP BY ... OVER
 	substreams *substreams // nil otherwise
 	outputs    []*output
 	retired    []outputState
 	// partialColumns has the columns of the steps whose stored rows lacked some, by position in the plan.
 	partialColumns map[int][][]plan.ID
-	references     map[*plan.ReferenceJoin][]*referenceTable
-	outbox         *outbox
-	inbox          *inbox
-	letters        letterbox
+	context        operator.Context
+	shuffleWriter  *shuffle.Writer
+	shuffleReader  *shuffle.Reader
+	letters        deadLetterBuffer
 	stats          Stats
-	sincePulse     int // rows
 	notices        []notice
 
 	// Results at or after frontier were forced out by the end of input; those before completeFrom
@@ -95,23 +98,25 @@ type Engine struct {
 	frontier, completeFrom value.Time
 	reach                  value.Time // the longest of any output
 
-	draft draftRound
-	keys  keySample
+	round              uint64 // how many rounds of provisional rows there have been
+	provisionalWindows []operator.Provisional
+
+	keys keySample
 
 	measurement measurement
 	peak        peak
-
-	dryRun        dryRun
-	applying      bool // an APPLY is pushing its rows
-	nestedApplies map[plan.Operator]int
 }
 
 // New makes an engine with no partitions and no state.
 func New(config Config) *Engine {
 	e := &Engine{
 		config: config, frontier: value.Never, completeFrom: value.Beginning,
-		references: map[*plan.ReferenceJoin][]*referenceTable{}, stats: newStats(config.Plan, config.Counted),
-		keys: keySample{size: config.KeySample}, nestedApplies: nestedApplies(config.Plan.Operators),
+		stats: newStats(config.Plan, config.Counted),
+		keys:  keySample{size: config.KeySample},
+	}
+	e.context = operator.Context{
+		Host: host{e}, Plan: config.Plan, Partition: config.Partition, Pulse: config.Pulse,
+		OpenPartitions: make([]int, len(config.Plan.Inputs)),
 	}
 	config.Plan.Notify = e.notify
 	for i, op := range config.Plan.Inputs {
@@ -123,9 +128,10 @@ func New(config Config) *Engine {
 	}
 	switch config.Role {
 	case Sender:
-		e.outbox = newOutbox(e)
+		provisional := slices.ContainsFunc(config.Outputs, func(o OutputOptions) bool { return o.ProvisionalID != nil })
+		e.shuffleWriter = shuffle.NewWriter(config.Plan, &e.config.Link, !provisional)
 	case Receiver:
-		e.inbox = newInbox(e)
+		e.shuffleReader = shuffle.NewReader(config.Plan, &e.config.Link, senders{e})
 	}
 	e.buildOperators()
 	return e
@@ -133,10 +139,7 @@ func New(config Config) *Engine {
 
 // buildOperators makes empty operators, in place of any that there were.
 func (e *Engine) buildOperators() {
-	e.draft = draftRound{revision: e.draft.revision}
-	if e.inbox != nil {
-		e.inbox.shuffles = make([]*outlet, len(e.shuffles()))
-	}
+	e.context.Provisional, e.provisionalWindows = operator.ProvisionalRound{}, nil
 	if len(e.config.Plan.Inputs[0].Over) > 0 {
 		e.substreams = newSubstreams(e)
 	} else {
@@ -146,9 +149,14 @@ func (e *Engine) buildOperators() {
 
 // Open adds a partition, which holds time back until it is heard from. Trimmed says that its first records are gone.
 func (e *Engine) Open(partition record.InputPartition, trimmed bool) {
-	if e.clockOf(partition) == nil {
-		e.partitions = append(e.partitions, newClock(partition, e.inputs[partition.Input].watermark, trimmed))
+	if e.watermarkOf(partition) == nil {
+		e.addPartition(newPartitionWatermark(partition, e.inputs[partition.Input].watermark, trimmed))
 	}
+}
+
+func (e *Engine) addPartition(c *partitionWatermark) {
+	e.partitions = append(e.partitions, c)
+	e.context.OpenPartitions[c.partition.Input]++
 }
 
 // Feed takes the next events of an open partition, and may overwrite their values. Now is the clock
@@ -156,18 +164,18 @@ func (e *Engine) Open(partition record.InputPartition, trimmed bool) {
 func (e *Engine) Feed(partition record.InputPartition, events record.Events, now value.Time) {
 	e.keys.renew(now)
 	e.letters.feeding(partition, events.Messages)
-	e.inputs[partition.Input].feed(e.clockOf(partition), events, now)
+	e.inputs[partition.Input].feed(e.watermarkOf(partition), events, now)
 	e.letters.feeding(partition, nil)
 }
 
 // Quiet reports that the partition was confirmed to have nothing more to read at that moment.
 func (e *Engine) Quiet(partition record.InputPartition, at value.Time) {
-	e.inputs[partition.Input].quiet(e.clockOf(partition), at)
+	e.inputs[partition.Input].quiet(e.watermarkOf(partition), at)
 }
 
 // Finish ends a partition. When all have ended, Advance closes every window.
 func (e *Engine) Finish(partition record.InputPartition) {
-	c := e.clockOf(partition)
+	c := e.watermarkOf(partition)
 	e.frontier = min(e.frontier, c.watermark)
 	c.watermark = value.Never
 }
@@ -181,15 +189,15 @@ func (e *Engine) Advance() {
 	switch {
 	case e.substreams != nil:
 		e.substreams.advance(lowest)
-	case e.inbox != nil:
-		e.inbox.advance(lowest)
+	case e.shuffleReader != nil:
+		e.shuffleReader.Advance(lowest)
 	default:
 		for i, entry := range e.graph.entries {
-			entry.advance(e.inputs[i].watermark)
+			entry.Advance(e.inputs[i].watermark)
 		}
 	}
 	e.shrinkAfterBurst(lowest)
-	if e.letters.endStep(); e.config.Broker {
+	if e.letters.endAdvance(); e.config.Broker {
 		e.letters.forgetOldest()
 	}
 }
@@ -229,11 +237,11 @@ func (e *Engine) Frontier() value.Time { return e.frontier }
 // PartitionTimes gives a partition's watermark, and how far in time its reading has come. The two differ when
 // no rule ties the watermark to the events.
 func (e *Engine) PartitionTimes(partition record.InputPartition) (watermark, progress value.Time) {
-	c := e.clockOf(partition)
+	c := e.watermarkOf(partition)
 	return c.watermark, max(c.watermark, c.newest-e.config.Rules.OutOfOrder)
 }
 
-func (e *Engine) clockOf(partition record.InputPartition) *clock {
+func (e *Engine) watermarkOf(partition record.InputPartition) *partitionWatermark {
 	for _, c := range e.partitions {
 		if c.partition == partition {
 			return c

@@ -2,106 +2,75 @@ package stream
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"tidemark/internal/plan"
-	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/value"
 )
 
 // graph is one running copy of a plan's steps.
 type graph struct {
-	entries []*outlet // one for each input, but none in a Receiver
-	holders []heldStep
-	gates   []*gate
+	entries  []*operator.Collector // one for each input, but none in a Receiver
+	stateful []statefulOperator
+	buffers  []*outputBuffer
 }
 
-type heldStep struct {
-	holder
+type statefulOperator struct {
+	operator.Stateful
 	op    plan.Operator
 	index int // in the plan's steps
 }
 
 func newGraph(e *Engine) *graph {
 	g := &graph{}
-	outlets := map[plan.Operator]*outlet{}
+	collectors := map[plan.Operator]*operator.Collector{}
 	for index, op := range e.config.Plan.Operators {
 		if !e.runs(op) {
 			continue
 		}
-		out := &outlet{engine: e, stats: &e.stats.Operators[index], rows: record.Batch{Width: op.Base().Width}}
-		outlets[op] = out
+		out := operator.NewCollector(&e.context, &e.stats.Operators[index], op.Base().Width)
+		collectors[op] = out
 		e.sampleKeys(op, out)
-		ports, state := g.build(op, out)
-		for side, in := range ports {
-			source := outlets[op.Base().Sources[side]]
-			source.targets = append(source.targets, in)
+		inputs, state := g.build(e, op, out)
+		for side, in := range inputs {
+			collectors[op.Base().Sources[side]].Connect(in)
 		}
 		if state != nil {
-			g.holders = append(g.holders, heldStep{state, op, index})
+			g.stateful = append(g.stateful, statefulOperator{state, op, index})
 		}
-		e.draft.adopt(e, op, ports, state)
+		e.adoptProvisional(op, inputs, state)
 	}
 	if e.config.Role != Receiver {
 		for _, op := range e.config.Plan.Inputs {
-			g.entries = append(g.entries, outlets[op])
+			g.entries = append(g.entries, collectors[op])
 		}
 	}
 	return g
 }
 
-// build makes a step's operator. It gives a port for each source, and the operator's state if it has any.
-func (g *graph) build(op plan.Operator, out *outlet) ([]port, holder) {
-	e := out.engine
+// build makes one operator. The ends of the graph are the engine's own; all else comes from the table of builders.
+func (g *graph) build(e *Engine, op plan.Operator, out *operator.Collector) ([]operator.Input, operator.Stateful) {
 	switch op := op.(type) {
 	case *plan.Input:
 		return nil, nil
-	case *plan.Filter:
-		return []port{&filter{out, op}}, nil
-	case *plan.Project:
-		return []port{&project{outlet: out, op: op}}, nil
-	case *plan.Apply:
-		return []port{newApply(op, out)}, nil
-	case *plan.Union:
-		return newUnion(out, len(op.Sources)), nil
-	case *plan.ReferenceJoin:
-		return []port{&referenceJoin{matcher: newMatcher(&op.Matching, out), op: op}}, nil
-	case *plan.Window:
-		return buildWindow(op, out)
-	case *plan.Deduplicate:
-		return inOrder(op, out, newDeduplicate(op, out))
-	case *plan.Analytic:
-		return inOrder(op, out, newAnalytic(op, out))
-	case *plan.Match:
-		return inOrder(op, out, newRecognizer(op, out))
-	case *plan.Join:
-		return inOrder(op, out, newJoin(op, out))
 	case *plan.Shuffle:
-		if e.inbox != nil {
-			e.inbox.shuffles[e.shuffleNumber(op)] = out
+		if e.shuffleReader != nil {
+			e.shuffleReader.Attach(op, out)
 			return nil, nil
 		}
-		return []port{e.outbox.attach(op, out)}, nil
+		return []operator.Input{e.shuffleWriter.Attach(op, out)}, nil
 	case *plan.Output:
-		gate := newGate(e.outputs[slices.Index(e.config.Plan.Outputs, op)], out)
-		g.gates = append(g.gates, gate)
-		return []port{gate}, nil
-	default:
+		buffer := newOutputBuffer(e.outputs[slices.Index(e.config.Plan.Outputs, op)], out)
+		g.buffers = append(g.buffers, buffer)
+		return []operator.Input{buffer}, nil
+	}
+	build := builders[reflect.TypeOf(op)]
+	if build == nil {
 		panic(fmt.Sprintf("stream: no operator for %T", op))
 	}
-}
-
-func buildWindow(op *plan.Window, out *outlet) ([]port, holder) {
-	switch op.Kind {
-	case plan.Sliding:
-		return inOrder(op, out, newSliding(op, out))
-	case plan.Session:
-		window := newSession(op, out)
-		return []port{window}, window
-	default:
-		window := newHopping(op, out)
-		return []port{window}, window
-	}
+	return build(op, out)
 }
 
 // runs reports whether a step is on this engine's side of the shuffle. The shuffle itself is on both.
@@ -129,11 +98,11 @@ func follows(op plan.Operator, test func(plan.Operator) bool) bool {
 
 func (g *graph) due() value.Time {
 	due := value.Never
-	for _, step := range g.holders {
-		due = min(due, step.due())
+	for _, held := range g.stateful {
+		due = min(due, held.Due())
 	}
-	for _, gate := range g.gates {
-		due = min(due, gate.sorter.due())
+	for _, buffer := range g.buffers {
+		due = min(due, buffer.sorter.Due())
 	}
 	return due
 }

@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/value"
 )
 
@@ -24,7 +25,7 @@ type input struct {
 }
 
 // feed stamps the events and passes on those that are kept, moving them up over the others in place.
-func (in *input) feed(c *clock, events record.Events, now value.Time) {
+func (in *input) feed(c *partitionWatermark, events record.Events, now value.Time) {
 	width, unread := events.Width, events.Values
 	kept := record.Batch{Width: width, Values: unread[:0], Orders: in.orders[:0]}
 	for i := range events.Messages {
@@ -53,7 +54,7 @@ func (in *input) feed(c *clock, events record.Events, now value.Time) {
 			}
 			kept.Values, kept.Orders = kept.Values[:len(kept.Values)+width], append(kept.Orders, order)
 		}
-		if kept.Len() >= batchRows || in.engine.substreams != nil {
+		if kept.Len() >= operator.BatchRows || in.engine.substreams != nil {
 			in.pass(&kept)
 			kept.Values, kept.Orders = unread[:0], kept.Orders[:0]
 		}
@@ -66,12 +67,12 @@ func (in *input) pass(rows *record.Batch) {
 	if in.engine.substreams != nil {
 		in.engine.substreams.push(in.index, rows)
 	} else {
-		in.engine.graph.entries[in.index].push(rows)
+		in.engine.graph.entries[in.index].Push(rows)
 	}
 }
 
 // admit counts a message and gives its arrival time, or sets the whole of it aside.
-func (in *input) admit(c *clock, message *record.Message, now value.Time) (arrival value.Time, ok bool) {
+func (in *input) admit(c *partitionWatermark, message *record.Message, now value.Time) (arrival value.Time, ok bool) {
 	in.stats.Messages++
 	in.stats.Events += uint64(message.Events)
 	in.stats.Bytes += uint64(len(message.Payload))
@@ -80,22 +81,22 @@ func (in *input) admit(c *clock, message *record.Message, now value.Time) (arriv
 	case message.Tombstone:
 		in.stats.Tombstones++
 	case !ok:
-		in.setAside(c, message, record.Early, fmt.Sprintf("the record is stamped %s, over 5 minutes ahead of our clock", arrival))
+		in.deadLetter(c, message, record.Early, fmt.Sprintf("the record is stamped %s, over 5 minutes ahead of our clock", arrival))
 	case message.Err != nil:
-		in.setAside(c, message, record.Undecodable, message.Err.Error())
+		in.deadLetter(c, message, record.Undecodable, message.Err.Error())
 	}
 	return arrival, ok
 }
 
 // stamp gives an event its time, or sets it aside and reports false.
-func (in *input) stamp(c *clock, row []value.Value, message *record.Message, order *record.RowOrder, arrival, now value.Time) bool {
+func (in *input) stamp(c *partitionWatermark, row []value.Value, message *record.Message, order *record.RowOrder, arrival, now value.Time) bool {
 	if in.op.Complete != nil {
 		if err := in.op.Complete(row); err != nil {
-			return in.setAside(c, message, record.Undecodable, err.Error())
+			return in.deadLetter(c, message, record.Undecodable, err.Error())
 		}
 	}
 	if err := castDeclared(row, in.op.Declared); err != nil {
-		return in.setAside(c, message, record.Undecodable, err.Error())
+		return in.deadLetter(c, message, record.Undecodable, err.Error())
 	}
 	if in.op.TimestampBy == nil {
 		order.Time = in.arrivalTimestamp(c, arrival)
@@ -104,19 +105,19 @@ func (in *input) stamp(c *clock, row []value.Value, message *record.Message, ord
 	in.row.Values = row
 	own, err := in.ownTime()
 	if err != nil {
-		return in.setAside(c, message, record.NoTimestamp, err.Error())
+		return in.deadLetter(c, message, record.NoTimestamp, err.Error())
 	}
 	newest := &c.newest
 	if in.engine.substreams != nil {
 		if newest, err = in.engine.substreams.find(c, in.op.Over, &in.row); err != nil {
-			return in.setAside(c, message, record.NoTimestamp, err.Error())
+			return in.deadLetter(c, message, record.NoTimestamp, err.Error())
 		}
 	}
 	order.Time = own
 	if rules := &in.engine.config.Rules; !rules.Off {
 		var reason record.Reason
 		if order.Time, reason = in.applyRules(c, *newest, own, arrival, now); reason != "" {
-			return in.setAside(c, message, reason, explainDrop(reason, own, arrival, max(*newest-rules.OutOfOrder, c.watermark)))
+			return in.deadLetter(c, message, reason, explainDrop(reason, own, arrival, max(*newest-rules.OutOfOrder, c.watermark)))
 		}
 		*newest, order.Moved = max(*newest, order.Time), order.Time-own
 		if in.engine.substreams == nil {
@@ -126,7 +127,7 @@ func (in *input) stamp(c *clock, row []value.Value, message *record.Message, ord
 	return in.accept(c, order.Time)
 }
 
-func (in *input) accept(c *clock, t value.Time) bool {
+func (in *input) accept(c *partitionWatermark, t value.Time) bool {
 	c.newest = max(c.newest, t)
 	if c.trimmed {
 		in.engine.firstHeard(c, t)
@@ -140,7 +141,7 @@ func (in *input) accept(c *clock, t value.Time) bool {
 // ownTime evaluates TIMESTAMP BY. A field that it names directly becomes a datetime.
 func (in *input) ownTime() (value.Time, error) {
 	by := in.op.TimestampBy
-	v, err := evaluate(by, &in.row)
+	v, err := operator.Evaluate(by, &in.row)
 	if err != nil {
 		return 0, err
 	}
@@ -211,7 +212,7 @@ func explainDrop(reason record.Reason, own, arrival, oldest value.Time) string {
 func castDeclared(row []value.Value, declared []plan.Declared) error {
 	for i := range declared {
 		column := &declared[i]
-		cast, err := castColumn(row[column.Column], column)
+		cast, err := operator.CastColumn(row[column.Column], column)
 		if err != nil {
 			return err
 		}
@@ -220,19 +221,8 @@ func castDeclared(row []value.Value, declared []plan.Declared) error {
 	return nil
 }
 
-func castColumn(v value.Value, column *plan.Declared) (value.Value, error) {
-	if v.Kind() == value.KindText && v.Text() == "" && column.Kind != value.KindText {
-		return value.Null, nil // an empty CSV cell
-	}
-	cast, err := function.Cast(v, column.Kind)
-	if err != nil {
-		return value.Null, fmt.Errorf("column %s does not fit CREATE TABLE: %w", column.Name, err)
-	}
-	return cast, nil
-}
-
-// setAside makes a dead letter of a message. It returns false, for "not kept".
-func (in *input) setAside(c *clock, message *record.Message, reason record.Reason, detail string) bool {
+// deadLetter makes a dead letter of a message. It returns false, for "not kept".
+func (in *input) deadLetter(c *partitionWatermark, message *record.Message, reason record.Reason, detail string) bool {
 	in.stats.SetAside[reasonIndex(reason)]++
 	in.engine.letters.add(record.DeadLetter{
 		Reason: reason, Detail: detail, Origin: in.op.Alias,

@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/shuffle"
 	"tidemark/internal/value"
 )
 
@@ -79,7 +80,7 @@ func TestEverySpellingOfAKeyReachesOneReceiver(t *testing.T) {
 				sender.engine.Open(first, false)
 				sender.engine.config.Link.Send = func(receiver int, fragment []byte) {
 					d := value.Decoder{Bytes: fragment}
-					if loadFragment(&d); len(d.Bytes) > 0 {
+					if shuffle.LoadFragment(&d); len(d.Bytes) > 0 {
 						sizes[receiver] = append(sizes[receiver], len(d.Bytes))
 					}
 				}

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/value"
 )
 
@@ -68,23 +69,23 @@ type keySampler struct {
 }
 
 // sampleKeys adds a sampler to the readers of a step, if a stateful one among them trusts their key.
-func (e *Engine) sampleKeys(op plan.Operator, out *outlet) {
+func (e *Engine) sampleKeys(op plan.Operator, out *operator.Collector) {
 	checks := e.config.Plan.KeyChecks
 	for i := range checks {
 		if checks[i].Source == op && e.keys.size > 0 {
-			out.targets = append(out.targets, &keySampler{keySample: &e.keys, check: &checks[i], seed: xxh3.HashString(checks[i].Inputs)})
+			out.Connect(&keySampler{keySample: &e.keys, check: &checks[i], seed: xxh3.HashString(checks[i].Inputs)})
 		}
 	}
 }
 
-// push passes over NULL and empty keys: producers spread the records that have no key over all partitions.
-func (s *keySampler) push(rows *record.Batch) {
+// Push passes over NULL and empty keys: producers spread the records that have no key over all partitions.
+func (s *keySampler) Push(rows *record.Batch) {
 	if s.seen == nil {
 		s.renew(0) // restored rows can come before the first event
 	}
 	for i := range rows.Orders {
 		s.row.Values = rows.Row(i)
-		key, err := evaluate(&s.check.Key, &s.row)
+		key, err := operator.Evaluate(&s.check.Key, &s.row)
 		text := key.Text()
 		if key.Kind() != value.KindText && !key.IsNull() {
 			s.scratch = value.AppendPlain(s.scratch[:0], key)
@@ -102,4 +103,6 @@ func (s *keySampler) push(rows *record.Batch) {
 	}
 }
 
-func (*keySampler) advance(value.Time) {}
+func (*keySampler) Advance(value.Time) {}
+
+func (*keySampler) KeptBytes([]value.Value, *record.RowOrder) int { return 0 }

@@ -138,7 +138,7 @@ func TestOrderedOutputDoesNotDependOnBatching(t *testing.T) {
 }
 
 func TestProvisionalRowsShowOpenWindowsAndLeaveOnlyFinalOnes(t *testing.T) {
-	drafted := 0
+	provisional := 0
 	for seed := range *seeds {
 		x := newTrial(t, seed, OutputOptions{ProvisionalID: []string{"k", "t"}})
 		if !x.scenario.Provisional {
@@ -177,9 +177,9 @@ func TestProvisionalRowsShowOpenWindowsAndLeaveOnlyFinalOnes(t *testing.T) {
 		if difference := oracle.Difference(want, documents()); difference != "" {
 			t.Fatalf("seed %d: %s\nafter the end: %s", seed, x, difference)
 		}
-		drafted += len(x.results["output"]) - len(want)
+		provisional += len(x.results["output"]) - len(want)
 	}
-	if drafted == 0 {
+	if provisional == 0 {
 		t.Fatal("no provisional row was given")
 	}
 }

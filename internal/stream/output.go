@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -14,24 +15,24 @@ const maxPendingBytes = 4 << 20
 
 // output gathers the results of one of the plan's outputs.
 type output struct {
-	engine    *Engine
-	op        *plan.Output
-	index     int
-	stepIndex int
-	options   OutputOptions
+	engine        *Engine
+	op            *plan.Output
+	index         int
+	operatorIndex int
+	options       OutputOptions
 	// waits says that its rows depend on later events, so that the end of input can force them out early.
-	waits   bool
-	reach   value.Time // how far before a row's time its events can lie
-	pending record.Results
-	limit   int    // of the pending rows
-	bytes   int    // that they point to
-	counted uint64 // those that take a position; replay does not repeat provisional rows one for one
-	arena   value.Arena
-	drafts  *drafts // nil without provisional rows
+	waits       bool
+	reach       value.Time // how far before a row's time its events can lie
+	pending     record.Results
+	limit       int    // of the pending rows
+	bytes       int    // that they point to
+	counted     uint64 // those that take a position; replay does not repeat provisional rows one for one
+	arena       value.Arena
+	provisional *provisionalRows // nil without provisional rows
 }
 
 func newOutput(e *Engine, index int, op *plan.Output) *output {
-	o := &output{engine: e, op: op, index: index, stepIndex: slices.Index(e.config.Plan.Operators, plan.Operator(op))}
+	o := &output{engine: e, op: op, index: index, operatorIndex: slices.Index(e.config.Plan.Operators, plan.Operator(op))}
 	o.options, o.reach = e.config.Outputs[index], e.config.Plan.Reach[op]
 	o.waits = follows(op, func(s plan.Operator) bool {
 		switch s.(type) {
@@ -42,7 +43,7 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 		}
 	})
 	if o.options.ProvisionalID != nil && e.runs(op) {
-		o.drafts = newDrafts(o)
+		o.provisional = newProvisionalRows(o)
 	}
 	return o
 }
@@ -55,13 +56,13 @@ func (o *output) take(names []string, row []value.Value, order *record.RowOrder)
 	version := record.ResultVersion{AsOf: order.OwnTime(), Finality: record.Complete}
 	// completeFrom allows for the output that reaches furthest back. Older checkpoints may put it past all time.
 	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reach) && e.completeFrom < value.MaxTime; {
-	case e.draft.active:
-		version = e.draft.version(e, record.Provisional)
+	case e.context.Provisional.Active:
+		version = e.provisionalVersion(record.Provisional)
 	case o.waits && (order.Time >= e.frontier || trimmed):
 		version = record.ResultVersion{AsOf: min(version.AsOf, e.frontier), Finality: record.Incomplete, Trimmed: trimmed}
 	}
-	if o.drafts != nil {
-		o.drafts.supersede(row, order)
+	if o.provisional != nil {
+		o.provisional.supersede(row, order)
 	}
 	o.add(names, row, order, version)
 }
@@ -95,7 +96,7 @@ func (o *output) flush() {
 	if rows == 0 {
 		return
 	}
-	o.engine.stats.Operators[o.stepIndex].Rows += rows
+	o.engine.stats.Operators[o.operatorIndex].Rows += rows
 	o.engine.config.Emit(o.index, &o.pending)
 	o.pending.First, o.counted, o.bytes = o.pending.First+o.counted, 0, 0
 	o.pending.Rows.Reset()
@@ -108,59 +109,59 @@ func (e *Engine) Position(output int) uint64 {
 	return e.outputs[output].pending.First + e.outputs[output].counted
 }
 
-// gate leads a graph's rows to an output, through a sorter if the output wants order.
-type gate struct {
+// outputBuffer leads a graph's rows to an output, through a sorter if the output wants order.
+type outputBuffer struct {
 	output *output
-	sorter sorter
+	sorter operator.Sorter
 	// layouts holds the column names of each of the sorter's sides. The last is today's; others are those
 	// of rows that were saved before the select list was edited.
 	layouts [][]string
 }
 
-func newGate(o *output, out *outlet) *gate {
-	return &gate{output: o, sorter: newSorter(out.engine, o.op), layouts: [][]string{o.op.Columns}}
+func newOutputBuffer(o *output, out *operator.Collector) *outputBuffer {
+	return &outputBuffer{output: o, sorter: operator.NewSorter(out.Context, o.op), layouts: [][]string{o.op.Columns}}
 }
 
-func (g *gate) push(rows *record.Batch) {
-	if g.output.options.Ordered {
-		g.sorter.add(len(g.layouts)-1, rows)
+func (b *outputBuffer) Push(rows *record.Batch) {
+	if b.output.options.Ordered {
+		b.sorter.Add(len(b.layouts)-1, rows)
 		return
 	}
 	for i := range rows.Orders {
-		g.output.take(g.output.op.Columns, rows.Row(i), &rows.Orders[i])
+		b.output.take(b.output.op.Columns, rows.Row(i), &rows.Orders[i])
 	}
 }
 
-func (g *gate) advance(watermark value.Time) {
-	g.sorter.release(watermark, func(side int, row []value.Value, order *record.RowOrder) {
-		g.output.take(g.layouts[side], row, order)
+func (b *outputBuffer) Advance(watermark value.Time) {
+	b.sorter.Release(watermark, func(side int, row []value.Value, order *record.RowOrder) {
+		b.output.take(b.layouts[side], row, order)
 	})
-	if g.output.drafts != nil {
-		g.output.drafts.retractBefore(watermark)
+	if b.output.provisional != nil {
+		b.output.provisional.retractBefore(watermark)
 	}
 }
 
-func (g *gate) save(e *state.Encoder) {
-	e.Len(len(g.layouts))
-	for _, names := range g.layouts {
+func (b *outputBuffer) save(e *state.Encoder) {
+	e.Len(len(b.layouts))
+	for _, names := range b.layouts {
 		saveNames(names, e)
 	}
-	g.sorter.save(e)
+	b.sorter.Save(e)
 }
 
-func (g *gate) load(d *state.Decoder) {
-	g.layouts = nil
+func (b *outputBuffer) load(d *state.Decoder) {
+	b.layouts = nil
 	for range d.Len() {
-		g.layouts = append(g.layouts, loadNames(d))
+		b.layouts = append(b.layouts, loadNames(d))
 	}
-	g.sorter.load(d)
-	if len(g.sorter.piles.entries) == 0 {
-		g.layouts = nil
+	b.sorter.Load(d)
+	if b.sorter.Items() == 0 {
+		b.layouts = nil
 	}
-	if last := len(g.layouts) - 1; last >= 0 && slices.Equal(g.layouts[last], g.output.op.Columns) {
-		g.layouts = g.layouts[:last]
+	if last := len(b.layouts) - 1; last >= 0 && slices.Equal(b.layouts[last], b.output.op.Columns) {
+		b.layouts = b.layouts[:last]
 	}
-	g.layouts = append(g.layouts, g.output.op.Columns)
+	b.layouts = append(b.layouts, b.output.op.Columns)
 }
 
 func saveNames(names []string, e *state.Encoder) {
@@ -176,3 +177,6 @@ func loadNames(d *state.Decoder) (names []string) {
 	}
 	return names
 }
+
+// Sorts reports whether rows wait here for the watermark.
+func (b *outputBuffer) Sorts() bool { return b.output.options.Ordered }

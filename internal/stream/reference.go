@@ -3,92 +3,53 @@ package stream
 import (
 	"fmt"
 
-	"tidemark/internal/function"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
-	"tidemark/internal/value"
+	"tidemark/internal/stream/operator/join"
 )
 
-// referenceTable is one snapshot of reference data, indexed for one join.
-// It is packed tight, since a lookup costs little but its cache misses.
-type referenceTable struct {
-	from   value.Time
-	rows   record.Batch // with no places
-	byKey  groupTable   // a key's cell is its first row
-	next   []cell       // for each row, the next with its key, or 0
-	shapes *function.ShapeIndex
-	key    rowKey // which read the rows' keys
+// ReferenceIndex is one snapshot of reference data, indexed for each join that reads it. It never changes, so
+// engines that have the same query and role may share it.
+type ReferenceIndex struct{ joins []indexedJoin }
+
+type indexedJoin struct {
+	position int // in the plan's steps
+	table    *join.Table
+	bytes    int
 }
 
-// touch reads a row's memory ahead of its use, and gives something of it.
-func (t *referenceTable) touch(i int) (read uint8) {
-	for _, v := range t.rows.Row(i) {
-		if v.Kind() == value.KindText && v.Text() != "" {
-			read += v.Text()[0]
-		}
-	}
-	return read
-}
-
-func newReferenceTable(op *plan.ReferenceJoin, snapshot record.Snapshot) (*referenceTable, error) {
-	count, width := len(snapshot.Rows), len(op.Paths)
-	table := &referenceTable{from: snapshot.From, rows: record.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]cell, count)}
-	table.key.strict = op.Strict
-	var (
-		key    = &table.key
-		packed value.Arena // so that the table holds on to nothing else of the snapshot
-		shapes []value.Value
-		last   = make([]cell, count) // for the first row of a key, its latest
-	)
-	for i, rec := range snapshot.Rows {
-		rec, err := declaredRecord(rec, op.Reference.Declared)
-		row := plan.Row{Values: table.rows.Row(i)}
-		for column, path := range op.Paths {
-			row.Values[column] = packed.Clone(rec.At(path...))
-		}
-		if err == nil {
-			err = key.read(op.RightKeys, &row)
-		}
-		if err == nil && spatial(op) {
-			shapes = append(shapes, value.Null)
-			shapes[i], err = evaluate(op.RightShape, &row)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("row %d: %w", i+1, err)
-		}
-		if key.hasNull {
+// IndexReference indexes a snapshot of one of the plan's references, or says why it does not fit the query.
+func (e *Engine) IndexReference(reference *plan.Reference, snapshot record.Snapshot) (*ReferenceIndex, error) {
+	index := &ReferenceIndex{}
+	for i, op := range e.config.Plan.Operators {
+		joining, ok := op.(*plan.ReferenceJoin)
+		if !ok || joining.Reference != reference || !e.runs(op) {
 			continue
 		}
-		entry, added := table.byKey.enter(key.text(), hashKey(key.text()))
-		if added {
-			entry.cell = cell(i)
-		} else {
-			table.next[last[entry.cell]] = cell(i)
-		}
-		last[entry.cell] = cell(i)
-	}
-	if spatial(op) {
-		table.shapes = function.NewShapeIndex(shapes)
-	}
-	return table, nil
-}
-
-// spatial reports whether shapes, for want of keys, narrow the rows to try.
-func spatial(op *plan.ReferenceJoin) bool {
-	return op.RightShape != nil && len(op.RightKeys) == 0
-}
-
-func declaredRecord(record value.Value, declared []plan.Declared) (value.Value, error) {
-	if len(declared) == 0 {
-		return record, nil
-	}
-	fields := make([]value.Field, len(declared))
-	for i, column := range declared {
-		cast, err := castColumn(record.At(column.Name), &column)
+		table, err := join.NewTable(joining, snapshot)
 		if err != nil {
-			return value.Null, err
+			return nil, fmt.Errorf("reference data %s: %w", reference.Alias, err)
 		}
-		fields[i] = value.Field{Name: column.Name, Value: cast}
+		index.joins = append(index.joins, indexedJoin{i, table, table.Size()})
 	}
-	return value.Record(fields), nil
+	return index, nil
+}
+
+// UseReference replaces the snapshots of a reference with one or more, in order of time.
+// They are not part of the saved state: set them again after Load.
+func (e *Engine) UseReference(indexes ...*ReferenceIndex) {
+	for i, indexed := range indexes[0].joins {
+		tables := make([]*join.Table, len(indexes))
+		for n, index := range indexes {
+			tables[n] = index.joins[i].table
+		}
+		join.UseTables(&e.context, e.config.Plan.Operators[indexed.position].(*plan.ReferenceJoin), tables)
+	}
+}
+
+// AddShare adds to each join's size its part of the index and of extra bytes, as one of several users.
+func (x *ReferenceIndex) AddShare(operators []OperatorStats, extra, users int) {
+	for _, indexed := range x.joins {
+		operators[indexed.position].StateBytes += (indexed.bytes + extra/len(x.joins)) / users
+	}
 }

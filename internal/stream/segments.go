@@ -22,14 +22,14 @@ type storedOperator struct {
 // saveSegments writes a directory of the operators to head, and gives their segments in the same order.
 func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
 	if e.substreams != nil {
-		segments = e.substreams.saveClocks()
+		segments = e.substreams.saveWatermarks()
 		head.Uint(uint64(len(segments)))
 	} else {
-		saveByOutput(head, e.graph.gates)
+		saveByOutput(head, e.graph.buffers)
 	}
-	sizes, steps := e.Stats().Operators, e.statefulSteps()
-	head.Len(len(steps))
-	for n, index := range steps {
+	sizes, operators := e.Stats().Operators, e.statefulOperators()
+	head.Len(len(operators))
+	for n, index := range operators {
 		stored := *e.config.Plan.Operators[index].Base().State
 		if columns, partial := e.partialColumns[index]; partial {
 			stored.Columns = columns
@@ -38,7 +38,7 @@ func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
 		if e.substreams != nil {
 			e.substreams.saveOperator(n, w)
 		} else {
-			e.graph.holders[n].save(w)
+			e.graph.stateful[n].Save(w)
 		}
 		head.Word(uint64(stored.ID))
 		saveIDs(stored.Parts, head)
@@ -63,8 +63,8 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 		return taken
 	}
 	if e.substreams == nil {
-		loadByOutput(head, e.graph.gates)
-	} else if err := e.substreams.loadClocks(state.NewReader(take(), nil, nil)); err != nil {
+		loadByOutput(head, e.graph.buffers)
+	} else if err := e.substreams.loadWatermarks(state.NewReader(take(), nil, nil)); err != nil {
 		return err
 	}
 	directory := make([]storedOperator, head.Len())
@@ -79,7 +79,7 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 	if head.Err() != nil {
 		return head.Err()
 	}
-	for n, index := range e.statefulSteps() {
+	for n, index := range e.statefulOperators() {
 		r, err := e.openOperator(index, directory)
 		if err != nil {
 			return err
@@ -87,7 +87,7 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 		if e.substreams != nil {
 			e.substreams.loadOperator(n, r)
 		} else {
-			e.graph.holders[n].load(r)
+			e.graph.stateful[n].Load(r)
 		}
 		if r.Err() != nil {
 			return r.Err()
@@ -99,8 +99,8 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 	return nil
 }
 
-// statefulSteps gives the position in the plan of each of a graph's holders.
-func (e *Engine) statefulSteps() (indexes []int) {
+// statefulOperators gives the position in the plan of each of a graph's holders.
+func (e *Engine) statefulOperators() (indexes []int) {
 	for index, op := range e.config.Plan.Operators {
 		if _, isShuffle := op.(*plan.Shuffle); !isShuffle && op.Base().State != nil && e.runs(op) {
 			indexes = append(indexes, index)
@@ -194,14 +194,14 @@ func (s *substreams) saveEach(w state.Writer, save func(*substream, *state.Encod
 
 func (s *substreams) loadEach(r state.Reader, load func(*substream, *state.Decoder)) {
 	for d := range r.List() {
-		s.key.load(d)
+		s.key.Load(d)
 		switch double := int(d.Uint()); {
-		case double == 0 && s.byKey[s.key.text()] == nil:
+		case double == 0 && s.byKey[s.key.View()] == nil:
 			sub := s.newSubstream()
 			s.byKey[sub.key] = sub
 			load(sub, d)
 		case double == 0:
-			load(s.byKey[s.key.text()], d)
+			load(s.byKey[s.key.View()], d)
 		default:
 			s.doubles = append(s.doubles, make([]*substream, max(double-len(s.doubles), 0))...)
 			if s.doubles[double-1] == nil {
@@ -212,30 +212,30 @@ func (s *substreams) loadEach(r state.Reader, load func(*substream, *state.Decod
 	}
 }
 
-func (s *substreams) saveClocks() []state.Segment {
-	const clockBytes = 100
-	w := state.NewWriter(len(s.byKey)*clockBytes, 0)
+func (s *substreams) saveWatermarks() []state.Segment {
+	const watermarkBytes = 100
+	w := state.NewWriter(len(s.byKey)*watermarkBytes, 0)
 	s.saveEach(w, func(sub *substream, e *state.Encoder) {
 		sub.saveTimes(e)
-		saveByOutput(e, sub.graph.gates)
+		saveByOutput(e, sub.graph.buffers)
 	})
 	return w.Segments(0)
 }
 
-func (s *substreams) loadClocks(r state.Reader) error {
+func (s *substreams) loadWatermarks(r state.Reader) error {
 	s.loadEach(r, func(sub *substream, d *state.Decoder) {
 		sub.loadTimes(d)
-		loadByOutput(d, sub.graph.gates)
+		loadByOutput(d, sub.graph.buffers)
 	})
 	return r.Err()
 }
 
 func (s *substreams) saveOperator(n int, w state.Writer) {
-	s.saveEach(w, func(sub *substream, e *state.Encoder) { sub.graph.holders[n].save(state.Writer{e}) })
+	s.saveEach(w, func(sub *substream, e *state.Encoder) { sub.graph.stateful[n].Save(state.Writer{e}) })
 }
 
 func (s *substreams) loadOperator(n int, r state.Reader) {
-	s.loadEach(r, func(sub *substream, d *state.Decoder) { sub.graph.holders[n].load(state.Reader{d}) })
+	s.loadEach(r, func(sub *substream, d *state.Decoder) { sub.graph.stateful[n].Load(state.Reader{d}) })
 }
 
 func (s *substreams) armAll() {

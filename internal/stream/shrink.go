@@ -37,8 +37,8 @@ func (e *Engine) shrinkAfterBurst(watermark value.Time) {
 		panic("stream: the operators cannot load what they saved")
 	}
 	for _, out := range e.outputs {
-		if d := out.drafts; d != nil {
-			d.shown, d.ending.entries = maps.Collect(maps.All(d.shown)), slices.Clone(d.ending.entries)
+		if d := out.provisional; d != nil {
+			d.shown, d.ending.Entries = maps.Collect(maps.All(d.shown)), slices.Clone(d.ending.Entries)
 		}
 	}
 	e.peak, e.measurement = peak{items, watermark}, measurement{}

@@ -70,8 +70,8 @@ func TestReportedSizeIsNearTheHeapAndMemoryComesBackAfterABurst(t *testing.T) {
 			d.engine.EmitProvisional()
 			d.flush()
 			held, reported := liveHeap()-before, 0
-			for _, step := range d.engine.Stats().Operators {
-				reported += step.StateBytes
+			for _, held := range d.engine.Stats().Operators {
+				reported += held.StateBytes
 			}
 			if t.Logf("%d bytes reported of %d", reported, held); math.Abs(float64(reported)/float64(held)-1) > 0.2 {
 				t.Errorf("that is %d%%", 100*reported/held)

@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/value"
 )
 
@@ -25,13 +26,8 @@ type InputStats struct {
 	Disorder                            Histogram                   // how far an event is behind the newest before it
 }
 
-// OperatorStats describes one step.
-type OperatorStats struct {
-	Name       string
-	Rows       uint64 // given to the next step
-	Errors     uint64 // rows set aside because an expression failed
-	StateBytes int    // an estimate
-}
+// OperatorStats describes one operator.
+type OperatorStats = operator.Stats
 
 // Tolerances are the upper bounds of a Histogram's buckets: settings that people would choose.
 // Each is at least twice the one before, so a power of two holds at most one of them.

@@ -8,6 +8,8 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/container"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -17,11 +19,11 @@ import (
 type substreams struct {
 	engine  *Engine
 	byKey   map[string]*substream
-	alarms  timers[*substream] // entries that are not at their substream's alarm are stale
-	touched []*substream       // those with new rows since the last advance
-	found   *substream         // of the event being stamped
-	pending []*substream       // of each row stamped but not yet pushed
-	key     rowKey
+	alarms  container.Timers[*substream] // entries that are not at their substream's alarm are stale
+	touched []*substream                 // those with new rows since the last advance
+	found   *substream                   // of the event being stamped
+	pending []*substream                 // of each row stamped but not yet pushed
+	key     operator.Key
 	// doubles were loaded with the key of another substream, and are yet to be merged into it.
 	doubles []*substream
 }
@@ -45,12 +47,12 @@ func newSubstreams(e *Engine) *substreams {
 }
 
 // find gives the highest timestamp of the row's substream in a partition, for the caller to raise.
-func (s *substreams) find(c *clock, keys []plan.Expr, row *plan.Row) (*value.Time, error) {
+func (s *substreams) find(c *partitionWatermark, keys []plan.Expr, row *plan.Row) (*value.Time, error) {
 	s.mergeDoubles()
-	if err := s.key.read(keys, row); err != nil {
+	if err := s.key.Read(keys, row); err != nil {
 		return nil, err
 	}
-	if s.key.hasNull {
+	if s.key.HasNull {
 		return nil, errors.New("a key of TIMESTAMP BY ... OVER is missing or null")
 	}
 	sub := s.byKey[string(s.key.Bytes)]
@@ -88,7 +90,7 @@ func (s *substreams) push(input int, rows *record.Batch) {
 	all := *rows
 	for i, sub := range s.pending {
 		rows.Values, rows.Orders = all.Row(i), all.Orders[i:i+1]
-		sub.graph.entries[input].push(rows)
+		sub.graph.entries[input].Push(rows)
 	}
 	*rows, s.pending = all, s.pending[:0]
 }
@@ -102,8 +104,8 @@ func (s *substreams) advance(floor value.Time) {
 		s.settle(sub, floor)
 	}
 	reached := s.touched[:0]
-	for at := s.alarms.next(); at < floor; at = s.alarms.next() {
-		if sub := s.alarms.pop(); at == sub.alarm {
+	for at := s.alarms.Next(); at < floor; at = s.alarms.Next() {
+		if sub := s.alarms.Pop(); at == sub.alarm {
 			if sub.alarm = value.Never; s.due(sub) < floor {
 				reached = append(reached, sub)
 			} else {
@@ -122,7 +124,7 @@ func (s *substreams) advance(floor value.Time) {
 func (s *substreams) settle(sub *substream, floor value.Time) {
 	if watermark := s.watermark(sub); sub.graph.due() < watermark {
 		for _, entry := range sub.graph.entries {
-			entry.advance(watermark)
+			entry.Advance(watermark)
 		}
 	}
 	if s.due(sub) < floor {
@@ -148,7 +150,7 @@ func (s *substreams) watermark(sub *substream) value.Time {
 // due is when the substream next has work or, with none, when it can be forgotten.
 func (s *substreams) due(sub *substream) value.Time {
 	due := sub.graph.due()
-	if due == value.Never && !slices.ContainsFunc(sub.graph.holders, remembersForEver) {
+	if due == value.Never && !slices.ContainsFunc(sub.graph.stateful, remembersForEver) {
 		due = value.Beginning
 		for _, newest := range sub.newest {
 			due = max(due, newest.time)
@@ -157,18 +159,10 @@ func (s *substreams) due(sub *substream) value.Time {
 	return due
 }
 
-func remembersForEver(step heldStep) bool {
-	if o, ok := step.holder.(*ordered); ok {
-		u, ok := o.operator.(*deduplicate)
-		return ok && len(u.seen) > 0
-	}
-	return false
-}
-
 func (s *substreams) arm(sub *substream) {
 	if due := s.due(sub); due < sub.alarm {
 		sub.alarm = due
-		s.alarms.add(due, sub)
+		s.alarms.Add(due, sub)
 	}
 }
 
@@ -184,7 +178,7 @@ func (s *substreams) save(e *state.Encoder) {
 
 func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
 	for range d.Len() {
-		s.key.load(d)
+		s.key.Load(d)
 		sub := s.newSubstream()
 		sub.loadTimes(d)
 		if sub.graph.load(d, order); d.Err() != nil {
@@ -209,8 +203,8 @@ func (s *substreams) mergeDoubles() {
 			*into = max(*into, newest.time)
 		}
 		for i, entry := range sub.graph.entries {
-			entry.advance(s.watermark(sub))
-			double.graph.entries[i].advance(s.watermark(sub))
+			entry.Advance(s.watermark(sub))
+			double.graph.entries[i].Advance(s.watermark(sub))
 		}
 		var copied state.Encoder
 		double.graph.save(&copied)
@@ -218,4 +212,9 @@ func (s *substreams) mergeDoubles() {
 		s.arm(sub)
 	}
 	s.doubles = nil
+}
+
+func remembersForEver(held statefulOperator) bool {
+	unbounded, ok := held.Stateful.(operator.Unbounded)
+	return ok && unbounded.RemembersForEver()
 }

@@ -1,0 +1,118 @@
+package aggregate
+
+import (
+	"tidemark/internal/function"
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/stream/container"
+	"tidemark/internal/stream/operator"
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
+
+type ID = function.AccumulatorID
+
+// Accumulators holds the states of a step's aggregates. One cell number names a state of each.
+type Accumulators struct {
+	Calls  []Call
+	issued ID // how many were ever handed out
+	free   []ID
+}
+
+type Call struct {
+	function.Accumulators
+	Growing function.GrowingAccumulators // nil if the state has a fixed size
+	call    *plan.AggregateCall
+	staged  []value.Value // the prepared arguments of one or more rows
+}
+
+func (a *Call) Args(row int) []value.Value {
+	n := len(a.call.Args)
+	return a.staged[row*n : (row+1)*n]
+}
+
+func NewAccumulators(calls []plan.AggregateCall) *Accumulators {
+	p := &Accumulators{Calls: make([]Call, len(calls))}
+	for i := range calls {
+		a := &p.Calls[i]
+		a.Accumulators, a.call = calls[i].Function.NewAccumulators(), &calls[i]
+		a.Growing, _ = a.Accumulators.(function.GrowingAccumulators)
+	}
+	return p
+}
+
+// Prepare evaluates a row's arguments, and keeps them as those of staged row number n.
+func (p *Accumulators) Prepare(row *plan.Row, n int) error {
+	for i := range p.Calls {
+		a := &p.Calls[i]
+		a.staged = a.staged[:n*len(a.call.Args)]
+		for j := range a.call.Args {
+			arg, err := operator.Evaluate(&a.call.Args[j], row)
+			if err != nil {
+				return err
+			}
+			a.staged = append(a.staged, arg)
+		}
+		if err := a.call.Function.Prepare(a.Args(n)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Add folds in staged row 0.
+func (p *Accumulators) Add(c ID, order *record.RowOrder) {
+	for i := range p.Calls {
+		p.Calls[i].Add(c, p.Calls[i].Args(0), order)
+	}
+}
+
+func (p *Accumulators) Acquire() ID {
+	if last := len(p.free) - 1; last >= 0 {
+		c := p.free[last]
+		p.free = p.free[:last]
+		return c
+	}
+	p.issued++
+	for i := range p.Calls {
+		p.Calls[i].Grow(int(p.issued))
+	}
+	return p.issued - 1
+}
+
+func (p *Accumulators) Release(c ID) {
+	for i := range p.Calls {
+		p.Calls[i].Clear(c)
+	}
+	p.free = append(p.free, c)
+}
+
+func (p *Accumulators) Merge(c, from ID) {
+	for i := range p.Calls {
+		p.Calls[i].Merge(c, from)
+	}
+}
+
+func (p *Accumulators) Save(c ID, e *state.Encoder) {
+	for i := range p.Calls {
+		p.Calls[i].Save(c, &e.Part(i).Encoder)
+	}
+}
+
+func (p *Accumulators) Load(d *state.Decoder) ID {
+	c := p.Acquire()
+	for i := range p.Calls {
+		p.Calls[i].Load(c, &d.Part(i).Decoder)
+	}
+	return c
+}
+
+func (p *Accumulators) Size() int {
+	size := container.ObjectBytes(p) + container.SliceBytes(p.Calls) + container.SliceBytes(p.free)
+	for i := range p.Calls {
+		size += p.Calls[i].Size() + container.SliceBytes(p.Calls[i].staged)
+	}
+	return size
+}
+
+func (p *Accumulators) Items() int { return int(p.issued) - len(p.free) }

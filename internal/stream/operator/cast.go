@@ -1,0 +1,20 @@
+package operator
+
+import (
+	"fmt"
+
+	"tidemark/internal/function"
+	"tidemark/internal/plan"
+	"tidemark/internal/value"
+)
+
+func CastColumn(v value.Value, column *plan.Declared) (value.Value, error) {
+	if v.Kind() == value.KindText && v.Text() == "" && column.Kind != value.KindText {
+		return value.Null, nil // an empty CSV cell
+	}
+	cast, err := function.Cast(v, column.Kind)
+	if err != nil {
+		return value.Null, fmt.Errorf("column %s does not fit CREATE TABLE: %w", column.Name, err)
+	}
+	return cast, nil
+}

@@ -1,0 +1,50 @@
+package stream
+
+import (
+	"tidemark/internal/record"
+	"tidemark/internal/stream/shuffle"
+	"tidemark/internal/value"
+)
+
+// Link connects the two sides of a Repartitioned plan. Package shuffle explains what passes between them.
+type Link = shuffle.Link
+
+// Resume tells a Sender where its partition first started, where it is now, and up to which offset an
+// earlier owner may have sent.
+func (e *Engine) Resume(origin, offset, sentUntil int64) {
+	e.shuffleWriter.Resume(origin, offset, sentUntil)
+}
+
+// PostDue reports whether a Sender has something that its receivers are waiting for.
+func (e *Engine) PostDue() bool { return e.shuffleWriter.Due(e.Watermark()) }
+
+// PostBytes is the size of the rows that are waiting to be sent.
+func (e *Engine) PostBytes() int {
+	if e.shuffleWriter == nil {
+		return 0
+	}
+	return e.shuffleWriter.WaitingBytes()
+}
+
+// Post sends everything that a Sender's partition gave before offset, and reports whether that included partial aggregates.
+func (e *Engine) Post(offset int64) (partials bool) {
+	return e.shuffleWriter.Send(offset, shuffle.Progress{Partition: e.partitions[0].partition, Watermark: e.Watermark(), CompleteFrom: e.completeFrom})
+}
+
+// Receive takes the next messages of a Receiver's partition of the internal topic. After an error the
+// engine must not be used.
+func (e *Engine) Receive(messages []record.Message) error { return e.shuffleReader.Receive(messages) }
+
+// senders keeps a Receiver's watermarks: each sender counts as the input partition that it reads.
+type senders struct{ engine *Engine }
+
+func (s senders) Watermark(partition record.InputPartition) value.Time {
+	s.engine.Open(partition, false)
+	return s.engine.watermarkOf(partition).watermark
+}
+
+func (s senders) Advance(progress shuffle.Progress) {
+	e := s.engine
+	c := e.watermarkOf(progress.Partition)
+	c.watermark, e.completeFrom = max(c.watermark, progress.Watermark), max(e.completeFrom, progress.CompleteFrom)
+}

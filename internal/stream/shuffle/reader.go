@@ -1,0 +1,182 @@
+package shuffle
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
+
+// Reader unpacks shuffle batches at a receiver.
+type Reader struct {
+	plan       *plan.Plan
+	link       *Link
+	senders    Senders
+	edges      []*operator.Collector
+	expected   map[record.InputPartition]int64 // the next offset of each sender that has been heard from
+	unfinished []*unfinishedBatch
+	entries    state.Decoder
+}
+
+// unfinishedBatch is the pieces that have come so far; header is that of the last.
+type unfinishedBatch struct {
+	header Fragment
+	body   []byte
+}
+
+// Senders keeps the watermark of each sender for a Reader.
+type Senders interface {
+	// Watermark returns a sender's watermark, and starts one for a sender that has not been heard from.
+	Watermark(partition record.InputPartition) value.Time
+	// Advance raises it, once the rows before it have been passed on.
+	Advance(Progress)
+}
+
+// partialReader is a window that can take partial aggregates.
+type partialReader interface {
+	MergePartial(t value.Time, d *state.Decoder)
+}
+
+// NewReader makes the Reader of a receiver that has heard from no sender.
+func NewReader(p *plan.Plan, link *Link, senders Senders) *Reader {
+	return &Reader{
+		plan: p, link: link, senders: senders,
+		edges: make([]*operator.Collector, len(link.numbered(p))), expected: map[record.InputPartition]int64{},
+	}
+}
+
+// Attach says where the rows of one of the plan's shuffles go.
+func (r *Reader) Attach(op *plan.Shuffle, out *operator.Collector) {
+	r.edges[slices.Index(r.link.numbered(r.plan), op)] = out
+}
+
+// Advance passes on the lowest of the senders' watermarks.
+func (r *Reader) Advance(watermark value.Time) {
+	for _, out := range r.edges {
+		out.Advance(watermark)
+	}
+}
+
+// Receive takes the next messages of a receiver's partition of the internal topic. After an error the
+// Reader must not be used.
+func (r *Reader) Receive(messages []record.Message) error {
+	for i := range messages {
+		d := value.Decoder{Bytes: messages[i].Payload}
+		header := LoadFragment(&d)
+		if d.Err() != nil {
+			return fmt.Errorf("offset %d holds a record that this release did not write", messages[i].Offset)
+		}
+		if header.generation != r.link.Generation {
+			continue
+		}
+		if body, whole := r.assemble(header, d.Bytes); whole {
+			if err := r.open(header, body); err != nil {
+				return fmt.Errorf("offset %d: %w", messages[i].Offset, err)
+			}
+		}
+	}
+	return nil
+}
+
+// assemble adds a piece to its shuffle batch, and gives the shuffle batch once it is whole.
+func (r *Reader) assemble(header Fragment, piece []byte) (body []byte, whole bool) {
+	if header.pieces == 1 {
+		return piece, true
+	}
+	i := slices.IndexFunc(r.unfinished, func(u *unfinishedBatch) bool {
+		return u.header.partition == header.partition && u.header.owner == header.owner && u.header.from == header.from && u.header.to == header.to
+	})
+	switch {
+	case i < 0 && header.piece == 0:
+		r.unfinished = append(r.unfinished, &unfinishedBatch{header, bytes.Clone(piece)})
+	case i >= 0 && header.piece == r.unfinished[i].header.piece+1:
+		u := r.unfinished[i]
+		u.header, u.body = header, append(u.body, piece...)
+		return u.body, header.piece+1 == header.pieces
+	}
+	return nil, false
+}
+
+// open applies the rules of the package comment to a whole shuffle batch.
+func (r *Reader) open(header Fragment, body []byte) error {
+	expected, heard := r.expected[header.partition]
+	if !heard {
+		expected = header.origin
+	}
+	if header.from > expected {
+		return fmt.Errorf("what offsets %d to %d of partition %d of %s gave is missing",
+			expected, header.from-1, header.partition.Partition, r.plan.Inputs[header.partition.Input].Alias)
+	}
+	// A batch that overlaps what we have can be used in part only if it holds rows, which carry their offsets.
+	// One that ends where we are has nothing new but its watermark. All others are repeats.
+	if header.to > expected && (header.from == expected || !header.partials) || header.to == expected {
+		floor := r.senders.Watermark(header.partition)
+		if header.to > expected {
+			r.unpack(body, expected, floor)
+		}
+		expected, r.expected[header.partition] = header.to, header.to
+		r.senders.Advance(Progress{header.partition, header.watermark, header.completeFrom})
+	}
+	r.unfinished = slices.DeleteFunc(r.unfinished, func(u *unfinishedBatch) bool {
+		return u.header.partition == header.partition && (u.header.to <= expected || u.header.piece+1 == u.header.pieces)
+	})
+	if r.entries.Err() != nil {
+		return errors.New("the record is damaged")
+	}
+	return nil
+}
+
+// unpack passes on the entries from offset expected onward. Floor is the sender's last watermark.
+//
+// An entry can lie below it in one case. The sender's partition was quiet, so it moved its watermark to 10:05 and told
+// us. Then Redis lost that journal entry in a failover, and the sender's next owner stamped an event 10:03. We may have
+// closed that window, so the event is moved to 10:05, as the first owner would have moved it.
+func (r *Reader) unpack(body []byte, expected int64, floor value.Time) {
+	d := &r.entries
+	for d.Bytes = body; len(d.Bytes) > 0; {
+		kind, index := d.Uint(), d.Uint()
+		if index >= uint64(len(r.edges)) {
+			d.Fail()
+			return
+		}
+		out := r.edges[index]
+		if kind == partialEntry {
+			out.Targets[0].(partialReader).MergePartial(max(d.Time(), floor), d)
+			continue
+		}
+		if order, row := record.LoadRowOrder(&d.Decoder), d.Row(); order.Offset >= expected && d.Err() == nil {
+			order.MoveTo(max(order.Time, floor))
+			out.Put(row...)
+			out.Finish(order)
+		}
+	}
+}
+
+func (r *Reader) Save(e *value.Encoder) {
+	e.Len(len(r.expected))
+	for partition, offset := range r.expected {
+		e.Uint(uint64(partition.Code()))
+		e.Int(offset)
+	}
+	e.Len(len(r.unfinished))
+	for _, u := range r.unfinished {
+		u.header.save(e)
+		e.Blob(u.body)
+	}
+}
+
+func (r *Reader) Load(d *value.Decoder) {
+	for range d.Len() {
+		partition := record.InputPartitionOf(uint32(d.Uint()))
+		r.expected[partition] = d.Int()
+	}
+	for range d.Len() {
+		r.unfinished = append(r.unfinished, &unfinishedBatch{LoadFragment(d), bytes.Clone(d.Blob())})
+	}
+}

@@ -1,0 +1,190 @@
+package shuffle
+
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
+	"tidemark/internal/stream/operator/window"
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
+
+// maxPartialGroups bounds a sender's memory: past it, partial aggregates are sent early.
+const maxPartialGroups = 250_000
+
+// Writer gathers a sender's shuffle batches.
+type Writer struct {
+	plan          *plan.Plan
+	link          *Link
+	preaggregates bool
+	edges         []*edge
+	batches       []state.Encoder // one for each receiver
+	hasRows       bool
+
+	origin     int64      // the offset at which the partition was first read
+	from       int64      // where the next shuffle batch starts
+	plainUntil int64      // below this offset, no partial aggregates are sent
+	watermark  value.Time // the last one sent
+}
+
+// edge routes one edge's rows to receivers by key.
+type edge struct {
+	*operator.Collector
+	writer *Writer
+	op     *plan.Shuffle
+	index  int
+	key    operator.Key
+
+	partials   *window.Partials // nil unless the reader is a window that can take partial aggregates
+	keyColumns []int            // where the window's keys hold the shuffle's
+}
+
+// NewWriter makes a sender's Writer. With preaggregates, it folds the rows for a tumbling or hopping window into
+// partial aggregates. Those wait here until their slice ends, so provisional rows could not show them.
+func NewWriter(p *plan.Plan, link *Link, preaggregates bool) *Writer {
+	return &Writer{plan: p, link: link, preaggregates: preaggregates, batches: make([]state.Encoder, p.Receivers), watermark: value.Beginning}
+}
+
+// Attach returns the Input that takes the rows of one of the plan's shuffles.
+func (w *Writer) Attach(op *plan.Shuffle, out *operator.Collector) operator.Input {
+	s := &edge{Collector: out, writer: w, op: op, index: slices.Index(w.link.numbered(w.plan), op)}
+	s.key.Strict = w.link.RoutesBySpelling
+	w.edges = append(w.edges, s)
+	reader := w.hoppingReader(op)
+	if reader == nil || !w.preaggregates {
+		return s
+	}
+	for _, key := range op.Keys {
+		s.keyColumns = append(s.keyColumns, slices.IndexFunc(reader.Keys, func(k plan.Expr) bool { return k.Text == key.Text }))
+	}
+	if !slices.Contains(s.keyColumns, -1) {
+		s.partials = window.NewPartials(reader, out, s.key.Strict)
+	}
+	return s
+}
+
+// hoppingReader is the tumbling or hopping window that reads a shuffle, or nil.
+func (w *Writer) hoppingReader(op *plan.Shuffle) *plan.Window {
+	for _, each := range w.plan.Operators {
+		if reader, ok := each.(*plan.Window); ok && reader.Sources[0] == op && reader.Kind == plan.Hopping {
+			return reader
+		}
+	}
+	return nil
+}
+
+// Resume says where the partition first started, where it is now, and up to which offset an earlier owner may have sent.
+func (w *Writer) Resume(origin, offset, sentUntil int64) {
+	w.origin, w.from, w.plainUntil = origin, offset, sentUntil
+}
+
+func (s *edge) Push(rows *record.Batch) {
+	if s.partials != nil && s.writer.from >= s.writer.plainUntil {
+		s.partials.Push(rows)
+		return
+	}
+	for i := range rows.Orders {
+		row, order := rows.Row(i), &rows.Orders[i]
+		if err := s.key.Read(s.op.Keys, s.Reading(row, order)); err != nil {
+			s.Fail(row, order, err)
+			continue
+		}
+		batch := s.beginEntry(rowEntry)
+		order.Save(&batch.Encoder)
+		batch.Row(row)
+		s.writer.hasRows = true
+	}
+}
+
+// beginEntry starts an entry in the shuffle batch for the receiver of the key last read.
+func (s *edge) beginEntry(kind int) *state.Encoder {
+	s.Stats.Rows++
+	batch := &s.writer.batches[xxh3.Hash(s.key.Bytes)%uint64(len(s.writer.batches))]
+	batch.Uint(uint64(kind))
+	batch.Uint(uint64(s.index))
+	return batch
+}
+
+func (s *edge) Advance(value.Time) {}
+
+func (s *edge) KeptBytes(row []value.Value, order *record.RowOrder) int {
+	if s.partials != nil {
+		return s.partials.KeptBytes(row, order)
+	}
+	return operator.RowSize(row)
+}
+
+// packPartials moves every partial aggregate into the shuffle batches, and reports whether there was any.
+func (s *edge) packPartials() bool {
+	if s.partials == nil || s.partials.Empty() {
+		return false
+	}
+	s.partials.Drain(func(keys []value.Value) *state.Encoder {
+		s.key.Bytes = s.key.Bytes[:0]
+		for _, column := range s.keyColumns {
+			s.key.Key(keys[column])
+		}
+		return s.beginEntry(partialEntry)
+	})
+	return true
+}
+
+// Due reports whether the receivers are waiting for something, given the sender's watermark.
+func (w *Writer) Due(watermark value.Time) bool {
+	due, holding := w.hasRows, false
+	for _, s := range w.edges {
+		if s.partials != nil && !s.partials.Empty() {
+			holding = true
+			// Once our watermark leaves a slice, the receivers need to hear of it even if we have nothing in that
+			// slice: they may be holding another sender's rows for it.
+			due = due || s.partials.SliceEnd(w.watermark) < watermark || s.partials.Items() > maxPartialGroups
+		}
+	}
+	return due || !holding && watermark > w.watermark
+}
+
+// WaitingBytes is the size of the rows that are waiting to be sent.
+func (w *Writer) WaitingBytes() (size int) {
+	for i := range w.batches {
+		size += len(w.batches[i].Bytes)
+	}
+	return size
+}
+
+// AddSizes adds the bytes of the partial aggregates to each shuffle's entry, by position in the plan.
+func (w *Writer) AddSizes(operators []int) {
+	for _, s := range w.edges {
+		if s.partials != nil {
+			operators[slices.Index(w.plan.Operators, plan.Operator(s.op))] += s.partials.Size()
+		}
+	}
+}
+
+// Send sends everything that the sender's partition gave before offset, and reports whether that included partial aggregates.
+func (w *Writer) Send(offset int64, progress Progress) (partials bool) {
+	header := Fragment{
+		generation: w.link.Generation, owner: w.link.Owner, partition: progress.Partition,
+		origin: w.origin, from: w.from, to: offset, watermark: progress.Watermark, completeFrom: progress.CompleteFrom,
+	}
+	for _, s := range w.edges {
+		header.partials = s.packPartials() || header.partials
+	}
+	for receiver := range w.batches {
+		body := w.batches[receiver].Bytes
+		header.pieces = uint64(len(body)/maxFragmentBytes + 1)
+		for header.piece = 0; header.piece < header.pieces; header.piece++ {
+			var piece value.Encoder
+			header.save(&piece)
+			size := min(len(body), maxFragmentBytes)
+			w.link.Send(receiver, append(piece.Bytes, body[:size]...))
+			body = body[size:]
+		}
+		w.batches[receiver].Bytes = w.batches[receiver].Bytes[:0]
+	}
+	w.from, w.watermark, w.hasRows = offset, header.watermark, false
+	return header.partials
+}
