@@ -16,7 +16,7 @@ type Scenario struct {
 	Name   string
 	Query  string
 	Inputs int
-	// Keyed says that every step is keyed by k, so that the query can be partitioned or repartitioned.
+	// Keyed says that every operator is keyed by k, so that the query can be partitioned or repartitioned.
 	Keyed         bool
 	PerKey        bool // it uses TIMESTAMP BY ... OVER k
 	IncludesStart bool
@@ -67,7 +67,7 @@ func (s *Scenario) Expect(log []*Event, rules Rules, before value.Time) []string
 	return rows
 }
 
-// Dropped gives the sorted payloads of the events that the ordering rules set aside.
+// Dropped gives the sorted payloads of the events that the ordering rules make dead letters of.
 func (s *Scenario) Dropped(log []*Event, rules Rules) []string {
 	var payloads []string
 	kept := stamp(log, rules, s.PerKey)
@@ -98,7 +98,7 @@ var Makers = []func(*rand.Rand) Scenario{
 	lag, isFirst, aggregateOver, deduplicate, innerJoin, leftJoin, semiJoin, referenceJoin, union,
 }
 
-// Random makes a scenario with the nth maker, now and then with a clock for each key.
+// Random makes a scenario with the nth maker, now and then with a watermark for each key.
 func Random(rng *rand.Rand, n int) Scenario {
 	s := Makers[n%len(Makers)](rng)
 	if s.Keyed && s.DeduplicateWithin == 0 && rng.IntN(4) == 0 {

@@ -9,11 +9,22 @@ import (
 	"tidemark/internal/value"
 )
 
-// Save gives the engine's state. It must follow Advance, Flush and TakeDeadLetters, and in a Sender, Post.
+// Save returns the engine's state. It must follow Advance, Flush and TakeDeadLetters, and in a Sender, Post.
 //
-// Each operator's state is in segments of its own. The first segment has all else: the completeness bounds and
-// counters; the inputs' watermarks; the partitions' clocks; the gates; a directory of the operators; a Receiver's inbox;
-// and the outputs. Gates and outputs go by name, since a job may gain or lose outputs and still resume.
+// The first segment is the engine's own:
+//
+//	frontier, completeFrom
+//	the count of dead letters, the count of provisional rounds
+//	each input's watermark
+//	each partitionWatermark
+//	the output buffers' rows, by output name (under OVER, the number of segments that hold the keys' watermarks)
+//	a directory: for each stateful operator its ID, the IDs of its parts and columns, and its number of segments
+//	in a Receiver, the shuffle reader
+//	each output's position and provisional rows, by output name
+//
+// Under OVER, the segments of the keys' watermarks and output buffers come next. Then come the operators' segments,
+// in the order of the directory; package state has their layout. Operators are found by ID and outputs by name, never
+// by position, so a plan may order them differently, or gain and lose outputs, and still load the state.
 func (e *Engine) Save() []state.Segment {
 	to := new(state.Encoder)
 	to.Time(e.frontier)

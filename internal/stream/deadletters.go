@@ -15,7 +15,7 @@ const (
 	maxLettersPerAdvance = 10_000
 	// repeatedPayloadBytes is how much of a message its second and later letters show.
 	repeatedPayloadBytes = 1 << 10
-	// maxRenderedBytes bounds the JSON made of a step's failed rows, which may all hold one huge value.
+	// maxRenderedBytes bounds the JSON made of the rows that fail between two advances, which may all hold one huge value.
 	// Later letters have no payload.
 	maxRenderedBytes = 4 << 20
 )
@@ -23,16 +23,16 @@ const (
 // deadLetterBuffer collects dead letters.
 type deadLetterBuffer struct {
 	waiting      []record.DeadLetter
-	unsortedFrom int    // where the current step's letters begin
+	unsortedFrom int    // where the letters since the last advance begin
 	taken        uint64 // how many were handed out before those waiting
 
 	partition record.InputPartition
 	messages  []record.Message // those being fed
 	copies    map[int64][]byte // of their payloads, by offset: one serves all of a message's letters
-	rendered  int              // bytes of JSON made of rows in this step
+	rendered  int              // bytes of JSON made of rows since the last advance
 }
 
-// TakeDeadLetters hands over the letters of the steps that have ended. First counts the letters before
+// TakeDeadLetters hands over the letters made up to the last Advance. First counts the letters before
 // them, and is the same on replay.
 func (e *Engine) TakeDeadLetters() (first uint64, letters []record.DeadLetter) {
 	b := &e.letters
@@ -81,7 +81,7 @@ func (b *deadLetterBuffer) keep(letter record.DeadLetter) {
 	b.waiting = append(b.waiting, letter)
 }
 
-// endAdvance puts the step's letters in an order that does not depend on how the step was cut into batches.
+// endAdvance puts the new letters in an order that does not depend on how the events were cut into batches.
 func (b *deadLetterBuffer) endAdvance() {
 	slices.SortStableFunc(b.waiting[b.unsortedFrom:], func(a, b record.DeadLetter) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset),

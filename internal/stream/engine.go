@@ -1,13 +1,19 @@
-// Package stream runs a plan: time rules, windows, joins and analytics.
+// Package stream is the engine. It stamps events with their time, keeps watermarks, runs a plan's operators, and saves
+// and loads their state.
 //
 // An Engine is a plain state machine with no I/O, goroutines or clock. The caller feeds it the events
 // of one partition at a time and then calls Advance; rows come out through Config.Emit. The rows depend
 // only on each partition's events and on the clock readings that were passed in, never on how events
-// were cut into batches or how partitions took turns.
+// were cut into batches or how partitions took turns. That is why a replay after a crash gives the same rows.
 //
-// Rows are pushed from step to step in batches, in no particular order, followed by a watermark w: a
-// promise that no later row has a time below w. Windows fold rows as they come. Only the steps that need
-// order hold rows in a sorter until the watermark has passed them.
+// An event goes through these files in turn:
+//
+//	input.go      gives it a time (input.stamp), by the rules in watermark.go
+//	graph.go      pushes it through the operators, which builders.go finds in the packages under operator/
+//	output.go     puts the results in order if the output needs that, and gives each its version
+//
+// Under TIMESTAMP BY ... OVER, substreams.go runs a small graph for each key. A Repartitioned plan runs as two kinds
+// of engine, Sender and Receiver, joined by package shuffle. The layout of a checkpoint is in checkpoint.go.
 package stream
 
 import (
@@ -41,10 +47,10 @@ type Rules struct {
 
 // OutputOptions says how one output wants its rows.
 type OutputOptions struct {
-	// Ordered rows come in order of their places, so that a position means the same row on replay.
+	// Ordered rows come in RowOrder, so that a position means the same row on replay.
 	// Otherwise they come as soon as they are known.
 	Ordered bool
-	// DraftID, if set, asks for provisional rows, and names the columns that identify a document.
+	// ProvisionalID, if set, asks for provisional rows, and names the columns that identify a document.
 	ProvisionalID []string
 }
 
@@ -84,7 +90,7 @@ type Engine struct {
 	substreams *substreams // nil otherwise
 	outputs    []*output
 	retired    []outputState
-	// partialColumns has the columns of the steps whose stored rows lacked some, by position in the plan.
+	// partialColumns has the columns of the operators whose stored rows lacked some, by position in the plan.
 	partialColumns map[int][][]plan.ID
 	context        operator.Context
 	shuffleWriter  *shuffle.Writer
@@ -93,8 +99,8 @@ type Engine struct {
 	stats          Stats
 	notices        []notice
 
-	// Results at or after frontier were forced out by the end of input; those before completeFrom
-	// reach back past the start of a trimmed log.
+	// Two kinds of result may lack events, and are marked as incomplete: those at or after frontier, which the end
+	// of input closed early, and those before completeFrom, which cover events that Kafka had already deleted.
 	frontier, completeFrom value.Time
 	reach                  value.Time // the longest of any output
 

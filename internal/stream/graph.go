@@ -10,7 +10,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// graph is one running copy of a plan's steps.
+// graph is one running copy of a plan's operators.
 type graph struct {
 	entries  []*operator.Collector // one for each input, but none in a Receiver
 	stateful []statefulOperator
@@ -20,7 +20,7 @@ type graph struct {
 type statefulOperator struct {
 	operator.Stateful
 	op    plan.Operator
-	index int // in the plan's steps
+	index int // in the plan's operators
 }
 
 func newGraph(e *Engine) *graph {
@@ -73,7 +73,7 @@ func (g *graph) build(e *Engine, op plan.Operator, out *operator.Collector) ([]o
 	return build(op, out)
 }
 
-// runs reports whether a step is on this engine's side of the shuffle. The shuffle itself is on both.
+// runs reports whether an operator is on this engine's side of the shuffle. The shuffle itself is on both.
 func (e *Engine) runs(op plan.Operator) bool {
 	_, isShuffle := op.(*plan.Shuffle)
 	return e.config.Role == Entire || isShuffle || follows(op, func(s plan.Operator) bool {
@@ -82,7 +82,7 @@ func (e *Engine) runs(op plan.Operator) bool {
 	}) == (e.config.Role == Receiver)
 }
 
-// follows reports whether step, or any step that feeds it, passes the test.
+// follows reports whether op, or any operator that feeds it, passes the test.
 func follows(op plan.Operator, test func(plan.Operator) bool) bool {
 	seen := map[plan.Operator]bool{}
 	var visit func(plan.Operator) bool

@@ -71,7 +71,7 @@ func (in *input) pass(rows *record.Batch) {
 	}
 }
 
-// admit counts a message and gives its arrival time, or sets the whole of it aside.
+// admit counts a message and gives its arrival time, or makes a dead letter of the whole of it.
 func (in *input) admit(c *partitionWatermark, message *record.Message, now value.Time) (arrival value.Time, ok bool) {
 	in.stats.Messages++
 	in.stats.Events += uint64(message.Events)
@@ -88,7 +88,8 @@ func (in *input) admit(c *partitionWatermark, message *record.Message, now value
 	return arrival, ok
 }
 
-// stamp gives an event its time, or sets it aside and reports false.
+// stamp is where an event gets its time and moves the watermark; see partitionWatermark for the rules.
+// If the event becomes a dead letter instead, it reports false.
 func (in *input) stamp(c *partitionWatermark, row []value.Value, message *record.Message, order *record.RowOrder, arrival, now value.Time) bool {
 	if in.op.Complete != nil {
 		if err := in.op.Complete(row); err != nil {

@@ -60,7 +60,7 @@ func (s *keySample) add(key SampledKey) {
 	}
 }
 
-// keySampler is a port that shows the sample the keys of some rows.
+// keySampler is an Input that shows the sample the keys of some rows.
 type keySampler struct {
 	*keySample
 	check *plan.KeyCheck
@@ -68,7 +68,7 @@ type keySampler struct {
 	row   plan.Row
 }
 
-// sampleKeys adds a sampler to the readers of a step, if a stateful one among them trusts their key.
+// sampleKeys adds a sampler to the readers of an operator, if a stateful one among them trusts their key.
 func (e *Engine) sampleKeys(op plan.Operator, out *operator.Collector) {
 	checks := e.config.Plan.KeyChecks
 	for i := range checks {

@@ -14,7 +14,7 @@ import (
 	"tidemark/internal/value"
 )
 
-var seeds = flag.Int("seeds", 680, "how many seeds to compare with the twin")
+var seeds = flag.Int("seeds", 680, "how many seeds to compare with the oracle")
 
 // trial is one random scenario, log and set of tolerances.
 type trial struct {
@@ -106,12 +106,12 @@ func TestEveryOperatorAgreesWithItsOracle(t *testing.T) {
 		if difference := oracle.Difference(want, slices.Sorted(slices.Values(x.rows()))); difference != "" {
 			t.Fatalf("seed %d: %s\n%s", seed, x, difference)
 		}
-		places := map[record.RowOrder]bool{}
+		orders := map[record.RowOrder]bool{}
 		for _, r := range x.results["output"] {
-			places[r.order] = true
+			orders[r.order] = true
 		}
-		if len(places) != len(want) {
-			t.Fatalf("seed %d: %s\n%d rows share %d places", seed, x, len(want), len(places))
+		if len(orders) != len(want) {
+			t.Fatalf("seed %d: %s\n%d rows share %d orders", seed, x, len(want), len(orders))
 		}
 		total += len(want)
 	}

@@ -104,12 +104,12 @@ func (o *output) flush() {
 }
 
 // Position counts the final rows that an output has been given, with those that wait to be emitted.
-// Between steps it is the same on replay.
+// After Advance it is the same on replay.
 func (e *Engine) Position(output int) uint64 {
 	return e.outputs[output].pending.First + e.outputs[output].counted
 }
 
-// outputBuffer leads a graph's rows to an output, through a sorter if the output wants order.
+// outputBuffer is the last Input of a graph. If its output wants rows in order, it holds them until the watermark passes.
 type outputBuffer struct {
 	output *output
 	sorter operator.Sorter

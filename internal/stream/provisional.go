@@ -40,7 +40,7 @@ func columnIndex(columns []string, name string) int {
 	return slices.IndexFunc(columns, func(column string) bool { return strings.EqualFold(column, name) })
 }
 
-// provisionalPath gives the window behind an output and the steps from there on, or nil.
+// provisionalPath gives the window behind an output and the operators from there on, or nil.
 func provisionalPath(output *plan.Output) (*plan.Window, []plan.Operator) {
 	path := []plan.Operator{output}
 	for {

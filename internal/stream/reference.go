@@ -8,17 +8,17 @@ import (
 	"tidemark/internal/stream/operator/join"
 )
 
-// ReferenceIndex is one snapshot of reference data, indexed for each join that reads it. It never changes, so
+// ReferenceIndex is one version of reference data, indexed for each join that reads it. It never changes, so
 // engines that have the same query and role may share it.
 type ReferenceIndex struct{ joins []indexedJoin }
 
 type indexedJoin struct {
-	position int // in the plan's steps
+	position int // in the plan's operators
 	table    *join.Table
 	bytes    int
 }
 
-// IndexReference indexes a snapshot of one of the plan's references, or says why it does not fit the query.
+// IndexReference indexes a version of one of the plan's references, or says why it does not fit the query.
 func (e *Engine) IndexReference(reference *plan.Reference, snapshot record.Snapshot) (*ReferenceIndex, error) {
 	index := &ReferenceIndex{}
 	for i, op := range e.config.Plan.Operators {
@@ -35,7 +35,7 @@ func (e *Engine) IndexReference(reference *plan.Reference, snapshot record.Snaps
 	return index, nil
 }
 
-// UseReference replaces the snapshots of a reference with one or more, in order of time.
+// UseReference replaces the versions of a reference with one or more, in order of time.
 // They are not part of the saved state: set them again after Load.
 func (e *Engine) UseReference(indexes ...*ReferenceIndex) {
 	for i, indexed := range indexes[0].joins {

@@ -11,7 +11,11 @@ import (
 	"tidemark/internal/value"
 )
 
-// provisionalRows remembers an output's provisional documents, to retract each that no final row confirms.
+// provisionalRows remembers the provisional documents that an output has shown, so that none is left behind.
+//
+// Say that a session is shown as ending at 10:05, under an id that holds that time. Another event extends it to 10:07,
+// which is another document. No final row will ever replace the first, so it is retracted: in the next round, or at the
+// latest when the watermark passes 10:05.
 type provisionalRows struct {
 	output    *output
 	idColumns []int

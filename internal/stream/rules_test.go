@@ -169,7 +169,7 @@ func TestReceiverAssemblesLargeShuffleBatchesSkipsRepeatsAndStopsAtAGap(t *testi
 	sender.feed(first, event(4, 11))
 	sender.engine.Post(5)
 	if pieces < 3 {
-		t.Fatalf("the shipment has only %d pieces", pieces)
+		t.Fatalf("the shuffle batch has only %d pieces", pieces)
 	}
 	receiver := side(Receiver)
 	for _, fragment := range slices.Concat(fragments[:2], fragments[:pieces], fragments) {

@@ -99,7 +99,7 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 	return nil
 }
 
-// statefulOperators gives the position in the plan of each of a graph's holders.
+// statefulOperators gives the position in the plan of each of a graph's stateful operators.
 func (e *Engine) statefulOperators() (indexes []int) {
 	for index, op := range e.config.Plan.Operators {
 		if _, isShuffle := op.(*plan.Shuffle); !isShuffle && op.Base().State != nil && e.runs(op) {
@@ -109,7 +109,7 @@ func (e *Engine) statefulOperators() (indexes []int) {
 	return indexes
 }
 
-// openOperator finds a stored operator that has all that a step needs. Any with the same ID has the same state.
+// openOperator finds a stored operator that has all that the one at index needs. Any with the same ID has the same state.
 func (e *Engine) openOperator(index int, directory []storedOperator) (state.Reader, error) {
 	node := e.config.Plan.Operators[index].Base()
 	for _, stored := range directory {
@@ -172,7 +172,7 @@ func loadIDs(d *state.Decoder) []plan.ID {
 }
 
 // Under TIMESTAMP BY ... OVER each key has operators of its own. They are stored by operator all the same, as a list
-// of the keys' states, and one more list holds the keys' clocks and the rows that wait for outputs.
+// of the keys' states, and one more list holds the keys' watermarks and the rows that wait for outputs.
 
 // saveEach lists the substreams. Each is known by its key, and a double by a number too.
 func (s *substreams) saveEach(w state.Writer, save func(*substream, *state.Encoder)) {

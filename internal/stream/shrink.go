@@ -17,7 +17,7 @@ type peak struct {
 	at    value.Time // the last watermark at which it held a quarter of that or more
 }
 
-// shrinkAfterBurst gives back the memory of a burst. Tables, pools and maps only ever grow, so once the state has
+// shrinkAfterBurst gives back the memory of a burst. Tables, accumulators and maps only ever grow, so once the state has
 // stayed under a quarter of its peak it is saved and loaded into new ones, which changes no result. It must stay
 // so for a window's length, up to a minute, or a steady tumbling window would be rebuilt each time that it closed.
 func (e *Engine) shrinkAfterBurst(watermark value.Time) {

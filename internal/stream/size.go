@@ -7,12 +7,12 @@ import "tidemark/internal/stream/container"
 
 // measurement is the last walk of the state.
 type measurement struct {
-	bytes []int // of each step
+	bytes []int // of each operator
 	items int
 	rows  uint64
 }
 
-// measured gives the size of each step's state. It walks a large state again only once the number of its
+// measured gives the size of each operator's state. It walks a large state again only once the number of its
 // items has changed by a sixteenth, or enough rows have come to pay for the walk.
 func (e *Engine) measured() []int {
 	last, items, rows := &e.measurement, e.items(), uint64(0)

@@ -73,7 +73,7 @@ func newStats(p *plan.Plan, counted Stats) Stats {
 
 func reasonIndex(reason record.Reason) int { return slices.Index(record.Reasons[:], reason) }
 
-// Stats gives a copy of the counters, with the present size of each step's state.
+// Stats gives a copy of the counters, with the present size of each operator's state.
 func (e *Engine) Stats() Stats {
 	stats := Stats{Inputs: slices.Clone(e.stats.Inputs), Operators: slices.Clone(e.stats.Operators)}
 	for i, bytes := range e.measured() {

@@ -14,7 +14,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// substreams runs TIMESTAMP BY ... OVER. Every step that keeps state is keyed by the OVER keys, so each
+// substreams runs TIMESTAMP BY ... OVER. Every operator that keeps state is keyed by the OVER keys, so each
 // key gets a small graph and a watermark of its own, and no operator needs to know.
 type substreams struct {
 	engine  *Engine
@@ -193,7 +193,7 @@ func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
 	}
 }
 
-// mergeDoubles makes one substream of those that the first release kept for 7 and '7'. Their clocks differ, so
+// mergeDoubles makes one substream of those that the first release kept for 7 and '7'. Their watermarks differ, so
 // both first go on to the later one. That gives rows, which load must not do.
 func (s *substreams) mergeDoubles() {
 	for _, double := range s.doubles {

@@ -13,7 +13,29 @@ const (
 	quietMargin = value.Second
 )
 
-// partitionWatermark is one partition's sense of time.
+// partitionWatermark tracks event time in one input partition.
+//
+// A watermark w promises that no later row has a time below w. The engine makes that true: an event that would break
+// it is moved up to w or, under Rules.Drop, becomes a dead letter. A partition's watermark never falls, and is the
+// highest of:
+//
+//   - its newest event's time, less Rules.OutOfOrder;
+//   - its newest arrival time, if the broker stamped that, less Rules.LateArrival;
+//   - the last moment at which it was confirmed to have nothing to read, less quietMargin and Rules.LateArrival.
+//
+// With no TIMESTAMP BY, an event's time is its arrival time, and neither tolerance is taken off. An input's watermark
+// is the lowest of its partitions', so one that has not been heard from holds everything back.
+//
+// For example, with OutOfOrder 5s and LateArrival 1m:
+//
+//	event time  arrival   becomes   watermark
+//	10:00:20    10:00:21  10:00:20  10:00:15
+//	10:00:17    10:00:22  10:00:17  10:00:15   out of order, within the tolerance
+//	10:00:09    10:00:23  10:00:15  10:00:15   beyond it, so moved
+//	(quiet at 10:02:01)             10:01:00
+//
+// Each event is judged by its own partition's watermark, not by the lowest. So its time does not depend on how far
+// the other partitions have been read.
 type partitionWatermark struct {
 	partition record.InputPartition
 	stamp     value.Time // of the last message

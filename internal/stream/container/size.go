@@ -10,8 +10,10 @@ func Allocated(bytes int) int {
 	return (bytes + 15) &^ 15
 }
 
+// ObjectBytes is the size of an object, without what it points to.
 func ObjectBytes[T any](object *T) int { return Allocated(int(unsafe.Sizeof(*object))) }
 
+// SliceBytes is the size of a slice's array, without what its items point to.
 func SliceBytes[T any](items []T) int { return Allocated(cap(items) * int(unsafe.Sizeof(items[0]))) }
 
 // MapBytes is the size of a map that has held up to about most entries. Go's maps double, and never shrink.

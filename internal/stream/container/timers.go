@@ -14,6 +14,7 @@ type Timers[T any] struct {
 	Before func(a, b T) bool
 }
 
+// Timer is an item with a time.
 type Timer[T any] struct {
 	At   value.Time
 	Item T
@@ -27,12 +28,14 @@ func (h *Timers[T]) Next() value.Time {
 	return h.Entries[0].At
 }
 
+// First is the earliest item. There must be one.
 func (h *Timers[T]) First() T { return h.Entries[0].Item }
 
 func (h *Timers[T]) less(a, b *Timer[T]) bool {
 	return a.At < b.At || a.At == b.At && h.Before != nil && h.Before(a.Item, b.Item)
 }
 
+// Add adds an item.
 func (h *Timers[T]) Add(at value.Time, item T) {
 	entry := Timer[T]{at, item}
 	i := len(h.Entries)
@@ -43,6 +46,7 @@ func (h *Timers[T]) Add(at value.Time, item T) {
 	h.Entries[i] = entry
 }
 
+// Pop removes the earliest item.
 func (h *Timers[T]) Pop() T {
 	item, last := h.First(), len(h.Entries)-1
 	h.Entries[0], h.Entries[last] = h.Entries[last], Timer[T]{}
@@ -69,6 +73,7 @@ func (h *Timers[T]) Postpone(at value.Time) {
 	entries[i] = entry
 }
 
+// SortByTime sorts items, and keeps the order of those with equal times.
 func SortByTime[T any](items []Timer[T]) {
 	slices.SortStableFunc(items, func(a, b Timer[T]) int { return cmp.Compare(a.At, b.At) })
 }

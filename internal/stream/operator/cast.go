@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/value"
 )
 
+// CastColumn converts a value to the type that CREATE TABLE declares for it.
 func CastColumn(v value.Value, column *plan.Declared) (value.Value, error) {
 	if v.Kind() == value.KindText && v.Text() == "" && column.Kind != value.KindText {
 		return value.Null, nil // an empty CSV cell

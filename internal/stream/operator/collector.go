@@ -12,13 +12,14 @@ import (
 // BatchRows keeps a batch, and the batches made from it, in the processor's cache.
 const BatchRows = 512
 
-// Collector is the giving end of a step. It gathers rows into batches for the steps that read it.
+// Collector takes the rows that an operator emits, and passes them in batches to the operators that read it.
+// Build a row with Put and end it with Finish, or pass on a whole batch with Push.
 type Collector struct {
 	Context *Context
 	Stats   *Stats
 	Targets []Input
 	Rows    record.Batch
-	Row     plan.Row // what the step's expressions read
+	Row     plan.Row // what the operator's expressions read
 }
 
 // NewCollector makes the collector of an operator whose rows have width columns.
@@ -31,7 +32,7 @@ func (c *Collector) Connect(target Input) { c.Targets = append(c.Targets, target
 
 func (c *Collector) collector() *Collector { return c }
 
-// Reading points the step's expressions at a row.
+// Reading points the operator's expressions at a row.
 func (c *Collector) Reading(values []value.Value, order *record.RowOrder) *plan.Row {
 	c.Row.Values, c.Row.Time = values, order.Time
 	return &c.Row
@@ -69,6 +70,7 @@ func (c *Collector) Flush() {
 	c.Rows.Reset()
 }
 
+// Push passes a batch on at once.
 func (c *Collector) Push(rows *record.Batch) {
 	if rows.Len() == 0 {
 		return
@@ -86,6 +88,7 @@ func (c *Collector) Push(rows *record.Batch) {
 	c.Context.worked(rows.Len())
 }
 
+// Advance passes on the finished rows, and then the watermark.
 func (c *Collector) Advance(watermark value.Time) {
 	c.Flush()
 	for _, target := range c.Targets {
@@ -93,6 +96,7 @@ func (c *Collector) Advance(watermark value.Time) {
 	}
 }
 
+// Evaluate computes an expression, and spares a plain column the call.
 func Evaluate(expr *plan.Expr, row *plan.Row) (value.Value, error) {
 	if expr.Column >= 0 {
 		return row.Values[expr.Column], nil
@@ -100,17 +104,18 @@ func Evaluate(expr *plan.Expr, row *plan.Row) (value.Value, error) {
 	return expr.Eval(row)
 }
 
+// RowSize estimates the bytes that keeping a row would take.
 func RowSize(row []value.Value) int { return OrderBytes + value.Array(row).ContentSize() }
 
 func batchBytes(rows *record.Batch) int {
 	return container.SliceBytes(rows.Values) + container.SliceBytes(rows.Orders)
 }
 
-// Stats describes one step.
+// Stats describes one operator.
 type Stats struct {
 	Name       string
-	Rows       uint64 // given to the next step
-	Errors     uint64 // rows set aside because an expression failed
+	Rows       uint64 // emitted
+	Errors     uint64 // rows that became dead letters because an expression failed
 	StateBytes int    // an estimate
 }
 

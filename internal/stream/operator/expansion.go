@@ -9,7 +9,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// The most that one step may make of one message. A small message can ask for a great deal: three nested
+// The most that one operator may make of one message. A small message can ask for a great deal: three nested
 // APPLYs over 1,000 elements give a billion rows, and an array beside a long text repeats the text in each row.
 const (
 	maxExpandedRows  = 4_000_000
@@ -26,7 +26,7 @@ var (
 	ErrTooManyBytes = fmt.Errorf("the message expands to over %d MiB of rows, which is the limit", MaxExpandedBytes>>20)
 )
 
-// cost is what a message's rows come to. Only the bytes that some step would keep or write count.
+// cost is what a message's rows come to. Only the bytes that some operator would keep or write count.
 type cost struct{ rows, Bytes int }
 
 func (c cost) excess() error {
@@ -46,6 +46,7 @@ type Origin struct {
 	Window    value.Time
 }
 
+// OriginOf finds the origin of a row.
 func OriginOf(order *record.RowOrder) Origin {
 	if order.Arrival == 0 {
 		return Origin{order.Offset, order.Partition, order.Time}
@@ -53,13 +54,14 @@ func OriginOf(order *record.RowOrder) Origin {
 	return Origin{Offset: order.Offset, Partition: order.Partition}
 }
 
-// Expansion is a step's account of the message whose rows it is reading.
+// Expansion is an operator's account of the message whose rows it is reading.
 type Expansion struct {
 	Of    Origin
 	bound float64 // on its bytes, from a quick look
 	cost
 }
 
+// TurnTo starts a new account if the message is another one.
 func (x *Expansion) TurnTo(message Origin) {
 	if x.Of != message {
 		*x = Expansion{Of: message}
@@ -68,7 +70,7 @@ func (x *Expansion) TurnTo(message Origin) {
 
 // Admit reports whether the rows that expand would give are within the limits, and if not, makes the message's
 // one dead letter. Bound is at least their bytes. Where that is too much, a dry run finds the true cost, since
-// most of it is usually in columns that the next step drops.
+// most of it is usually in columns that the next operator drops.
 func (x *Expansion) Admit(o *Collector, row []value.Value, order *record.RowOrder, bound float64, expand func()) bool {
 	if x.TurnTo(OriginOf(order)); x.excess() != nil {
 		return false
@@ -89,10 +91,10 @@ func (x *Expansion) Admit(o *Collector, row []value.Value, order *record.RowOrde
 	return err == nil
 }
 
-// dryRun is the state of the engine while rows pass through the stateless steps only to be measured.
+// dryRun is the state of the engine while rows pass through the stateless operators only to be measured.
 type dryRun struct {
 	Active bool
-	Over   bool // a limit is passed, so the steps may stop early
+	Over   bool // a limit is passed, so the operators may stop early
 	cost
 }
 
@@ -123,7 +125,7 @@ func (run *dryRun) push(targets []Input, rows *record.Batch) {
 	run.Over = run.excess() != nil
 }
 
-// FeedsSorter reports whether a step's rows wait in a sorter until the watermark has passed them.
+// FeedsSorter reports whether an operator's rows wait in a sorter until the watermark has passed them.
 func (o *Collector) FeedsSorter() bool {
 	return slices.ContainsFunc(o.Targets, func(target Input) bool {
 		switch target := target.(type) {

@@ -25,14 +25,19 @@ type Spelling struct{ Floats, Texts uint32 }
 // AnySpelling is that of a group with no rows yet.
 var AnySpelling = Spelling{^uint32(0), ^uint32(0)}
 
+// And is the spelling of a group that has rows of both.
 func (s Spelling) And(t Spelling) Spelling { return Spelling{s.Floats & t.Floats, s.Texts & t.Texts} }
 
+// Bits is the stored form.
 func (s Spelling) Bits() uint64 { return uint64(s.Texts)<<32 | uint64(s.Floats) }
 
+// SpellingOf is the reverse of Bits.
 func SpellingOf(bits uint64) Spelling { return Spelling{uint32(bits), uint32(bits >> 32)} }
 
+// Reset empties the key.
 func (k *Key) Reset() { k.Bytes, k.HasNull, k.Spelling = k.Bytes[:0], false, Spelling{} }
 
+// Read replaces the key with a row's.
 func (k *Key) Read(keys []plan.Expr, row *plan.Row) error {
 	k.Reset()
 	for i := range keys {

@@ -13,22 +13,26 @@ type KeyedState[T any] struct {
 	expiring container.Timers[*KeyState[T]] // each key once, no later than it may be forgotten
 }
 
+// KeyState is one key's entry in a KeyedState.
 type KeyState[T any] struct {
 	Key   string
 	Last  value.Time // of its newest row
 	State T
 }
 
+// NewKeyedState makes an empty one that keeps a key for so long after its newest row.
 func NewKeyedState[T any](keep value.Time) KeyedState[T] {
 	return KeyedState[T]{keep: keep, ByKey: map[string]*KeyState[T]{}}
 }
 
+// Add adds a key that is not there yet.
 func (k *KeyedState[T]) Add(entry *KeyState[T]) *KeyState[T] {
 	k.ByKey[entry.Key] = entry
 	k.expiring.Add(entry.Last+k.keep, entry)
 	return entry
 }
 
+// Due is when the next key can be forgotten, or value.Never.
 func (k *KeyedState[T]) Due() value.Time {
 	for len(k.ByKey) > 0 && k.expiring.Next() < k.expiring.First().Last+k.keep {
 		k.expiring.Postpone(k.expiring.First().Last + k.keep)
@@ -45,6 +49,7 @@ func (k *KeyedState[T]) Expire(now value.Time, forget func(*T)) {
 	}
 }
 
+// Save writes each key's state to that key's segment.
 func (k *KeyedState[T]) Save(w state.Writer, saveState func(*T, *state.Encoder)) {
 	w.List(func() {
 		for _, entry := range k.expiring.Entries {
@@ -75,6 +80,7 @@ func (k *KeyedState[T]) Load(r state.Reader, key *Key, loadState func(*T, *state
 	}
 }
 
+// Size estimates the bytes in use.
 func (k *KeyedState[T]) Size(stateBytes func(*T) int) int {
 	size := container.MapBytes(k.ByKey, cap(k.expiring.Entries)) + container.SliceBytes(k.expiring.Entries)
 	for _, entry := range k.expiring.Entries {

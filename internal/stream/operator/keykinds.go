@@ -17,6 +17,7 @@ func (k KeyKinds) Mixed() uint32 { return k.Texts & k.Values }
 // SpellableKinds are those that text can spell.
 var SpellableKinds = [...]value.Kind{value.KindBigint, value.KindFloat, value.KindBit, value.KindDatetime}
 
+// Kinds reports the kinds of value that the keys have had.
 func (k *Key) Kinds() KeyKinds {
 	kinds := KeyKinds{Texts: k.Seen[value.KindText]}
 	for _, kind := range SpellableKinds {

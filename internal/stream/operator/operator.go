@@ -1,3 +1,21 @@
+// Package operator defines what the engine and its operators know of each other, and holds what operators share.
+//
+// An operator takes rows through an [Input] for each of its sources, and emits rows to its [Collector]. Rows come in
+// batches, in no particular order, and are followed by a watermark: a promise that no later row has a time below it.
+// Having done the work that the watermark allows, the operator passes it on with Collector.Advance.
+//
+//	source --Push, Advance--> Input [operator] Collector --Push, Advance--> the next Inputs
+//
+// There are three ways to write one:
+//
+//   - With no state, embed the Collector and write Push (package stateless).
+//   - If rows can be folded in any order, also write Advance and [Stateful] (package window).
+//   - If rows must come in time order, write [Sequential], and [InOrder] puts a [Sorter] in front (package deduplicate,
+//     the shortest example).
+//
+// Export a [Builder] from the new package, and list it in builders.go of package stream. An operator never sees the
+// engine, only the [Context] on its Collector. It does no I/O and reads no clock, one goroutine calls it, and its rows
+// must not depend on how its input was cut into batches.
 package operator
 
 import (
@@ -33,8 +51,8 @@ type Stateful interface {
 	Load(state.Reader)
 }
 
-// sequential is a stateful operator that needs its rows in order. InOrder gives it its Inputs.
-type sequential interface {
+// Sequential is a stateful operator that needs its rows in order. InOrder gives it its Inputs.
+type Sequential interface {
 	Stateful
 	// Take handles the next row. It may keep the row, which also keeps the rows sorted with it in memory.
 	Take(side int, row []value.Value, order *record.RowOrder)

@@ -9,10 +9,10 @@ import (
 	"tidemark/internal/value"
 )
 
-// ordered puts a sorter in front of a sequential operator.
+// ordered puts a sorter in front of a Sequential operator.
 type ordered struct {
 	out    *Collector
-	inner  sequential
+	inner  Sequential
 	sorter Sorter
 	marks  Watermarks
 }
@@ -22,7 +22,8 @@ type orderedInput struct {
 	side int
 }
 
-func InOrder(op plan.Operator, out *Collector, inner sequential) ([]Input, Stateful) {
+// InOrder puts a Sorter in front of an operator, and returns what a Builder must.
+func InOrder(op plan.Operator, out *Collector, inner Sequential) ([]Input, Stateful) {
 	sources := len(op.Base().Sources)
 	o := &ordered{out: out, inner: inner, sorter: NewSorter(out.Context, op), marks: NewWatermarks(sources)}
 	inputs := make([]Input, sources)
@@ -39,7 +40,7 @@ func (p orderedInput) Advance(watermark value.Time) {
 	taken, emitted := 0, p.out.Stats.Rows
 	p.sorter.Release(watermark, func(side int, row []value.Value, order *record.RowOrder) {
 		p.inner.Expire(order.Time)
-		// On a long release, later steps drain as we go instead of holding all of it.
+		// On a long release, later operators drain as we go instead of holding all of it.
 		if taken++; taken%runRows == 0 || p.out.Stats.Rows-emitted >= runRows {
 			p.out.Advance(order.Time)
 			emitted = p.out.Stats.Rows
@@ -72,9 +73,10 @@ func (o *ordered) Size() int { return o.sorter.Size() + o.inner.Size() }
 
 func (o *ordered) Items() int { return o.sorter.Items() + o.inner.Items() }
 
-// Watermarks holds one watermark for each source of a step.
+// Watermarks holds one watermark for each source of an operator.
 type Watermarks []value.Time
 
+// NewWatermarks starts each source at the beginning of time.
 func NewWatermarks(sources int) Watermarks {
 	return slices.Repeat(Watermarks{value.Beginning}, sources)
 }

@@ -11,12 +11,12 @@ import (
 	"tidemark/internal/value"
 )
 
-// Sorter holds rows until the watermark lets them out in order. Each intake becomes a sorted pile, and
-// the piles are merged as they drain. A pile never changes, so a reader may keep the rows that it is given.
+// Sorter holds rows until the watermark lets them out in order. Rows gather in an unsorted buffer, which becomes
+// a sorted run when it is full or needed. Runs are merged as they drain. A run never changes, so a reader may keep its rows.
 type Sorter struct {
 	unsorted []unsortedBuffer // by side
 	runs     container.Timers[*sortedRun]
-	// The piles hold so many bytes and rows.
+	// The runs hold so many bytes and rows.
 	bytes, rows int
 	// partitions counts those of the one input whose rows reach the sorter, each at its own time. It is nil if
 	// there is no such input.
@@ -73,6 +73,7 @@ func (s *Sorter) Due() value.Time {
 	return earliest - s.reach()
 }
 
+// Add copies in rows from one source.
 func (s *Sorter) Add(side int, rows *record.Batch) {
 	for side >= len(s.unsorted) {
 		s.unsorted = append(s.unsorted, unsortedBuffer{})
@@ -83,7 +84,7 @@ func (s *Sorter) Add(side int, rows *record.Batch) {
 	}
 }
 
-// sortBefore sorts the intakes that hold a row before limit.
+// sortBefore sorts the buffers that hold a row before limit.
 func (s *Sorter) sortBefore(limit value.Time) {
 	for side := range s.unsorted {
 		if in := &s.unsorted[side]; in.earliest() < limit {
@@ -117,6 +118,7 @@ func (s *Sorter) Release(watermark value.Time, take func(side int, row []value.V
 	}
 }
 
+// Save writes the waiting rows.
 func (s *Sorter) Save(e *state.Encoder) {
 	s.sortBefore(value.Never)
 	e.Len(len(s.runs.Entries))
@@ -131,6 +133,7 @@ func (s *Sorter) Save(e *state.Encoder) {
 	}
 }
 
+// Load adds the rows that Save wrote.
 func (s *Sorter) Load(d *state.Decoder) {
 	for range d.Len() {
 		side := int(d.Uint())
@@ -147,6 +150,7 @@ func (s *Sorter) Load(d *state.Decoder) {
 	}
 }
 
+// Size estimates the bytes in use.
 func (s *Sorter) Size() int {
 	size := s.bytes + container.SliceBytes(s.unsorted)
 	for i := range s.unsorted {
@@ -156,6 +160,7 @@ func (s *Sorter) Size() int {
 	return size
 }
 
+// Items counts the waiting rows.
 func (s *Sorter) Items() int {
 	items := s.rows
 	for i := range s.unsorted {

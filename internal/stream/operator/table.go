@@ -30,6 +30,7 @@ type TableEntry struct {
 
 const longKey = 255
 
+// Key views the key of entry i until the table changes.
 func (t *GroupTable) Key(i int) string {
 	entry := &t.Entries[i]
 	if entry.length != longKey {
@@ -38,6 +39,7 @@ func (t *GroupTable) Key(i int) string {
 	return value.UnsafeText(t.longKeys[binary.LittleEndian.Uint64(entry.short[:]):binary.LittleEndian.Uint64(entry.short[8:])]).Text()
 }
 
+// HashKey is the hash that a GroupTable wants. It differs between processes, so it is never stored.
 func HashKey(key string) uint32 { return uint32(maphash.String(tableSeed, key)) }
 
 // probe gives the key's entry, or nil and the slot where it would go.
@@ -62,6 +64,7 @@ func (t *GroupTable) Touch(hash uint32) uint8 {
 	return t.Entries[max(uint32(t.slots[hash&uint32(len(t.slots)-1)]), 1)-1].length
 }
 
+// Find returns the key's entry, or nil.
 func (t *GroupTable) Find(key string, hash uint32) *TableEntry {
 	if len(t.Entries) == 0 {
 		return nil
@@ -116,6 +119,7 @@ func (t *GroupTable) Reset() {
 	t.Entries, t.longKeys = t.Entries[:0], t.longKeys[:0]
 }
 
+// Size estimates the bytes in use.
 func (t *GroupTable) Size() int {
 	return container.SliceBytes(t.slots) + container.SliceBytes(t.Entries) + container.SliceBytes(t.longKeys)
 }

@@ -8,7 +8,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// runRows bounds a pile. Larger piles are fewer to merge, but leave the cache while they are sorted.
+// runRows bounds a sorted run. Larger runs are fewer to merge, but leave the cache while they are sorted.
 const runRows = 16 * BatchRows
 
 const sharedBytes = 256
@@ -60,7 +60,7 @@ func (in *unsortedBuffer) drain() record.Batch {
 	return sorted
 }
 
-// sort deals the rows into about as many spans of time as there are rows, and compares only within a span.
+// sort deals the rows into about as many buckets of time as there are rows, and compares only within a bucket.
 func (in *unsortedBuffer) sort() {
 	orders := in.rows.Orders
 	shift := bits.Len64(uint64(in.last-in.first) / uint64(len(orders)))
@@ -70,8 +70,8 @@ func (in *unsortedBuffer) sort() {
 	for i := range orders {
 		in.ends[bucketOf(i)+1]++
 	}
-	for span := range orders {
-		in.ends[span+1] += in.ends[span]
+	for bucket := range orders {
+		in.ends[bucket+1] += in.ends[bucket]
 	}
 	for i := range orders {
 		end := &in.ends[bucketOf(i)]

@@ -14,7 +14,7 @@ const (
 
 // Kinds of entry in a shuffle batch, each followed by the index of its shuffle.
 const (
-	rowEntry     = iota // a place and a row
+	rowEntry     = iota // a RowOrder and a row
 	partialEntry        // a time within the slice, a key and a group
 )
 
@@ -46,6 +46,7 @@ func (p *Fragment) save(e *value.Encoder) {
 	e.Uint(p.pieces)
 }
 
+// LoadFragment reads a header, and leaves d at the bytes that follow it.
 func LoadFragment(d *value.Decoder) Fragment {
 	if version := d.Uint(); version == 0 || version > fragmentVersion {
 		d.Fail()

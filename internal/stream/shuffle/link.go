@@ -1,3 +1,35 @@
+// Package shuffle moves rows between tasks by key, like Flink's keyBy, but through a Kafka topic.
+//
+// A sender reads one input partition, and its [Writer] routes each row to a receiver by the hash of its key. From time
+// to time it sends every receiver a shuffle batch: all that a range of the input's offsets gave for that receiver, even
+// if that is nothing, and the watermark after it. A batch too large for one Kafka record is cut into fragments. The
+// receiver's [Reader] puts them together, and its watermark is the lowest of its senders'.
+//
+// # Why each row counts once
+//
+// There are no checkpoint barriers and no transactions. Senders and receivers checkpoint on their own, so a restored
+// sender sends some rows again, perhaps cut into other batches. The input's offsets serve as sequence numbers. A
+// receiver stores the next offset that it expects from each sender in the same checkpoint as its operators' state:
+//
+//	   sender                                 receiver
+//	1  sends [0,100), checkpoints at 100      takes it, expects 100
+//	2  sends [100,180)                        takes it, expects 180
+//	3  crashes; is restored at 100
+//	4  sends [100,150)                        a repeat: skips it
+//	5  sends [150,220)                        takes the rows from 180 on, expects 220
+//	6  sends [220,300); the topic loses it
+//	7  sends [300,340)                        a gap: stops with an error
+//
+// Line 5 works because each row carries its offset. At line 7, going on would give wrong totals in silence. A counter
+// of batches would not do: the batch at line 4 is the sender's second, like that at line 2, but holds other rows.
+//
+// # Partial aggregates
+//
+// For a tumbling or hopping window, a sender folds rows first and sends one partial aggregate for each key and slice.
+// Those carry no offsets. Had line 5 held "key a: count 7" for [150,220), the receiver could not tell how many of the
+// 7 it had counted at line 2. So it takes a batch with partial aggregates only if that starts exactly where it expects,
+// and a restored sender sends plain rows until it is past every offset that an earlier owner may have sent (see
+// [Writer.Resume]). By then the two agree on where the next batch starts.
 package shuffle
 
 import (

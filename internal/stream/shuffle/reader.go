@@ -13,7 +13,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// Reader unpacks shuffle batches at a receiver.
+// Reader unpacks shuffle batches at a receiver, and skips what it has had before.
 type Reader struct {
 	plan       *plan.Plan
 	link       *Link
@@ -158,6 +158,7 @@ func (r *Reader) unpack(body []byte, expected int64, floor value.Time) {
 	}
 }
 
+// Save writes the expected offsets and the fragments of unfinished batches.
 func (r *Reader) Save(e *value.Encoder) {
 	e.Len(len(r.expected))
 	for partition, offset := range r.expected {
@@ -171,6 +172,7 @@ func (r *Reader) Save(e *value.Encoder) {
 	}
 }
 
+// Load reads what Save wrote.
 func (r *Reader) Load(d *value.Decoder) {
 	for range d.Len() {
 		partition := record.InputPartitionOf(uint32(d.Uint()))

@@ -1,3 +1,7 @@
+// Package aggregate keeps the running aggregates of windows and of functions with OVER.
+//
+// [Accumulators] stores them in one array for each aggregate call. A group holds only an [ID], an index into those
+// arrays, so millions of groups need no object each. [TwoStacks] aggregates over a range of time that moves.
 package aggregate
 
 import (
@@ -10,15 +14,17 @@ import (
 	"tidemark/internal/value"
 )
 
+// ID names one group's accumulator in each call.
 type ID = function.AccumulatorID
 
-// Accumulators holds the states of a step's aggregates. One cell number names a state of each.
+// Accumulators holds the running states of an operator's aggregate calls.
 type Accumulators struct {
 	Calls  []Call
 	issued ID // how many were ever handed out
 	free   []ID
 }
 
+// Call is one aggregate call and its accumulators.
 type Call struct {
 	function.Accumulators
 	Growing function.GrowingAccumulators // nil if the state has a fixed size
@@ -26,11 +32,13 @@ type Call struct {
 	staged  []value.Value // the prepared arguments of one or more rows
 }
 
+// Args returns the prepared arguments of a staged row.
 func (a *Call) Args(row int) []value.Value {
 	n := len(a.call.Args)
 	return a.staged[row*n : (row+1)*n]
 }
 
+// NewAccumulators makes an empty set.
 func NewAccumulators(calls []plan.AggregateCall) *Accumulators {
 	p := &Accumulators{Calls: make([]Call, len(calls))}
 	for i := range calls {
@@ -67,6 +75,7 @@ func (p *Accumulators) Add(c ID, order *record.RowOrder) {
 	}
 }
 
+// Acquire returns an ID whose accumulators are empty.
 func (p *Accumulators) Acquire() ID {
 	if last := len(p.free) - 1; last >= 0 {
 		c := p.free[last]
@@ -80,6 +89,7 @@ func (p *Accumulators) Acquire() ID {
 	return p.issued - 1
 }
 
+// Release empties the accumulators of c, which may then be acquired again.
 func (p *Accumulators) Release(c ID) {
 	for i := range p.Calls {
 		p.Calls[i].Clear(c)
@@ -87,18 +97,21 @@ func (p *Accumulators) Release(c ID) {
 	p.free = append(p.free, c)
 }
 
+// Merge folds from into c.
 func (p *Accumulators) Merge(c, from ID) {
 	for i := range p.Calls {
 		p.Calls[i].Merge(c, from)
 	}
 }
 
+// Save writes each call's accumulator to that call's part of the segment.
 func (p *Accumulators) Save(c ID, e *state.Encoder) {
 	for i := range p.Calls {
 		p.Calls[i].Save(c, &e.Part(i).Encoder)
 	}
 }
 
+// Load reads what Save wrote into a new ID.
 func (p *Accumulators) Load(d *state.Decoder) ID {
 	c := p.Acquire()
 	for i := range p.Calls {
@@ -107,6 +120,7 @@ func (p *Accumulators) Load(d *state.Decoder) ID {
 	return c
 }
 
+// Size estimates the bytes in use.
 func (p *Accumulators) Size() int {
 	size := container.ObjectBytes(p) + container.SliceBytes(p.Calls) + container.SliceBytes(p.free)
 	for i := range p.Calls {
@@ -115,4 +129,5 @@ func (p *Accumulators) Size() int {
 	return size
 }
 
+// Items counts the IDs in use.
 func (p *Accumulators) Items() int { return int(p.issued) - len(p.free) }

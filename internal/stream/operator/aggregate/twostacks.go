@@ -7,35 +7,37 @@ import (
 	"tidemark/internal/value"
 )
 
-// TwoStacks aggregates one group over a moving stretch of time, at a constant cost for each part that enters
+// TwoStacks aggregates one group over a moving stretch of time, at a constant cost for each pane that enters
 // or leaves, however many it holds. Hopping and sliding windows and aggregates with OVER all use it.
 //
-// Fixed-size aggregates use two stacks. Each of the first `folded` parts has been merged with the folded
-// parts after it, and `rest` is the total of the others, so the answer is the first part merged with rest.
-// Growing aggregates would square their memory that way: for them, parts stay apart and rest is the total of all.
+// Fixed-size aggregates use two stacks. Each of the first `folded` panes has been merged with the folded
+// panes after it, and `rest` is the total of the others, so the answer is the first pane merged with rest.
+// Growing aggregates would square their memory that way: for them, panes stay apart and rest is the total of all.
 type TwoStacks struct {
 	Panes  container.Queue[Pane]
 	folded int
 	rest   ID
 }
 
-// Pane is the rows up to end that no earlier part holds.
+// Pane is the rows up to end that no earlier pane holds.
 type Pane struct {
 	End value.Time
 	id  ID
 }
 
+// NewTwoStacks makes one with no panes.
 func NewTwoStacks(p *Accumulators) TwoStacks { return TwoStacks{rest: p.Acquire()} }
 
+// Empty reports whether there are no panes.
 func (s *TwoStacks) Empty() bool { return s.Panes.Len() == 0 }
 
-// Absorb appends a finished part and takes over its cell.
+// Absorb appends a finished pane and takes over its accumulator.
 func (s *TwoStacks) Absorb(p *Accumulators, end value.Time, c ID) {
 	s.Panes.Push(Pane{end, c})
 	p.Merge(s.rest, c)
 }
 
-// Add appends the row that the pool has prepared. Rows come in order.
+// Add appends the row that p has prepared. Rows come in order.
 func (s *TwoStacks) Add(p *Accumulators, order *record.RowOrder) {
 	if n := s.Panes.Len(); n == s.folded || s.Panes.At(n-1).End != order.Time {
 		s.Panes.Push(Pane{order.Time, p.Acquire()})
@@ -44,7 +46,7 @@ func (s *TwoStacks) Add(p *Accumulators, order *record.RowOrder) {
 	p.Add(s.rest, order)
 }
 
-// Evict drops the parts that end at or before cutoff.
+// Evict drops the panes that end at or before cutoff.
 func (s *TwoStacks) Evict(p *Accumulators, cutoff value.Time) {
 	for !s.Empty() && s.Panes.At(0).End <= cutoff {
 		if s.folded == 0 {
@@ -61,25 +63,25 @@ func (s *TwoStacks) Evict(p *Accumulators, cutoff value.Time) {
 	}
 }
 
-// fold makes every part a folded one.
+// fold makes every pane a folded one.
 func (s *TwoStacks) fold(p *Accumulators) {
-	parts := s.Panes.All()
+	panes := s.Panes.All()
 	for i := range p.Calls {
 		if a := &p.Calls[i]; a.Growing == nil {
-			for j := len(parts) - 2; j >= s.folded; j-- {
-				a.Merge(parts[j].id, parts[j+1].id)
+			for j := len(panes) - 2; j >= s.folded; j-- {
+				a.Merge(panes[j].id, panes[j+1].id)
 			}
-			for _, pane := range parts[:s.folded] {
+			for _, pane := range panes[:s.folded] {
 				a.Merge(pane.id, s.rest)
 			}
 			a.Clear(s.rest)
 		}
 	}
-	s.folded = len(parts)
+	s.folded = len(panes)
 }
 
-// Merge takes over the parts of another span. Once both are folded, a part lacks only the other span's later
-// rows, and the first of the other's parts that has not been taken yet holds just those.
+// Merge takes over the panes of another TwoStacks. Once both are folded, a pane lacks only the other's later
+// rows, and the first of the other's panes that has not been taken yet holds just those.
 func (s *TwoStacks) Merge(p *Accumulators, other *TwoStacks) {
 	s.fold(p)
 	other.fold(p)
@@ -101,7 +103,7 @@ func (s *TwoStacks) Merge(p *Accumulators, other *TwoStacks) {
 	p.Release(other.rest)
 }
 
-// Result gives one aggregate over the whole span, using scratch.
+// Result gives one aggregate over all the panes, using scratch.
 func (s *TwoStacks) Result(a *Call, scratch ID) (value.Value, error) {
 	if a.Growing != nil || s.folded == 0 {
 		return a.Result(s.rest)
@@ -112,7 +114,7 @@ func (s *TwoStacks) Result(a *Call, scratch ID) (value.Value, error) {
 	return a.Result(scratch)
 }
 
-// MergeAfter merges into c the parts that end after cutoff, and reports whether there were any.
+// MergeAfter merges into c the panes that end after cutoff, and reports whether there were any.
 func (s *TwoStacks) MergeAfter(p *Accumulators, c ID, cutoff value.Time) (found bool) {
 	for i, pane := range s.Panes.All() {
 		if pane.End <= cutoff {
@@ -128,6 +130,7 @@ func (s *TwoStacks) MergeAfter(p *Accumulators, c ID, cutoff value.Time) (found 
 	return found
 }
 
+// Release frees all the accumulators.
 func (s *TwoStacks) Release(p *Accumulators) {
 	for _, pane := range s.Panes.All() {
 		p.Release(pane.id)
@@ -135,6 +138,7 @@ func (s *TwoStacks) Release(p *Accumulators) {
 	p.Release(s.rest)
 }
 
+// Save writes the panes.
 func (s *TwoStacks) Save(p *Accumulators, e *state.Encoder) {
 	e.Uint(uint64(s.folded))
 	p.Save(s.rest, e)
@@ -147,6 +151,7 @@ func (s *TwoStacks) Save(p *Accumulators, e *state.Encoder) {
 	}
 }
 
+// LoadTwoStacks reads what Save wrote.
 func LoadTwoStacks(p *Accumulators, d *state.Decoder) TwoStacks {
 	s := TwoStacks{folded: int(d.Uint()), rest: p.Load(d)}
 	end := value.Time(0)

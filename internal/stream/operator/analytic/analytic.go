@@ -1,3 +1,7 @@
+// Package analytic runs the functions that have an OVER clause: LAG, LAST, ISFIRST, aggregates and anomaly detection.
+//
+// It takes rows in time order and emits each with one more column for each call. A call keeps a history for each
+// PARTITION BY key, and forgets it once the key has had no row for the call's duration.
 package analytic
 
 import (

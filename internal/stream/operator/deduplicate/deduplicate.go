@@ -1,3 +1,5 @@
+// Package deduplicate drops the rows whose key has been seen within a time limit. It takes rows in time order, so
+// the row that is kept is the earliest, whichever was read first.
 package deduplicate
 
 import (

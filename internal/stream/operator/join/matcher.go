@@ -1,3 +1,8 @@
+// Package join joins a stream with another stream or with reference data.
+//
+// A stream join (stream.go) takes both sides in time order, and keeps each row for as long as the DATEDIFF bounds let a
+// later row match it. A reference join (reference.go) keeps no state: it looks each row up in the [Table] that held at
+// the row's time. Both find candidates by the equalities in ON, and then test the rest of ON on each pair.
 package join
 
 import (
@@ -11,7 +16,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// matcher is what stream and reference joins share: testing a pair, and giving its row.
+// matcher is what stream and reference joins share: testing a pair, and emitting its row.
 type matcher struct {
 	*operator.Collector
 	on   *plan.Matching
@@ -38,7 +43,7 @@ func (m *matcher) noticeKinds(right *operator.Key) {
 	}
 }
 
-// match gives the row for two rows with equal keys, and reports true, if the rest of ON holds.
+// match emits the row for two rows with equal keys, and reports true, if the rest of ON holds.
 func (m *matcher) match(left, right []value.Value, order record.RowOrder) bool {
 	if m.on.Residual != nil {
 		m.pair = append(append(m.pair[:0], left...), right...)

@@ -9,7 +9,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// referenceJoin matches each row with the snapshot in force at its time. Like a slicer, it works in stages.
+// referenceJoin matches each row with the version in force at its time. Like a slicer, it works in stages.
 type referenceJoin struct {
 	matcher
 	op         *plan.ReferenceJoin
@@ -22,9 +22,9 @@ type referenceJoin struct {
 	touched    uint8 // keeps the compiler from dropping the reads ahead
 }
 
-// lookup is one row's search of a snapshot.
+// lookup is one row's search of a version.
 type lookup struct {
-	table  *Table // nil before the first snapshot
+	table  *Table // nil before the first version
 	err    error
 	keyEnd int
 	hash   uint32
@@ -47,7 +47,7 @@ func (j *referenceJoin) Push(rows *record.Batch) {
 			}
 		}
 	}
-	clear(j.lookups[:cap(j.lookups)]) // they would keep a replaced snapshot alive
+	clear(j.lookups[:cap(j.lookups)]) // they would keep a replaced version alive
 	j.Flush()
 }
 

@@ -118,7 +118,7 @@ func (j *streamJoin) probe(side int, row *waitingRow) {
 		if left.matched && j.on.Kind == plan.LeftSemi {
 			continue
 		}
-		// Child 0 is a left row's NULL row, and in a self-join both sides share a place.
+		// Child 0 is a left row's NULL row, and in a self-join both sides have the same RowOrder.
 		order := row.order.Child(1 + 2*matches + side)
 		order.Moved = order.Time - max(left.order.OwnTime(), right.order.OwnTime())
 		if j.match(left.values, right.values, order) {

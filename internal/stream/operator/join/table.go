@@ -11,12 +11,12 @@ import (
 	"tidemark/internal/value"
 )
 
-// Table is one snapshot of reference data, indexed for one join.
+// Table is one version of reference data, indexed for one join.
 // It is packed tight, since a lookup costs little but its cache misses.
 type Table struct {
 	from   value.Time
-	rows   record.Batch        // with no places
-	byKey  operator.GroupTable // a key's cell is its first row
+	rows   record.Batch        // with no Orders
+	byKey  operator.GroupTable // a key's ID is the number of its first row
 	next   []int32             // for each row, the next with its key, or 0
 	shapes *function.ShapeIndex
 	key    operator.Key // which read the rows' keys
@@ -32,13 +32,14 @@ func (t *Table) touch(i int) (read uint8) {
 	return read
 }
 
+// NewTable indexes a version of reference data, or says which row does not fit the join.
 func NewTable(op *plan.ReferenceJoin, snapshot record.Snapshot) (*Table, error) {
 	count, width := len(snapshot.Rows), len(op.Paths)
 	table := &Table{from: snapshot.From, rows: record.Batch{Width: width, Values: make([]value.Value, count*width)}, next: make([]int32, count)}
 	table.key.Strict = op.Strict
 	var (
 		key    = &table.key
-		packed value.Arena // so that the table holds on to nothing else of the snapshot
+		packed value.Arena // so that the table holds on to nothing else of the version
 		shapes []value.Value
 		last   = make([]int32, count) // for the first row of a key, its latest
 	)
@@ -107,6 +108,7 @@ func tablesOf(c *operator.Context, op *plan.ReferenceJoin) *[]*Table {
 // indexedShapeBytes is about what a shape's box costs in an R-tree.
 const indexedShapeBytes = 64
 
+// Size estimates the bytes in use.
 func (t *Table) Size() int {
 	size := value.Array(t.rows.Values).Size() + t.byKey.Size() + len(t.next)*int(unsafe.Sizeof(int32(0)))
 	if t.shapes != nil {

@@ -1,3 +1,5 @@
+// Package match runs MATCH_RECOGNIZE. Package matchrecognize does the matching; this operator feeds it each key's rows
+// in time order, and keeps the partial matches of a key until they are too old to finish.
 package match
 
 import (

@@ -11,7 +11,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// apply gives a row for each element of an array, or each field of a record.
+// apply emits a row for each element of an array, or each field of a record.
 type apply struct {
 	*operator.Collector
 	op        *plan.Apply
@@ -41,7 +41,7 @@ func BuildApply(op *plan.Apply, out *operator.Collector) ([]operator.Input, oper
 	return []operator.Input{&apply{Collector: out, op: op, all: all, nested: all.nested[op]}}, nil
 }
 
-// nestedApplies gives, for each step, the most APPLYs on any path after it.
+// nestedApplies gives, for each operator, the most APPLYs on any path after it.
 func nestedApplies(operators []plan.Operator) map[plan.Operator]int {
 	after := map[plan.Operator]int{}
 	for _, op := range slices.Backward(operators) {

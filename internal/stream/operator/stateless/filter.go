@@ -1,3 +1,5 @@
+// Package stateless has the operators that keep nothing between batches: filter, projection, APPLY and UNION.
+// Each emits its rows before Push returns, and has nothing to save.
 package stateless
 
 import (

@@ -11,7 +11,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// grouping is what all windows share: reading a row's group and arguments, and giving a group's row.
+// grouping is what all windows share: reading a row's group and arguments, and emitting a group's row.
 type grouping struct {
 	*operator.Collector
 	op           *plan.Window
@@ -30,7 +30,7 @@ func newGrouping(op *plan.Window, out *operator.Collector) grouping {
 	return grouping{Collector: out, op: op, accumulators: p, scratch: p.Acquire()}
 }
 
-// read sets key and prepares the pool for staged row n, or sets the row aside and reports false.
+// read sets key and prepares the arguments of staged row n, or makes a dead letter of the row and reports false.
 func (g *grouping) read(values []value.Value, order *record.RowOrder, n int) bool {
 	row := g.Reading(values, order)
 	err := g.key.Read(g.op.Keys, row)

@@ -11,7 +11,7 @@ import (
 )
 
 // hopping is the tumbling, hopping and snapshot windows. Where windows do not overlap, a slice is a window.
-// Otherwise each closed slice joins its key's span, which every window that covers it then shares.
+// Otherwise each closed slice becomes a pane of each of its keys, which every window that covers it then shares.
 type hopping struct {
 	slicer
 	byKey   map[string]*keyPanes
@@ -37,9 +37,10 @@ func (h *hopping) Due() value.Time {
 	}
 }
 
+// Advance is where a window closes: once the watermark is past its end, its rows are emitted.
 func (h *hopping) Advance(watermark value.Time) {
 	for end := h.Due(); end < watermark; end = h.Due() {
-		// Later steps drain after each window, so that a long advance is never held whole.
+		// Later operators drain after each window, so that a long advance is never held whole.
 		h.Collector.Advance(end)
 		if h.overlaps() {
 			h.closeOverlapping(end)

@@ -14,7 +14,7 @@ type keyPanes struct {
 	key       string
 	spellings spellings
 	changed   bool
-	emittedAt value.Time // the last instant at which a sliding window gave a row for it
+	emittedAt value.Time // the last instant at which a sliding window emitted a row for it
 }
 
 // severalSpellings is stored in place of a key's one spelling, and a list follows. No spelling has these bits.
@@ -39,7 +39,7 @@ func (k *keyPanes) save(p *aggregate.Accumulators, e *state.Encoder) {
 	k.TwoStacks.Save(p, e)
 }
 
-// loadKeyPanes reads a group. If spans has one with its key, it gives that one with the two merged, and true.
+// loadKeyPanes reads a group. If byKey has one with its key, it gives that one with the two merged, and true.
 func (g *grouping) loadKeyPanes(byKey map[string]*keyPanes, d *state.Decoder) (k *keyPanes, merged bool) {
 	g.key.Load(d)
 	k = &keyPanes{key: string(g.key.Bytes), emittedAt: value.Beginning}

@@ -36,7 +36,7 @@ func (h *hopping) EmitProvisional() {
 	h.Flush()
 }
 
-// emitOpenWindows gives every open window that holds rows of the key. Ends lists the open slices.
+// emitOpenWindows emits every open window that holds rows of the key. Ends lists the open slices.
 func (h *hopping) emitOpenWindows(key string, ends []value.Time) {
 	closed, hash := h.byKey[key], operator.HashKey(key)
 	for end := h.Due(); ; end += h.op.Hop {

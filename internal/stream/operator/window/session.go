@@ -18,7 +18,7 @@ import (
 type session struct {
 	grouping
 	byKey       map[string]*sessionKey
-	ending      container.Timers[*sessionKey] // entries that are not at their visitor's alarm are stale
+	ending      container.Timers[*sessionKey] // entries that are not at their key's alarm are stale
 	partitionBy operator.Key
 }
 
@@ -63,7 +63,7 @@ func (s *session) Push(rows *record.Batch) {
 	}
 }
 
-// currentKey finds or adds the visitor of the owner last read.
+// currentKey finds or adds the state of the PARTITION BY key last read.
 func (s *session) currentKey() *sessionKey {
 	v := s.byKey[string(s.partitionBy.Bytes)]
 	if v == nil {
@@ -123,7 +123,7 @@ func (s *session) firstSession(bursts []burst, running value.Time) (n int, end, 
 	return n, min(timeout, cut), timeout
 }
 
-// deadline is when the visitor's first session ends or, with none, when it can be forgotten.
+// deadline is when the key's first session ends or, with none, when it can be forgotten.
 func (s *session) deadline(v *sessionKey) value.Time {
 	if len(v.bursts) == 0 {
 		return v.running
@@ -139,6 +139,7 @@ func (s *session) arm(v *sessionKey) {
 	}
 }
 
+// Advance closes the sessions whose end the watermark has passed.
 func (s *session) Advance(watermark value.Time) {
 	for at := s.ending.Next(); at < watermark; at = s.ending.Next() {
 		v := s.ending.Pop()

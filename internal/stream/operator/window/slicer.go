@@ -132,7 +132,7 @@ func (s *slicer) bounds(t value.Time) (start, end value.Time) {
 	return max(windowEnd, windowStart) - op.Hop, min(windowEnd, windowStart)
 }
 
-// closeFirst hands the earliest slice's groups to take, which then owns their cells, and drops the slice.
+// closeFirst hands the earliest slice's groups to take, which then owns their accumulators, and drops the slice.
 func (s *slicer) closeFirst(take func(from *slice, key string, entry *operator.TableEntry)) {
 	closed := s.ends.Pop()
 	for i := range closed.groups.Entries {

@@ -9,7 +9,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// sliding gives a group's row at each instant at which one of its events enters or leaves.
+// sliding emits a group's row at each instant at which one of its events enters or leaves.
 type sliding struct {
 	grouping
 	byKey   map[string]*keyPanes
