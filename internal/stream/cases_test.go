@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"tidemark/internal/format"
+	jsonformat "tidemark/internal/format/json"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/suite"
@@ -71,7 +71,7 @@ func caseDriver(t *testing.T, c *suite.Case) (*driver, map[record.InputPartition
 }
 
 func parse(t testing.TB, text []byte) value.Value {
-	v, err := format.ParseJSON(text)
+	v, err := jsonformat.Parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}

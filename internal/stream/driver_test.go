@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/formats"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/stream/state"
@@ -77,7 +78,7 @@ func (d *driver) setReferences(references map[string][]value.Value) {
 
 func (d *driver) decode(partition record.InputPartition, messages []record.Message) record.Events {
 	input := d.config.Plan.Inputs[partition.Input]
-	newDecoder, err := format.New(format.Options{Name: "json"}, input.Paths)
+	newDecoder, err := formats.New(format.Options{Name: "json"}, input.Paths)
 	if err != nil {
 		d.t.Fatal(err)
 	}
