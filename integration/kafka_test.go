@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tidemark/integration/testbed"
+	"tidemark/internal/assign"
 	"tidemark/internal/credential"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/kafkaconn/kafkatest"
@@ -260,9 +261,9 @@ func (r kafkaRig) recreatedTopic() {
 }
 
 // join makes a member of a group with one task, and tells of each time that it gets it.
-func (r kafkaRig) join(address string) (*kafka.Group, <-chan string) {
+func (r kafkaRig) join(address string) (*assign.Group, <-chan string) {
 	assigned := make(chan string, 16)
-	group, err := kafka.Join(r.Context(), kafkatest.Connect(r, kafkaconn.Options{Brokers: []string{address}}), kafka.GroupConfig{
+	group, err := assign.Join(r.Context(), kafkatest.Connect(r, kafkaconn.Options{Brokers: []string{address}}), assign.Config{
 		Name: r.name, Topics: []string{r.name}, Log: kafkatest.Silent,
 		TaskOf:   func(string, int32) string { return "all" },
 		Assigned: func(task string) { assigned <- task },
@@ -273,7 +274,7 @@ func (r kafkaRig) join(address string) (*kafka.Group, <-chan string) {
 	return group, assigned
 }
 
-func (r kafkaRig) awaitJoined(group *kafka.Group) {
+func (r kafkaRig) awaitJoined(group *assign.Group) {
 	testbed.Eventually(r, func() error {
 		if !group.Joined() {
 			return errors.New("not joined")
@@ -282,7 +283,7 @@ func (r kafkaRig) awaitJoined(group *kafka.Group) {
 	})
 }
 
-func (r kafkaRig) awaitTask(group *kafka.Group, assigned <-chan string, after string) {
+func (r kafkaRig) awaitTask(group *assign.Group, assigned <-chan string, after string) {
 	start := time.Now()
 	select {
 	case task := <-assigned:

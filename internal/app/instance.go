@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tidemark/internal/assign"
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
@@ -33,7 +34,7 @@ type Instance struct {
 	placement
 	newLog func([]kafka.Input, *slog.Logger) source.Log
 
-	member atomic.Pointer[kafka.Group] // nil until the instance may run tasks
+	member atomic.Pointer[assign.Group] // nil until the instance may run tasks
 	mutex  sync.Mutex
 	tasks  map[task.TaskID]*runningTask
 	// departed sums the counters of the tasks that have left.
@@ -89,7 +90,7 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	if err != nil && !in.spec.Bounded {
 		return err
 	}
-	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, run: run, hasRun: runMetadata.Bytes != nil})
+	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, kindOf: in.kindOf, run: run, hasRun: runMetadata.Bytes != nil})
 }
 
 // checkServers fails at once on a missing topic, and makes the internal one.

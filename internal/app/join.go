@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"tidemark/internal/assign"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/retry"
-	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
 )
 
@@ -21,6 +21,7 @@ var errDone = errors.New("the run is done")
 type membership struct {
 	topics []string
 	taskOf func(topic string, partition int32) string
+	kindOf func(topic string) int // nil if all tasks are of one kind
 	// run runs a task until the context ends. An error ends the membership.
 	run func(ctx context.Context, task string) error
 	// hasRun says that the job has stored state.
@@ -34,10 +35,10 @@ func (in *Instance) join(ctx context.Context, m membership) error {
 		return unlessStopped(ctx, err)
 	}
 	data, _ := json.Marshal(memberData{RunID: runID, Outputs: in.destinations()})
-	tasks := &heldTasks{run: m.run, admitted: make(chan struct{}), failed: make(chan error, 1)}
-	member, err := kafka.Join(ctx, in.cluster, kafka.GroupConfig{
+	tasks := assign.NewRunner(m.run, task.ErrLost)
+	member, err := assign.Join(ctx, in.cluster, assign.Config{
 		Name: in.spec.Run, Topics: m.topics, SessionTimeout: in.Job.Kafka.SessionTimeout, Log: in.servers.Log, Data: data,
-		TaskOf: m.taskOf, Assigned: func(task string) { tasks.start(ctx, task) }, Revoked: tasks.stop,
+		TaskOf: m.taskOf, KindOf: m.kindOf, Assigned: func(task string) { tasks.Start(ctx, task) }, Revoked: tasks.Stop,
 	})
 	if err != nil {
 		return unlessStopped(ctx, err)
@@ -45,19 +46,19 @@ func (in *Instance) join(ctx context.Context, m membership) error {
 	defer member.Leave()
 	in.servers.Log.Info("instance started", "job", in.Job.Name, "group", in.spec.Run, "instance", kafkaconn.ClientID())
 	background, stop := context.WithCancel(ctx)
-	var chores sync.WaitGroup
-	defer chores.Wait()
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	defer stop()
-	chores.Go(func() {
-		// Two that start together each find an empty group, so each looks again before it runs a task.
+	workers.Go(func() {
+		// Two instances that start together both find the group empty, so each checks its peers again once it has joined.
 		for !member.Joined() && retry.Sleep(background, 5*time.Millisecond) == nil {
 		}
 		if err := in.checkPeers(background, member.ID()); err != nil {
-			tasks.fail(err)
+			tasks.Fail(err)
 			return
 		}
 		in.member.Store(member)
-		close(tasks.admitted)
+		tasks.Admit()
 	})
 	for reports := time.Tick(reportEvery); ; {
 		select {
@@ -65,7 +66,7 @@ func (in *Instance) join(ctx context.Context, m membership) error {
 			return nil
 		case err := <-member.Failed():
 			return err
-		case err := <-tasks.failed:
+		case err := <-tasks.Failed():
 			return unlessStopped(ctx, err)
 		case <-reports:
 			in.report(ctx, runID)
@@ -101,49 +102,4 @@ func (in *Instance) retry(ctx context.Context, call func() error) error {
 			in.servers.Log.Warn("retrying a call to a server", "error", err.Error())
 		}
 	})
-}
-
-// heldTasks runs each task that the group has given the instance in a goroutine of its own.
-type heldTasks struct {
-	run      func(ctx context.Context, task string) error
-	admitted chan struct{} // closed once tasks may run
-	failed   chan error    // the first failure
-	stops    sync.Map      // task to func(cause error), which returns once it has stopped
-}
-
-func (h *heldTasks) start(ctx context.Context, task string) {
-	// Only a revocation stops a task, so that it still holds its partitions while it checkpoints.
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() {
-		select {
-		case <-h.admitted:
-			h.fail(h.run(ctx, task))
-		case <-ctx.Done():
-		}
-	})
-	h.stops.Store(task, func(cause error) {
-		cancel(cause)
-		running.Wait()
-	})
-}
-
-func (h *heldTasks) stop(name string, lost bool) {
-	cause := errors.New("the task is moving")
-	if lost {
-		cause = task.ErrLost
-	}
-	if stop, held := h.stops.LoadAndDelete(name); held {
-		stop.(func(error))(cause)
-	}
-}
-
-func (h *heldTasks) fail(err error) {
-	if err == nil {
-		return
-	}
-	select {
-	case h.failed <- err:
-	default:
-	}
 }

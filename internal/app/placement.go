@@ -10,7 +10,7 @@ import (
 	"tidemark/internal/task"
 )
 
-// placement translates between the runner's partitions and the partitions of the cluster that holds the group.
+// placement translates between a task's input partitions and the partitions of the cluster that holds the group.
 type placement struct {
 	plan    *plan.Plan
 	cluster *kafkaconn.Cluster
@@ -47,7 +47,16 @@ func (at *placement) taskOf(topic string, partition int32) string {
 	return string(task.TaskOf(at.plan, record.InputPartition{Input: input, Partition: partition}))
 }
 
-// group is the runner's view of the consumer group.
+// kindOf sets a repartitioned job's receivers apart from its senders, so that each instance gets its share of both.
+func (at *placement) kindOf(topic string) int {
+	const receivers, others = 0, 1
+	if slices.Index(at.inputTopics, topic) == len(at.plan.Inputs) {
+		return receivers
+	}
+	return others
+}
+
+// group is a task's view of the consumer group.
 type group struct{ *Instance }
 
 func (g group) Confirm(ctx context.Context, one task.TaskID) error {

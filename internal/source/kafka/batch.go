@@ -13,7 +13,7 @@ import (
 // batch is a record batch as the broker stores it:
 //
 //	0 base offset | 8 length of the rest | 12 leader epoch | 16 magic | 17 CRC of the rest | 21 attributes |
-//	23 last offset delta | 27 base stamp | 35 highest stamp | 43 producer | 51 its epoch | 53 sequence | 57 count | 61 records
+//	23 last offset delta | 27 base timestamp | 35 highest timestamp | 43 producer | 51 its epoch | 53 sequence | 57 count | 61 records
 //
 // The formats before Kafka 0.11 (magic below 2) share only the offset, which is their last, the length and the magic.
 type batch []byte
@@ -38,15 +38,15 @@ var (
 func (b batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }
 func (b batch) int64At(at int) int64 { return int64(binary.BigEndian.Uint64(b[at:])) }
 
-func (b batch) baseOffset() int64   { return b.int64At(0) }
-func (b batch) size() int           { return lengthEnd + int(b.int32At(8)) }
-func (b batch) leaderEpoch() int32  { return b.int32At(12) }
-func (b batch) legacy() bool        { return b[magicAt] < 2 }
-func (b batch) has(flag byte) bool  { return b[flagsAt]&flag != 0 }
-func (b batch) baseStamp() int64    { return b.int64At(27) }
-func (b batch) highestStamp() int64 { return b.int64At(35) }
-func (b batch) producer() int64     { return b.int64At(43) }
-func (b batch) count() int          { return int(b.int32At(57)) }
+func (b batch) baseOffset() int64    { return b.int64At(0) }
+func (b batch) size() int            { return lengthEnd + int(b.int32At(8)) }
+func (b batch) leaderEpoch() int32   { return b.int32At(12) }
+func (b batch) legacy() bool         { return b[magicAt] < 2 }
+func (b batch) has(flag byte) bool   { return b[flagsAt]&flag != 0 }
+func (b batch) baseTimestamp() int64 { return b.int64At(27) }
+func (b batch) maxTimestamp() int64  { return b.int64At(35) }
+func (b batch) producer() int64      { return b.int64At(43) }
+func (b batch) count() int           { return int(b.int32At(57)) }
 
 // nextOffset lies past the batch even if compaction has removed its last records, or all of them.
 func (b batch) nextOffset() int64 {
@@ -63,26 +63,26 @@ func (b batch) intact() bool {
 	return len(b) >= headerSize && uint32(b.int32At(17)) == crc32.Checksum(b[attributesAt:], castagnoli)
 }
 
-// survey is what a pass over fetched batches found.
-type survey struct {
+// validation is what a pass over fetched batches found.
+type validation struct {
 	whole   int   // the bytes of whole, intact batches
 	next    int64 // the offset past them
 	epoch   int32 // their leader epoch, or -1
 	largest int   // the size of the largest batch, one that was cut short included
 	err     error
 
-	highestStamp int64
+	maxTimestamp int64
 }
 
-// surveyBatches checks the batches fetched from an offset, and marks those of aborted transactions as control
-// batches, which readers skip. The broker may cut the last batch short. The survey stops where the leader epoch
+// validateBatches checks the batches fetched from an offset, and marks those of aborted transactions as control
+// batches, which readers skip. The broker may cut the last batch short. Validation stops where the leader epoch
 // changes, and leaves the rest to the next fetch.
-func surveyBatches(data []byte, offset int64, aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) survey {
-	found := survey{next: offset, epoch: -1}
+func validateBatches(data []byte, offset int64, aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) validation {
+	found := validation{next: offset, epoch: -1}
 	transactions := newAborts(aborted)
 	for len(data) > magicAt {
 		size := batch(data).size()
-		if size <= magicAt || size > maxReply {
+		if size <= magicAt || size > maxResponse {
 			found.err = errDamagedBatch
 			break
 		}
@@ -98,7 +98,7 @@ func surveyBatches(data []byte, offset int64, aborted []kmsg.FetchResponseTopicP
 			if found.next > offset && found.epoch >= 0 && b.leaderEpoch() != found.epoch {
 				break
 			}
-			found.epoch, found.highestStamp = b.leaderEpoch(), max(found.highestStamp, b.highestStamp())
+			found.epoch, found.maxTimestamp = b.leaderEpoch(), max(found.maxTimestamp, b.maxTimestamp())
 			if transactions.cover(b) {
 				b[flagsAt] |= controlBit
 			}

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	longWait   = 500 * time.Millisecond
-	shortWait  = 10 * time.Millisecond
-	slowWait   = 10 * time.Second
-	pollGap    = 2 * time.Millisecond // between polls at the end of the log, so that a trickle comes in fewer, larger reads
-	fetchBytes = 4 << 20
+	longWait     = 500 * time.Millisecond
+	shortWait    = 10 * time.Millisecond
+	slowWait     = 10 * time.Second
+	pollInterval = 2 * time.Millisecond // between polls at the end of the log, so that a trickle comes in fewer, larger reads
+	fetchBytes   = 4 << 20
 )
 
 // broker fetches the partitions that one broker leads, over up to three connections.
@@ -30,12 +30,12 @@ const (
 type broker struct {
 	fetcher           *fetcher
 	address           string
-	long, short, slow *wire
+	long, short, slow *connection
 	wake              chan struct{}
 
 	// Guarded by fetcher.mu.
 	waiting []*partitionReader // those that have gone longest without records come first
-	busy    map[*wire]bool
+	busy    map[*connection]bool
 	empty   map[*partitionReader]emptyFetch // for the next round of proof
 	proving bool
 	urgent  bool // the next round should not wait for its time
@@ -44,9 +44,9 @@ type broker struct {
 }
 
 func newBroker(f *fetcher, address string) (*broker, error) {
-	b := &broker{fetcher: f, address: address, wake: make(chan struct{}, 1), busy: map[*wire]bool{}, empty: map[*partitionReader]emptyFetch{}}
-	for _, w := range []**wire{&b.long, &b.short, &b.slow} {
-		opened, err := newWire(f.cluster, address)
+	b := &broker{fetcher: f, address: address, wake: make(chan struct{}, 1), busy: map[*connection]bool{}, empty: map[*partitionReader]emptyFetch{}}
+	for _, w := range []**connection{&b.long, &b.short, &b.slow} {
+		opened, err := newConnection(f.cluster, address)
 		if err != nil {
 			b.close()
 			return nil, err
@@ -57,7 +57,7 @@ func newBroker(f *fetcher, address string) (*broker, error) {
 }
 
 func (b *broker) close() {
-	for _, w := range []*wire{b.long, b.short, b.slow} {
+	for _, w := range []*connection{b.long, b.short, b.slow} {
 		if w != nil {
 			w.close()
 		}
@@ -67,16 +67,16 @@ func (b *broker) close() {
 func (b *broker) run() {
 	defer b.close()
 	for ctx := b.fetcher.ctx; ctx.Err() == nil; {
-		partitions, over, retired := b.take()
+		partitions, conn, retired := b.take()
 		switch {
 		case retired:
 			return
-		case over == b.long:
-			go b.fetch(over, partitions, longWait)
-		case over == b.slow:
-			go b.fetch(over, partitions, slowWait)
-		case over == b.short:
-			b.fetch(over, partitions, shortWait)
+		case conn == b.long:
+			go b.fetch(conn, partitions, longWait)
+		case conn == b.slow:
+			go b.fetch(conn, partitions, slowWait)
+		case conn == b.short:
+			b.fetch(conn, partitions, shortWait)
 		default:
 			select {
 			case <-b.wake:
@@ -87,22 +87,22 @@ func (b *broker) run() {
 }
 
 // take removes the partitions for one fetch from the waiting list. A broker with no partitions left retires.
-func (b *broker) take() (partitions []*partitionReader, over *wire, retired bool) {
+func (b *broker) take() (partitions []*partitionReader, conn *connection, retired bool) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
 	b.waiting = slices.DeleteFunc(b.waiting, isClosed)
-	if over = b.slow; !b.busy[over] {
+	if conn = b.slow; !b.busy[conn] {
 		partitions = b.takeWithRoom(true)
 	}
 	if len(partitions) == 0 {
-		partitions, over = b.takeWithRoom(false), b.long
-		if b.busy[over] || slices.ContainsFunc(partitions, func(ln *partitionReader) bool { return !ln.atEnd() }) {
-			over = b.short
+		partitions, conn = b.takeWithRoom(false), b.long
+		if b.busy[conn] || slices.ContainsFunc(partitions, func(pr *partitionReader) bool { return !pr.atEnd() }) {
+			conn = b.short
 		}
 	}
 	if len(partitions) > 0 {
-		b.busy[over] = true
-		return partitions, over, false
+		b.busy[conn] = true
+		return partitions, conn, false
 	}
 	if retired = len(b.waiting) == 0 && !b.busy[b.long] && !b.busy[b.slow]; retired {
 		delete(b.fetcher.brokers, b.address)
@@ -111,10 +111,10 @@ func (b *broker) take() (partitions []*partitionReader, over *wire, retired bool
 }
 
 func (b *broker) takeWithRoom(slow bool) (partitions []*partitionReader) {
-	b.waiting = slices.DeleteFunc(b.waiting, func(ln *partitionReader) bool {
-		taken := ln.slow == slow && ln.hasRoom()
+	b.waiting = slices.DeleteFunc(b.waiting, func(pr *partitionReader) bool {
+		taken := pr.slow == slow && pr.hasRoom()
 		if taken {
-			partitions = append(partitions, ln)
+			partitions = append(partitions, pr)
 		}
 		return taken
 	})
@@ -122,55 +122,55 @@ func (b *broker) takeWithRoom(slow bool) (partitions []*partitionReader) {
 }
 
 // fetch makes one request, and passes each partition on to the waiting list or to a search for its leader.
-func (b *broker) fetch(over *wire, partitions []*partitionReader, wait time.Duration) {
+func (b *broker) fetch(conn *connection, partitions []*partitionReader, wait time.Duration) {
 	sent := time.Now()
 	request := fetchRequest(partitions, wait)
-	got, err := over.fetch(b.fetcher.ctx, request)
-	var parts map[topicPartition]*part
+	got, err := conn.fetch(b.fetcher.ctx, request)
+	var parts map[topicPartition]*partitionResponse
 	if err == nil {
 		defer got.release()
 		parts, err = partsOf(got), kerr.ErrorForCode(got.code)
 	}
-	var unfed, fed, lost []*partitionReader
-	for _, ln := range partitions {
-		before, failure := ln.next, err
+	var unmoved, advanced, lost []*partitionReader
+	for _, pr := range partitions {
+		before, failure := pr.next, err
 		if failure == nil {
 			if got.throttle > 0 {
-				ln.noteThrottle(time.Duration(got.throttle) * time.Millisecond)
+				pr.noteThrottle(time.Duration(got.throttle) * time.Millisecond)
 			}
-			failure = ln.accept(ln.partIn(parts), sent, got.throttle > 0)
+			failure = pr.accept(pr.partIn(parts), sent, got.throttle > 0)
 		}
 		switch {
-		case failure == nil && ln.next == before:
-			unfed = append(unfed, ln)
+		case failure == nil && pr.next == before:
+			unmoved = append(unmoved, pr)
 		case failure == nil:
-			fed = append(fed, ln)
-		case ln.stumble(failure):
-			ln.outOfRange = ln.outOfRange || errors.Is(failure, kerr.OffsetOutOfRange)
-			lost = append(lost, ln)
+			advanced = append(advanced, pr)
+		case pr.recordError(failure):
+			pr.outOfRange = pr.outOfRange || errors.Is(failure, kerr.OffsetOutOfRange)
+			lost = append(lost, pr)
 		}
 	}
 	if len(lost) > 0 {
 		go b.fetcher.findLeaders(lost)
 	}
 	pause := time.Duration(0)
-	if len(unfed) == len(partitions) {
+	if len(unmoved) == len(partitions) {
 		pause = shortWait // a throttled broker answers at once with nothing
-	} else if over == b.long {
-		pause = pollGap
+	} else if conn == b.long {
+		pause = pollInterval
 	}
 	if pause -= time.Since(sent); pause > 0 {
 		_ = retry.Sleep(b.fetcher.ctx, pause) // run notices the context's end
 	}
-	b.putBack(unfed, fed, over)
+	b.putBack(unmoved, advanced, conn)
 }
 
 // putBack moves the partitions that got records to the back: only the first partition with any is sure of a whole batch.
-func (b *broker) putBack(unfed, fed []*partitionReader, over *wire) {
+func (b *broker) putBack(unmoved, advanced []*partitionReader, conn *connection) {
 	b.fetcher.mu.Lock()
 	defer b.fetcher.mu.Unlock()
-	b.waiting = slices.Concat(unfed, b.waiting, fed)
-	b.busy[over] = false
+	b.waiting = slices.Concat(unmoved, b.waiting, advanced)
+	b.busy[conn] = false
 	signal(b.wake)
 }
 
@@ -179,18 +179,18 @@ func fetchRequest(partitions []*partitionReader, wait time.Duration) kmsg.Reques
 	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
 	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // no session: the set of partitions keeps changing
 	share := fetchShare()
-	for _, ln := range partitions {
-		if ln.topicID == noTopicID {
+	for _, pr := range partitions {
+		if pr.topicID == noTopicID {
 			newest = fetchByName
 		}
 		// Keep the partitions' order, even if a topic then appears twice; Kafka's own client does the same.
-		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != ln.topic || request.Topics[n-1].TopicID != ln.topicID {
-			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: ln.topic, TopicID: ln.topicID})
+		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != pr.topic || request.Topics[n-1].TopicID != pr.topicID {
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: pr.topic, TopicID: pr.topicID})
 		}
 		partition := kmsg.NewFetchRequestTopicPartition()
-		partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch = ln.id.Partition, ln.next, ln.from.epoch
+		partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch = pr.id.Partition, pr.next, pr.from.epoch
 		// A batch that is cut short is fetched again, so ask for about a whole number of them.
-		batch := cmp.Or(ln.batchSize+ln.batchSize/64, share)
+		batch := cmp.Or(pr.batchSize+pr.batchSize/64, share)
 		partition.PartitionMaxBytes = int32(max(share/batch, 1) * batch)
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, partition)
@@ -198,8 +198,8 @@ func fetchRequest(partitions []*partitionReader, wait time.Duration) kmsg.Reques
 	return kafkaconn.UpTo(newest, request)
 }
 
-func partsOf(got *reply) map[topicPartition]*part {
-	parts := make(map[topicPartition]*part, len(got.parts))
+func partsOf(got *fetchResponse) map[topicPartition]*partitionResponse {
+	parts := make(map[topicPartition]*partitionResponse, len(got.parts))
 	for i := range got.parts {
 		p := &got.parts[i]
 		parts[topicPartition{p.topic, p.partition}] = p
@@ -208,9 +208,9 @@ func partsOf(got *reply) map[topicPartition]*part {
 }
 
 // partIn gives nil if the broker left the partition out, as it does when it throttles.
-func (ln *partitionReader) partIn(parts map[topicPartition]*part) *part {
-	if p := parts[topicPartition{string(ln.topicID[:]), ln.id.Partition}]; p != nil {
+func (pr *partitionReader) partIn(parts map[topicPartition]*partitionResponse) *partitionResponse {
+	if p := parts[topicPartition{string(pr.topicID[:]), pr.id.Partition}]; p != nil {
 		return p
 	}
-	return parts[topicPartition{ln.topic, ln.id.Partition}]
+	return parts[topicPartition{pr.topic, pr.id.Partition}]
 }

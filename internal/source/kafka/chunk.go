@@ -18,15 +18,15 @@ const (
 // chunk is a source.Chunk with what it takes to reuse it.
 type chunk struct {
 	source.Chunk
-	buffers  []*buffer
-	fields   []value.Field // of the messages' headers
-	size     int           // bytes of records
-	broken   bool          // its one message stands for a batch that cannot be read
-	decoded  bool          // guarded by Log.mu
-	leftOver bool          // no worker will decode it; guarded by Log.mu
-	large    bool          // its first message needs a turn
-	endTurn  func()        // set while it holds one
-	touched  byte          // keeps the compiler from dropping the reads ahead
+	buffers       []*buffer
+	fields        []value.Field // of the messages' headers
+	size          int           // bytes of records
+	broken        bool          // its one message stands for a batch that cannot be read
+	decoded       bool          // guarded by Log.mu
+	deferred      bool          // no worker will decode it; guarded by Log.mu
+	large         bool          // its first message needs a permit
+	releasePermit func()        // set while it holds one
+	touched       byte          // keeps the compiler from dropping the reads ahead
 }
 
 var chunkPool sync.Pool
@@ -45,10 +45,10 @@ func (c *chunk) release() {
 	for _, b := range c.buffers {
 		b.release()
 	}
-	if c.endTurn != nil {
-		defer c.endTurn()
+	if c.releasePermit != nil {
+		defer c.releasePermit()
 	}
-	if c.endTurn != nil || c.large || slices.ContainsFunc(c.buffers, (*buffer).outsized) {
+	if c.releasePermit != nil || c.large || slices.ContainsFunc(c.buffers, (*buffer).outsized) {
 		return // in the pool, it would keep all that it points to alive
 	}
 	clear(c.buffers)

@@ -29,8 +29,8 @@ type cursor struct {
 
 	failures   int  // in a row
 	outOfRange bool // the leader said so, and it is not explained yet
-	doubt      doubt
-	gap        gap
+	pending    pendingFailure
+	tail       compactedTail
 	slow       bool // a short fetch gave nothing of a backlog, and the partition has not caught up since
 }
 
@@ -44,67 +44,67 @@ func (c *cursor) epoch() source.Epoch {
 
 func (c *cursor) atEnd() bool { return c.end >= 0 && c.next >= c.end }
 
-// accept takes the partition's part of the reply to a request that was sent at that time.
-func (ln *partitionReader) accept(p *part, sent time.Time, throttled bool) error {
+// accept takes the partition's part of the response to a request that was sent at that time.
+func (pr *partitionReader) accept(p *partitionResponse, sent time.Time, throttled bool) error {
 	if p == nil {
 		return nil
 	}
 	if err := kerr.ErrorForCode(p.code); err != nil {
 		return err
 	}
-	if news := ln.news.Load(); news != nil && news.concerns(ln.from) {
-		ln.log.logger.Warn("a broker still answers as the leader of a partition that has another; following the new one",
-			"topic", ln.topic, "partition", ln.id.Partition, "broker", ln.from.NodeID)
-		return *news
+	if change := pr.newLeader.Load(); change != nil && change.concerns(pr.from) {
+		pr.log.logger.Warn("a broker still answers as the leader of a partition that has another; following the new one",
+			"topic", pr.topic, "partition", pr.id.Partition, "broker", pr.from.NodeID)
+		return *change
 	}
-	found := surveyBatches(p.batches, ln.next, p.aborted)
-	if found.err != nil && found.next == ln.next {
-		return ln.suspect(damaged, "%s cannot be read at offset %d: %w each time that it is fetched; "+
-			"repair the partition from another replica", ln, ln.next, found.err)
+	found := validateBatches(p.batches, pr.next, p.aborted)
+	if found.err != nil && found.next == pr.next {
+		return pr.failIfLasting(damaged, "%s cannot be read at offset %d: %w each time that it is fetched; "+
+			"repair the partition from another replica", pr, pr.next, found.err)
 	}
-	ln.failures, ln.doubt = 0, doubt{}
+	pr.failures, pr.pending = 0, pendingFailure{}
 	if found.largest > 0 {
-		ln.batchSize = found.largest
+		pr.batchSize = found.largest
 	}
-	heard := ln.end
-	if ln.end = p.stable; p.stable < 0 { // a broker without transactions
-		ln.end = p.high
+	previousEnd := pr.end
+	if pr.end = p.stable; p.stable < 0 { // a broker without transactions
+		pr.end = p.high
 	}
-	ln.slow = ln.slow && found.next < ln.end
+	pr.slow = pr.slow && found.next < pr.end
 	switch {
-	case found.next > ln.next:
-		ln.next, ln.readEpoch, ln.gap = found.next, found.epoch, gap{}
-		ln.deliver(segment{batches: p.batches[:found.whole], buffer: p.buffer.share(), next: ln.next, end: ln.end, epoch: ln.epoch()})
+	case found.next > pr.next:
+		pr.next, pr.readEpoch, pr.tail = found.next, found.epoch, compactedTail{}
+		pr.deliver(delivery{batches: p.batches[:found.whole], buffer: p.buffer.share(), next: pr.next, end: pr.end, epoch: pr.epoch()})
 		return nil
-	case p.high == ln.next: // perhaps quiet
-	case ln.end == ln.next && heard != ln.end: // caught up, but behind an open transaction
-		ln.deliver(segment{next: ln.next, end: ln.end, epoch: ln.epoch()})
-	case ln.next < ln.end && len(p.batches) == 0 && p.foremost && !throttled:
-		if ln.slow = true; ln.gap.since.IsZero() {
-			ln.gap = gap{end: ln.end, since: sent}
-		} else if time.Since(ln.gap.since) >= doubtFor {
-			ln.gap.lasting = true
-			return errGap
+	case p.high == pr.next: // perhaps quiet
+	case pr.end == pr.next && previousEnd != pr.end: // caught up, but behind an open transaction
+		pr.deliver(delivery{next: pr.next, end: pr.end, epoch: pr.epoch()})
+	case pr.next < pr.end && len(p.batches) == 0 && p.exemptFromLimit && !throttled:
+		if pr.slow = true; pr.tail.since.IsZero() {
+			pr.tail = compactedTail{end: pr.end, since: sent}
+		} else if time.Since(pr.tail.since) >= confirmAfter {
+			pr.tail.lasting = true
+			return errNoRecords
 		}
 	}
-	ln.leader.Load().noteEmpty(emptyFetch{ln, ln.from, ln.next, ln.epoch(), sent, p.high == ln.next && !throttled}, heard < 0)
+	pr.leader.Load().noteEmpty(emptyFetch{pr, pr.from, pr.next, pr.epoch(), sent, p.high == pr.next && !throttled}, previousEnd < 0)
 	return nil
 }
 
-// stumble records a failure, and reports whether the partition is worth another try.
-func (ln *partitionReader) stumble(err error) bool {
-	if ln.closed.Load() {
+// recordError records a failure, and reports whether the partition is worth another try.
+func (pr *partitionReader) recordError(err error) bool {
+	if pr.closed.Load() {
 		return false
 	}
 	if !retry.IsPermanent(err) && !errors.As(err, new(unconfirmed)) {
-		err = ln.fetcher.cluster.Classify(fmt.Errorf("%s: %w", ln, err))
+		err = pr.fetcher.cluster.Classify(fmt.Errorf("%s: %w", pr, err))
 	}
 	if retry.IsPermanent(err) {
-		ln.fail(err)
+		pr.fail(err)
 		return false
 	}
-	if ln.failures++; ln.failures > routineErrors {
-		ln.log.warnings.warn("cannot read from Kafka; trying again", err)
+	if pr.failures++; pr.failures > routineErrors {
+		pr.log.warnings.Failure("cannot read from Kafka; trying again", err)
 	}
 	return true
 }

@@ -211,7 +211,7 @@ func TestDamagedBatchIsFetchedAgainThenStops(t *testing.T) {
 	r.expectStop(r.open(0, 0), "offset 0", "checksum")
 }
 
-func TestOnlyACompactedLogMayEndInAHole(t *testing.T) {
+func TestOnlyACompactedLogMayHaveAnEmptyTail(t *testing.T) {
 	for _, policy := range []string{"compact", "delete"} {
 		t.Run(policy, func(t *testing.T) {
 			t.Parallel()

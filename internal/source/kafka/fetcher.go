@@ -27,7 +27,7 @@ type topicPartition struct {
 	partition int32
 }
 
-// fetcher keeps partitions of one cluster supplied. At any moment a partition is in the hands of one goroutine or list:
+// fetcher keeps partitions of one cluster supplied. At any moment a partition belongs to one goroutine or list:
 // a search for its leader, its broker's waiting list, or a fetch.
 type fetcher struct {
 	cluster  *kafkaconn.Cluster
@@ -40,8 +40,8 @@ type fetcher struct {
 	brokers map[string]*broker // by address
 }
 
-func startFetching(ln *partitionReader) {
-	cluster, key := ln.log.inputs[ln.id.Input].Cluster, topicPartition{ln.topic, ln.id.Partition}
+func startFetching(pr *partitionReader) {
+	cluster, key := pr.log.inputs[pr.id.Input].Cluster, topicPartition{pr.topic, pr.id.Partition}
 	fetchers.Lock()
 	defer fetchers.Unlock()
 	i := slices.IndexFunc(fetchers.all, func(f *fetcher) bool { return f.cluster == cluster && !f.reading[key] })
@@ -51,31 +51,31 @@ func startFetching(ln *partitionReader) {
 		go f.proveRounds()
 		i, fetchers.all = len(fetchers.all), append(fetchers.all, f)
 	}
-	ln.fetcher = fetchers.all[i]
-	ln.fetcher.reading[key] = true
-	go ln.fetcher.findLeaders([]*partitionReader{ln})
+	pr.fetcher = fetchers.all[i]
+	pr.fetcher.reading[key] = true
+	go pr.fetcher.findLeaders([]*partitionReader{pr})
 }
 
-func stopFetching(ln *partitionReader) {
-	f := ln.fetcher
+func stopFetching(pr *partitionReader) {
+	f := pr.fetcher
 	fetchers.Lock()
 	defer fetchers.Unlock()
-	delete(f.reading, topicPartition{ln.topic, ln.id.Partition})
+	delete(f.reading, topicPartition{pr.topic, pr.id.Partition})
 	if len(f.reading) == 0 {
 		f.cancel()
 		fetchers.all = slices.DeleteFunc(fetchers.all, func(other *fetcher) bool { return other == f })
 	}
 }
 
-// findLeaders keeps at partitions until each is with its leader, closed or failed for good.
+// findLeaders retries until each partition is waiting at its leader, closed or failed for good.
 func (f *fetcher) findLeaders(partitions []*partitionReader) {
 	for {
 		if partitions = slices.DeleteFunc(partitions, isClosed); len(partitions) == 0 {
 			return
 		}
 		failures, topics := partitions[0].failures, make([]string, len(partitions))
-		for i, ln := range partitions {
-			failures, topics[i] = min(failures, ln.failures), ln.topic
+		for i, pr := range partitions {
+			failures, topics[i] = min(failures, pr.failures), pr.topic
 		}
 		if failures > 0 && retry.Sleep(f.ctx, retry.Backoff(failures-1)) != nil {
 			return
@@ -84,7 +84,7 @@ func (f *fetcher) findLeaders(partitions []*partitionReader) {
 	}
 }
 
-func isClosed(ln *partitionReader) bool { return ln.closed.Load() }
+func isClosed(pr *partitionReader) bool { return pr.closed.Load() }
 
 // placeAll gives back the partitions that need another try.
 func (f *fetcher) placeAll(partitions []*partitionReader, topics []string) (again []*partitionReader) {
@@ -94,24 +94,24 @@ func (f *fetcher) placeAll(partitions []*partitionReader, topics []string) (agai
 	errs := slices.Repeat([]error{err}, len(partitions))
 	if err == nil {
 		var placing sync.WaitGroup
-		for i, ln := range partitions {
-			placing.Go(func() { errs[i] = f.place(ctx, ln, metadata) })
+		for i, pr := range partitions {
+			placing.Go(func() { errs[i] = f.place(ctx, pr, metadata) })
 		}
 		placing.Wait()
 	}
-	for i, ln := range partitions {
-		if errs[i] != nil && ln.stumble(errs[i]) {
-			again = append(again, ln)
+	for i, pr := range partitions {
+		if errs[i] != nil && pr.recordError(errs[i]) {
+			again = append(again, pr)
 		}
 	}
 	return again
 }
 
-func (f *fetcher) place(ctx context.Context, ln *partitionReader, metadata *kmsg.MetadataResponse) error {
-	if news := ln.news.Swap(nil); news != nil {
-		metadata = news.metadata // the other may have come from the deposed leader
+func (f *fetcher) place(ctx context.Context, pr *partitionReader, metadata *kmsg.MetadataResponse) error {
+	if change := pr.newLeader.Swap(nil); change != nil {
+		metadata = change.metadata // the other may have come from the stale leader
 	}
-	leader, err := ln.verify(ctx, metadata)
+	leader, err := pr.verify(ctx, metadata)
 	if err != nil {
 		return err
 	}
@@ -126,8 +126,8 @@ func (f *fetcher) place(ctx context.Context, ln *partitionReader, metadata *kmsg
 		f.brokers[address] = b
 		go b.run()
 	}
-	ln.leader.Store(b)
-	b.waiting = append(b.waiting, ln)
+	pr.leader.Store(b)
+	b.waiting = append(b.waiting, pr)
 	signal(b.wake)
 	return nil
 }

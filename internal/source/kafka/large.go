@@ -15,51 +15,51 @@ import (
 
 // Reading ahead is bounded in fetched bytes, but 29 KB can decompress to 6 MB, and those decode to 72 MB. So the
 // workers leave alone whatever would take more than its share of memory, and Next does it when the task asks
-// for that very partition. The tasks of a process take turns at this, each until it has released the chunk.
+// for that very partition. That takes one of the process's few permits, which the task holds until it releases the chunk.
 //
 // For example, under a limit of 200 MiB, 16 tasks each fetch 30 such records. The workers stop at the first of
-// each. One task takes the turn, expands and decodes one record and feeds it to its engine; then the next does.
+// each. One task takes the permit, decompresses and decodes one record and feeds it to its engine; then the next does.
 // None of this changes what a record decodes to.
 
 // memoryLimit is the garbage collector's, which follows the job's.
 var memoryLimit = func() int64 { return debug.SetMemoryLimit(-1) }
 
-// allowance is how many bytes of values a chunk may take without a turn. Together they get an eighth of the limit.
+// allowance is how many bytes of values a chunk may take without a permit. Together they get an eighth of the limit.
 func allowance() int {
 	return int(min(memoryLimit()/8/max(openPartitions.Load(), allChunksAhead), format.MaxMessageBytes))
 }
 
-// crowded reports whether buffers would take too much of the limit with that many bytes more.
-func crowded(more int) bool { return bytesInUse.Load()+int64(more) > memoryLimit()/5 }
+// memoryIsTight reports whether buffers would take too much of the limit with that many bytes more.
+func memoryIsTight(more int) bool { return bytesInUse.Load()+int64(more) > memoryLimit()/5 }
 
-// turns has a place for each gigabyte, as one large record may need a sixth of that.
-var turns = sync.OnceValue(func() chan struct{} { return make(chan struct{}, 1+min(memoryLimit()>>30, 64)) })
+// permits is a semaphore with one permit, and another for each gigabyte of the limit: a large record may need a sixth of one.
+var permits = sync.OnceValue(func() chan struct{} { return make(chan struct{}, 1+min(memoryLimit()>>30, 64)) })
 
 const (
-	// turnWait is how long Next waits for a turn before it lets the task do its other work.
-	turnWait = time.Second
-	// longestTurn keeps a task that is stuck with a chunk, as on a row that it cannot write, from stopping the others.
-	longestTurn = 30 * time.Second
+	// permitWait is how long Next waits for a permit before it lets the task do its other work.
+	permitWait = time.Second
+	// longestPermit keeps a task that is stuck with a chunk, as on a row that it cannot write, from stopping the others.
+	longestPermit = 30 * time.Second
 )
 
-// takeTurn gives a function that ends the turn, or nil if none came. The caller holds l.mu, which is unlocked meanwhile.
-func (l *Log) takeTurn(ctx context.Context) (end func()) {
+// takePermit gives a function that releases the permit, or nil if none came. The caller holds l.mu, which is unlocked meanwhile.
+func (l *Log) takePermit(ctx context.Context) (end func()) {
 	l.mu.Unlock()
 	defer l.mu.Lock()
 	select {
-	case turns() <- struct{}{}:
+	case permits() <- struct{}{}:
 		collectGarbage()
-		leave := sync.OnceFunc(func() { <-turns() })
-		timer := time.AfterFunc(longestTurn, leave)
+		leave := sync.OnceFunc(func() { <-permits() })
+		timer := time.AfterFunc(longestPermit, leave)
 		return func() { timer.Stop(); leave() }
-	case <-time.After(turnWait):
-		signal(l.news) // so that Next tries again
+	case <-time.After(permitWait):
+		signal(l.wake) // so that Next tries again
 	case <-ctx.Done():
 	}
 	return nil
 }
 
-// collectGarbage frees what earlier turns have left, since a large record allocates faster than the collector reacts.
+// collectGarbage frees what earlier large records have left, since a large record allocates faster than the collector reacts.
 func collectGarbage() {
 	heap := [1]metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	if metrics.Read(heap[:]); heap[0].Value.Uint64() > uint64(memoryLimit()/3) {
@@ -68,28 +68,28 @@ func collectGarbage() {
 }
 
 // finishLarge does whatever the workers have left undone for the partition's next chunk. The caller holds l.mu.
-func (l *Log) finishLarge(ctx context.Context, ln *partitionReader) {
-	if len(ln.chunks) == 0 && !ln.cutting && ln.cutter.waitsForTurn() {
-		end := l.takeTurn(ctx)
+func (l *Log) finishLarge(ctx context.Context, pr *partitionReader) {
+	if len(pr.chunks) == 0 && !pr.splitting && pr.splitter.waitsForPermit() {
+		end := l.takePermit(ctx)
 		if end == nil {
 			return
 		}
-		ln.cutting, ln.cutter.hasTurn = true, true
-		c := ln.cut()
-		c.endTurn, c.leftOver = end, true
+		pr.splitting, pr.splitter.hasPermit = true, true
+		c := pr.split()
+		c.releasePermit, c.deferred = end, true
 	}
-	if len(ln.chunks) == 0 || !ln.chunks[0].leftOver {
+	if len(pr.chunks) == 0 || !pr.chunks[0].deferred {
 		return
 	}
-	c := ln.chunks[0]
+	c := pr.chunks[0]
 	if !c.large {
-		l.decode(ctx, ln, c)
+		l.decode(ctx, pr, c)
 	}
-	if c.large && c.endTurn == nil {
-		c.endTurn = l.takeTurn(ctx)
+	if c.large && c.releasePermit == nil {
+		c.releasePermit = l.takePermit(ctx)
 	}
-	if c.large && c.endTurn != nil {
-		l.decode(ctx, ln, c)
+	if c.large && c.releasePermit != nil {
+		l.decode(ctx, pr, c)
 	}
 }
 
@@ -97,7 +97,7 @@ func (l *Log) finishLarge(ctx context.Context, ln *partitionReader) {
 func (c *chunk) splitAfter(all []record.Message) *chunk {
 	others := all[len(c.Events.Messages):]
 	rest := newChunk()
-	rest.Partition, rest.Next, rest.End, rest.leftOver = c.Partition, c.Next, c.End, true
+	rest.Partition, rest.Next, rest.End, rest.deferred = c.Partition, c.Next, c.End, true
 	rest.Events.Messages = append(rest.Events.Messages, others...)
 	for _, b := range c.buffers {
 		rest.hold(b)
@@ -107,10 +107,10 @@ func (c *chunk) splitAfter(all []record.Message) *chunk {
 }
 
 // decode decodes as much of a partition's chunk as its allowance holds, or the one message that makes it large.
-// What remains is left over for Next. The caller holds l.mu, which is unlocked meanwhile.
-func (l *Log) decode(ctx context.Context, ln *partitionReader, c *chunk) {
+// What remains is deferred to Next. The caller holds l.mu, which is unlocked meanwhile.
+func (l *Log) decode(ctx context.Context, pr *partitionReader, c *chunk) {
 	input, idle, all := &l.inputs[c.Partition.Input], &l.decoders[c.Partition.Input], c.Events.Messages
-	c.Events.Width, c.Events.Allowance, c.leftOver = input.Width, allowance(), false
+	c.Events.Width, c.Events.Allowance, c.deferred = input.Width, allowance(), false
 	if input.NewDecoder == nil || c.broken || len(all) == 0 {
 		c.decoded = true
 		return
@@ -134,10 +134,10 @@ func (l *Log) decode(ctx context.Context, ln *partitionReader, c *chunk) {
 	switch len(c.Events.Messages) {
 	case len(all):
 	case 0:
-		c.Events.Messages, c.leftOver, c.large = all, true, true
+		c.Events.Messages, c.deferred, c.large = all, true, true
 		return
 	default:
-		ln.chunks = slices.Insert(ln.chunks, slices.Index(ln.chunks, c)+1, c.splitAfter(all))
+		pr.chunks = slices.Insert(pr.chunks, slices.Index(pr.chunks, c)+1, c.splitAfter(all))
 	}
 	c.decoded = true
 }

@@ -67,8 +67,8 @@ func TestLargeRecordsAreReadOneAtATime(t *testing.T) {
 func (r *rig) decodedAhead() (bytes int) {
 	r.log.mu.Lock()
 	defer r.log.mu.Unlock()
-	for _, ln := range r.log.partitions {
-		for _, c := range ln.chunks {
+	for _, pr := range r.log.partitions {
+		for _, c := range pr.chunks {
 			if c.decoded {
 				bytes += value.Array(c.Events.Values).Size()
 			}
@@ -82,23 +82,23 @@ func TestALargeBatchIsHeldInPieces(t *testing.T) {
 	memoryLimit = func() int64 { return 4 << 20 }
 	t.Cleanup(func() { memoryLimit = usual })
 	values := numbered(400, 5000)
-	k, next, turns := &cutter{}, int64(0), 0
-	cutAll(k, encodeBatch(0, 0, compressedBy(kgo.ZstdCompression()), values...), func(c *chunk) {
+	sp, next, permits := &batchSplitter{}, int64(0), 0
+	splitAll(sp, encodeBatch(0, 0, compressedBy(kgo.ZstdCompression()), values...), func(c *chunk) {
 		for _, m := range c.Events.Messages {
 			if m.Offset != next || string(m.Payload) != values[next] {
 				t.Fatalf("offset %d holds %.20s, want event %d", m.Offset, m.Payload, next)
 			}
 			next++
 		}
-		if crowded(0) {
+		if memoryIsTight(0) {
 			t.Fatalf("%d bytes are held", bytesInUse.Load())
 		}
-		if k.waitsForTurn() {
-			k.hasTurn = true
-			turns++
+		if sp.waitsForPermit() {
+			sp.hasPermit = true
+			permits++
 		}
 	})
-	if next != int64(len(values)) || turns < 2 {
-		t.Errorf("%d records in %d turns", next, turns)
+	if next != int64(len(values)) || permits < 2 {
+		t.Errorf("%d records in %d turns", next, permits)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"tidemark/internal/kafkaconn"
 )
 
-// Isolation levels, and the stamps that stand for a log's two ends.
+// Isolation levels, and the timestamps that stand for a log's two ends.
 const (
 	readUncommitted, readCommitted = 0, 1
 	logStart, logEnd               = -2, -1
@@ -54,15 +54,15 @@ func (l leader) broker() *kgo.Broker { return l.cluster.Client().Broker(int(l.No
 func (l leader) address() string { return net.JoinHostPort(l.Host, strconv.Itoa(int(l.Port))) }
 
 // offset gives the first offset stamped at or after a time in milliseconds, or -1 if there is none.
-func (l leader) offset(ctx context.Context, stamp int64, isolation int8) (int64, error) {
-	found, err := l.lookUp(ctx, stamp, isolation)
+func (l leader) offset(ctx context.Context, timestamp int64, isolation int8) (int64, error) {
+	found, err := l.lookUp(ctx, timestamp, isolation)
 	return found.Offset, err
 }
 
-// lookUp is offset, with the stamp of the record there.
-func (l leader) lookUp(ctx context.Context, stamp int64, isolation int8) (found kmsg.ListOffsetsResponseTopicPartition, err error) {
+// lookUp is offset, with the timestamp of the record there.
+func (l leader) lookUp(ctx context.Context, timestamp int64, isolation int8) (found kmsg.ListOffsetsResponseTopicPartition, err error) {
 	partition := kmsg.NewListOffsetsRequestTopicPartition()
-	partition.Partition, partition.CurrentLeaderEpoch, partition.Timestamp = l.partition, l.epoch, stamp
+	partition.Partition, partition.CurrentLeaderEpoch, partition.Timestamp = l.partition, l.epoch, timestamp
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.IsolationLevel = isolation
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
@@ -74,7 +74,7 @@ func (l leader) lookUp(ctx context.Context, stamp int64, isolation int8) (found 
 		return found, kerr.UnknownServerError
 	}
 	found = response.Topics[0].Partitions[0]
-	if found.ErrorCode == 0 && found.Offset < 0 && stamp < 0 {
+	if found.ErrorCode == 0 && found.Offset < 0 && timestamp < 0 {
 		return found, kerr.OffsetNotAvailable
 	}
 	return found, kerr.ErrorForCode(found.ErrorCode)

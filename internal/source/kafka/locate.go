@@ -54,7 +54,7 @@ func (l *Log) Locate(ctx context.Context, id record.InputPartition, from value.T
 func (l *Log) TrueEnd(ctx context.Context, id record.InputPartition) (end int64, err error) {
 	err = l.askLeader(ctx, id, func(ctx context.Context, at leader, _ kmsg.MetadataResponseTopic) (err error) {
 		var current epochEnd
-		if err = newCensus(ctx, at.cluster, at.topic).confirm(at); err == nil && at.epoch >= 0 {
+		if err = newLeaderCheck(ctx, at.cluster, at.topic).confirm(at); err == nil && at.epoch >= 0 {
 			current, err = at.endOfEpoch(ctx, at.epoch)
 		}
 		if end = current.offset; err == nil && !current.known {
@@ -111,7 +111,7 @@ func (l *Log) ask(ctx context.Context, question func(context.Context) error) err
 		return question(ctx)
 	}, func(err error) {
 		if failures++; failures > routineErrors {
-			l.warnings.warn("Kafka does not answer; trying again", err)
+			l.warnings.Failure("Kafka does not answer; trying again", err)
 		}
 	})
 }

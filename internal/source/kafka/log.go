@@ -1,12 +1,21 @@
-// Package kafka reads a job's topics, and places its tasks through a consumer group.
+// Package kafka reads a job's topics.
+//
+// It does not use franz-go's consumer. franz-go logs in, agrees on versions, sends our requests and obeys throttling,
+// but fetch responses are read beneath it, straight from the socket (see connection.go). franz-go would read each
+// response into fresh memory, which makes a byte of garbage for every byte fetched, and the slowest partition in a
+// response would keep all of it alive. Here each partition's records go into a pooled buffer of their own.
 //
 // Records pass three stages, each bounded and each in a partition's order:
 //
 //	fetcher  one for a cluster, shared by all tasks: asks each leader for the partitions that have room
-//	workers  a Log's, up to one a core: decompress, cut into chunks and decode
+//	workers  a Log's, up to one a core: decompress, split into chunks and decode
 //	Next     hands over the chunks of the partitions that the task wants
 //
 // A partition that is not asked for fills up and drops out of the fetches, with nothing thrown away.
+//
+// Three files keep results right when brokers fail: quiet.go proves that a partition has no unread record before
+// time may pass it, verify.go checks that a log is still the one that we were reading, and compacted_tail.go skips
+// offsets that compaction has emptied.
 package kafka
 
 import (
@@ -18,9 +27,12 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/ratelog"
 	"tidemark/internal/record"
 	"tidemark/internal/source"
 )
+
+const warnEvery = 10 * time.Second
 
 // Input is one of a job's streams. Two may name the same topic.
 type Input struct {
@@ -35,21 +47,21 @@ type Input struct {
 type Log struct {
 	inputs     []Input
 	logger     *slog.Logger
-	warnings   warner
+	warnings   *ratelog.Logger
 	ctx        context.Context // ends at Close
 	cancel     context.CancelFunc
-	news       chan struct{} // wakes Next
+	wake       chan struct{} // wakes Next
 	maxWorkers int
 	working    sync.WaitGroup
 
 	mu         sync.Mutex
 	partitions map[record.InputPartition]*partitionReader
-	runnable   []*partitionReader // partitions with something to cut and room for the chunk
+	runnable   []*partitionReader // partitions with something to split and room for the chunk
 	workers    int
 	decoders   [][]format.Decoder // the idle ones, by input
 	err        error
 
-	throttledUntil, throttleWarnedAt time.Time
+	throttledUntil time.Time
 }
 
 var (
@@ -60,7 +72,7 @@ var (
 // NewLog makes a Log with no partition open. A partition's Input indexes inputs.
 func NewLog(inputs []Input, log *slog.Logger) *Log {
 	l := &Log{
-		inputs: inputs, logger: log, warnings: warner{log: log}, news: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
+		inputs: inputs, logger: log, warnings: ratelog.New(log, warnEvery), wake: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
 		partitions: map[record.InputPartition]*partitionReader{}, decoders: make([][]format.Decoder, len(inputs)),
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
@@ -99,7 +111,7 @@ func (l *Log) Next(ctx context.Context, wanted []record.InputPartition, wait tim
 			timeout = time.After(wait)
 		}
 		select {
-		case <-l.news:
+		case <-l.wake:
 		case <-timeout:
 			return nil, nil
 		case <-ctx.Done():
@@ -115,11 +127,11 @@ func (l *Log) take(ctx context.Context, wanted []record.InputPartition) (*source
 		return nil, l.err
 	}
 	for _, id := range wanted {
-		if ln := l.partitions[id]; ln != nil {
-			if l.finishLarge(ctx, ln); l.err != nil {
+		if pr := l.partitions[id]; pr != nil {
+			if l.finishLarge(ctx, pr); l.err != nil {
 				return nil, l.err
 			}
-			if c := ln.take(); c != nil {
+			if c := pr.take(); c != nil {
 				return c, nil
 			}
 		}
@@ -134,8 +146,8 @@ func (l *Log) Close() {
 	partitions := l.partitions
 	l.partitions = map[record.InputPartition]*partitionReader{}
 	l.mu.Unlock()
-	for _, ln := range partitions {
-		ln.close()
+	for _, pr := range partitions {
+		pr.close()
 	}
 	l.working.Wait()
 }
@@ -147,7 +159,7 @@ func (l *Log) fail(err error) {
 	if l.err == nil {
 		l.err = err
 	}
-	signal(l.news)
+	signal(l.wake)
 }
 
 func signal(wake chan<- struct{}) {
@@ -158,29 +170,29 @@ func signal(wake chan<- struct{}) {
 }
 
 // schedule gives the partition to a worker if it has work and room. The caller holds l.mu.
-func (l *Log) schedule(ln *partitionReader) {
-	if ln.cutting || ln.closed.Load() || !ln.hasBacklog() || ln.cutter.waitsForTurn() || len(ln.chunks) >= chunksAhead() {
+func (l *Log) schedule(pr *partitionReader) {
+	if pr.splitting || pr.closed.Load() || !pr.hasBacklog() || pr.splitter.waitsForPermit() || len(pr.chunks) >= chunksAhead() {
 		return
 	}
-	ln.cutting = true
-	l.runnable = append(l.runnable, ln)
+	pr.splitting = true
+	l.runnable = append(l.runnable, pr)
 	if l.workers < l.maxWorkers {
 		l.workers++
 		l.working.Go(l.work)
 	}
 }
 
-// work cuts and decodes until no partition is runnable. A partition is free for the next worker as soon as its chunk is cut, so
+// work splits and decodes until no partition is runnable. A partition is free for the next worker as soon as its chunk is split off, so
 // even one partition decodes on all cores, and each chunk is decoded on the core that has it in cache.
 func (l *Log) work() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.runnable) > 0 {
-		ln := l.runnable[0]
+		pr := l.runnable[0]
 		l.runnable = append(l.runnable[:0], l.runnable[1:]...)
-		if c := ln.cut(); c != nil {
-			l.decode(l.ctx, ln, c)
-			ln.finish(c)
+		if c := pr.split(); c != nil {
+			l.decode(l.ctx, pr, c)
+			pr.finish(c)
 		}
 	}
 	l.workers--

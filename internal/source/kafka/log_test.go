@@ -26,7 +26,7 @@ import (
 
 // TestMain also checks that the tests, with all their faults, leak no buffer.
 func TestMain(m *testing.M) {
-	doubtFor = 400 * time.Millisecond
+	confirmAfter = 400 * time.Millisecond
 	code := m.Run()
 	for deadline := time.Now().Add(kafkatest.Patience); code == 0 && bytesInUse.Load() != 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -305,7 +305,7 @@ func TestHeldBackPartitionsAreBoundedAndBlockNobody(t *testing.T) {
 	r.expect(held, 20_000, values...)
 }
 
-func TestALaneDoesNotWaitForAnothersPoll(t *testing.T) {
+func TestAPartitionDoesNotWaitForAnothersPoll(t *testing.T) {
 	r := newRig(t, 2, kfake.NumBrokers(1))
 	r.produce(1, "a")
 	polling := make(chan struct{})

@@ -19,18 +19,18 @@ import (
 // the leader where its log really ends.
 //
 // A leader loses touch with the controller, which elects another. The old one is never told, and answers "nothing new"
-// for as long as the cut lasts. So we ask the other replicas who leads: see census.
+// for as long as the cut lasts. So we ask the other replicas who leads: see leaderCheck.
 //
 // Both questions are put after a reading of the clock. If the log ends at our offset and nobody else leads, every
 // record that we have not read was appended after that reading, and time may move up to it.
 
 const (
-	// proofGap is the time between rounds of proof. A round costs each broker two small requests.
-	proofGap = 500 * time.Millisecond
+	// proofInterval is the time between rounds of proof. A round costs each broker two small requests.
+	proofInterval = 500 * time.Millisecond
 	// proofTimeout is short, since the cluster soon stops listing a replica that hangs, and we then need not ask it.
 	proofTimeout = 3 * time.Second
 	// One round in so many also asks a broker at random, which may know of a leader that the old one never listed.
-	roundsPerLookAround = 4
+	roundsPerAnyBroker = 4
 )
 
 // emptyFetch is a fetch that gave a partition nothing.
@@ -56,7 +56,7 @@ func (b *broker) noteEmpty(e emptyFetch, first bool) {
 
 // proveRounds starts the rounds of proof. A broker that hangs delays only the partitions that it has a replica of.
 func (f *fetcher) proveRounds() {
-	ticker := time.NewTicker(proofGap)
+	ticker := time.NewTicker(proofInterval)
 	defer ticker.Stop()
 	for round := 1; ; round++ {
 		select {
@@ -73,9 +73,9 @@ func (f *fetcher) proveRounds() {
 			}
 		}
 		// Not the fetcher's context: to cancel a request is to close a connection that others share.
-		census := newCensus(context.WithoutCancel(f.ctx), f.cluster, topics...)
+		leaderCheck := newLeaderCheck(context.WithoutCancel(f.ctx), f.cluster, topics...)
 		for b, fetches := range due {
-			go b.prove(census, fetches, round%roundsPerLookAround == 0)
+			go b.prove(leaderCheck, fetches, round%roundsPerAnyBroker == 0)
 		}
 	}
 }
@@ -98,7 +98,7 @@ func (f *fetcher) takeEmpty() map[*broker][]emptyFetch {
 }
 
 // prove tells each partition that it is quiet, that its leader has changed, or why neither is known.
-func (b *broker) prove(c *census, fetches []emptyFetch, lookAround bool) {
+func (b *broker) prove(c *leaderCheck, fetches []emptyFetch, askAnyBroker bool) {
 	ends, endsErr := b.logEnds(c.ctx, fetches)
 	var judging sync.WaitGroup
 	for _, e := range fetches {
@@ -109,8 +109,8 @@ func (b *broker) prove(c *census, fetches []emptyFetch, lookAround bool) {
 					err = e.conclude(ends[e.leader.topicPartition], c.began)
 				}
 			}
-			if err != nil && !isDeposed(err) || err == nil && lookAround {
-				go func() { e.partitionReader.redirect(c.lookAround(e.leader)) }()
+			if err != nil && !isStaleLeader(err) || err == nil && askAnyBroker {
+				go func() { e.partitionReader.redirect(c.askAnyBroker(e.leader)) }()
 			}
 			if err != nil && !e.partitionReader.redirect(err) {
 				e.partitionReader.notQuiet(err, e.sent)
@@ -168,27 +168,27 @@ func (e emptyFetch) conclude(end epochEnd, asked time.Time) error {
 }
 
 // redirect sends the partition to its new leader after its next fetch, if the error names one.
-func (ln *partitionReader) redirect(err error) bool {
-	news, ok := errors.AsType[deposed](err)
+func (pr *partitionReader) redirect(err error) bool {
+	change, ok := errors.AsType[staleLeader](err)
 	if ok {
-		ln.news.Store(&news)
+		pr.newLeader.Store(&change)
 	}
 	return ok
 }
 
 // notQuiet warns once a partition has gone without records or proof for longer than a change of leader takes.
-func (ln *partitionReader) notQuiet(err error, since time.Time) {
-	if err = ln.fetcher.cluster.Classify(fmt.Errorf("%s: %w", ln, err)); retry.IsPermanent(err) {
-		ln.fail(err)
+func (pr *partitionReader) notQuiet(err error, since time.Time) {
+	if err = pr.fetcher.cluster.Classify(fmt.Errorf("%s: %w", pr, err)); retry.IsPermanent(err) {
+		pr.fail(err)
 		return
 	}
-	ln.log.mu.Lock()
-	if ln.unprovenSince.IsZero() {
-		ln.unprovenSince = since
+	pr.log.mu.Lock()
+	if pr.unprovenSince.IsZero() {
+		pr.unprovenSince = since
 	}
-	lasting := time.Since(ln.unprovenSince) >= doubtFor
-	ln.log.mu.Unlock()
-	if lasting && !ln.closed.Load() {
-		ln.log.warnings.warn("time is waiting for a partition that may hold more records", err)
+	lasting := time.Since(pr.unprovenSince) >= confirmAfter
+	pr.log.mu.Unlock()
+	if lasting && !pr.closed.Load() {
+		pr.log.warnings.Failure("time is waiting for a partition that may hold more records", err)
 	}
 }

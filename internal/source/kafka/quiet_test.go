@@ -42,8 +42,8 @@ func epochEnded(request kmsg.Request, epoch int32, end int64) kmsg.Response {
 	return response
 }
 
-// depose elects another leader of partition 0. The old one goes on answering as it did, with its log ending at end.
-func (r *rig) depose(end int64) {
+// replaceLeader elects another leader of partition 0. The old one goes on answering as it did, with its log ending at end.
+func (r *rig) replaceLeader(end int64) {
 	old := r.fake.LeaderFor("in", 0)
 	stale, err := r.cluster.Metadata(r.Context(), "in")
 	check(r, err)
@@ -91,7 +91,7 @@ func (r *rig) awaitQuiet(id record.InputPartition, next int64) {
 	}
 }
 
-func TestDeposedLeaderIsLeftForItsSuccessor(t *testing.T) {
+func TestStaleLeaderIsLeftForItsSuccessor(t *testing.T) {
 	for _, version := range []string{"", "1.1"} {
 		t.Run("version "+version, func(t *testing.T) {
 			t.Parallel()
@@ -100,7 +100,7 @@ func TestDeposedLeaderIsLeftForItsSuccessor(t *testing.T) {
 			r.produce(0, "a")
 			id := r.open(0, 0)
 			r.expect(id, 1, "a")
-			r.depose(1)
+			r.replaceLeader(1)
 			r.produce(0, "b")
 			r.expectBeforeTimeMoves(id, time.Now(), "b")
 		})

@@ -34,24 +34,24 @@ func chunksAhead() int {
 
 // partitionReader is an open partition, and the queue between its fetcher and its task.
 type partitionReader struct {
-	log     *Log
-	id      record.InputPartition
-	topic   string
-	fetcher *fetcher
-	closed  atomic.Bool
-	queued  atomic.Int64            // fetched bytes that the cutter has not reached
-	stocked atomic.Bool             // some of what was fetched has not been handed over
-	leader  atomic.Pointer[broker]  // whom to wake when there is room
-	news    atomic.Pointer[deposed] // for the next search for its leader
+	log       *Log
+	id        record.InputPartition
+	topic     string
+	fetcher   *fetcher
+	closed    atomic.Bool
+	queued    atomic.Int64                // fetched bytes that the splitter has not reached
+	buffered  atomic.Bool                 // some of what was fetched has not been handed over
+	leader    atomic.Pointer[broker]      // whom to wake when there is room
+	newLeader atomic.Pointer[staleLeader] // for the next search for its leader
 
 	cursor // belongs to whichever of the fetcher's goroutines holds the partition
 
-	// Guarded by log.mu, except that the cutter belongs to a worker while cutting is set.
-	arrived []segment
-	cutter  cutter
-	cutting bool
-	chunks  []*chunk      // in order; any of them may still be in a decoder
-	quiet   *source.Chunk // follows everything above
+	// Guarded by log.mu, except that the splitter belongs to a worker while splitting is set.
+	arrived   []delivery
+	splitter  batchSplitter
+	splitting bool
+	chunks    []*chunk      // in order; any of them may still be in a decoder
+	quiet     *source.Chunk // follows everything above
 
 	// Also guarded by log.mu.
 	delivered     int64     // the offset past what has arrived
@@ -63,136 +63,136 @@ func newPartitionReader(l *Log, id record.InputPartition, offset int64, identity
 	openPartitions.Add(1)
 	return &partitionReader{
 		log: l, id: id, topic: input.Topic,
-		cursor: cursor{next: offset, identity: identity, end: -1, from: leader{epoch: -1}, readEpoch: int32(epoch) - 1},
-		cutter: cutter{headers: input.Headers, next: offset}, delivered: offset,
+		cursor:   cursor{next: offset, identity: identity, end: -1, from: leader{epoch: -1}, readEpoch: int32(epoch) - 1},
+		splitter: batchSplitter{headers: input.Headers, next: offset}, delivered: offset,
 	}
 }
 
 // String names the partition in messages.
-func (ln *partitionReader) String() string {
-	return fmt.Sprintf("topic %q partition %d", ln.topic, ln.id.Partition)
+func (pr *partitionReader) String() string {
+	return fmt.Sprintf("topic %q partition %d", pr.topic, pr.id.Partition)
 }
 
 // hasRoom never refuses a partition that has run out, so partitions that are held back cannot starve the one that is awaited.
-func (ln *partitionReader) hasRoom() bool {
-	return !ln.stocked.Load() || ln.queued.Load() < int64(fetchShare()) && bytesInUse.Load() < readAhead
+func (pr *partitionReader) hasRoom() bool {
+	return !pr.buffered.Load() || pr.queued.Load() < int64(fetchShare()) && bytesInUse.Load() < readAhead
 }
 
 // deliver queues what a fetch gave.
-func (ln *partitionReader) deliver(s segment) {
-	ln.log.mu.Lock()
-	defer ln.log.mu.Unlock()
-	if ln.closed.Load() {
+func (pr *partitionReader) deliver(s delivery) {
+	pr.log.mu.Lock()
+	defer pr.log.mu.Unlock()
+	if pr.closed.Load() {
 		s.buffer.release()
 		return
 	}
-	ln.queued.Add(int64(len(s.batches)))
-	ln.stocked.Store(true)
-	ln.arrived, ln.quiet = append(ln.arrived, s), nil
-	ln.delivered, ln.unprovenSince = s.next, time.Time{}
-	ln.log.schedule(ln)
+	pr.queued.Add(int64(len(s.batches)))
+	pr.buffered.Store(true)
+	pr.arrived, pr.quiet = append(pr.arrived, s), nil
+	pr.delivered, pr.unprovenSince = s.next, time.Time{}
+	pr.log.schedule(pr)
 }
 
-// deliverQuiet replaces any earlier word that the partition is quiet.
-func (ln *partitionReader) deliverQuiet(next int64, epoch source.Epoch, at value.Time) {
-	ln.log.mu.Lock()
-	defer ln.log.mu.Unlock()
-	if next != ln.delivered { // records came while the proof was under way
+// deliverQuiet says that the partition had no unread record at that time. It replaces any earlier such chunk.
+func (pr *partitionReader) deliverQuiet(next int64, epoch source.Epoch, at value.Time) {
+	pr.log.mu.Lock()
+	defer pr.log.mu.Unlock()
+	if next != pr.delivered { // records came while the proof was under way
 		return
 	}
-	ln.unprovenSince = time.Time{}
-	ln.quiet = &source.Chunk{Partition: ln.id, Events: record.Events{Width: ln.log.inputs[ln.id.Input].Width}, Next: next, End: next, Epoch: epoch, QuietAt: at}
-	signal(ln.log.news)
+	pr.unprovenSince = time.Time{}
+	pr.quiet = &source.Chunk{Partition: pr.id, Events: record.Events{Width: pr.log.inputs[pr.id.Input].Width}, Next: next, End: next, Epoch: epoch, QuietAt: at}
+	signal(pr.log.wake)
 }
 
-func (ln *partitionReader) fail(err error) {
-	if !ln.closed.Load() {
-		ln.log.fail(err)
+func (pr *partitionReader) fail(err error) {
+	if !pr.closed.Load() {
+		pr.log.fail(err)
 	}
 }
 
-func (ln *partitionReader) close() {
-	ln.log.mu.Lock()
-	ln.closed.Store(true)
-	ln.discard()
-	ln.log.mu.Unlock()
+func (pr *partitionReader) close() {
+	pr.log.mu.Lock()
+	pr.closed.Store(true)
+	pr.discard()
+	pr.log.mu.Unlock()
 	openPartitions.Add(-1)
-	stopFetching(ln)
+	stopFetching(pr)
 }
 
 // The methods below are called with log.mu held.
 
-func (ln *partitionReader) hasBacklog() bool {
-	return ln.cutting || len(ln.arrived) > 0 || !ln.cutter.empty()
+func (pr *partitionReader) hasBacklog() bool {
+	return pr.splitting || len(pr.arrived) > 0 || !pr.splitter.empty()
 }
 
-// cut queues the partition's next chunk, not yet decoded, or gives nil if it is closed. It unlocks log.mu meanwhile.
-func (ln *partitionReader) cut() *chunk {
+// split queues the partition's next chunk, not yet decoded, or gives nil if it is closed. It unlocks log.mu meanwhile.
+func (pr *partitionReader) split() *chunk {
 	var c *chunk
-	if !ln.closed.Load() {
-		ln.cutter.segments = append(ln.cutter.segments, ln.arrived...)
-		ln.arrived = slices.Delete(ln.arrived, 0, len(ln.arrived))
-		ln.log.mu.Unlock()
+	if !pr.closed.Load() {
+		pr.splitter.deliveries = append(pr.splitter.deliveries, pr.arrived...)
+		pr.arrived = slices.Delete(pr.arrived, 0, len(pr.arrived))
+		pr.log.mu.Unlock()
 		var reached int
-		c, reached = ln.cutter.cut()
-		c.Partition = ln.id
-		ln.queued.Add(-int64(reached))
-		if leader := ln.leader.Load(); reached > 0 && ln.hasRoom() {
+		c, reached = pr.splitter.split()
+		c.Partition = pr.id
+		pr.queued.Add(-int64(reached))
+		if leader := pr.leader.Load(); reached > 0 && pr.hasRoom() {
 			signal(leader.wake)
 		}
-		ln.log.mu.Lock()
-		ln.chunks = append(ln.chunks, c)
+		pr.log.mu.Lock()
+		pr.chunks = append(pr.chunks, c)
 	}
-	ln.cutting = false
-	if ln.closed.Load() {
-		ln.discard()
+	pr.splitting = false
+	if pr.closed.Load() {
+		pr.discard()
 	}
-	ln.log.schedule(ln)
+	pr.log.schedule(pr)
 	return c
 }
 
 // finish hands on a chunk that a worker is done with.
-func (ln *partitionReader) finish(c *chunk) {
-	if ln.closed.Load() {
-		ln.discard()
-	} else if ln.chunks[0] == c {
-		signal(ln.log.news)
+func (pr *partitionReader) finish(c *chunk) {
+	if pr.closed.Load() {
+		pr.discard()
+	} else if pr.chunks[0] == c {
+		signal(pr.log.wake)
 	}
 }
 
-func (ln *partitionReader) take() *source.Chunk {
-	if len(ln.chunks) == 0 {
-		quiet := ln.quiet
-		if quiet == nil || ln.hasBacklog() {
+func (pr *partitionReader) take() *source.Chunk {
+	if len(pr.chunks) == 0 {
+		quiet := pr.quiet
+		if quiet == nil || pr.hasBacklog() {
 			return nil
 		}
-		ln.quiet = nil
+		pr.quiet = nil
 		return quiet
 	}
-	c := ln.chunks[0]
+	c := pr.chunks[0]
 	if !c.decoded {
 		return nil
 	}
-	ln.chunks = slices.Delete(ln.chunks, 0, 1)
-	ln.log.schedule(ln)
-	if len(ln.chunks) == 0 && !ln.hasBacklog() {
-		ln.stocked.Store(false)
-		signal(ln.leader.Load().wake)
+	pr.chunks = slices.Delete(pr.chunks, 0, 1)
+	pr.log.schedule(pr)
+	if len(pr.chunks) == 0 && !pr.hasBacklog() {
+		pr.buffered.Store(false)
+		signal(pr.leader.Load().wake)
 	}
 	return &c.Chunk
 }
 
 // discard frees whatever of a closed partition no worker is using.
-func (ln *partitionReader) discard() {
-	for _, s := range ln.arrived {
+func (pr *partitionReader) discard() {
+	for _, s := range pr.arrived {
 		s.buffer.release()
 	}
-	ln.arrived = nil
-	if !ln.cutting {
-		ln.cutter.discard()
+	pr.arrived = nil
+	if !pr.splitting {
+		pr.splitter.discard()
 	}
-	ln.chunks = slices.DeleteFunc(ln.chunks, func(c *chunk) bool {
-		done := c.decoded || c.leftOver
+	pr.chunks = slices.DeleteFunc(pr.chunks, func(c *chunk) bool {
+		done := c.decoded || c.deferred
 		if done {
 			c.release()
 		}

@@ -21,14 +21,14 @@ type records struct {
 	bytes         []byte
 	buffer        *buffer // holds bytes
 	baseOffset    int64
-	baseStamp     int64
-	brokerStamped bool // baseStamp is every record's stamp
+	baseTimestamp int64
+	brokerStamped bool // baseTimestamp is every record's timestamp
 }
 
 // read adds messages to the chunk until it is full or the batch ends, leaving out those before c.Next.
 // No record may lie at or past end. A record is
 //
-//	length, attributes (a byte), stamp delta, offset delta, key, value, header count, and each header's key and value
+//	length, attributes (a byte), timestamp delta, offset delta, key, value, header count, and each header's key and value
 //
 // where numbers are zigzag varints, and a byte string is its length (-1 for null) and its bytes.
 func (r *records) read(c *chunk, end int64, headers bool) error {
@@ -38,7 +38,7 @@ func (r *records) read(c *chunk, end int64, headers bool) error {
 	var err error
 	for at < len(data) && len(messages) < chunkMessages && c.size+at < chunkBytes {
 		record, after := bytesAt(data, at)
-		stampDelta, i := varintAt(record, 1)
+		timestampDelta, i := varintAt(record, 1)
 		offsetDelta, i := varintAt(record, i)
 		key, i := bytesAt(record, i)
 		payload, i := bytesAt(record, i)
@@ -53,11 +53,11 @@ func (r *records) read(c *chunk, end int64, headers bool) error {
 		}
 		from = offset + 1
 		if r.brokerStamped {
-			stampDelta = 0
+			timestampDelta = 0
 		}
 		messages = messages[:len(messages)+1]
 		m := &messages[len(messages)-1]
-		m.Offset, m.Stamp, m.BrokerStamped = offset, stampOf(r.baseStamp+stampDelta), r.brokerStamped
+		m.Offset, m.Stamp, m.BrokerStamped = offset, timestampOf(r.baseTimestamp+timestampDelta), r.brokerStamped
 		m.Key, m.Payload, m.Tombstone = key, payload, payload == nil
 		m.Headers, m.Events, m.Err = value.Null, 0, nil
 		if headers {
@@ -97,8 +97,8 @@ func (c *chunk) readHeaders(record []byte, at int) value.Value {
 	return value.Record(c.fields[first:len(c.fields):len(c.fields)])
 }
 
-// stampOf keeps a stamp in the wrong unit from overflowing into a plausible time.
-func stampOf(milli int64) value.Time {
+// timestampOf keeps a timestamp in the wrong unit from overflowing into a plausible time.
+func timestampOf(milli int64) value.Time {
 	if milli < 0 {
 		return record.NoStamp
 	}
@@ -147,7 +147,7 @@ func legacyRecords(b batch) (records, error) {
 			record.TimestampDelta64 = old.Timestamp.UnixMilli()
 		}
 		if old.Attrs.TimestampType() == 1 {
-			r.brokerStamped, r.baseStamp = true, record.TimestampDelta64
+			r.brokerStamped, r.baseTimestamp = true, record.TimestampDelta64
 		}
 		body := record.AppendTo(nil)[1:] // without the length, which is still 0
 		encoded = append(binary.AppendVarint(encoded, int64(len(body))), body...)

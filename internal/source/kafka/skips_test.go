@@ -19,20 +19,20 @@ func fetchOffset(request kmsg.Request) int64 {
 	return request.(*kmsg.FetchRequest).Topics[0].Partitions[0].FetchOffset
 }
 
-// useCompacted reads a compacted topic that has a batch for each stamp, in seconds.
-func (r *rig) useCompacted(stamps ...int64) {
+// useCompacted reads a compacted topic that has a batch for each timestamp, in seconds.
+func (r *rig) useCompacted(timestamps ...int64) {
 	check(r, r.fake.CreateTopic("latest", 1, map[string]string{"cleanup.policy": "compact"}))
-	for i, stamp := range stamps {
+	for i, timestamp := range timestamps {
 		text := []byte{byte('a' + i)}
-		check(r, r.producer.ProduceSync(r.Context(), &kgo.Record{Topic: "latest", Key: text, Value: text, Timestamp: time.Unix(stamp, 0)}).FirstErr())
+		check(r, r.producer.ProduceSync(r.Context(), &kgo.Record{Topic: "latest", Key: text, Value: text, Timestamp: time.Unix(timestamp, 0)}).FirstErr())
 	}
 	r.use(Input{Cluster: r.cluster, Topic: "latest"})
 }
 
-func TestEmptyAnswersAreNoProofOfAGap(t *testing.T) {
+func TestEmptyAnswersAreNoProofOfACompactedTail(t *testing.T) {
 	for name, test := range map[string]struct {
-		stamps []int64
-		answer func(kmsg.Request) kmsg.Response
+		timestamps []int64
+		answer     func(kmsg.Request) kmsg.Response
 	}{
 		"nothing is served, and the stamps fall": {[]int64{9, 8, 7}, func(request kmsg.Request) kmsg.Response { return fetched(request, 3, nil) }},
 		"an earlier offset shows the records": {[]int64{9, 9, 9}, func(request kmsg.Request) kmsg.Response {
@@ -51,7 +51,7 @@ func TestEmptyAnswersAreNoProofOfAGap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, 1)
-			r.useCompacted(test.stamps...)
+			r.useCompacted(test.timestamps...)
 			var mended atomic.Bool
 			r.intercept(kmsg.Fetch, func(request kmsg.Request) kmsg.Response {
 				if mended.Load() {
@@ -67,7 +67,7 @@ func TestEmptyAnswersAreNoProofOfAGap(t *testing.T) {
 	}
 }
 
-func TestAProvenGapIsPassedAndLogged(t *testing.T) {
+func TestAProvenCompactedTailIsSkippedAndLogged(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
 	r.useCompacted(5, 9, 7)
@@ -202,7 +202,7 @@ func TestTrueEndCountsWhatIsNotCommitted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1, kfake.NumBrokers(2))
 	r.produce(0, "a")
-	r.depose(1)
+	r.replaceLeader(1)
 	writer := kafkatest.Client(t, r.cluster, kgo.TransactionalID("open"))
 	check(t, writer.BeginTransaction())
 	kafkatest.Produce(t, writer, "in", 0, "b")

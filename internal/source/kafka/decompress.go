@@ -15,36 +15,36 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// maxExpanded limits a batch after decompression. Producers make batches of a megabyte or so.
-const maxExpanded = 64 << 20
+// maxDecompressed limits a batch after decompression. Producers make batches of a megabyte or so.
+const maxDecompressed = 64 << 20
 
 var (
-	errNoRoom  = errors.New("no room for the decompressed records")
-	errCrowded = errors.New("decompressing the records must wait for a turn")
-	errLZ4     = errors.New("malformed lz4 frame")
+	errNoRoom      = errors.New("no room for the decompressed records")
+	errNeedsPermit = errors.New("decompressing the records must wait for a turn")
+	errLZ4         = errors.New("malformed lz4 frame")
 )
 
-// expanders decompress src into dst, which they never grow. The batch's CRC makes their own checksums needless.
-var expanders = map[kgo.CompressionCodecType]func(dst, src []byte) (int, error){
-	kgo.CodecGzip:   expandGzip,
-	kgo.CodecSnappy: expandSnappy,
-	kgo.CodecLz4:    expandLZ4,
-	kgo.CodecZstd:   expandZstd,
+// decompressors decompress src into dst, which they never grow. The batch's CRC makes their own checksums needless.
+var decompressors = map[kgo.CompressionCodecType]func(dst, src []byte) (int, error){
+	kgo.CodecGzip:   decompressGzip,
+	kgo.CodecSnappy: decompressSnappy,
+	kgo.CodecLz4:    decompressLZ4,
+	kgo.CodecZstd:   decompressZstd,
 }
 
-// expand decompresses src into a buffer of about the expected size, or a larger one, and gives the length.
-func expand(codec kgo.CompressionCodecType, src []byte, expected int, hasTurn bool) (*buffer, int, error) {
-	expander := expanders[codec]
-	if expander == nil {
+// decompress decompresses src into a buffer of about the expected size, or a larger one, and gives the length.
+func decompress(codec kgo.CompressionCodecType, src []byte, expected int, hasPermit bool) (*buffer, int, error) {
+	decompressor := decompressors[codec]
+	if decompressor == nil {
 		return nil, 0, fmt.Errorf("unknown compression %d", codec)
 	}
 	for size := expected; ; {
-		if !hasTurn && size > chunkBytes && size > allowance() && crowded(size) {
-			return nil, 0, errCrowded
+		if !hasPermit && size > chunkBytes && size > allowance() && memoryIsTight(size) {
+			return nil, 0, errNeedsPermit
 		}
-		b := newBuffer(min(size, maxExpanded))
-		room := min(len(b.bytes), maxExpanded)
-		n, err := expander(b.bytes[:room:room], src)
+		b := newBuffer(min(size, maxDecompressed))
+		room := min(len(b.bytes), maxDecompressed)
+		n, err := decompressor(b.bytes[:room:room], src)
 		if err == nil {
 			if size > expected && !b.outsized() { // doubling overshoots, and a partition may hold the buffer for long
 				defer b.release()
@@ -58,15 +58,15 @@ func expand(codec kgo.CompressionCodecType, src []byte, expected int, hasTurn bo
 		if !errors.Is(err, errNoRoom) {
 			return nil, 0, err
 		}
-		if room == maxExpanded {
-			return nil, 0, fmt.Errorf("it is malformed or expands past the limit of %d MiB", maxExpanded>>20)
+		if room == maxDecompressed {
+			return nil, 0, fmt.Errorf("it is malformed or expands past the limit of %d MiB", maxDecompressed>>20)
 		}
 	}
 }
 
 var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
-func expandGzip(dst, src []byte) (int, error) {
+func decompressGzip(dst, src []byte) (int, error) {
 	reader := gzipReaders.Get().(*gzip.Reader)
 	defer gzipReaders.Put(reader)
 	err := reader.Reset(bytes.NewReader(src))
@@ -83,7 +83,7 @@ func expandGzip(dst, src []byte) (int, error) {
 	return 0, err
 }
 
-func expandSnappy(dst, src []byte) (int, error) {
+func decompressSnappy(dst, src []byte) (int, error) {
 	out, err := xerial.DecodeCapped(dst, src)
 	if errors.Is(err, xerial.ErrDstTooSmall) {
 		err = errNoRoom
@@ -95,7 +95,7 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true), zstd.IgnoreChecksum(true))
 })
 
-func expandZstd(dst, src []byte) (int, error) {
+func decompressZstd(dst, src []byte) (int, error) {
 	decoder, err := zstdDecoder()
 	if err != nil {
 		return 0, err
@@ -108,8 +108,8 @@ func expandZstd(dst, src []byte) (int, error) {
 	return copy(dst, out), nil // free, unless the library moved to memory of its own
 }
 
-// expandLZ4 walks the frame itself, as the library's frame reader takes buffers of up to 4 MiB and sums every byte.
-func expandLZ4(dst, src []byte) (int, error) {
+// decompressLZ4 walks the frame itself, as the library's frame reader takes buffers of up to 4 MiB and sums every byte.
+func decompressLZ4(dst, src []byte) (int, error) {
 	const (
 		magic, shortestHeader                   = 0x184D2204, 7
 		hasSize, hasBlockSums, standaloneBlocks = 0x08, 0x10, 0x20
@@ -135,7 +135,7 @@ func expandLZ4(dst, src []byte) (int, error) {
 		if flags&standaloneBlocks == 0 {
 			earlier = dst[:filled]
 		}
-		n, err := expandLZ4Block(dst[filled:], src[start:at], earlier, header&storedBit != 0)
+		n, err := decompressLZ4Block(dst[filled:], src[start:at], earlier, header&storedBit != 0)
 		if err != nil {
 			return 0, err
 		}
@@ -146,7 +146,7 @@ func expandLZ4(dst, src []byte) (int, error) {
 	return 0, errLZ4
 }
 
-func expandLZ4Block(dst, block, earlier []byte, stored bool) (int, error) {
+func decompressLZ4Block(dst, block, earlier []byte, stored bool) (int, error) {
 	if stored {
 		if len(block) > len(dst) {
 			return 0, errNoRoom

@@ -1,4 +1,4 @@
-package kafka
+package assign
 
 import (
 	"context"
@@ -13,7 +13,7 @@ func TestTaskIsConfirmedUntilItHasStopped(t *testing.T) {
 	f := newFleet(t)
 	var member atomic.Pointer[Group]
 	assigned, confirmed := make(chan struct{}, 1), make(chan error, 1)
-	g, err := Join(t.Context(), f.cluster, GroupConfig{
+	g, err := Join(t.Context(), f.cluster, Config{
 		Name: "job", Topics: []string{"left"}, Log: kafkatest.Silent,
 		TaskOf:   func(string, int32) string { return "all" },
 		Assigned: func(string) { assigned <- struct{}{} },

@@ -20,38 +20,37 @@ const (
 	fetchByName   = 12 // the last version that names topics
 	flexibleFetch = 12 // the first version with compact lengths and tags
 	fetchByID     = 13 // later versions add nothing for a consumer
-	fetchPatience = 30 * time.Second
+	fetchTimeout  = 30 * time.Second
 )
 
-// wire is one connection to one broker, for one fetch at a time.
+// connection reaches one broker, for one fetch at a time.
 //
-// franz-go logs in, agrees on versions, sends requests and obeys throttling. But it would read each response into
-// fresh memory: a byte of garbage for every byte fetched, all of it pinned by the slowest partition in it. So a tap
-// under the client reads each partition's records from the socket into a pooled buffer of their own.
-type wire struct {
+// An interceptor between the franz-go client and the socket reads each fetch response into pooled buffers, and leaves
+// it in taken. The package comment says why.
+type connection struct {
 	client *kgo.Client
-	taken  atomic.Pointer[reply]
+	taken  atomic.Pointer[fetchResponse]
 }
 
-func newWire(cluster *kafkaconn.Cluster, address string) (*wire, error) {
-	w := new(wire)
+func newConnection(cluster *kafkaconn.Cluster, address string) (*connection, error) {
+	w := new(connection)
 	opts := []kgo.Opt{kgo.SeedBrokers(address), kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := cluster.Dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &tap{Conn: conn, in: bufio.NewReader(conn), wire: w}, nil
+		return &interceptor{Conn: conn, in: bufio.NewReader(conn), owner: w}, nil
 	})}
 	if !cluster.EventHubs() {
-		opts = append(opts, kgo.RequestTimeoutOverhead(fetchPatience))
+		opts = append(opts, kgo.RequestTimeoutOverhead(fetchTimeout))
 	}
 	var err error
 	w.client, err = cluster.NewClient(opts...)
 	return w, err
 }
 
-// fetch gives a reply whose buffers the caller releases.
-func (w *wire) fetch(ctx context.Context, request kmsg.Request) (*reply, error) {
+// fetch gives a response whose buffers the caller releases.
+func (w *connection) fetch(ctx context.Context, request kmsg.Request) (*fetchResponse, error) {
 	_, err := w.client.SeedBrokers()[0].Request(ctx, request)
 	got := w.taken.Swap(nil)
 	if err != nil {
@@ -64,22 +63,22 @@ func (w *wire) fetch(ctx context.Context, request kmsg.Request) (*reply, error) 
 	return got, nil
 }
 
-func (w *wire) close() {
+func (w *connection) close() {
 	w.client.Close()
 	w.taken.Swap(nil).release()
 }
 
-// tap passes everything through except fetch responses, for which the client gets a stand-in with no topics.
-type tap struct {
+// interceptor passes everything through except fetch responses, for which the client gets a placeholder with no topics.
+type interceptor struct {
 	net.Conn
-	in      *bufio.Reader
-	wire    *wire
-	due     atomic.Int32 // the version of the fetch response that comes next, or 0
-	standIn []byte
+	in          *bufio.Reader
+	owner       *connection
+	due         atomic.Int32 // the version of the fetch response that comes next, or 0
+	placeholder []byte
 }
 
 // Write relies on franz-go writing each request whole: size, key, version and the rest.
-func (t *tap) Write(request []byte) (int, error) {
+func (t *interceptor) Write(request []byte) (int, error) {
 	if len(request) >= 8 && binary.BigEndian.Uint16(request[4:]) == uint16(kmsg.Fetch) {
 		version := binary.BigEndian.Uint16(request[6:])
 		if version < oldestFetch {
@@ -90,24 +89,24 @@ func (t *tap) Write(request []byte) (int, error) {
 	return t.Conn.Write(request)
 }
 
-func (t *tap) Read(into []byte) (int, error) {
+func (t *interceptor) Read(into []byte) (int, error) {
 	if version := int16(t.due.Swap(0)); version != 0 {
-		got, err := readReply(t.in, version)
+		got, err := readResponse(t.in, version)
 		if err != nil {
 			return 0, err
 		}
-		t.wire.taken.Swap(got).release()
-		t.standIn = standIn(got, version)
+		t.owner.taken.Swap(got).release()
+		t.placeholder = placeholder(got, version)
 	}
-	if len(t.standIn) == 0 {
+	if len(t.placeholder) == 0 {
 		return t.in.Read(into)
 	}
-	n := copy(into, t.standIn)
-	t.standIn = t.standIn[n:]
+	n := copy(into, t.placeholder)
+	t.placeholder = t.placeholder[n:]
 	return n, nil
 }
 
-func standIn(got *reply, version int16) []byte {
+func placeholder(got *fetchResponse, version int16) []byte {
 	frame := binary.BigEndian.AppendUint32(make([]byte, 4, 32), uint32(got.correlation))
 	if version >= flexibleFetch {
 		frame = append(frame, 0) // no tags in the header

@@ -9,34 +9,34 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// maxReply is far above what we ask for; a broker exceeds the request only to deliver one whole batch.
-const maxReply = 256 << 20
+// maxResponse is far above what we ask for; a broker exceeds the request only to deliver one whole batch.
+const maxResponse = 256 << 20
 
-var errMalformedReply = errors.New("the broker's fetch response is malformed")
+var errMalformedResponse = errors.New("the broker's fetch response is malformed")
 
-// reply is a fetch response.
-type reply struct {
+// fetchResponse is a fetch response.
+type fetchResponse struct {
 	correlation int32
 	throttle    int32 // milliseconds
 	code        int16
-	parts       []part
+	parts       []partitionResponse
 }
 
-// part is what a reply says of one partition.
-type part struct {
-	topic     string // its name, or the bytes of its id from version 13
-	partition int32
-	code      int16
-	high      int64 // the high watermark
-	stable    int64 // the last stable offset
-	aborted   []kmsg.FetchResponseTopicPartitionAbortedTransaction
-	batches   []byte
-	buffer    *buffer // holds batches; nil if there are none
-	foremost  bool    // no earlier part has batches, so no limit on size kept any from this one
+// partitionResponse is what a response says of one partition.
+type partitionResponse struct {
+	topic           string // its name, or the bytes of its id from version 13
+	partition       int32
+	code            int16
+	high            int64 // the high watermark
+	stable          int64 // the last stable offset
+	aborted         []kmsg.FetchResponseTopicPartitionAbortedTransaction
+	batches         []byte
+	buffer          *buffer // holds batches; nil if there are none
+	exemptFromLimit bool    // no earlier partition has batches, so the broker would give this one a batch of any size
 }
 
 // release accepts nil.
-func (r *reply) release() {
+func (r *fetchResponse) release() {
 	if r == nil {
 		return
 	}
@@ -45,20 +45,20 @@ func (r *reply) release() {
 	}
 }
 
-// readReply reads one frame holding a fetch response of version 4 to 13.
-func readReply(in *bufio.Reader, version int16) (*reply, error) {
+// readResponse reads one frame holding a fetch response of version 4 to 13.
+func readResponse(in *bufio.Reader, version int16) (*fetchResponse, error) {
 	f := frame{in: in, left: 4, flexible: version >= flexibleFetch}
-	if f.left = int(f.int(4)); f.left > maxReply {
-		return nil, errMalformedReply
+	if f.left = int(f.int(4)); f.left > maxResponse {
+		return nil, errMalformedResponse
 	}
-	got := &reply{correlation: int32(f.int(4))}
+	got := &fetchResponse{correlation: int32(f.int(4))}
 	f.skipTags()
 	got.throttle = int32(f.int(4))
 	if version >= 7 {
 		got.code = int16(f.int(2))
 		f.skip(4) // the session
 	}
-	foremost := true
+	exemptFromLimit := true
 	for topics := f.length(4); topics > 0 && f.err == nil; topics-- {
 		nameLength := len(kmsg.FetchResponseTopic{}.TopicID)
 		if version < fetchByID {
@@ -66,8 +66,8 @@ func readReply(in *bufio.Reader, version int16) (*reply, error) {
 		}
 		topic := string(f.next(nameLength))
 		for partitions := f.length(4); partitions > 0 && f.err == nil; partitions-- {
-			p := f.part(topic, version)
-			p.foremost, foremost = foremost, foremost && len(p.batches) == 0
+			p := f.partitionResponse(topic, version)
+			p.exemptFromLimit, exemptFromLimit = exemptFromLimit, exemptFromLimit && len(p.batches) == 0
 			got.parts = append(got.parts, p)
 		}
 		f.skipTags()
@@ -87,8 +87,8 @@ type frame struct {
 	err      error
 }
 
-func (f *frame) part(topic string, version int16) part {
-	p := part{topic: topic, partition: int32(f.int(4)), code: int16(f.int(2)), high: f.int(8), stable: f.int(8)}
+func (f *frame) partitionResponse(topic string, version int16) partitionResponse {
+	p := partitionResponse{topic: topic, partition: int32(f.int(4)), code: int16(f.int(2)), high: f.int(8), stable: f.int(8)}
 	if version >= 5 {
 		f.skip(8) // the log's start
 	}
@@ -111,7 +111,7 @@ func (f *frame) part(topic string, version int16) part {
 // claim takes n bytes from what the frame has left.
 func (f *frame) claim(n int) bool {
 	if f.err == nil && (n < 0 || n > f.left) {
-		f.err = errMalformedReply
+		f.err = errMalformedResponse
 	}
 	f.left -= n
 	return f.err == nil

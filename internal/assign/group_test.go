@@ -1,4 +1,4 @@
-package kafka
+package assign
 
 import (
 	"errors"
@@ -19,6 +19,13 @@ import (
 	"tidemark/internal/kafkaconn/kafkatest"
 )
 
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // fleet records which member runs which task, and fails the test if two ever run the same.
 type fleet struct {
 	*testing.T
@@ -38,7 +45,7 @@ func newFleet(t *testing.T) *fleet {
 }
 
 func (f *fleet) join(member string) *Group {
-	g, err := Join(f.Context(), f.cluster, GroupConfig{
+	g, err := Join(f.Context(), f.cluster, Config{
 		Name: "job", Topics: []string{"left", "right"}, Log: kafkatest.Silent,
 		TaskOf: func(_ string, partition int32) string { return fmt.Sprint("p", partition) },
 		Assigned: func(task string) {
@@ -156,26 +163,34 @@ func TestGroupRefusals(t *testing.T) {
 	}
 }
 
+func TestKindComesFromTheTopicAndNotTheName(t *testing.T) {
+	b := balancer{kindOf: func(topic string) int { return len(topic) }}
+	tasks := tasksOf(map[string][]int32{"in": {0, 2}, "x": {1, 3}}, func(_ string, partition int32) string { return fmt.Sprint("t", partition) })
+	if got := fmt.Sprint(b.byKind(tasks)); got != "[[t1 t3] [t0 t2]]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 // TestPlace starts from random owners and plays both rounds of a rebalance.
 func TestPlace(t *testing.T) {
 	for seed := range uint64(3000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		members, owners := 1+random.IntN(6), map[string]int{}
-		var tasks []string
-		for _, kind := range "rs" {
+		kinds := make([][]string, 2)
+		for k, kind := range "rs" {
 			for i := range random.IntN(10) {
 				task := fmt.Sprint(string(kind), i)
-				if tasks = append(tasks, task); random.IntN(4) > 0 {
+				if kinds[k] = append(kinds[k], task); random.IntN(4) > 0 {
 					owners[task] = random.IntN(members)
 				}
 			}
 		}
-		first := place(tasks, owners, members)
+		first := place(kinds, owners, members)
 		kept := maps.Clone(first)
 		maps.DeleteFunc(kept, func(task string, member int) bool { owner, owned := owners[task]; return owned && owner != member })
-		second := place(tasks, kept, members)
+		second := place(kinds, kept, members)
 		counts := map[string][]int{"r": make([]int, members), "s": make([]int, members), "": make([]int, members)}
-		for _, task := range tasks {
+		for _, task := range slices.Concat(kinds...) {
 			if owner, owned := kept[task]; owned && second[task] != owner {
 				t.Fatalf("seed %d: the second round moves %s: %v, then %v", seed, task, kept, second)
 			}
@@ -187,7 +202,7 @@ func TestPlace(t *testing.T) {
 				t.Fatalf("seed %d: kind %q is spread as %v", seed, kind, count)
 			}
 		}
-		if third := place(tasks, second, members); !maps.Equal(third, second) {
+		if third := place(kinds, second, members); !maps.Equal(third, second) {
 			t.Fatalf("seed %d: a balanced group moves from %v to %v", seed, second, third)
 		}
 	}

@@ -1,4 +1,4 @@
-package kafka
+package assign
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// protocol names our balancer, and marks its assignments. A group on the newer consumer protocol (KIP-848)
-// accepts any member and assigns partitions on the broker; the mark's absence gives that away.
+// protocol names our balancer, and is written into each assignment that it makes. A group on the newer consumer protocol
+// (KIP-848) accepts any member and assigns partitions on the broker, which we detect because the name is then missing.
 const protocol = "tidemark-tasks-1"
 
 // balancer places whole tasks. From the embedded cooperative balancer it takes only the members' join
@@ -20,6 +20,7 @@ const protocol = "tidemark-tasks-1"
 type balancer struct {
 	kgo.GroupBalancer
 	taskOf func(topic string, partition int32) string
+	kindOf func(topic string) int // may be nil
 	data   []byte
 }
 
@@ -65,7 +66,7 @@ func (b balancer) Balance(group *kgo.ConsumerBalancer, counts map[string]int32) 
 	for i := range given {
 		given[i] = map[string][]int32{}
 	}
-	for task, member := range place(slices.Sorted(maps.Keys(tasks)), owners, len(group.Members())) {
+	for task, member := range place(b.byKind(tasks), owners, len(group.Members())) {
 		if owner, owned := owners[task]; owned && owner != member {
 			continue
 		}
@@ -78,6 +79,22 @@ func (b balancer) Balance(group *kgo.ConsumerBalancer, counts map[string]int32) 
 		plan = append(plan, kmsg.SyncGroupRequestGroupAssignment{MemberID: member.MemberID, MemberAssignment: encodeShare(given[i])})
 	}
 	return plan
+}
+
+// byKind lists the tasks of each kind. Kinds and names are sorted, so that every leader places them alike.
+func (b balancer) byKind(tasks map[string]map[string][]int32) (kinds [][]string) {
+	names := map[int][]string{}
+	for task, topics := range tasks {
+		kind := 0
+		if b.kindOf != nil {
+			kind = b.kindOf(slices.Min(slices.Collect(maps.Keys(topics))))
+		}
+		names[kind] = append(names[kind], task)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(names)) {
+		kinds = append(kinds, slices.Sorted(slices.Values(names[kind])))
+	}
+	return kinds
 }
 
 // owners gives the index of the member that runs each task. Of two claims, the later generation's wins.
@@ -127,43 +144,37 @@ func tasksOf(partitions map[string][]int32, taskOf func(string, int32) string) m
 }
 
 // place gives each task a member, so that members differ by at most one task of each kind and one in all,
-// and tasks stay with their owners where that allows. Tasks are sorted; a kind is a first letter.
-func place(tasks []string, owners map[string]int, members int) map[string]int {
-	placed := make(map[string]int, len(tasks))
+// and tasks stay with their owners where that allows.
+func place(kinds [][]string, owners map[string]int, members int) map[string]int {
+	placed := map[string]int{}
 	load, owned := make([]int, members), make([]int, members)
 	for _, owner := range owners {
 		owned[owner]++
 	}
-	for len(tasks) > 0 {
-		n := 1
-		for n < len(tasks) && kindOf(tasks[n]) == kindOf(tasks[0]) {
-			n++
-		}
-		room := quotas(tasks[:n], owners, load, owned)
-		var homeless []string
-		for _, task := range tasks[:n] {
+	for _, kind := range kinds {
+		room := quotas(kind, owners, load, owned)
+		var unplaced []string
+		for _, task := range kind {
 			if owner, ok := owners[task]; ok && room[owner] > 0 {
 				placed[task] = owner
 				room[owner]--
 			} else {
-				homeless = append(homeless, task)
+				unplaced = append(unplaced, task)
 			}
 		}
-		for _, task := range homeless {
+		for _, task := range unplaced {
 			member := slices.Index(room, slices.Max(room))
 			placed[task] = member
 			room[member]--
 		}
-		tasks = tasks[n:]
 	}
 	return placed
 }
 
-func kindOf(task string) string { return task[:min(1, len(task))] }
-
-// quotas says how many tasks of one kind each member gets, and adds that to its load. Owned counts each member's
-// present tasks of this and later kinds, and loses this kind's. The odd tasks go to the least loaded; among
-// those, to members that have them already, and then to members with the least to lose of later kinds.
+// quotas says how many tasks of one kind each member gets, and adds that to its load. Owned counts the tasks of this
+// and later kinds that each member runs now; quotas subtracts those of this kind. When the tasks do not divide evenly,
+// the remainder goes to the least loaded members. Among equals it goes to those that already run an extra one, and
+// then to those that run the fewest tasks of later kinds, so that as few tasks as possible move.
 func quotas(kind []string, owners map[string]int, load, owned []int) []int {
 	members := len(load)
 	even, odd := len(kind)/members, len(kind)%members

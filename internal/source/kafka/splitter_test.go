@@ -49,23 +49,23 @@ func compressedBy(codec kgo.CompressionCodec) func(*kmsg.RecordBatch) {
 	}
 }
 
-// cutAll passes fetched bytes through the survey and the cutter, and gives the next offset.
-func cutAll(k *cutter, data []byte, each func(*chunk)) int64 {
+// splitAll passes fetched bytes through validation and the splitter, and gives the next offset.
+func splitAll(sp *batchSplitter, data []byte, each func(*chunk)) int64 {
 	held := newBuffer(len(data))
 	data = append(held.bytes[:0], data...)
-	found := surveyBatches(data, k.next, nil)
-	k.segments = append(k.segments, segment{batches: data[:found.whole], buffer: held, next: found.next})
-	for !k.empty() {
-		c, _ := k.cut()
+	found := validateBatches(data, sp.next, nil)
+	sp.deliveries = append(sp.deliveries, delivery{batches: data[:found.whole], buffer: held, next: found.next})
+	for !sp.empty() {
+		c, _ := sp.split()
 		each(c)
 		c.release()
 	}
-	return k.next
+	return sp.next
 }
 
 func describe(data []byte, from int64) string {
 	var text strings.Builder
-	next := cutAll(&cutter{next: from}, data, func(c *chunk) {
+	next := splitAll(&batchSplitter{next: from}, data, func(c *chunk) {
 		for _, m := range c.Events.Messages {
 			switch {
 			case m.Err != nil:
@@ -118,7 +118,7 @@ func TestBatchesOfEveryShape(t *testing.T) {
 		"lz4 with extras":   {encodeBatch(0, int16(kgo.CodecLz4), checkedLZ4, "a"), 0, "0:a@1000 -> 1"},
 		"not really gzip":   {slices.Concat(ab, encodeBatch(2, int16(kgo.CodecGzip), nil, "c", "d"), last), 1, "1:b@1001 2:bad 9:z@1000 -> 10"},
 		"unknown codec":     {encodeBatch(0, 7, nil, "a"), 0, "0:bad -> 1"},
-		"expands too far":   {slices.Concat(encodeBatch(0, 0, compressedBy(kgo.ZstdCompression()), strings.Repeat("x", maxExpanded)), last), 0, "0:bad 9:z@1000 -> 10"},
+		"expands too far":   {slices.Concat(encodeBatch(0, 0, compressedBy(kgo.ZstdCompression()), strings.Repeat("x", maxDecompressed)), last), 0, "0:bad 9:z@1000 -> 10"},
 		"malformed records": {encodeBatch(0, 0, func(b *kmsg.RecordBatch) { b.Records = b.Records[:len(b.Records)-1] }, "a", "b"), 0, "0:a@1000 1:bad -> 2"},
 	} {
 		if got := describe(test.data, test.from); got != test.want {
@@ -132,8 +132,8 @@ var codecs = map[string]kgo.CompressionCodec{
 	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
-// TestExpandFromAnyGuess includes zstd as Java writes it: a stream that does not state its size.
-func TestExpandFromAnyGuess(t *testing.T) {
+// TestDecompressFromAnyGuess includes zstd as Java writes it: a stream that does not state its size.
+func TestDecompressFromAnyGuess(t *testing.T) {
 	for _, plain := range []string{strings.Repeat("several blocks ", 20_000), strings.Join(numbered(3000, 50), "")} {
 		var stream bytes.Buffer
 		writer, err := zstd.NewWriter(&stream)
@@ -149,7 +149,7 @@ func TestExpandFromAnyGuess(t *testing.T) {
 		}
 		for _, b := range batches {
 			for guess := 1; guess < 2*len(plain); guess += guess/2 + 1000 {
-				out, n, err := expand(kgo.CompressionCodecType(b.Attributes), b.Records, guess, true)
+				out, n, err := decompress(kgo.CompressionCodecType(b.Attributes), b.Records, guess, true)
 				if err != nil || string(out.bytes[:n]) != plain {
 					t.Fatalf("codec %d, guessing %d: %d bytes, %v", b.Attributes, guess, n, err)
 				}
@@ -168,7 +168,7 @@ func FuzzRecords(f *testing.F) {
 	f.Fuzz(func(t *testing.T, flags byte, records []byte) {
 		data := encodeBatch(10, int16(flags), func(b *kmsg.RecordBatch) { b.Records = records }, "", "", "")
 		next := int64(10)
-		end := cutAll(&cutter{next: next, headers: true}, data, func(c *chunk) {
+		end := splitAll(&batchSplitter{next: next, headers: true}, data, func(c *chunk) {
 			for _, m := range c.Events.Messages {
 				if m.Offset < next {
 					t.Fatalf("offset %d after %d", m.Offset, next)
@@ -192,13 +192,13 @@ func FuzzReply(f *testing.F) {
 	for version := int16(oldestFetch); version <= fetchByID; version++ {
 		f.Add(version, (&kmsg.FetchResponse{Version: version, ThrottleMillis: 9, Topics: []kmsg.FetchResponseTopic{topic, topic}}).AppendTo(nil))
 	}
-	read := func(version int16, body []byte) (*reply, error) {
+	read := func(version int16, body []byte) (*fetchResponse, error) {
 		header := make([]byte, 4)
 		if version >= flexibleFetch {
 			header = append(header, 0)
 		}
 		size := binary.BigEndian.AppendUint32(nil, uint32(len(header)+len(body)))
-		return readReply(bufio.NewReaderSize(bytes.NewReader(slices.Concat(size, header, body)), 1<<16), version)
+		return readResponse(bufio.NewReaderSize(bytes.NewReader(slices.Concat(size, header, body)), 1<<16), version)
 	}
 	f.Fuzz(func(t *testing.T, version int16, body []byte) {
 		version = min(max(version, oldestFetch), fetchByID)
@@ -226,16 +226,16 @@ func FuzzReply(f *testing.F) {
 	})
 }
 
-// BenchmarkCut measures all that a fetched record costs before its decoder: a copy, the CRC, decompression and parsing.
-func BenchmarkCut(b *testing.B) {
+// BenchmarkSplit measures all that a fetched record costs before its decoder: a copy, the CRC, decompression and parsing.
+func BenchmarkSplit(b *testing.B) {
 	for name, codec := range codecs {
 		b.Run(name, func(b *testing.B) {
 			const records = 4000
-			data, k := encodeBatch(0, 0, compressedBy(codec), numbered(records, 190)...), new(cutter)
+			data, sp := encodeBatch(0, 0, compressedBy(codec), numbered(records, 190)...), new(batchSplitter)
 			b.ReportAllocs()
 			for b.Loop() {
-				k.next = 0
-				cutAll(k, data, func(*chunk) {})
+				sp.next = 0
+				splitAll(sp, data, func(*chunk) {})
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*records), "ns/record")
 		})

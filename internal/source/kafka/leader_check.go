@@ -16,12 +16,12 @@ import (
 // anyBroker stands for whichever broker the client picks.
 const anyBroker = -1
 
-// census asks brokers who leads the partitions of some topics, each broker at most once.
+// leaderCheck asks brokers who leads the partitions of some topics, each broker at most once.
 //
 // No single broker can be trusted with that question, since one that is cut off from the controller repeats what it
 // last heard. But a new leader is one of the partition's replicas, and it takes no record before it knows that it
 // leads. So if no live replica has heard of a successor, no record has gone to one.
-type census struct {
+type leaderCheck struct {
 	ctx     context.Context
 	cluster *kafkaconn.Cluster
 	topics  []string
@@ -31,27 +31,29 @@ type census struct {
 	answers map[int32]func() (*kmsg.MetadataResponse, error)
 }
 
-func newCensus(ctx context.Context, cluster *kafkaconn.Cluster, topics ...string) *census {
-	return &census{
+func newLeaderCheck(ctx context.Context, cluster *kafkaconn.Cluster, topics ...string) *leaderCheck {
+	return &leaderCheck{
 		ctx: ctx, cluster: cluster, topics: topics, began: time.Now(),
 		answers: map[int32]func() (*kmsg.MetadataResponse, error){},
 	}
 }
 
-// deposed is the news that a partition has a later leader than the one that we know.
-type deposed struct {
+// staleLeader is the error for a broker that answers as a partition's leader after another has replaced it.
+type staleLeader struct {
 	old      leader
 	metadata *kmsg.MetadataResponse // names the successor
 }
 
-func (d deposed) Error() string {
+func (d staleLeader) Error() string {
 	return fmt.Sprintf("broker %d answers as its leader, but has been replaced", d.old.NodeID)
 }
 
-// concerns reports whether the news is about that leader, and not one that we have left since.
-func (d deposed) concerns(l leader) bool { return d.old.NodeID == l.NodeID && d.old.epoch == l.epoch }
+// concerns reports whether the error is about that leader. It may be about an earlier one, which we no longer fetch from.
+func (d staleLeader) concerns(l leader) bool {
+	return d.old.NodeID == l.NodeID && d.old.epoch == l.epoch
+}
 
-func (c *census) ask(node int32) (*kmsg.MetadataResponse, error) {
+func (c *leaderCheck) ask(node int32) (*kmsg.MetadataResponse, error) {
 	c.mu.Lock()
 	answer := c.answers[node]
 	if answer == nil {
@@ -69,27 +71,27 @@ func (c *census) ask(node int32) (*kmsg.MetadataResponse, error) {
 	return answer()
 }
 
-// confirm gives nil if l still led its partition when the census began, and deposed if a replica knows better.
-func (c *census) confirm(l leader) error {
-	replicas, err := c.hear(l.NodeID, l)
+// confirm gives nil if l still led its partition when the check began, and staleLeader if a replica knows of a successor.
+func (c *leaderCheck) confirm(l leader) error {
+	replicas, err := c.askAbout(l.NodeID, l)
 	for _, node := range replicas {
-		if _, objection := c.hear(node, l); isDeposed(objection) {
-			return objection
-		} else if objection != nil {
-			err = objection
+		if _, problem := c.askAbout(node, l); isStaleLeader(problem) {
+			return problem
+		} else if problem != nil {
+			err = problem
 		}
 	}
 	return err
 }
 
-// lookAround gives deposed if some broker, a replica or not, knows of a successor to l.
-func (c *census) lookAround(l leader) error {
-	_, err := c.hear(anyBroker, l)
+// askAnyBroker gives staleLeader if some broker, a replica or not, knows of a successor to l.
+func (c *leaderCheck) askAnyBroker(l leader) error {
+	_, err := c.askAbout(anyBroker, l)
 	return err
 }
 
-// hear asks one broker whether l leads. If it has no objection, hear gives the replicas that it lists as alive.
-func (c *census) hear(node int32, l leader) (replicas []int32, err error) {
+// askAbout asks one broker whether l leads. If it agrees, askAbout gives the replicas that it lists as alive.
+func (c *leaderCheck) askAbout(node int32, l leader) (replicas []int32, err error) {
 	metadata, err := c.ask(node)
 	var topic kmsg.MetadataResponseTopic
 	if err == nil {
@@ -104,7 +106,7 @@ func (c *census) hear(node int32, l leader) (replicas []int32, err error) {
 	}
 	// Before Kafka 2.1 there are no epochs to tell which of two brokers is out of date, so we try the other.
 	if partition.LeaderEpoch > l.epoch && l.epoch >= 0 || l.epoch < 0 && partition.Leader != l.NodeID {
-		return nil, deposed{l, metadata}
+		return nil, staleLeader{l, metadata}
 	}
 	for _, broker := range metadata.Brokers {
 		if slices.Contains(partition.Replicas, broker.NodeID) {
@@ -114,4 +116,4 @@ func (c *census) hear(node int32, l leader) (replicas []int32, err error) {
 	return replicas, nil
 }
 
-func isDeposed(err error) bool { return errors.As(err, new(deposed)) }
+func isStaleLeader(err error) bool { return errors.As(err, new(staleLeader)) }

@@ -1,4 +1,9 @@
-package kafka
+// Package assign places a job's tasks on its instances, through a Kafka consumer group.
+//
+// A task is a set of partitions that one instance must read together. Every instance joins the group, and the
+// group's leader runs our balancer, which moves only whole tasks. The group decides who runs what and nothing
+// else: its client never fetches, and records are read by source/kafka.
+package assign
 
 import (
 	"cmp"
@@ -15,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/ratelog"
 	"tidemark/internal/retry"
 )
 
@@ -23,21 +29,25 @@ const (
 	eventHubsSession = 30 * time.Second       // the least that Event Hubs advises
 	heartbeatEvery   = 500 * time.Millisecond // members learn of a rebalance only from a heartbeat
 	partitionsEvery  = 3 * time.Second        // how often the group's leader looks for added partitions
+	warnEvery        = 10 * time.Second
 	coordinatorWait  = 3 * time.Second
 )
 
 // ErrNotHeld means that the group does not, or not certainly, give a task to this member.
 var ErrNotHeld = errors.New("the consumer group does not confirm that this instance holds the task")
 
-// GroupConfig describes a membership. The callbacks may run before Join returns.
-type GroupConfig struct {
+// Config describes a membership. The callbacks may run before Join returns.
+type Config struct {
 	Name           string
 	Topics         []string
 	SessionTimeout time.Duration
 	// Data is shown to those who describe the group.
 	Data []byte
-	// TaskOf names the task that a partition belongs to. Tasks whose names share a first letter are spread evenly.
+	// TaskOf names the task that a partition belongs to.
 	TaskOf func(topic string, partition int32) string
+	// KindOf gives the kind of the tasks that read a topic. Each kind is spread evenly over the members, the lowest
+	// first. All topics of one task must have the same kind. Nil means that there is one kind.
+	KindOf func(topic string) int
 	// Assigned is called once when the member gains a task, and must not block.
 	Assigned func(task string)
 	// Revoked returns once the task has stopped. If lost, another member may be running it already.
@@ -48,19 +58,19 @@ type GroupConfig struct {
 
 // Group is a membership of the consumer group that places tasks on instances. It never fetches.
 type Group struct {
-	cfg      GroupConfig
+	cfg      Config
 	cluster  *kafkaconn.Cluster
 	client   *kgo.Client
 	joined   atomic.Bool
 	failed   chan error
-	warnings warner
+	warnings *ratelog.Logger
 
 	mu   sync.Mutex
 	held map[string]string // task to the member id that it was given to
 }
 
 // Join starts joining the group and returns at once. The member rejoins by itself after an outage.
-func Join(ctx context.Context, cluster *kafkaconn.Cluster, cfg GroupConfig) (*Group, error) {
+func Join(ctx context.Context, cluster *kafkaconn.Cluster, cfg Config) (*Group, error) {
 	if _, err := cluster.Partitions(ctx, cfg.Topics...); err != nil {
 		return nil, err
 	}
@@ -69,10 +79,10 @@ func Join(ctx context.Context, cluster *kafkaconn.Cluster, cfg GroupConfig) (*Gr
 		session = max(session, eventHubsSession)
 	}
 	g := &Group{cfg: cfg, cluster: cluster, failed: make(chan error, 1), held: map[string]string{}}
-	g.warnings.log = cfg.Log
+	g.warnings = ratelog.New(cfg.Log, warnEvery)
 	client, err := cluster.NewClient(
 		kgo.ConsumerGroup(cfg.Name),
-		kgo.Balancers(balancer{kgo.CooperativeStickyBalancer(), cfg.TaskOf, cfg.Data}),
+		kgo.Balancers(balancer{kgo.CooperativeStickyBalancer(), cfg.TaskOf, cfg.KindOf, cfg.Data}),
 		kgo.SessionTimeout(session),
 		kgo.HeartbeatInterval(min(heartbeatEvery, session/4)),
 		kgo.MetadataMaxAge(partitionsEvery),
@@ -103,7 +113,7 @@ func (g *Group) sessionFailed(err error) {
 	g.joined.Store(false)
 	err = g.cluster.Classify(fmt.Errorf("consumer group %q: %w", g.cfg.Name, err))
 	if !retry.IsPermanent(err) {
-		g.warnings.warn("out of the consumer group; joining again", err)
+		g.warnings.Failure("out of the consumer group; joining again", err)
 		return
 	}
 	select {
