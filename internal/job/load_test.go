@@ -102,7 +102,7 @@ query: |
 	equal(t, job.Inputs["hashes"].Reference, &Reference{"", "yyyy-MM-dd", "HH-mm", "device", time.Minute})
 	equal(t, job.Outputs, map[string]Output{
 		"doc": {Provisional: time.Second, Redis: &redissink.Options{
-			Type: "hash", Prefix: "doc", ID: []string{"k"}, TTL: 2 * time.Hour, Merge: true, DeleteWhen: "op = 'd'", Changes: &redissink.Changes{"feed", true, 100000},
+			Type: "hash", Prefix: "doc", ID: []string{"k"}, TTL: 2 * time.Hour, Merge: true, DeleteWhen: "op = 'd'", Changes: &redissink.Changes{Stream: "feed", Values: true, MaxLen: 100000},
 		}},
 		"top":    {DropOnError: true, Redis: &redissink.Options{Type: "sorted_set", Prefix: "top", Member: []string{"player"}, Score: "points"}},
 		"log":    {Redis: &redissink.Options{Type: "stream", Prefix: "log", MaxLen: 10000}},
