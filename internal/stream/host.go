@@ -11,7 +11,7 @@ type host struct{ engine *Engine }
 func (h host) Notify(subject, text string) { h.engine.notify(subject, text) }
 
 // DeadLetter shows the message behind the row if that is still at hand, and otherwise the row.
-func (h host) DeadLetter(name string, row []value.Value, order *record.RowOrder, err error) {
+func (h host) DeadLetter(name string, row []value.Value, order record.RowOrder, err error) {
 	letters := &h.engine.letters
 	if letters.full() {
 		return
@@ -21,7 +21,7 @@ func (h host) DeadLetter(name string, row []value.Value, order *record.RowOrder,
 	if fromEvent := order.Arrival != 0; fromEvent {
 		partition := record.InputPartitionOf(order.Partition)
 		letter.Origin, letter.Partition, letter.Offset = h.engine.inputs[partition.Input].op.Alias, partition.Partition, order.Offset
-		letter.Payload, found = letters.payloadAt(order)
+		letter.Payload, found = letters.payloadAt(&order)
 	}
 	if found {
 		letters.add(letter)

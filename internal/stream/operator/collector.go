@@ -61,7 +61,7 @@ func (c *Collector) Fail(row []value.Value, order *record.RowOrder, err error) {
 		return // the final row will report it, once
 	}
 	c.Stats.Errors++
-	c.Context.DeadLetter(c.Stats.Name, row, order, err)
+	c.Context.DeadLetter(c.Stats.Name, row, *order, err)
 }
 
 // Flush passes on the finished rows.

@@ -9,7 +9,8 @@ import (
 // Host is all that an operator can ask of the engine.
 type Host interface {
 	// DeadLetter reports a row on which an expression of the named operator failed.
-	DeadLetter(name string, row []value.Value, order *record.RowOrder, err error)
+	// It takes order by value: a pointer would escape, and cost its callers an allocation for every row.
+	DeadLetter(name string, row []value.Value, order record.RowOrder, err error)
 	// Notify tells the user of something odd in the data, once for each subject.
 	Notify(subject, text string)
 }
