@@ -17,6 +17,7 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
+	"tidemark/internal/refdata"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
@@ -27,10 +28,11 @@ const reportEvery = 2 * time.Second
 // Instance is this process's share of one run of a job.
 type Instance struct {
 	*Prepared
-	servers *Servers
-	spec    *task.Spec
-	store   *checkpoint.Redis
-	library *library
+	servers    *Servers
+	spec       *task.Spec
+	store      *checkpoint.Redis
+	references *refdata.Store
+	indexes    task.Indexes
 	placement
 	newLog func([]kafka.Input, *slog.Logger) source.Log
 
@@ -55,8 +57,9 @@ func NewInstance(p *Prepared, servers *Servers) *Instance { return newInstance(p
 func newInstance(p *Prepared, servers *Servers, spec *task.Spec) *Instance {
 	store := checkpoint.NewRedis(servers.Redis, spec.Run)
 	return &Instance{
-		Prepared: p, servers: servers, spec: spec, store: store, library: newLibrary(p, servers, store),
-		placement: newPlacement(p, servers), tasks: map[task.TaskID]*runningTask{},
+		Prepared: p, servers: servers, spec: spec, store: store,
+		references: refdata.NewStore(p.referenceInputs(), servers.Redis, store, servers.Log),
+		placement:  newPlacement(p, servers), tasks: map[task.TaskID]*runningTask{},
 		departed: task.NewTotals(p.Plan),
 		newLog:   func(inputs []kafka.Input, log *slog.Logger) source.Log { return kafka.NewLog(inputs, log) },
 	}
@@ -80,10 +83,10 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 		return err
 	}
 	background, stop := context.WithCancel(ctx)
-	var chores sync.WaitGroup
-	defer chores.Wait()
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	defer stop()
-	if err := in.library.start(background, &chores); err != nil {
+	if err := in.references.Start(background, &workers); err != nil {
 		return err
 	}
 	runMetadata, err := checkpoint.NewRedis(in.servers.Redis, in.Job.Name).RunMetadata(ctx)
@@ -147,17 +150,14 @@ func (in *Instance) Statuses() []task.Status {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	var statuses []task.Status
-	for one := range maps.Values(in.tasks) {
-		statuses = append(statuses, *one.status.Load())
+	for running := range maps.Values(in.tasks) {
+		statuses = append(statuses, *running.status.Load())
 	}
 	slices.SortFunc(statuses, func(a, b task.Status) int {
 		return cmp.Or(len(a.Task)-len(b.Task), cmp.Compare(a.Task, b.Task))
 	})
 	return statuses
 }
-
-// ReferenceErrors counts, for each set of reference data, the refreshes that failed.
-func (in *Instance) ReferenceErrors() map[string]uint64 { return in.library.errorCounts() }
 
 // report tells `status` and instances that start what is running, and puts that back if Redis has lost it.
 // It keeps quiet about failures: the tasks themselves say when Redis is away.

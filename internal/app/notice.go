@@ -10,9 +10,9 @@ import (
 // printNotices gives each notice in the tasks' latest reports once.
 func printNotices(w io.Writer, tasks []TaskState) {
 	var notices []string
-	for _, one := range tasks {
-		if one.Latest != nil {
-			notices = task.MergeNotices(notices, one.Latest.Status.Notices)
+	for _, state := range tasks {
+		if state.Latest != nil {
+			notices = task.MergeNotices(notices, state.Latest.Status.Notices)
 		}
 	}
 	for _, notice := range notices {

@@ -3,9 +3,9 @@ package app
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/sink"
 	"tidemark/internal/stream"
@@ -20,10 +20,10 @@ func (p *Prepared) checkOutput(output *plan.Output) error {
 	settings := p.Job.Outputs[output.Alias]
 	traits := settings.Sink().Traits()
 	for _, column := range traits.Columns {
-		if output.Columns != nil && !hasName(output.Columns, column) {
+		if output.Columns != nil && !nocase.Contains(output.Columns, column) {
 			return fmt.Errorf("the query gives it no column %s (it has %s)%s", column, strings.Join(output.Columns, ", "), suggest.Hint(column, output.Columns))
 		}
-		if traits.WarnOfNull && !settings.DropOnError && !hasName(output.NeverNull, column) {
+		if traits.WarnOfNull && !settings.DropOnError && !nocase.Contains(output.NeverNull, column) {
 			p.Warnings = append(p.Warnings, fmt.Sprintf(
 				"output %s: %s can be null, and one such row would block its task; filter with IS NOT NULL, or set on_error: drop", output.Alias, column))
 		}
@@ -34,10 +34,6 @@ func (p *Prepared) checkOutput(output *plan.Output) error {
 		}
 	}
 	return nil
-}
-
-func hasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // sinkOf gives an output's settings, and what the query says of it. Each call compiles delete_when anew, for one goroutine.

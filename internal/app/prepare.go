@@ -1,5 +1,3 @@
-// Package app runs a job on Kafka and Redis: it connects, joins the consumer group, and runs the tasks
-// that the group gives this instance.
 package app
 
 import (
@@ -14,7 +12,6 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
 	"tidemark/internal/task"
-	"tidemark/internal/value"
 )
 
 // Prepared is a job that has passed every check that needs no server.
@@ -91,23 +88,3 @@ func (p *Prepared) warnOfUnused() {
 		}
 	}
 }
-
-// spec describes the job's live run.
-func (p *Prepared) spec() *task.Spec {
-	j := p.Job
-	spec := &task.Spec{
-		Job: j.Name, Run: j.Name, NewPlan: p.newPlan, Definition: j.Definition(), Rules: task.RulesOf(j.Ordering),
-		Broker: true, From: j.Start.Time, StartNow: j.Start.Now, To: value.Never, CheckpointInterval: j.CheckpointInterval,
-	}
-	for _, output := range p.Plan.Outputs {
-		settings := j.Outputs[output.Alias]
-		traits := settings.Sink().Traits()
-		spec.Outputs = append(spec.Outputs, task.OutputSpec{
-			Appends: traits.Appends, ID: traits.ID, DropOnError: settings.DropOnError, Provisional: settings.Provisional,
-		})
-	}
-	return spec
-}
-
-// InternalTopic names the topic through which a Repartitioned job regroups its events.
-func (p *Prepared) InternalTopic() string { return "tidemark." + p.Job.Name + ".shuffle" }

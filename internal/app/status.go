@@ -40,48 +40,48 @@ func (in *Instance) PrintStatus(ctx context.Context, w io.Writer) error {
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nTASK\tOWNER\tSTATE\tWATERMARK\tCHECKPOINT")
-	for _, task := range tasks {
-		printTask(table, &task, members > 0)
+	for _, state := range tasks {
+		printTask(table, &state, members > 0)
 	}
 	fmt.Fprintln(table, "\nINPUT\tPARTITION\tTASK\tOFFSET\tLAG\tWATERMARK")
-	for _, task := range tasks {
-		printPartitions(table, &task, ends)
+	for _, state := range tasks {
+		printPartitions(table, &state, ends)
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	for _, task := range tasks {
-		if task.Owned(time.Now()) && task.Latest.Status.Problem != "" {
-			fmt.Fprintf(w, "\nTask %s: %s\n", task.Task, task.Latest.Status.Problem)
+	for _, state := range tasks {
+		if state.Owned(time.Now()) && state.Latest.Status.Problem != "" {
+			fmt.Fprintf(w, "\nTask %s: %s\n", state.Task, state.Latest.Status.Problem)
 		}
 	}
 	printNotices(w, tasks)
 	return nil
 }
 
-func printTask(w io.Writer, one *TaskState, anyRunning bool) {
+func printTask(w io.Writer, state *TaskState, anyRunning bool) {
 	owner, phase, watermark, checkpoint := "-", "stopped", value.Beginning, "none yet"
-	if one.Latest != nil {
-		watermark = one.Latest.Status.Watermark
+	if state.Latest != nil {
+		watermark = state.Latest.Status.Watermark
 	}
-	if anyRunning && one.Owned(time.Now()) {
-		owner, phase = one.Latest.Instance, string(one.Latest.Status.Phase)
+	if anyRunning && state.Owned(time.Now()) {
+		owner, phase = state.Latest.Instance, string(state.Latest.Status.Phase)
 	}
-	if one.CheckpointAt != 0 {
-		checkpoint = fmt.Sprintf("%s ago, %d bytes", time.Since(one.CheckpointAt.Go()).Round(time.Second), one.CheckpointSize)
+	if state.CheckpointAt != 0 {
+		checkpoint = fmt.Sprintf("%s ago, %d bytes", time.Since(state.CheckpointAt.Go()).Round(time.Second), state.CheckpointSize)
 	}
-	fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", one.Task, owner, phase, task.DescribeWatermark(watermark), checkpoint)
+	fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", state.Task, owner, phase, task.DescribeWatermark(watermark), checkpoint)
 }
 
-func printPartitions(w io.Writer, one *TaskState, ends Ends) {
-	if one.Latest == nil {
+func printPartitions(w io.Writer, state *TaskState, ends Ends) {
+	if state.Latest == nil {
 		return
 	}
-	for _, partition := range one.Latest.Status.Partitions {
+	for _, partition := range state.Latest.Status.Partitions {
 		note := ""
-		if one.Latest.Status.HoldsBack(partition) {
+		if state.Latest.Status.HoldsBack(partition) {
 			note = " (holds time back)"
 		}
-		fmt.Fprintf(w, "%s\t%d\t%s\t%d\t%d\t%s%s\n", partition.Input, partition.Partition, one.Task, partition.Next, ends.Backlog(partition), task.DescribeWatermark(partition.Watermark), note)
+		fmt.Fprintf(w, "%s\t%d\t%s\t%d\t%d\t%s%s\n", partition.Input, partition.Partition, state.Task, partition.Next, ends.Backlog(partition), task.DescribeWatermark(partition.Watermark), note)
 	}
 }

@@ -13,8 +13,8 @@ func (in *Instance) Totals() task.Status {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	totals.Add(in.departed)
-	for _, one := range in.tasks {
-		totals.Add(*one.status.Load())
+	for _, running := range in.tasks {
+		totals.Add(*running.status.Load())
 	}
 	return totals
 }
@@ -28,7 +28,7 @@ func (in *Instance) retire(id task.TaskID) {
 	delete(in.tasks, id)
 }
 
-// Ends has the offset at which each partition ends, by the input's name in a LaneStatus.
+// Ends has the offset at which each partition ends, by the input's name in a task.PartitionStatus.
 type Ends map[string]map[int32]int64
 
 // Backlog counts the offsets still to be read. A task learns of the end only by reading, so its own

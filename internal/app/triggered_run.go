@@ -27,7 +27,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 	if err != nil {
 		return "", err
 	}
-	// If Redis goes back, the number may come to name other work.
+	// If Redis loses acknowledged writes in a failover, a run's number may be used again for other work.
 	b.spec.Work = append(b.spec.Work, fmt.Sprint("work ", run.Work))
 	// An instance that wakes from a freeze with an old query must not remove its successor's state.
 	if err := b.retry(ctx, func() error { return t.confirm(ctx) }); err != nil {
@@ -37,16 +37,16 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 		return "", err
 	}
 	background, stop := context.WithCancel(ctx)
-	var chores sync.WaitGroup
-	defer chores.Wait()
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	defer stop()
-	if err := b.library.start(background, &chores); err != nil {
+	if err := b.references.Start(background, &workers); err != nil {
 		return "", err
 	}
-	slot, one := t.takeSlot(d.Name)
+	slot, running := t.takeSlot(d.Name)
 	defer t.retire(slot)
 	id := task.TaskOf(t.Plan, record.InputPartition{})
-	deps, closeDeps, err := b.deps(id, one)
+	deps, closeDeps, err := b.deps(id, running)
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +54,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 	deps.Group, deps.EmitRows = firing{t}, t.emitRows
 	deps.Publish = func(status task.Status) {
 		status.Task = slot
-		one.status.Store(&status)
+		running.status.Store(&status)
 	}
 	if run.File != "" {
 		if err := b.feedFile(d, run.Work); err != nil {

@@ -25,9 +25,9 @@ func (t Triggered) PrintStatus(ctx context.Context, w io.Writer) error {
 		}
 	}
 	tasks, err := t.Tasks(ctx)
-	for _, one := range tasks {
-		status := &one.Latest.Status
-		fmt.Fprintf(w, "\n%s on %s, at %s: watermark %s, %s\n", one.Task, one.Latest.Instance,
+	for _, state := range tasks {
+		status := &state.Latest.Status
+		fmt.Fprintf(w, "\n%s on %s, at %s: watermark %s, %s\n", state.Task, state.Latest.Instance,
 			status.At.UTC().Format("15:04:05Z"), task.DescribeWatermark(status.Watermark), status.Summary())
 		if status.Problem != "" {
 			fmt.Fprintln(w, status.Problem)

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"tidemark/internal/function"
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 )
 
@@ -63,7 +63,7 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 	earlier.WindowsIncludeStart, earlier.Repartition = d.WindowsIncludeStart, d.Repartition
 	earlier.Inputs, earlier.Outputs, earlier.Triggers, earlier.Warnings = d.Inputs, d.Outputs, nil, nil
 	for name, input := range d.Inputs {
-		now := named(j.Inputs, name)
+		now := nocase.Get(j.Inputs, name)
 		if !reconnect(&input.Kafka, now.Kafka) || !reconnect(&input.Format.Registry, now.Format.Registry) {
 			return nil, fmt.Errorf("input %s had a server of its own, which the job file no longer names", name)
 		}
@@ -73,7 +73,7 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 		d.Inputs[name] = input
 	}
 	for name, output := range d.Outputs {
-		if err := output.restore(named(j.Outputs, name)); err != nil {
+		if err := output.restore(nocase.Get(j.Outputs, name)); err != nil {
 			return nil, fmt.Errorf("output %s %w", name, err)
 		}
 		d.Outputs[name] = output
@@ -88,15 +88,6 @@ func reconnect[Server any](stored **Server, now *Server) bool {
 	}
 	*stored = now
 	return now != nil
-}
-
-func named[T any](all map[string]T, name string) (found T) {
-	for other, item := range all {
-		if strings.EqualFold(other, name) {
-			return item
-		}
-	}
-	return found
 }
 
 // Destination says where the output's rows go. Two outputs with the same one write to the same place.

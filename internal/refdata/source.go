@@ -1,4 +1,4 @@
-package app
+package refdata
 
 import (
 	"context"
@@ -22,17 +22,17 @@ import (
 // set of hashes, looks just like the whole.
 const steadyFor = time.Second
 
-// shelf is one set of reference data as it was last read.
-type shelf struct {
+// source is one set of reference data as it was last read.
+type source struct {
 	alias    string
 	input    job.Input
 	redis    *redisconn.Conn
 	wait     func(context.Context) error // lets a writer go on for steadyFor
-	editions []edition                   // in order of time; replaced, never changed
+	versions []version                   // in order of time; replaced, never changed
 }
 
-// edition is one snapshot.
-type edition struct {
+// version is the rows that hold from one time on: one file, or all the hashes.
+type version struct {
 	task.Version
 	count int    // of its rows
 	rows  []byte // encoded, which is far smaller, and held only for the newest, so that memory does not grow with a series
@@ -40,22 +40,22 @@ type edition struct {
 	file  os.FileInfo // nil for Redis hashes
 }
 
-func newShelf(p *Prepared, alias string, redis *redisconn.Conn) *shelf {
+func newSource(input Input, redis *redisconn.Conn) *source {
 	wait := func(ctx context.Context) error { return retry.Sleep(ctx, steadyFor) }
-	return &shelf{alias: alias, input: p.Job.Inputs[alias], redis: redis, wait: wait}
+	return &source{alias: input.Alias, input: input.Input, redis: redis, wait: wait}
 }
 
-// refresh reads what has changed. A snapshot that cannot be read stays as it was, and holds no other back.
-func (s *shelf) refresh(ctx context.Context) error {
+// refresh reads what has changed. A version that cannot be read stays as it was, and the others are refreshed all the same.
+func (s *source) refresh(ctx context.Context) error {
 	files, err := s.list()
 	if err != nil {
 		return err
 	}
-	known := map[value.Time]edition{}
-	for _, e := range s.editions {
-		known[e.From] = e
+	known := map[value.Time]version{}
+	for _, v := range s.versions {
+		known[v.From] = v
 	}
-	var editions []edition
+	var versions []version
 	var problems []error
 	for _, file := range files {
 		next, err := s.readSteady(ctx, file, known[file.From])
@@ -65,19 +65,19 @@ func (s *shelf) refresh(ctx context.Context) error {
 		if next.Digest == "" {
 			continue
 		}
-		if len(editions) > 0 {
-			editions[len(editions)-1].rows = nil
+		if len(versions) > 0 {
+			versions[len(versions)-1].rows = nil
 		}
-		editions = append(editions, next)
+		versions = append(versions, next)
 	}
-	if editions != nil {
-		s.editions = editions
+	if versions != nil {
+		s.versions = versions
 	}
 	return errors.Join(problems...)
 }
 
 // list includes the snapshots that an event may need before the next refresh is done.
-func (s *shelf) list() ([]filesource.SnapshotFile, error) {
+func (s *source) list() ([]filesource.SnapshotFile, error) {
 	reference := *s.input.Reference
 	if reference.RedisPrefix != "" {
 		return []filesource.SnapshotFile{{From: value.Beginning}}, nil
@@ -92,7 +92,7 @@ func (s *shelf) list() ([]filesource.SnapshotFile, error) {
 }
 
 // readSteady reads a second time whatever may be half-written.
-func (s *shelf) readSteady(ctx context.Context, file filesource.SnapshotFile, previous edition) (edition, error) {
+func (s *source) readSteady(ctx context.Context, file filesource.SnapshotFile, previous version) (version, error) {
 	next, err := s.read(ctx, file, previous)
 	if err != nil || !next.mayBePartOf(previous) {
 		return next, err
@@ -113,19 +113,19 @@ func (s *shelf) readSteady(ctx context.Context, file filesource.SnapshotFile, pr
 	return again, err
 }
 
-// mayBePartOf reports whether e looks like the start of a rewrite of previous. Hashes change one by one, and
-// some sets never rest, so only a loss of hashes counts.
-func (e edition) mayBePartOf(previous edition) bool {
+// mayBePartOf reports whether v looks like the start of a rewrite of previous. Hashes change one by one, and
+// some sets are always changing, so only a loss of hashes counts.
+func (v version) mayBePartOf(previous version) bool {
 	switch {
-	case e.file == nil:
-		return e.count < previous.count
+	case v.file == nil:
+		return v.count < previous.count
 	case previous.file == nil:
-		return time.Since(e.file.ModTime()).Abs() < steadyFor
+		return time.Since(v.file.ModTime()).Abs() < steadyFor
 	}
-	return e.Digest != previous.Digest
+	return v.Digest != previous.Digest
 }
 
-func (s *shelf) read(ctx context.Context, file filesource.SnapshotFile, previous edition) (next edition, err error) {
+func (s *source) read(ctx context.Context, file filesource.SnapshotFile, previous version) (next version, err error) {
 	var rows []value.Value
 	if prefix := s.input.Reference.RedisPrefix; prefix != "" {
 		rows, err = s.redis.ReadHashes(ctx, prefix)
@@ -142,27 +142,19 @@ func (s *shelf) read(ctx context.Context, file filesource.SnapshotFile, previous
 	return next, err
 }
 
-// rowsOf gives an edition's rows, unless they were let go and its file has changed since.
-func (s *shelf) rowsOf(ctx context.Context, e edition) ([]byte, bool) {
-	if e.rows != nil || e.file == nil {
-		return e.rows, true
+// rowsOf gives a version's rows, unless they were dropped from memory and its file has changed since.
+func (s *source) rowsOf(ctx context.Context, v version) ([]byte, bool) {
+	if v.rows != nil || v.file == nil {
+		return v.rows, true
 	}
-	again, err := s.read(ctx, filesource.SnapshotFile{Path: e.path}, edition{})
-	return again.rows, err == nil && again.Digest == e.Digest
+	again, err := s.read(ctx, filesource.SnapshotFile{Path: v.path}, version{})
+	return again.rows, err == nil && again.Digest == v.Digest
 }
 
-// CheckReferenceFiles reads the reference files that are at hand, and warns of those that are not.
-func (p *Prepared) CheckReferenceFiles() error {
-	for _, reference := range p.Plan.References {
-		s := newShelf(p, reference.Alias, nil)
-		if s.input.Reference.RedisPrefix != "" {
-			continue
-		}
-		if err := s.refresh(context.Background()); errors.Is(err, os.ErrNotExist) {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("reference data %s must be there when the job runs: %v", s.alias, err))
-		} else if err != nil {
-			return fmt.Errorf("reference data %s: %w", s.alias, err)
-		}
+// CheckFiles reads an input's files once. The error is os.ErrNotExist if they are not there. Redis hashes always pass.
+func CheckFiles(input Input) error {
+	if input.Reference.RedisPrefix != "" {
+		return nil
 	}
-	return nil
+	return newSource(input, nil).refresh(context.Background())
 }

@@ -26,8 +26,8 @@ func (in *Instance) deps(id task.TaskID, running *runningTask) (*task.Dependenci
 		Notices:    in.notices,
 		NewSink:    in.newSink,
 		NewLetters: redissink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
-		References: in.library,
-		Indexes:    &in.library.indexes,
+		References: in.references,
+		Indexes:    &in.indexes,
 		Log:        in.servers.Log,
 		Publish:    func(status task.Status) { running.status.Store(&status) },
 		EmitRows:   in.emitRows,
@@ -54,7 +54,7 @@ func (in *Instance) deps(id task.TaskID, running *runningTask) (*task.Dependenci
 	return deps, producer.Close, nil
 }
 
-// under gives a task's world with the inputs and outputs of a stored definition.
+// under gives a task's spec and dependencies with the inputs and outputs of a stored definition.
 func (in *Instance) under(definition []byte, deps task.Dependencies, id task.TaskID) (*task.Spec, *task.Dependencies, error) {
 	j, err := in.Job.Under(definition)
 	if err != nil {

@@ -1,4 +1,4 @@
-package app
+package refdata
 
 import (
 	"context"
@@ -13,29 +13,25 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/format"
 	"tidemark/internal/job"
-	"tidemark/internal/plan"
 	"tidemark/internal/redisconn/redistest"
 )
 
-// stock is a library of one reference, whose rows have the column v.
-type stock struct {
-	*library
+// fixture is a Store of one reference, whose rows have the column v.
+type fixture struct {
+	*Store
 	t     *testing.T
 	redis *redistest.Server
 	dir   string
-	// meanwhile is what a writer does while the shelf waits.
+	// meanwhile is what a writer does while the source waits.
 	meanwhile func()
 }
 
-func newStock(t *testing.T, reference job.Reference) *stock {
-	s := &stock{t: t, redis: redistest.Start(t), dir: t.TempDir()}
+func newFixture(t *testing.T, reference job.Reference) *fixture {
+	s := &fixture{t: t, redis: redistest.Start(t), dir: t.TempDir()}
 	reference.Path = filepath.Join(s.dir, reference.Path)
-	prepared := &Prepared{
-		Job:  &job.Job{Inputs: map[string]job.Input{"r": {Reference: &reference, Format: format.Options{Name: "csv"}}}},
-		Plan: &plan.Plan{References: []*plan.Reference{{Alias: "r"}}},
-	}
-	s.library = newLibrary(prepared, &Servers{Redis: s.redis.Conn, Log: slog.New(slog.DiscardHandler)}, checkpoint.NewRedis(s.redis.Conn, "job"))
-	s.shelves[0].wait = func(context.Context) error {
+	inputs := []Input{{Alias: "r", Input: job.Input{Reference: &reference, Format: format.Options{Name: "csv"}}}}
+	s.Store = NewStore(inputs, s.redis.Conn, checkpoint.NewRedis(s.redis.Conn, "job"), slog.New(slog.DiscardHandler))
+	s.sources[0].wait = func(context.Context) error {
 		if s.meanwhile != nil {
 			s.meanwhile()
 		}
@@ -45,7 +41,7 @@ func newStock(t *testing.T, reference job.Reference) *stock {
 	return s
 }
 
-func (s *stock) must(err error) {
+func (s *fixture) must(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.t.Fatal(err)
@@ -53,18 +49,18 @@ func (s *stock) must(err error) {
 }
 
 // write replaces a file with one of another identity, so that the change shows however coarse the clock is.
-func (s *stock) write(name, text string) {
+func (s *fixture) write(name, text string) {
 	s.must(os.WriteFile(filepath.Join(s.dir, "new"), []byte(text), 0o600))
 	s.must(os.Rename(filepath.Join(s.dir, "new"), filepath.Join(s.dir, name)))
 }
 
-func (s *stock) keep(digest string) {
+func (s *fixture) keep(digest string) {
 	s.t.Helper()
 	_, err := s.Keep(s.t.Context(), digest)
 	s.must(err)
 }
 
-func (s *stock) values(digest string) (text string) {
+func (s *fixture) values(digest string) (text string) {
 	s.t.Helper()
 	s.keep(digest)
 	rows, err := s.Load(s.t.Context(), digest)
@@ -76,9 +72,9 @@ func (s *stock) values(digest string) (text string) {
 }
 
 // expect refreshes, and compares each snapshot's values and a part of the error.
-func (s *stock) expect(want, problem string) {
+func (s *fixture) expect(want, problem string) {
 	s.t.Helper()
-	_, err := s.refresh(s.t.Context(), s.shelves[0])
+	_, err := s.refresh(s.t.Context(), s.sources[0])
 	var snapshots []string
 	for _, version := range s.Latest("r") {
 		snapshots = append(snapshots, s.values(version.Digest))
@@ -89,7 +85,7 @@ func (s *stock) expect(want, problem string) {
 }
 
 func TestFileIsReplacedOnlyByAWholeOne(t *testing.T) {
-	s := newStock(t, job.Reference{Path: "r.csv"})
+	s := newFixture(t, job.Reference{Path: "r.csv"})
 	s.write("r.csv", "v\na\n")
 	s.meanwhile = func() { s.write("r.csv", "v\na\nb\n") }
 	s.expect("", "still being written")
@@ -108,7 +104,7 @@ func TestFileIsReplacedOnlyByAWholeOne(t *testing.T) {
 }
 
 func TestBadSnapshotHoldsNoOtherBack(t *testing.T) {
-	s := newStock(t, job.Reference{Path: "{date}T{time}.csv"})
+	s := newFixture(t, job.Reference{Path: "{date}T{time}.csv"})
 	s.write("2026-01-01T00-00.csv", "v\na\n")
 	s.write("2026-01-02T00-00.csv", "v,w\nb\n")
 	s.write("2026-01-03T00-00.csv", "v\nc\n")
@@ -119,13 +115,13 @@ func TestBadSnapshotHoldsNoOtherBack(t *testing.T) {
 	s.expect("a b c d", "")
 	s.must(os.Remove(filepath.Join(s.dir, "2026-01-01T00-00.csv")))
 	s.expect("b c d", "")
-	if rows := s.shelves[0].editions[0].rows; rows != nil {
+	if rows := s.sources[0].versions[0].rows; rows != nil {
 		t.Errorf("an old snapshot is still in memory: %v", rows)
 	}
 }
 
 func TestHashesMayKeepChangingButNotVanish(t *testing.T) {
-	s := newStock(t, job.Reference{RedisPrefix: "r"})
+	s := newFixture(t, job.Reference{RedisPrefix: "r"})
 	set := func(keys ...string) {
 		for _, key := range keys {
 			s.redis.HSet("r:"+key, "v", key)
@@ -145,7 +141,7 @@ func TestHashesMayKeepChangingButNotVanish(t *testing.T) {
 }
 
 func TestReplacedSnapshotIsKeptWhileATaskUsesIt(t *testing.T) {
-	s, now := newStock(t, job.Reference{Path: "r.csv"}), time.Now()
+	s, now := newFixture(t, job.Reference{Path: "r.csv"}), time.Now()
 	s.redis.SetTime(now)
 	s.write("r.csv", "v\na\n")
 	s.expect("a", "")
@@ -154,7 +150,7 @@ func TestReplacedSnapshotIsKeptWhileATaskUsesIt(t *testing.T) {
 	s.expect("b", "")
 	s.redis.SetTime(now.Add(time.Hour))
 	s.keep(used)
-	s.must(s.store.DropBlobsUnusedSince(t.Context(), time.Minute))
+	s.must(s.checkpoints.DropBlobsUnusedSince(t.Context(), time.Minute))
 	if got := s.values(used); got != "a" {
 		t.Errorf("got %q", got)
 	}
