@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/source"
@@ -82,7 +81,7 @@ func (t Triggered) takeSlot(name string) (task.TaskID, *runningTask) {
 }
 
 func (p *Prepared) inputNamed(name string) int {
-	return slices.IndexFunc(p.Plan.Inputs, func(input *plan.Input) bool { return strings.EqualFold(input.Alias, name) })
+	return nocase.IndexBy(p.Plan.Inputs, name, func(input *plan.Input) string { return input.Alias })
 }
 
 func (p *Prepared) checkTriggers() error {

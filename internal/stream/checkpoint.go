@@ -2,8 +2,8 @@ package stream
 
 import (
 	"slices"
-	"strings"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
@@ -164,7 +164,7 @@ func loadByOutput[T interface {
 }](d *state.Decoder, states []T) (unclaimed []outputState) {
 	for range d.Len() {
 		name, own := d.Text(), decoderOf(d.Blob())
-		i := slices.IndexFunc(states, func(each T) bool { return strings.EqualFold(each.outputName(), name) })
+		i := nocase.IndexBy(states, name, func(each T) string { return each.outputName() })
 		if i < 0 {
 			unclaimed = append(unclaimed, retiredOutput{name, slices.Clone(own.Bytes)})
 		} else if states[i].load(own); own.Err() != nil {

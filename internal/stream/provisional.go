@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/stream/operator"
@@ -37,7 +37,7 @@ func CheckProvisional(p *plan.Plan, output *plan.Output, id []string) error {
 }
 
 func columnIndex(columns []string, name string) int {
-	return slices.IndexFunc(columns, func(column string) bool { return strings.EqualFold(column, name) })
+	return nocase.Index(columns, name)
 }
 
 // provisionalPath gives the window behind an output and the operators from there on, or nil.

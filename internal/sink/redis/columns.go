@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tidemark/internal/invariants"
+	"tidemark/internal/nocase"
 	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
@@ -35,14 +36,14 @@ func (c *columns) bind(results *record.Results) {
 	for _, name := range c.names {
 		position := slices.Index(results.Names, name)
 		if position < 0 {
-			position = slices.IndexFunc(results.Names, func(have string) bool { return strings.EqualFold(have, name) })
+			position = nocase.Index(results.Names, name)
 		}
 		c.positions = append(c.positions, position)
 	}
 }
 
 func (c *columns) includes(name string) bool {
-	return slices.ContainsFunc(c.names, func(have string) bool { return strings.EqualFold(have, name) })
+	return nocase.Contains(c.names, name)
 }
 
 // at gives the nth of the columns in a row.

@@ -14,6 +14,7 @@ import (
 
 	"tidemark/internal/app/local"
 	"tidemark/internal/format"
+	"tidemark/internal/nocase"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/sink/stdout"
@@ -112,7 +113,7 @@ func judge(ctx context.Context, c *suite.Case, query local.Query) error {
 // checkNames catches a misspelt output, which would otherwise pass for one with no rows.
 func checkNames(c *suite.Case, outputs []string) error {
 	for _, name := range slices.Sorted(maps.Keys(c.Expect)) {
-		if !slices.ContainsFunc(outputs, func(output string) bool { return strings.EqualFold(output, name) }) {
+		if !nocase.Contains(outputs, name) {
 			return fmt.Errorf("the query has no output %s%s", name, suggest.Hint(name, outputs))
 		}
 	}
