@@ -9,67 +9,72 @@ import (
 	"tidemark/internal/value"
 )
 
-// contents describes bytes that are stored in chunks.
-type contents struct {
-	size int
-	sum  uint64
+// Contents describes stored bytes, so that they can be checked when they are read.
+type Contents struct {
+	Size int
+	Sum  uint64
 }
 
-func contentsOf(data []byte) contents { return contents{size: len(data), sum: xxh3.Hash(data)} }
+// ContentsOf describes data.
+func ContentsOf(data []byte) Contents { return Contents{Size: len(data), Sum: xxh3.Hash(data)} }
 
-func (c contents) chunks() int { return (c.size + chunkSize - 1) / chunkSize }
-
-func (c contents) save(e *value.Encoder) {
-	e.Uint(uint64(c.size))
-	e.Word(c.sum)
+// Save encodes the description.
+func (c Contents) Save(e *value.Encoder) {
+	e.Uint(uint64(c.Size))
+	e.Word(c.Sum)
 }
 
-func loadContents(d *value.Decoder) contents { return contents{size: int(d.Uint()), sum: d.Word()} }
+// LoadContents reads what Save wrote.
+func LoadContents(d *value.Decoder) Contents { return Contents{Size: int(d.Uint()), Sum: d.Word()} }
 
-// manifest lists the segments of a task's state, in order.
-type manifest []listedSegment
+// Manifest lists the segments of a task's state, in order.
+type Manifest []ListedSegment
 
-// listedSegment is a segment without its bytes.
-type listedSegment struct {
+// ListedSegment is a segment without its bytes.
+type ListedSegment struct {
 	state.Segment
-	contents
-	// name is in the keys of its chunks. It follows from the bytes, so a chunk is only ever written with the same ones.
-	name string
+	Contents
+	// Name is what the bytes are stored under. It follows from them, so a name is only ever written with the same ones.
+	Name string
 }
 
-func listed(segment state.Segment, c contents) listedSegment {
+// List gives a segment's entry in a manifest.
+func List(segment state.Segment) ListedSegment { return listed(segment, ContentsOf(segment.Bytes)) }
+
+func listed(segment state.Segment, c Contents) ListedSegment {
 	segment.Bytes = nil
-	return listedSegment{segment, c, fmt.Sprintf("%x-%016x", c.size, c.sum)}
+	return ListedSegment{segment, c, fmt.Sprintf("%x-%016x", c.Size, c.Sum)}
 }
 
-func (m manifest) seal(seq uint64) string {
+// Seal encodes the manifest of a state that covers the journal up to entry seq.
+func (m Manifest) Seal(seq uint64) string {
 	var e value.Encoder
 	e.Len(len(m))
 	for _, segment := range m {
 		e.Word(segment.Operator)
 		e.Uint(uint64(segment.FirstGroup))
 		e.Uint(uint64(segment.LastGroup))
-		segment.save(&e)
+		segment.Save(&e)
 	}
-	return seal(seq, e.Bytes)
+	return Seal(seq, e.Bytes)
 }
 
-// unsealManifest also gives the format. Format 1 has one segment, under the name in the head's save field.
-func unsealManifest(what string, h head) (m manifest, format int, err error) {
-	sealed, err := unseal(what, h.Covered, h.Manifest)
+// UnsealManifest reads what Seal wrote, and gives its format too. Format 1 has one segment, whose name is stored apart.
+func UnsealManifest(what string, seq uint64, text, format1Name string) (m Manifest, format int, err error) {
+	sealed, err := Unseal(what, seq, text)
 	if err != nil {
 		return nil, 0, err
 	}
 	d := value.Decoder{Bytes: sealed.Bytes}
 	if sealed.Format == 1 {
-		m = manifest{{contents: loadContents(&d), name: h.Save}}
+		m = Manifest{{Contents: LoadContents(&d), Name: format1Name}}
 	} else {
 		for range d.Len() {
-			m = append(m, listed(state.Segment{Operator: d.Word(), FirstGroup: uint8(d.Uint()), LastGroup: uint8(d.Uint())}, loadContents(&d)))
+			m = append(m, listed(state.Segment{Operator: d.Word(), FirstGroup: uint8(d.Uint()), LastGroup: uint8(d.Uint())}, LoadContents(&d)))
 		}
 	}
 	if d.Err() != nil {
-		return nil, 0, damaged(what, "its manifest is cut short")
+		return nil, 0, Damaged(what, "its manifest is cut short")
 	}
 	return m, sealed.Format, nil
 }

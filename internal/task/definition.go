@@ -8,7 +8,7 @@ import (
 	"tidemark/internal/retry"
 )
 
-// A journal is replayed only under the definition that wrote it, which its first step after each checkpoint holds.
+// A journal is replayed only under the definition that wrote it, which its first op after each checkpoint holds.
 // Replay must give the same rows in the same order, since an appending output knows a row only by its position:
 //
 //  1. Under query A the task writes rows 0 to 19 to a stream, and is killed before its next checkpoint.
@@ -25,28 +25,19 @@ type earlierDefinition []byte
 func (earlierDefinition) Error() string { return "the journal was written under an earlier job file" }
 
 // checkDefinition gives an earlierDefinition if the journal's is not ours.
-func (t *attempt) checkDefinition(s step) error {
-	if s.name != string(t.spec.Definition) {
-		return earlierDefinition(s.name)
+func (t *task) checkDefinition(o op) error {
+	if o.name != string(t.spec.Definition) {
+		return earlierDefinition(o.name)
 	}
 	return nil
 }
 
-// defining puts the definition before the first steps that follow a checkpoint.
-func (t *attempt) defining(steps []step) []step {
-	if t.defined || len(steps) == 0 {
-		return steps
-	}
-	t.defined = true
-	return slices.Insert(slices.Clone(steps), 0, step{kind: defineStep, name: string(t.spec.Definition)})
-}
-
-// holdAny runs one attempt, after one for any journal that an earlier definition has left.
-func (t *task) holdAny() error {
-	err := t.hold()
+// runAttempts runs one attempt, after one for any journal that an earlier definition has left.
+func (t *task) runAttempts() error {
+	err := t.runAttempt()
 	if earlier, found := err.(earlierDefinition); found { //nolint:errorlint // it is never wrapped
 		if err = t.finishEarlier(earlier); err == nil {
-			err = t.hold()
+			err = t.runAttempt()
 		}
 	}
 	return err
@@ -73,5 +64,5 @@ func (t *task) finishEarlier(definition earlierDefinition) error {
 	}
 	earlier := newTask(t.running, t.working, spec, deps, t.id)
 	earlier.finishing = true
-	return earlier.hold()
+	return earlier.runAttempt()
 }

@@ -7,7 +7,7 @@ import (
 	"tidemark/internal/stream"
 )
 
-// Indexes lets the tasks of an instance share one indexed copy of each snapshot of reference data.
+// Indexes lets the tasks of an instance share one indexed copy of each version of reference data.
 // Its zero value is ready for use.
 type Indexes struct {
 	mutex sync.Mutex

@@ -38,7 +38,7 @@ func liveBytes() int {
 }
 
 func TestTasksShareOneCopyOfReferenceDataAndCountIt(t *testing.T) {
-	s, indexes, latest := referenceJob(t, 8), new(Indexes), map[TaskID]Status{}
+	s, indexes, latest := referenceJob(t, 8), new(Indexes), map[ID]Status{}
 	s.referenceChanges = []time.Time{oracle.Origin.Go().Add(10 * time.Second)}
 	s.adapt = func(o *owner, deps *Dependencies) {
 		deps.References, deps.Indexes = largeReference{deps.References}, indexes
@@ -63,7 +63,7 @@ func TestTasksShareOneCopyOfReferenceDataAndCountIt(t *testing.T) {
 	}
 }
 
-// forgetfulReference has Redis go back by one write just after it first stores a snapshot.
+// forgetfulReference has Redis lose one write, just after it first stores a version.
 type forgetfulReference struct{ fakeReferences }
 
 func (r forgetfulReference) Keep(ctx context.Context, digest string) (bool, error) {
@@ -82,7 +82,7 @@ func TestJournalNeverNamesReferenceDataThatRedisLost(t *testing.T) {
 	s := referenceJob(t, 1)
 	s.referenceChanges = []time.Time{oracle.Origin.Go().Add(10 * time.Second)}
 	s.adapt = func(o *owner, deps *Dependencies) { deps.References = forgetfulReference{fakeReferences{o}} }
-	s.play(t, func() { s.after(20*time.Second, func() { s.kafka.owners["p0"].crash() }) })
+	s.play(t, func() { s.after(20*time.Second, func() { s.kafka.owners[ID{Kind: Partitioned}].crash() }) })
 	if len(s.problems) > 0 || s.faults["rollback"] != 1 {
 		t.Error(s.problems, s.faults)
 	}

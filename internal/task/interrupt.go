@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// stepGrace is how long a step may go on after its task is told to stop. One that ends in time is covered by the
+// opGrace is how long an op may go on after its task is told to stop. One that ends in time is covered by the
 // last checkpoint; a longer one is left for the next owner to replay.
-const stepGrace = 5 * time.Second
+const opGrace = 5 * time.Second
 
-var errStopped = errors.New("the task was stopped in the middle of a step")
+var errStopped = errors.New("the task was stopped in the middle of its work")
 
-// interruption is the panic with which the engine's callbacks cut a step short. One step can give millions of rows,
+// interruption is the panic with which the engine's callbacks cut an op short. One op can give millions of rows,
 // and the attempt ends after any error, so the engine need not be left whole.
 type interruption struct{ error }
 
@@ -32,9 +32,9 @@ func catchInterruption(err *error) {
 	}
 }
 
-// pulse keeps the task reporting, within its memory, and able to stop, while a step runs long.
+// pulse keeps the task reporting, within its memory, and able to stop, while an op runs long.
 func (t *attempt) pulse() {
-	if !t.stepping {
+	if !t.applying {
 		return
 	}
 	now := time.Now()
@@ -42,7 +42,7 @@ func (t *attempt) pulse() {
 		if t.stoppingSince.IsZero() {
 			t.stoppingSince = now
 		}
-		if t.lease == nil || t.working.Err() != nil || now.Sub(t.stoppingSince) >= stepGrace {
+		if t.working.Err() != nil || now.Sub(t.stoppingSince) >= t.opGrace {
 			interruptOn(errStopped)
 		}
 	}

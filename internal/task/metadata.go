@@ -60,7 +60,7 @@ func (c *runMetadata) encode() []byte {
 	return encoded
 }
 
-// openRunMetadata gives a stored run metadata as the spec would store it, or fails if the spec cannot go on from it.
+// openRunMetadata gives stored metadata as the spec would store it, or fails if the spec cannot go on from it.
 func openRunMetadata(stored checkpoint.Versioned, spec *Spec, p *plan.Plan) (runMetadata, error) {
 	if stored.Format == 1 {
 		return migrateRunMetadata(stored.Bytes, spec, p)
@@ -182,52 +182,31 @@ func (t *attempt) proposal(partitions []record.InputPartition) runMetadata {
 // establish reads the run's metadata, writing it first if this is the first start, and gives it as it found it.
 // It then brings the stored format and definition up to date.
 func (t *attempt) establish(partitions []record.InputPartition) (stored checkpoint.Versioned, err error) {
-	t.runMetadata = t.proposal(partitions)
-	if err := t.checkKeyedPartitions(partitions); err != nil {
+	t.metadata = t.proposal(partitions)
+	if err := t.partitioning.checkKeyedPartitions(partitions); err != nil {
 		return stored, err
 	}
 	err = t.retry("reading the job's state", func(ctx context.Context) (err error) {
-		if t.runMetadata.Generation, err = t.deps.Now(ctx); err != nil {
+		if t.metadata.Generation, err = t.deps.Now(ctx); err != nil {
 			return err
 		}
 		if t.spec.StartNow {
-			t.runMetadata.From = t.runMetadata.Generation
+			t.metadata.From = t.metadata.Generation
 		}
-		stored, err = t.deps.Store.SwapRunMetadata(ctx, checkpoint.Versioned{}, t.runMetadata.encode())
+		stored, err = t.deps.Store.SwapRunMetadata(ctx, checkpoint.Versioned{}, t.metadata.encode())
 		return err
 	})
 	if err == nil {
-		t.runMetadata, err = openRunMetadata(stored, t.spec, t.plan)
+		t.metadata, err = openRunMetadata(stored, t.spec, t.plan)
 	}
 	if err == nil {
-		err = t.checkKeyedPartitions(partitions)
+		err = t.partitioning.checkKeyedPartitions(partitions)
 	}
-	if current := t.runMetadata.encode(); err == nil && !t.finishing && !slices.Equal(current, stored.Bytes) {
+	if current := t.metadata.encode(); err == nil && !t.finishing && !slices.Equal(current, stored.Bytes) {
 		err = t.retry("storing the job's definition", func(ctx context.Context) error {
 			_, err := t.deps.Store.SwapRunMetadata(ctx, stored, current)
 			return err
 		})
 	}
 	return stored, err
-}
-
-// checkKeyedPartitions fails if the shape rests on a partition_key, and a key's events may be in two tasks.
-func (t *attempt) checkKeyedPartitions(partitions []record.InputPartition) error {
-	const advice = "remove partition_key, or use repartition, so that Tidemark groups the keys itself"
-	if !t.plan.KeyTrusted {
-		return nil
-	}
-	counts := partitionCounts(len(t.plan.Inputs), partitions)
-	for i, count := range counts {
-		name := t.plan.Inputs[i].Alias
-		if count != t.runMetadata.Partitions[i] {
-			return retry.Permanent(fmt.Errorf("input %s went from %d to %d partitions, so its keys have moved: %s; then %s",
-				name, t.runMetadata.Partitions[i], count, advice, resetAdvice))
-		}
-		if count != counts[0] {
-			return retry.Permanent(fmt.Errorf("input %s has %d partitions and %s has %d, so equal keys do not meet: %s",
-				t.plan.Inputs[0].Alias, counts[0], name, count, advice))
-		}
-	}
-	return nil
 }

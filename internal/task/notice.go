@@ -9,26 +9,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// refreshNotices puts the notices that stand in the status, and logs those that are new.
-func (t *attempt) refreshNotices() {
-	notices := t.engine.Notices()
-	if t.deps.Notices != nil {
-		notices = append(notices, t.deps.Notices()...)
-	}
-	for _, reference := range t.plan.References {
-		for _, shared := range t.references[strings.ToLower(reference.Alias)].indexes {
-			notices = MergeNotices(notices, shared.notices)
-		}
-	}
-	for _, notice := range notices {
-		if !slices.Contains(t.status.Notices, notice) {
-			t.logger.Warn(notice)
-		}
-	}
-	t.status.Notices = notices
-}
-
-// WatchFields gives a watch for each of a plan's inputs, and a function for World.Notices that speaks for them.
+// WatchFields gives a watch for each of a plan's inputs, and a function for Dependencies.Notices that speaks for them.
 func WatchFields(p *plan.Plan) (watches []*fields.Watch, notices func() []string) {
 	for _, input := range p.Inputs {
 		watches = append(watches, fields.NewWatch(input.Alias, input.Paths))
@@ -63,4 +44,23 @@ func MergeNotices(notices, more []string) []string {
 		}
 	}
 	return notices
+}
+
+// refreshNotices puts the notices that stand in the status, and logs those that are new.
+func (t *attempt) refreshNotices() {
+	notices := t.engine.Notices()
+	if t.deps.Notices != nil {
+		notices = append(notices, t.deps.Notices()...)
+	}
+	for _, reference := range t.plan.References {
+		for _, shared := range t.references.held[strings.ToLower(reference.Alias)].indexes {
+			notices = MergeNotices(notices, shared.notices)
+		}
+	}
+	for _, notice := range notices {
+		if !slices.Contains(t.status.Notices, notice) {
+			t.logger.Warn(notice)
+		}
+	}
+	t.status.Notices = notices
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,48 +25,71 @@ type referenceState struct {
 
 type unfitReference struct{ error }
 
-// refreshReferences switches to any newer reference data. The switch is a step, so replay repeats it.
-func (t *attempt) refreshReferences() error {
-	for _, reference := range t.plan.References {
-		if err := t.refreshReference(reference.Alias); err != nil {
+// referenceData holds the versions of reference data that a task's engine joins.
+type referenceData struct {
+	*scope
+	journal journal
+	apply   func(op) error
+	held    map[string]referenceState // by alias, in lower case
+}
+
+func (r *referenceData) close() {
+	for _, state := range r.held {
+		r.indexes.release(state.indexes...)
+	}
+}
+
+// ops gives the ops that bring a restored engine to the versions in use.
+func (r *referenceData) ops() (ops []op) {
+	for _, alias := range slices.Sorted(maps.Keys(r.held)) {
+		ops = append(ops, op{kind: referenceOp, name: alias, versions: r.held[alias].versions})
+	}
+	return ops
+}
+
+// refresh switches to any newer reference data. The switch is an op, so replay repeats it.
+func (r *referenceData) refresh() error {
+	for _, reference := range r.plan.References {
+		if err := r.refreshOne(reference.Alias); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *attempt) refreshReference(alias string) error {
-	name, offered := strings.ToLower(alias), t.deps.References.Latest(alias)
-	state, loaded := t.references[name]
-	latest := inForce(state.versions, offered, t.engine.Watermark())
+func (r *referenceData) refreshOne(alias string) error {
+	name, offered := strings.ToLower(alias), r.deps.References.Latest(alias)
+	state, loaded := r.held[name]
+	latest := inForce(state.versions, offered, r.engine.Watermark())
 	switch {
 	case len(latest) == 0:
 		return retry.Permanent(fmt.Errorf("reference data %s cannot be read, and this task has no earlier copy; the log gives the cause", alias))
 	case slices.Equal(latest, state.versions), slices.Equal(latest, state.refused):
 		return nil
 	}
-	// A refused step must not reach the journal, so this one is taken before it is noted.
-	s := step{kind: referenceStep, name: name, versions: latest}
-	err := t.secureReference(latest)
+	// A refused op must not reach the journal, so this one is applied before it is recorded.
+	o := op{kind: referenceOp, name: name, versions: latest}
+	err := r.secure(latest)
 	if err == nil {
-		err = t.take(s)
+		err = r.apply(o)
 	}
 	replaced := errors.Is(err, checkpoint.ErrNoBlob) // before it could be stored
 	switch {
-	case replaced && !slices.Equal(offered, t.deps.References.Latest(alias)):
-		return t.refreshReference(alias)
+	case replaced && !slices.Equal(offered, r.deps.References.Latest(alias)):
+		return r.refreshOne(alias)
 	case loaded && (replaced || errors.As(err, new(unfitReference))):
 		state.refused = latest
-		t.references[name] = state
-		t.deps.References.Refuse(alias, err)
+		r.held[name] = state
+		r.deps.References.Refuse(alias, err)
 		return nil
-	case err == nil && t.lease != nil:
-		t.unjournaled, t.readSinceCheckpoint = append(t.unjournaled, s), true
+	case err == nil:
+		r.journal.record(o)
+		r.unsaved = true
 	}
 	return err
 }
 
-// inForce gives the snapshots that events from the watermark on may join. Those that the task holds stay
+// inForce gives the versions that events from the watermark on may join. Those that the task holds stay
 // if they are older than all on offer: their files may be cleared away while it is behind.
 func inForce(held, offered []Version, watermark value.Time) []Version {
 	older := 0
@@ -81,70 +105,74 @@ func inForce(held, offered []Version, watermark value.Time) []Version {
 	return offered
 }
 
-func (t *attempt) setReference(s step) error {
-	i := slices.IndexFunc(t.plan.References, func(r *plan.Reference) bool { return strings.EqualFold(r.Alias, s.name) })
+func (r *referenceData) use(o op) error {
+	i := slices.IndexFunc(r.plan.References, func(r *plan.Reference) bool { return strings.EqualFold(r.Alias, o.name) })
 	if i < 0 {
 		return nil // the query was edited, and no longer reads it
 	}
 	var state referenceState
 	var indexes []*stream.ReferenceIndex
-	for _, version := range s.versions {
-		shared, err := t.acquireIndex(t.plan.References[i], version)
+	for _, version := range o.versions {
+		shared, err := r.acquireIndex(r.plan.References[i], version)
 		if err != nil {
-			t.indexes.release(state.indexes...)
+			r.indexes.release(state.indexes...)
 			return err
 		}
-		state.versions, state.indexes, indexes = s.versions, append(state.indexes, shared), append(indexes, shared.index)
+		state.versions, state.indexes, indexes = o.versions, append(state.indexes, shared), append(indexes, shared.index)
 	}
-	t.engine.UseReference(indexes...)
-	t.indexes.release(t.references[s.name].indexes...)
-	t.references[s.name] = state
+	r.engine.UseReference(indexes...)
+	r.indexes.release(r.held[o.name].indexes...)
+	r.held[o.name] = state
 	return nil
 }
 
-func (t *attempt) acquireIndex(reference *plan.Reference, version Version) (shared *sharedIndex, err error) {
-	key := indexKey{t.spec, t.id.role(), reference.Alias, version}
-	err = t.retry("loading reference data", func(ctx context.Context) (err error) {
-		shared, err = t.indexes.acquire(ctx, key, func() (*stream.ReferenceIndex, []string, error) {
-			rows, err := t.deps.References.Load(ctx, version.Digest)
+func (r *referenceData) acquireIndex(reference *plan.Reference, version Version) (shared *sharedIndex, err error) {
+	key := indexKey{r.spec, r.id.role(), reference.Alias, version}
+	err = r.retry("loading reference data", func(ctx context.Context) (err error) {
+		shared, err = r.indexes.acquire(ctx, key, func() (*stream.ReferenceIndex, []string, error) {
+			rows, err := r.deps.References.Load(ctx, version.Digest)
 			if err != nil {
 				return nil, nil, err
 			}
-			index, err := t.engine.IndexReference(reference, record.Snapshot{From: version.From, Rows: rows})
+			index, err := r.engine.IndexReference(reference, record.Snapshot{From: version.From, Rows: rows})
 			if err != nil {
 				return nil, nil, retry.Permanent(unfitReference{err})
 			}
-			return index, missingColumns(t.plan, reference, rows), nil
+			return index, missingColumns(r.plan, reference, rows), nil
 		})
 		return err
 	})
 	return shared, err
 }
 
-// secureReference makes sure that Redis cannot lose the snapshots and keep a later journal entry that names them.
-// Were it to go back just after a snapshot is stored, nothing would show. So an entry is written, and the snapshots
-// are looked for again: if they are there, going back past them takes that entry too, and the next is refused.
-func (t *attempt) secureReference(versions []Version) error {
-	if t.lease == nil {
+// secure stores a copy of each version, so that no journal entry can name one that Redis lacks. Storing is not enough:
+//
+//  1. The task stores version V. Redis fails over and loses it, which nothing shows.
+//  2. The task appends entry 8, "use V", and is killed. Replay cannot find V.
+//
+// So it appends entry 8 without that op, and then looks for V again. If V is there, any failover that loses it loses
+// the later entry 8 too, and entry 9, "use V", is refused. If V had to be copied again, it repeats all this.
+func (r *referenceData) secure(versions []Version) error {
+	if r.deps.Store == nil {
 		return nil
 	}
-	_, err := t.keepSnapshots(versions)
+	_, err := r.keep(versions)
 	for copied := true; copied && err == nil; {
-		if err = t.beforeGiving(); err == nil {
-			err = t.journal()
+		if err = r.journal.commit(); err == nil {
+			err = r.journal.append()
 		}
 		if err == nil {
-			copied, err = t.keepSnapshots(versions)
+			copied, err = r.keep(versions)
 		}
 	}
 	return err
 }
 
-// keepSnapshots makes sure that snapshots are stored, and reports whether any had to be copied.
-func (t *attempt) keepSnapshots(versions []Version) (copied bool, err error) {
-	err = t.retry("storing reference data", func(ctx context.Context) error {
+// keep makes sure that versions are stored, and reports whether any had to be copied.
+func (r *referenceData) keep(versions []Version) (copied bool, err error) {
+	err = r.retry("storing reference data", func(ctx context.Context) error {
 		for _, version := range versions {
-			did, err := t.deps.References.Keep(ctx, version.Digest)
+			did, err := r.deps.References.Keep(ctx, version.Digest)
 			// A call that failed may have copied it first.
 			if copied = copied || did || err != nil; err != nil {
 				return err
@@ -155,10 +183,10 @@ func (t *attempt) keepSnapshots(versions []Version) (copied bool, err error) {
 	return copied, err
 }
 
-// keepReferences makes sure that the snapshots which a checkpoint names are stored.
-func (t *attempt) keepReferences() error {
-	for _, state := range t.references {
-		if _, err := t.keepSnapshots(state.versions); err != nil {
+// keepAll makes sure that the versions which a checkpoint names are stored.
+func (r *referenceData) keepAll() error {
+	for _, state := range r.held {
+		if _, err := r.keep(state.versions); err != nil {
 			return err
 		}
 	}
@@ -166,11 +194,11 @@ func (t *attempt) keepReferences() error {
 }
 
 // stats gives the engine's counters and sizes, with this task's share of the reference data.
-func (t *attempt) stats() stream.Stats {
-	stats := t.engine.Stats()
-	for _, state := range t.references {
+func (r *referenceData) stats() stream.Stats {
+	stats := r.engine.Stats()
+	for _, state := range r.held {
 		for _, shared := range state.indexes {
-			shared.index.AddShare(stats.Operators, t.deps.References.Size(shared.key.version.Digest), t.indexes.users(shared))
+			shared.index.AddShare(stats.Operators, r.deps.References.Size(shared.key.version.Digest), r.indexes.users(shared))
 		}
 	}
 	return stats

@@ -12,12 +12,12 @@ import (
 func TestFloodOfRejectedRowsKeepsTheSameLettersInAnyOrder(t *testing.T) {
 	const first, rows = 70, 5*sink.MaxDeadLetters + 3
 	var gathered rejectedRows
-	gathered.beginStep(first)
+	gathered.beginOp(first)
 	for i, n := range rand.New(rand.NewPCG(1, 1)).Perm(rows) {
 		results := record.Results{Names: []string{"n"}, Rows: record.Batch{Width: 1}, Versions: []record.ResultVersion{{Finality: record.Complete}}, First: first + uint64(i)}
 		results.Rows.Append([]value.Value{value.Bigint(int64(n))}, record.RowOrder{Offset: int64(n)})
 		gathered.add("out", &results, []sink.Rejection{{}})
-		if held := len(gathered.steps[0].rows); held > 2*sink.MaxDeadLetters {
+		if held := len(gathered.ops[0].rows); held > 2*sink.MaxDeadLetters {
 			t.Fatalf("%d rows are held", held)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
+	"tidemark/internal/sink"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
@@ -23,46 +24,58 @@ func (t *attempt) restore() error {
 	began := time.Now()
 	t.status.Phase = Restoring
 	t.publish(began)
-	partitions, err := t.log.Partitions(t.running)
+	partitions, err := t.readers.log.Partitions(t.running)
 	if err != nil {
 		return err
 	}
-	stored, err := t.claim(partitions)
+	own := t.id.concerns(t.plan, partitions)
+	writer := sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: t.id.String()}
+	if t.deps.Store == nil {
+		t.metadata = t.proposal(partitions)
+		if err := t.assemble(writer); err != nil {
+			return err
+		}
+		return t.openNew(own)
+	}
+	lease, stored, err := t.claim(partitions, &writer)
 	if err != nil {
 		return err
 	}
-	partitions = t.id.concerns(t.plan, partitions)
-	if err := t.checkHistory(partitions, stored.Head > 0); err != nil {
+	ranBefore, err := t.ranBefore(own, stored.Head > 0)
+	if err != nil {
 		return err
 	}
-	if err := t.assemble(); err != nil {
+	journal := t.keepState(lease, stored)
+	writer.Journaled = func() uint64 { return journal.head }
+	if err := t.assemble(writer); err != nil {
 		return err
 	}
-	journal := stored.Journal
-	if err := t.load(stored.State, stored.Format); err != nil {
+	if ranBefore {
+		if err := t.role.resume(own); err != nil {
+			return err
+		}
+	}
+	entries := stored.Journal // apart, so that the state's bytes can be freed during the replay
+	if err := t.loadState(stored.State, stored.Format); err != nil {
 		return err
 	}
-	t.noteLoadedKeys()
-	if err := t.replay(journal); err != nil || t.finishing {
+	t.role.afterLoad()
+	if err := t.replay(entries); err != nil || t.finishing {
 		return err
 	}
-	if err := t.openNew(partitions); err != nil {
+	if err := t.openNew(own); err != nil {
 		return err
 	}
-	if t.lease != nil {
-		t.logger.Info("task restored", "checkpoint_bytes", t.status.CheckpointBytes, "journal_entries", len(journal), "took_ms", time.Since(began).Milliseconds())
-	}
-	t.status.Phase = Running
+	t.logger.Info("task restored", "checkpoint_bytes", t.status.CheckpointBytes, "journal_entries", len(entries), "took_ms", time.Since(began).Milliseconds())
 	return nil
 }
 
-// claim takes the task under a run metadata that was written before the claim, so that Redis cannot go
-// back past the run metadata and keep the claim. A first start therefore claims twice.
-func (t *attempt) claim(partitions []record.InputPartition) (stored checkpoint.Stored, err error) {
-	if t.deps.Store == nil {
-		t.runMetadata = t.proposal(partitions)
-		return stored, nil
-	}
+// claim makes this attempt the task's owner, under a name that it puts in the writer.
+//
+// It ends only with a claim that was stored after the run's metadata, so a first start claims twice. Were the claim the
+// older of the two, a failover could keep it and lose the metadata. This task would go on, unfenced, under one
+// generation, while the next task to start stored another.
+func (t *attempt) claim(partitions []record.InputPartition, writer *sink.Writer) (lease checkpoint.Lease, stored checkpoint.Stored, err error) {
 	for {
 		var earlier checkpoint.Versioned
 		err = t.retry("claiming the task", func(ctx context.Context) (err error) {
@@ -71,51 +84,41 @@ func (t *attempt) claim(partitions []record.InputPartition) (stored checkpoint.S
 			}
 			// Asking the group first stops an instance that wakes from a freeze from taking the task back.
 			if err = t.deps.Group.Confirm(ctx, t.id); err == nil {
-				t.writer.Owner = rand.Text() // anew, or going back to an earlier claim would go unnoticed
-				t.lease, stored, err = t.deps.Store.Claim(ctx, string(t.id), t.writer.Owner)
+				writer.Owner = rand.Text() // new each time, or a failover that brought back our earlier claim would go unnoticed
+				lease, stored, err = t.deps.Store.Claim(ctx, t.id.String(), writer.Owner)
 			}
 			return err
 		})
 		if err != nil {
-			return stored, err
+			return nil, stored, err
 		}
-		t.head, t.savedHead = stored.Head, stored.Head-uint64(len(stored.Journal))
 		if current, err := t.establish(partitions); err != nil || bytes.Equal(earlier.Bytes, current.Bytes) {
-			return stored, err
+			return lease, stored, err
 		}
 	}
 }
 
-// checkHistory finds out from the group's offsets whether the task has run before, though Redis may not know.
-func (t *attempt) checkHistory(partitions []record.InputPartition, hasState bool) error {
-	ranBefore := hasState
-	if !hasState && t.lease != nil && !t.spec.Bounded {
-		err := t.retry("reading the group's offsets", func(ctx context.Context) error {
-			committed, err := t.deps.Group.Committed(ctx)
-			ranBefore = slices.ContainsFunc(partitions, func(partition record.InputPartition) bool {
-				_, found := committed[partition]
-				return found && TaskOf(t.plan, partition) == t.id
-			})
-			return err
+// ranBefore reports whether the task has run before. If Redis has no state, the group's offsets tell, and it
+// fails if starting again would be wrong.
+func (s *scope) ranBefore(partitions []record.InputPartition, hasState bool) (ran bool, err error) {
+	if hasState || s.spec.Bounded {
+		return hasState, nil
+	}
+	err = s.retry("reading the group's offsets", func(ctx context.Context) error {
+		committed, err := s.deps.Group.Committed(ctx)
+		ran = slices.ContainsFunc(partitions, func(partition record.InputPartition) bool {
+			_, found := committed[partition]
+			return found && Of(s.plan, partition) == s.id
 		})
-		if err != nil {
-			return err
-		}
+		return err
+	})
+	if err != nil || !ran {
+		return false, err
 	}
-	if ranBefore && !hasState {
-		if err := t.mayRebuild(); err != nil {
-			return err
-		}
-	}
-	if !ranBefore || !t.id.Sends() {
-		return nil
-	}
-	extent, err := t.log.Locate(t.running, partitions[0], value.Beginning)
-	t.shippedUntil = extent.End
-	return err
+	return true, s.mayRebuild()
 }
 
-func (t *attempt) mayRebuild() error {
+func (t *task) mayRebuild() error {
 	const lost = "the consumer group has offsets but Redis has no checkpoint, so Redis lost the job's state"
 	switch {
 	case slices.ContainsFunc(t.spec.Outputs, func(o OutputSpec) bool { return o.Appends }):
@@ -127,51 +130,44 @@ func (t *attempt) mayRebuild() error {
 	return nil
 }
 
-// assemble makes the engine and the sinks.
-func (t *attempt) assemble() error {
-	t.writer.Generation = t.runMetadata.Generation
-	if t.lease != nil {
-		t.writer.Journaled = func() uint64 { return t.head }
-	}
+// assemble makes the role, the sinks and the engine.
+func (t *attempt) assemble(writer sink.Writer) (err error) {
+	writer.Generation = t.metadata.Generation
 	config := stream.Config{
 		Plan: t.plan, Role: t.id.role(), Rules: t.spec.Rules, Broker: t.spec.Broker, Partition: t.id.number(),
-		From: t.runMetadata.From, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.deps.EmitRows, Counted: t.status.Stats,
-		KeySample: t.keySampleSize(),
-		Link:      stream.Link{Generation: t.runMetadata.Generation, Owner: xxh3.HashString(t.writer.Owner), Send: t.collect},
+		From: t.metadata.From, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.deps.EmitRows, Counted: t.status.Stats,
+		KeySample: t.partitioning.keySampleSize(),
+		Link:      stream.Link{Generation: t.metadata.Generation, Owner: xxh3.HashString(writer.Owner)},
 	}
-	config.Link.RoutesBySpelling, config.Link.Shuffles = t.routesBySpelling(), t.runMetadata.shuffles(t.plan)
-	for i, output := range t.spec.Outputs {
-		options := stream.OutputOptions{Ordered: output.Appends}
-		if output.Provisional > 0 {
-			options.ProvisionalID = output.ID
-		}
-		config.Outputs = append(config.Outputs, options)
-		writer := t.writer
-		writer.SoleWriter = t.plan.KeyTrusted && t.plan.Outputs[i].Grouped
-		destination, err := t.deps.NewSink(i, writer)
-		if err != nil {
-			return err
-		}
-		t.sinks, t.status.Outputs[i].Name = append(t.sinks, destination), t.plan.Outputs[i].Alias
+	config.Link.RoutesBySpelling, config.Link.Shuffles = t.routesBySpelling(), t.metadata.shuffles(t.plan)
+	switch whole := (wholeQuery{t.scope}); t.id.Kind {
+	case Sender:
+		s := &sender{wholeQuery: whole, readers: t.readers, journal: t.journal}
+		t.role, config.Link.Send = s, s.collect
+	case Receiver:
+		t.role = &receiver{wholeQuery: whole}
+	default:
+		t.role = whole
 	}
-	t.engine, t.letters = stream.New(config), t.deps.NewLetters(t.writer)
-	return nil
+	t.readers.role = t.role
+	if config.Outputs, err = t.outputs.open(writer); err == nil {
+		t.engine = stream.New(config)
+	}
+	return err
 }
 
-// replay repeats the journal's steps.
-func (t *attempt) replay(journal [][]byte) error {
-	for _, entry := range journal {
+// replay repeats the journal's ops.
+func (t *attempt) replay(entries [][]byte) error {
+	for _, entry := range entries {
 		d := value.Decoder{Bytes: entry}
-		steps := loadSteps(&d)
+		ops := loadOps(&d)
 		if d.Err() != nil {
 			return damaged(d.Err())
 		}
-		for _, s := range steps {
-			if err := t.take(s); err != nil {
-				return err
-			}
+		if err := t.applyAll(ops); err != nil {
+			return err
 		}
-		if t.engine.PostBytes() > postBytes {
+		if t.engine.PostBytes() > sendBytes {
 			if err := t.flush(); err != nil {
 				return err
 			}
@@ -181,10 +177,19 @@ func (t *attempt) replay(journal [][]byte) error {
 	return nil
 }
 
+func (t *attempt) applyAll(ops []op) error {
+	for _, o := range ops {
+		if err := t.apply(o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // openNew opens the partitions and reference data that the task does not have yet, and makes that durable.
 func (t *attempt) openNew(partitions []record.InputPartition) error {
-	if t.spec.Bounded && len(t.cursors) > 0 {
-		t.logger.Info("resuming an interrupted run, over the log as it stood when that began", "began", t.runMetadata.Generation.String())
+	if t.spec.Bounded && len(t.readers.all) > 0 {
+		t.logger.Info("resuming an interrupted run, over the log as it stood when that began", "began", t.metadata.Generation.String())
 		partitions = nil
 	}
 	for _, partition := range partitions {
@@ -192,40 +197,25 @@ func (t *attempt) openNew(partitions []record.InputPartition) error {
 			return err
 		}
 	}
-	if err := t.refreshReferences(); err != nil || t.lease == nil {
-		return err
+	for _, stage := range [...]func() error{t.references.refresh, t.journal.append, t.journal.markStarted} {
+		if err := stage(); err != nil {
+			return err
+		}
 	}
-	if err := t.journal(); err != nil {
-		return err
-	}
-	return t.markStarted()
+	t.status.Phase = Running
+	return nil
 }
 
-// markStarted leaves offsets in Kafka before the task gives anything out. See checkHistory.
-func (t *attempt) markStarted() error {
-	if t.marked {
-		return nil
-	}
-	err := t.retry("committing the group's offsets", func(ctx context.Context) error {
-		return t.deps.Group.Commit(ctx, t.cursors.offsets())
-	})
-	t.marked = err == nil
-	return err
-}
-
-func (t *attempt) knows(partition record.InputPartition) bool {
-	return t.cursors.of(partition) != nil || slices.ContainsFunc(t.expected, func(s step) bool { return s.partition == partition })
-}
-
+// open starts to read a partition, or in a receiver to wait for its sender, unless the task already does.
 func (t *attempt) open(partition record.InputPartition) error {
-	if t.knows(partition) {
+	if t.readers.knows(partition) {
 		return nil
 	}
-	if TaskOf(t.plan, partition) != t.id {
-		return t.decide(step{kind: expectStep, partition: partition})
+	if Of(t.plan, partition) != t.id {
+		return t.recordAndApply(op{kind: expectOp, partition: partition})
 	}
 	from := t.firstArrival(partition)
-	extent, at, err := t.locate(partition, from)
+	extent, at, err := t.bounds.locate(t.readers, partition, from)
 	if err != nil {
 		return err
 	}
@@ -239,17 +229,17 @@ func (t *attempt) open(partition record.InputPartition) error {
 				"input", t.inputName(partition), "partition", partition.Partition, "first_offset", extent.Start)
 		}
 	}
-	return t.decide(step{kind: openStep, partition: partition, offset: extent.Start, end: extent.End, trimmed: extent.Trimmed, name: extent.Identity, at: at})
+	return t.recordAndApply(op{kind: openOp, partition: partition, offset: extent.Start, end: extent.End, trimmed: extent.Trimmed, name: extent.Identity, at: at})
 }
 
 // firstArrival is the earliest arrival time that can bear on a result from the start time on.
-func (t *attempt) firstArrival(partition record.InputPartition) value.Time {
-	if t.runMetadata.From == value.Beginning || t.plan.Lookback == value.Never ||
-		partition.Input == len(t.plan.Inputs) || partition.Partition >= t.runMetadata.Partitions[partition.Input] {
+func (s *scope) firstArrival(partition record.InputPartition) value.Time {
+	if s.metadata.From == value.Beginning || s.plan.Lookback == value.Never ||
+		partition.Input == len(s.plan.Inputs) || partition.Partition >= s.metadata.Partitions[partition.Input] {
 		return value.Beginning
 	}
-	if t.plan.Inputs[partition.Input].TimestampBy == nil {
-		return t.runMetadata.From - t.plan.Lookback
+	if s.plan.Inputs[partition.Input].TimestampBy == nil {
+		return s.metadata.From - s.plan.Lookback
 	}
-	return t.runMetadata.From - t.plan.Lookback - stream.EarlyLimit
+	return s.metadata.From - s.plan.Lookback - stream.EarlyLimit
 }

@@ -77,10 +77,10 @@ func (w watchedShuffle) Send(ctx context.Context, fragments []topic.Fragment) er
 	return w.Shuffle.Send(ctx, fragments)
 }
 
-// A sender freezes, and its successor ships some rows. Redis then goes back past the takeover, and the first
+// A sender freezes, and its successor sends some rows. Redis then loses the takeover in a failover, and the first
 // sender wakes to find its claim standing. Receivers skip its partial aggregates, which overlap those rows.
 func TestSenderThatWakesAfterRedisForgotItsSuccessorLeavesNoGap(t *testing.T) {
-	const sender = "s0.0"
+	sender := ID{Kind: Sender}
 	stage := func(without safeguard, shuffleBatches int) []string {
 		s := steadyJob(t, oracle.Makers[0](rand.New(rand.NewPCG(1, 1))), 2)
 		s.without = without
@@ -110,7 +110,7 @@ func TestSenderThatWakesAfterRedisForgotItsSuccessorLeavesNoGap(t *testing.T) {
 	gaps := 0
 	for shuffleBatches := 1; shuffleBatches <= 3; shuffleBatches++ {
 		if problems := stage("", shuffleBatches); len(problems) > 0 {
-			t.Errorf("after %d shipments: %s", shuffleBatches, problems[0])
+			t.Errorf("after %d shuffle batches: %s", shuffleBatches, problems[0])
 		}
 		if problems := stage(theConfirmation, shuffleBatches); len(problems) > 0 && strings.Contains(problems[0], "is missing") {
 			gaps++
@@ -135,7 +135,7 @@ func TestRestartOfABlockedTaskWritesNoLaterRow(t *testing.T) {
 		var written int
 		s.after(30*time.Second, func() { written = len(s.redis.data.documents) })
 		for _, restart := range []func(*owner){(*owner).crash, func(o *owner) { o.cancel(errors.New("SIGTERM")) }} {
-			s.after(0, func() { restart(s.kafka.owners["all"]) })
+			s.after(0, func() { restart(s.kafka.owners[ID{}]) })
 			s.after(20*time.Second, func() {
 				if now := len(s.redis.data.documents); now != written || !blocked() {
 					t.Errorf("%d documents before the restart and %d after; blocked: %v", written, now, blocked())

@@ -4,23 +4,28 @@ import (
 	"context"
 	"time"
 
+	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/sink/topic"
 	"tidemark/internal/value"
 )
 
 const (
-	// postBytes is how many bytes of rows a sender gathers before it ships them, backlog or not.
-	postBytes = 512 << 10
+	// sendBytes is how many bytes of rows a sender gathers before it sends them, backlog or not.
+	sendBytes = 512 << 10
 	// paceChunks is about how many chunks a sender may run ahead of the slowest: receivers hold the difference.
 	paceChunks = 16
 	pacePause  = 5 * time.Millisecond
 )
 
-// sender is the state of a task that feeds the internal topic.
+// sender is the role of a task that reads one input partition and feeds the internal topic.
 type sender struct {
-	shippedUntil int64 // an earlier owner may have shipped up to here
-	fragments    []topic.Fragment
+	wholeQuery
+	readers *readers
+	journal journal
+
+	sentUntil int64 // an earlier owner may have sent rows up to this offset
+	fragments []topic.Fragment
 
 	chunksSincePace int
 	mark            value.Time // its progress when it last fell in with the others; 0 before that
@@ -29,62 +34,78 @@ type sender struct {
 	waits           int
 }
 
-func (t *attempt) collect(receiver int, fragment []byte) {
-	t.fragments = append(t.fragments, topic.Fragment{Partition: int32(receiver), Bytes: fragment})
+func (s *sender) open(reader *partitionReader) {
+	s.wholeQuery.open(reader)
+	s.engine.Resume(reader.opened.offset, reader.next, s.sentUntil)
 }
 
-// post ships what the sender has gathered. It first proves to Redis that the task is still ours, even with no new step.
+func (s *sender) resume(partitions []record.InputPartition) error {
+	extent, err := s.readers.log.Locate(s.running, partitions[0], value.Beginning)
+	s.sentUntil = extent.End
+	return err
+}
+
+func (s *sender) emitsResults() bool { return false }
+func (s *sender) countRead()         { s.chunksSincePace++ }
+func (s *sender) sendDue() bool      { return s.engine.PostDue() }
+
+func (s *sender) collect(receiver int, fragment []byte) {
+	s.fragments = append(s.fragments, topic.Fragment{Partition: int32(receiver), Bytes: fragment})
+}
+
+// send writes what the sender has gathered. It first appends to the journal, even with no new op, to be fenced.
 //
-// Receivers skip partial aggregates that overlap what they have, so after shipping any it asks the group too,
-// which does not go back in time as Redis can. Say that sender A freezes at offset 10, and its successor B ships
-// up to 20. Redis goes back past B's claim. A wakes, finds its own claim standing, and ships 10 to 30, which receivers
-// skip. If A now shipped from 30, or saved a checkpoint there, nobody would ever ship 20 to 30. But the group
-// has expelled A, so it gets no further, and B restores and ships plain rows from 10.
-func (t *attempt) post() error {
-	if err := t.journal(); err != nil {
+// That fence can fail, since Redis may lose a claim in a failover. And a receiver cannot split partial aggregates, so it
+// skips a batch of them that overlaps what it has. So after sending any, the sender also asks the consumer group,
+// which loses nothing, whether it still holds the task:
+//
+//  1. Sender A freezes at offset 10. B claims the task, and sends 10 to 20.
+//  2. Redis fails over and loses B's claim.
+//  3. A wakes, finds its own claim standing, and sends partial aggregates for 10 to 30. The receivers skip them.
+//  4. If A now sent from 30, or saved a checkpoint there, nobody would ever send 20 to 30. But the group has
+//     expelled A, so it gets no further. B is fenced, restores, and sends plain rows from 10.
+func (s *sender) send() error {
+	if err := s.journal.append(); err != nil {
 		return err
 	}
-	if err := t.markStarted(); err != nil {
+	if err := s.journal.markStarted(); err != nil {
 		return err
 	}
-	t.fragments = nil
-	partials := t.engine.Post(t.cursors[0].next)
-	err := t.retry("writing to the internal topic", func(ctx context.Context) error { return t.deps.Shuffle.Send(ctx, t.fragments) })
+	s.fragments = nil
+	partials := s.engine.Post(s.readers.all[0].next)
+	err := s.retry("writing to the internal topic", func(ctx context.Context) error { return s.deps.Shuffle.Send(ctx, s.fragments) })
 	if err != nil || !partials {
 		return err
 	}
-	return t.retry("confirming that the task is still ours", func(ctx context.Context) error { return t.deps.Group.Confirm(ctx, t.id) })
+	return s.retry("confirming that the task is still ours", func(ctx context.Context) error { return s.deps.Group.Confirm(ctx, s.id) })
 }
 
-// aheadOfOtherSenders makes a sender with a backlog wait while where it was some chunks ago is still
-// ahead of another that has one. The slowest never waits.
-func (t *attempt) aheadOfOtherSenders() (bool, error) {
-	if !t.id.Sends() {
-		return false, nil
-	}
+// pause keeps senders with a backlog close together in event time, since receivers must hold the difference. A sender
+// waits while its progress of some chunks ago is still ahead of the slowest one's. The slowest never waits.
+func (s *sender) pause() (bool, error) {
 	now := time.Now()
-	_, progress := t.engine.PartitionTimes(t.cursors[0].partition())
-	if t.cursors[0].caughtUp(now) {
+	_, progress := s.engine.PartitionTimes(s.readers.all[0].partition())
+	if s.readers.all[0].caughtUp(now) {
 		progress = value.Never
 	}
-	changed := (progress == value.Never) != (t.paced == value.Never)
-	if !changed && t.chunksSincePace < paceChunks/2 && now.Sub(t.pacedAt) < t.spec.CheckpointInterval {
+	changed := (progress == value.Never) != (s.paced == value.Never)
+	if !changed && s.chunksSincePace < paceChunks/2 && now.Sub(s.pacedAt) < s.spec.CheckpointInterval {
 		return false, nil
 	}
 	var slowest value.Time
-	err := t.retry("keeping pace with the other senders", func(ctx context.Context) (err error) {
-		slowest, err = t.deps.Shuffle.Pace(ctx, string(t.id), progress)
+	err := s.retry("keeping pace with the other senders", func(ctx context.Context) (err error) {
+		slowest, err = s.deps.Shuffle.Pace(ctx, s.id.String(), progress)
 		return err
 	})
-	t.paced, t.pacedAt = progress, now
+	s.paced, s.pacedAt = progress, now
 	if err != nil {
 		return false, err
 	}
-	if t.chunksSincePace >= paceChunks/2 && progress != value.Never && min(t.mark, progress) > max(slowest, 0) {
-		_ = retry.Sleep(t.running, pacePause<<min(t.waits/4, 6))
-		t.waits++
+	if s.chunksSincePace >= paceChunks/2 && progress != value.Never && min(s.mark, progress) > max(slowest, 0) {
+		_ = retry.Sleep(s.running, pacePause<<min(s.waits/4, 6))
+		s.waits++
 		return true, nil
 	}
-	t.mark, t.chunksSincePace, t.waits = progress, 0, 0
+	s.mark, s.chunksSincePace, s.waits = progress, 0, 0
 	return false, nil
 }

@@ -69,19 +69,19 @@ func (s *simulation) compare(what string, want, got []string) {
 func (s *simulation) tellOracleOfJournal(journal [][]byte) {
 	next, colours := map[record.InputPartition]int64{}, 0
 	for _, entry := range journal {
-		for _, taken := range loadSteps(&value.Decoder{Bytes: entry}) {
+		for _, taken := range loadOps(&value.Decoder{Bytes: entry}) {
 			unread := func(e *oracle.Event) bool { return e.Partition == taken.partition && e.Offset >= next[e.Partition] }
 			switch taken.kind {
-			case referenceStep:
+			case referenceOp:
 				colours = len(taken.versions[0].Digest)
-			case readStep:
+			case readOp:
 				for _, e := range s.log {
 					if unread(e) && e.Offset < taken.offset {
 						e.Colours = colours
 					}
 				}
 				next[taken.partition] = taken.offset
-			case quietStep:
+			case quietOp:
 				if i := slices.IndexFunc(s.log, unread); i >= 0 {
 					s.log[i].Quiet = append(s.log[i].Quiet, taken.at)
 				}

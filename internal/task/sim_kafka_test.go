@@ -22,7 +22,7 @@ type fakeKafka struct {
 	records     map[record.InputPartition][]fakeRecord
 	lastVisible time.Time
 	committed   map[record.InputPartition]int64
-	owners      map[TaskID]*owner
+	owners      map[ID]*owner
 
 	stalledPartition          record.InputPartition
 	stalledFrom, stalledUntil time.Time
@@ -34,7 +34,7 @@ type fakeRecord struct {
 }
 
 func newFakeKafka(s *simulation, rng *rand.Rand, partitions int, straggle bool) *fakeKafka {
-	k := &fakeKafka{records: map[record.InputPartition][]fakeRecord{}, committed: map[record.InputPartition]int64{}, owners: map[TaskID]*owner{}}
+	k := &fakeKafka{records: map[record.InputPartition][]fakeRecord{}, committed: map[record.InputPartition]int64{}, owners: map[ID]*owner{}}
 	for input, count := range append(slices.Repeat([]int{partitions}, len(s.plan.Inputs)), s.plan.Receivers) {
 		for partition := range int32(count) {
 			k.partitions = append(k.partitions, record.InputPartition{Input: input, Partition: partition})
@@ -82,7 +82,7 @@ func (k *fakeKafka) visible(partition record.InputPartition) (records []fakeReco
 	return records, end
 }
 
-func (o *owner) Confirm(ctx context.Context, task TaskID) error {
+func (o *owner) Confirm(ctx context.Context, task ID) error {
 	return o.call(ctx, false, func(*rand.Rand) error {
 		if o.kafka.owners[task] != o && o.without != theConfirmation {
 			return errors.New("unknown member")

@@ -19,7 +19,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// fakeRedis keeps every write, so that it can go back to any earlier moment.
+// fakeRedis keeps every write, so that it can lose the latest ones, as in a failover.
 type fakeRedis struct {
 	*simulation
 	writes []func(*redisData)
@@ -102,7 +102,7 @@ func (o *owner) SwapRunMetadata(ctx context.Context, expected checkpoint.Version
 	err = o.call(ctx, false, func(rng *rand.Rand) error {
 		next := checkpoint.Versioned{Format: checkpoint.Format, Bytes: proposed}
 		if o.redis.data.runMetadata.Bytes == nil && o.rollbacks && rng.IntN(4) == 0 {
-			runMetadata = next // and Redis goes back by this one write, which chance alone seldom hits
+			runMetadata = next // and Redis loses this one write, which chance alone seldom hits
 			return nil
 		}
 		if bytes.Equal(o.redis.data.runMetadata.Bytes, expected.Bytes) {
@@ -144,7 +144,7 @@ type fakeLease struct {
 }
 
 func (l fakeLease) Append(ctx context.Context, seq uint64, entry []byte) error {
-	task := string(l.id)
+	task := l.id.String()
 	return l.call(ctx, false, func(*rand.Rand) error {
 		if !l.redis.holds(task, l.token, seq-1) {
 			return checkpoint.ErrFenced
@@ -162,7 +162,7 @@ func (l fakeLease) Append(ctx context.Context, seq uint64, entry []byte) error {
 }
 
 func (l fakeLease) Save(ctx context.Context, seq uint64, segments []state.Segment) error {
-	task := string(l.id)
+	task := l.id.String()
 	return l.call(ctx, false, func(*rand.Rand) error {
 		if !l.redis.holds(task, l.token, seq) {
 			return checkpoint.ErrFenced

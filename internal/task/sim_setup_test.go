@@ -32,7 +32,7 @@ func newSimulation(seed int, without safeguard) (*simulation, error) {
 		slices.SortFunc(s.referenceChanges, time.Time.Compare)
 		s.faults["reference change"]++
 	}
-	// Without the journal or the fence, a step may name a partition that was never opened, and panic.
+	// Without the journal or the fence, an op may name a partition that was never opened, and panic.
 	if without == "" && partitions > 1 && !s.plan.KeyTrusted && rng.IntN(3) == 0 {
 		s.addPartition(rng, int32(partitions-1))
 	}

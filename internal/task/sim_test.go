@@ -98,9 +98,9 @@ func (s *simulation) run() {
 }
 
 func (s *simulation) startTasks(ctx context.Context) {
-	var tasks []TaskID
+	var tasks []ID
 	for _, partition := range s.kafka.partitions {
-		if id := TaskOf(s.plan, partition); !slices.Contains(tasks, id) {
+		if id := Of(s.plan, partition); !slices.Contains(tasks, id) {
 			tasks = append(tasks, id)
 			rng := rand.New(rand.NewPCG(uint64(s.seed), uint64(10+len(tasks))))
 			s.incarnated.Go(func() {
@@ -112,7 +112,7 @@ func (s *simulation) startTasks(ctx context.Context) {
 }
 
 // place does the consumer group's work: whenever the task's owner is gone, it starts another.
-func (s *simulation) place(ctx context.Context, id TaskID, rng *rand.Rand) {
+func (s *simulation) place(ctx context.Context, id ID, rng *rand.Rand) {
 	for ctx.Err() == nil {
 		time.Sleep(time.Duration(rng.Int64N(int64(3 * time.Second))))
 		running, cancel := context.WithCancelCause(ctx)
@@ -161,7 +161,7 @@ func (s *simulation) takeSpec() (spec *Spec) {
 // owner is one instance's hold on one task. It stands between the task and the servers, and injects the faults.
 type owner struct {
 	*simulation
-	id          TaskID
+	id          ID
 	seed, calls uint64
 	cancel      context.CancelCauseFunc
 	gone        chan struct{}

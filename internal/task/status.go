@@ -24,7 +24,7 @@ const (
 
 // Status describes a task. Its counters run from when this instance took the task, and count replays again.
 type Status struct {
-	Task      TaskID
+	Task      string // its ID's name, or for a triggered run the name of its slot
 	At        time.Time
 	Phase     Phase
 	Problem   string // why it is blocked, or the outage that it is waiting out
@@ -95,13 +95,13 @@ func DescribeWatermark(watermark value.Time) string {
 	}
 }
 
-func (t *attempt) publishSometimes(now time.Time) {
+func (t *task) publishSometimes(now time.Time) {
 	if !now.Before(t.publishAt) {
 		t.publish(now)
 	}
 }
 
-func (t *attempt) publish(now time.Time) {
+func (t *task) publish(now time.Time) {
 	t.refreshStatus(now)
 	t.publishAt = now.Add(publishEvery)
 	status := t.status
@@ -109,26 +109,23 @@ func (t *attempt) publish(now time.Time) {
 	t.deps.Publish(status)
 }
 
-func (t *attempt) refreshStatus(now time.Time) {
+func (t *attempt) collectStatus(now time.Time) {
 	if t.status.At = now; t.engine == nil {
 		return
 	}
-	if brokers, ok := t.log.(source.Brokers); ok {
+	if brokers, ok := t.readers.log.(source.Brokers); ok {
 		t.status.Throttled = brokers.Throttled()
 	}
 	before := t.status.Stats
-	t.status.Stats, t.status.Watermark, t.status.Partitions = t.stats(), t.engine.Watermark(), nil
-	for _, c := range t.cursors {
+	t.status.Stats, t.status.Watermark, t.status.Partitions = t.references.stats(), t.engine.Watermark(), nil
+	for _, c := range t.readers.all {
 		partition := PartitionStatus{
 			Input: t.inputName(c.partition()), Partition: c.partition().Partition, Start: c.opened.offset, Next: c.next,
-			End: max(c.end, c.next), Watermark: t.status.Watermark, CaughtUp: c.caughtUp(now),
+			End: t.bounds.end(c), Watermark: t.status.Watermark, CaughtUp: c.caughtUp(now),
 		}
-		if t.id.role() != stream.Receiver {
+		if t.role.readsEvents() {
 			partition.Watermark, _ = t.engine.PartitionTimes(c.partition())
 			partition.Holding = partition.Watermark == t.status.Watermark && !c.finished
-		}
-		if t.spec.Bounded && t.spec.Broker {
-			partition.End = c.opened.end
 		}
 		t.status.Partitions = append(t.status.Partitions, partition)
 	}
@@ -142,36 +139,36 @@ func (t *attempt) refreshStatus(now time.Time) {
 	}
 }
 
-func (t *attempt) warnOfAdjustments(before stream.Stats) {
-	for i, now := range t.status.Stats.Inputs {
+func (s *scope) warnOfAdjustments(before stream.Stats) {
+	for i, now := range s.status.Stats.Inputs {
 		var was stream.InputStats
 		if before.Inputs != nil {
 			was = before.Inputs[i]
 		}
-		input := t.plan.Inputs[i].Alias
+		input := s.plan.Inputs[i].Alias
 		if now.BehindQuiet > was.BehindQuiet {
-			t.warn("events came after time had moved on without them; to load history, set late_arrival: none or run with --until-end",
+			s.warn("events came after time had moved on without them; to load history, set late_arrival: none or run with --until-end",
 				"input", input, "events", now.BehindQuiet)
 		}
 		if now.AdjustedLate > was.AdjustedLate {
-			t.warn("events later than late_arrival were given a later time; raise it, or set late_arrival: none to load history",
+			s.warn("events later than late_arrival were given a later time; raise it, or set late_arrival: none to load history",
 				"input", input, "events", now.AdjustedLate)
 		}
 		if now.AdjustedOutOfOrder > was.AdjustedOutOfOrder {
-			t.warn("events further behind than out_of_order were given a later time; `processor advise` shows what other settings would do",
+			s.warn("events further behind than out_of_order were given a later time; `processor advise` shows what other settings would do",
 				"input", input, "events", now.AdjustedOutOfOrder)
 		}
 	}
 }
 
-func (t *attempt) warnOfHeldWatermark() {
-	if t.spec.Rules.LateArrival != value.Never || !t.plan.Stateful {
+func (s *scope) warnOfHeldWatermark() {
+	if s.spec.Rules.LateArrival != value.Never || !s.plan.Stateful {
 		return
 	}
-	isAhead := func(partition PartitionStatus) bool { return partition.Watermark-t.status.Watermark > heldWarning }
-	for _, partition := range t.status.Partitions {
-		if partition.Holding && partition.CaughtUp && slices.ContainsFunc(t.status.Partitions, isAhead) {
-			t.warn("a quiet partition is holding back results, because of late_arrival: none",
+	isAhead := func(partition PartitionStatus) bool { return partition.Watermark-s.status.Watermark > heldWarning }
+	for _, partition := range s.status.Partitions {
+		if partition.Holding && partition.CaughtUp && slices.ContainsFunc(s.status.Partitions, isAhead) {
+			s.warn("a quiet partition is holding back results, because of late_arrival: none",
 				"input", partition.Input, "partition", partition.Partition, "watermark", DescribeWatermark(partition.Watermark))
 		}
 	}

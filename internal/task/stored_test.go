@@ -106,7 +106,7 @@ func (run *storedRun) restoreServers(s *simulation) {
 		}
 		d := value.Decoder{Bytes: task.Segments[0].Bytes}
 		for range d.Len() {
-			inputPartition, next, _ := loadStep(&d).partition, d.Int(), d.Bool()
+			inputPartition, next, _ := loadOp(&d).partition, d.Int(), d.Bool()
 			for i, rec := range s.kafka.records[inputPartition] {
 				if rec.Offset < next {
 					s.kafka.records[inputPartition][i].Payload = nil

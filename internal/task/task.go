@@ -8,12 +8,8 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
-	"tidemark/internal/plan"
-	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/sink"
-	"tidemark/internal/source"
-	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
 
@@ -28,7 +24,7 @@ const stopGrace = 25 * time.Second
 
 // task is what outlasts a restore.
 type task struct {
-	id      TaskID
+	id      ID
 	spec    *Spec
 	deps    *Dependencies
 	logger  *slog.Logger
@@ -38,48 +34,14 @@ type task struct {
 	// working ends later, so that calls under way can finish.
 	running, working context.Context
 	warnedAt         map[string]time.Time
-	finishing        bool // it only replays the journal of an earlier definition
-}
-
-// attempt is a task's life from one restore until its state in memory is void or done with.
-type attempt struct {
-	*task
-	plan        *plan.Plan
-	engine      *stream.Engine
-	log         source.Log
-	sinks       []sink.Sink
-	letters     sink.DeadLetterWriter
-	writer      sink.Writer
-	runMetadata runMetadata
-
-	keyKinds keyKinds
-
-	cursors    cursors
-	partitions []record.InputPartition // scratch for wanted
-	expected   []step
-	references map[string]referenceState
-
-	lease       checkpoint.Lease // nil if no state is kept
-	head        uint64           // the last journal entry
-	unjournaled []step
-	defined     bool // the journal holds the definition, after the last checkpoint
-	marked      bool // see markStarted
-
-	rejected      []rejectedRows // for each output
-	stepping      bool
-	stoppingSince time.Time // when a step first noticed that the task was told to stop
-
-	saving              chan savedCheckpoint // while a checkpoint is on its way
-	savedHead           uint64
-	readSinceCheckpoint bool
-
-	sender
-	schedule
+	publishAt        time.Time
+	refreshStatus    func(now time.Time) // of the current attempt
+	finishing        bool                // it only replays the journal of an earlier definition
 }
 
 // Run runs a task until the context ends, when it returns nil after a last checkpoint; or until a bounded
 // run is done, when the status says so; or until it fails for good.
-func Run(ctx context.Context, spec *Spec, deps *Dependencies, id TaskID) (Status, error) {
+func Run(ctx context.Context, spec *Spec, deps *Dependencies, id ID) (Status, error) {
 	working, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	defer context.AfterFunc(ctx, func() {
@@ -91,7 +53,7 @@ func Run(ctx context.Context, spec *Spec, deps *Dependencies, id TaskID) (Status
 	t := newTask(ctx, working, spec, deps, id)
 	for failures := 0; ; failures++ {
 		began := time.Now()
-		err := t.holdAny()
+		err := t.runAttempts()
 		switch {
 		case ctx.Err() != nil && (!retry.IsPermanent(err) || mustRestore(err)):
 			if err != nil && !errors.Is(context.Cause(ctx), ErrLost) {
@@ -110,11 +72,11 @@ func Run(ctx context.Context, spec *Spec, deps *Dependencies, id TaskID) (Status
 	}
 }
 
-func newTask(running, working context.Context, spec *Spec, deps *Dependencies, id TaskID) *task {
+func newTask(running, working context.Context, spec *Spec, deps *Dependencies, id ID) *task {
 	return &task{
-		id: id, spec: spec, deps: deps, logger: deps.Log.With("task", string(id)),
+		id: id, spec: spec, deps: deps, logger: deps.Log.With("task", id.String()),
 		indexes: cmp.Or(deps.Indexes, new(Indexes)), running: running, working: working, warnedAt: map[string]time.Time{},
-		status: Status{Task: id, Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
+		status: Status{Task: id.String(), Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
 	}
 }
 
@@ -123,49 +85,8 @@ func mustRestore(err error) bool {
 		errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) || errors.Is(err, errNewPartitions)
 }
 
-// hold runs one attempt.
-func (t *task) hold() error {
-	p, err := t.spec.NewPlan()
-	if err != nil {
-		return err
-	}
-	current := &attempt{
-		task: t, plan: p, log: t.deps.NewLog(), references: map[string]referenceState{},
-		rejected: make([]rejectedRows, len(t.spec.Outputs)),
-		writer:   sink.Writer{Job: t.spec.Job, Run: t.spec.Run, Task: string(t.id)},
-	}
-	defer current.close()
-	if err := current.restore(); err != nil {
-		return err
-	}
-	if t.finishing {
-		return current.lastCheckpoint()
-	}
-	return current.loop()
-}
-
-func (t *attempt) close() {
-	if t.saving != nil {
-		<-t.saving
-	}
-	t.refreshStatus(time.Now())
-	for _, c := range t.cursors {
-		c.release()
-	}
-	for _, state := range t.references {
-		t.indexes.release(state.indexes...)
-	}
-	for _, s := range t.sinks {
-		s.Close()
-	}
-	if t.letters != nil {
-		t.letters.Close()
-	}
-	t.log.Close()
-}
-
 // retry repeats a call through an outage, and shows the outage in the status.
-func (t *attempt) retry(doing string, call func(context.Context) error) error {
+func (t *task) retry(doing string, call func(context.Context) error) error {
 	failed := false
 	err := retry.Do(t.running, func() error { return unlessRestoring(call(t.working)) }, func(err error) {
 		failed = true

@@ -1,4 +1,6 @@
-package checkpoint
+// Package redis is the checkpoint.Store in Redis. It also holds what a run's tasks share: their reports, their
+// progress and the copies of reference data.
+package redis
 
 import (
 	"context"
@@ -7,12 +9,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn"
 )
 
-// Redis is the Store of one run. Its keys all start with tidemark:RUN:, followed by
+// Store is the checkpoint.Store of one run. Its keys all start with tidemark:RUN:, followed by
 //
-//	run metadata                   sealed
+//	charter                   the run's metadata, sealed
 //	id                        random text
 //	tasks                     hash: task to its latest report
 //	progress                  hash: task to its progress
@@ -26,74 +29,76 @@ import (
 //	{RUN}:blob:DIGEST         hash: a manifest and chunks
 //
 // Every key can be found from tasks and blobs, so nothing scans a database that may hold millions of results.
-type Redis struct {
+type Store struct {
 	conn   *redisconn.Conn
 	run    string
 	prefix string
 }
 
-// NewRedis gives the store of the named run.
-func NewRedis(conn *redisconn.Conn, run string) *Redis {
-	return &Redis{conn: conn, run: run, prefix: redisconn.Namespace + run + ":"}
+// New gives the store of the named run.
+func New(conn *redisconn.Conn, run string) *Store {
+	return &Store{conn: conn, run: run, prefix: redisconn.Namespace + run + ":"}
 }
 
-func (r *Redis) runMetadataKey() string { return r.prefix + "charter" }
-func (r *Redis) tasksKey() string       { return r.prefix + "tasks" }
-func (r *Redis) progressKey() string    { return r.prefix + "progress" }
+func (r *Store) runMetadataKey() string { return r.prefix + "charter" }
+func (r *Store) tasksKey() string       { return r.prefix + "tasks" }
+func (r *Store) progressKey() string    { return r.prefix + "progress" }
 
 // taskKeys is the start that all of a task's keys share.
 type taskKeys string
 
-func (r *Redis) keysOf(task string) taskKeys {
+func (r *Store) keysOf(task string) taskKeys {
 	return taskKeys(r.prefix + "{" + r.run + "/" + task + "}:")
 }
 
 // HeadKey names the hash whose fields owner and last let a sink's script check that a task's journal stands.
-func HeadKey(run, task string) string { return NewRedis(nil, run).keysOf(task).head() }
+func HeadKey(run, task string) string { return New(nil, run).keysOf(task).head() }
 
-func (k taskKeys) head() string    { return string(k) + "head" }
-func (k taskKeys) journal() string { return string(k) + "journal" }
-func (k taskKeys) chunks() string  { return string(k) + "chunks" }
-func (k taskKeys) saves() string   { return string(k) + "chunk:" }
+func (k taskKeys) head() string        { return string(k) + "head" }
+func (k taskKeys) journal() string     { return string(k) + "journal" }
+func (k taskKeys) chunks() string      { return string(k) + "chunks" }
+func (k taskKeys) chunkPrefix() string { return string(k) + "chunk:" }
 
-func (k taskKeys) chunk(save string, i int) string { return k.saves() + save + ":" + strconv.Itoa(i) }
+func (k taskKeys) chunk(segment string, i int) string {
+	return k.chunkPrefix() + segment + ":" + strconv.Itoa(i)
+}
 
 // swap sets a key that holds the first argument, or that is absent if that is empty, and gives what it then holds.
 var swap = redisconn.NewScript(`
 if (redis.call('GET', KEYS[1]) or '') == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end
 return redis.call('GET', KEYS[1]) or ''`, redisconn.EvenWhenFull)
 
-// SwapRunMetadata implements Store.
-func (r *Redis) SwapRunMetadata(ctx context.Context, expected Versioned, proposed []byte) (Versioned, error) {
+// SwapRunMetadata implements checkpoint.Store.
+func (r *Store) SwapRunMetadata(ctx context.Context, expected checkpoint.Versioned, proposed []byte) (checkpoint.Versioned, error) {
 	before := ""
 	if expected.Bytes != nil {
-		before = sealAs(byte(expected.Format), 0, expected.Bytes)
+		before = checkpoint.SealAs(byte(expected.Format), 0, expected.Bytes)
 	}
-	sealed, err := r.conn.Eval(ctx, swap, []string{r.runMetadataKey()}, before, seal(0, proposed)).Text()
+	sealed, err := r.conn.Eval(ctx, swap, []string{r.runMetadataKey()}, before, checkpoint.Seal(0, proposed)).Text()
 	if err != nil || sealed == "" {
-		return Versioned{}, err
+		return checkpoint.Versioned{}, err
 	}
 	return r.unsealRunMetadata(sealed)
 }
 
-// RunMetadata implements Store.
-func (r *Redis) RunMetadata(ctx context.Context) (Versioned, error) {
+// RunMetadata implements checkpoint.Store.
+func (r *Store) RunMetadata(ctx context.Context) (checkpoint.Versioned, error) {
 	sealed, err := r.conn.Client.Get(ctx, r.runMetadataKey()).Result()
 	if errors.Is(err, redis.Nil) {
-		return Versioned{}, nil
+		return checkpoint.Versioned{}, nil
 	} else if err != nil {
-		return Versioned{}, redisconn.Classify(err)
+		return checkpoint.Versioned{}, redisconn.Classify(err)
 	}
 	return r.unsealRunMetadata(sealed)
 }
 
-func (r *Redis) unsealRunMetadata(sealed string) (Versioned, error) {
-	return unseal("the stored description of "+r.run, 0, sealed)
+func (r *Store) unsealRunMetadata(sealed string) (checkpoint.Versioned, error) {
+	return checkpoint.Unseal("the stored description of "+r.run, 0, sealed)
 }
 
 // Forget removes all that the store holds for its run, and so fences every owner. The run metadata goes last,
 // so that what an interrupted call leaves is never taken for the state of a new run.
-func (r *Redis) Forget(ctx context.Context) error {
+func (r *Store) Forget(ctx context.Context) error {
 	client := r.conn.Client
 	tasks, err := client.HKeys(ctx, r.tasksKey()).Result()
 	if err != nil {

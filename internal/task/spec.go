@@ -1,9 +1,3 @@
-// Package task runs tasks: the one loop that joins a source, the engine, the sinks and the checkpoint.
-//
-// Everything that a task does to its engine is a step: open a partition, read it up to an offset at a clock
-// reading, note that it is quiet, and so on. Before anything leaves the task, the steps so far are appended
-// to the journal. Recovery loads the last checkpoint and repeats the journal, so it gives the same rows in
-// the same order, and the sinks ignore what they already hold.
 package task
 
 import (
@@ -27,7 +21,7 @@ type Spec struct {
 	Job     string
 	Run     string // the namespace of its state: Job, or Job and a suffix for a bounded run
 	NewPlan func() (*plan.Plan, error)
-	// Definition is all that decides the run's results, in the form that World.Under takes.
+	// Definition is all that decides the run's results, in the form that Dependencies.Under takes.
 	Definition []byte
 	// Work says what else a bounded run's state is for. A run resumes only state with the same.
 	Work    []string
@@ -91,7 +85,7 @@ type Dependencies struct {
 // Group is the consumer group that places tasks.
 type Group interface {
 	// Confirm fails unless this instance still holds the task.
-	Confirm(ctx context.Context, task TaskID) error
+	Confirm(ctx context.Context, task ID) error
 	// Commit stores offsets for lag tools, and as a trace outside the Store that the task has run.
 	Commit(ctx context.Context, offsets map[record.InputPartition]int64) error
 	Committed(ctx context.Context) (map[record.InputPartition]int64, error)
@@ -107,19 +101,19 @@ type Shuffle interface {
 
 // References holds the reference data, by its name in the plan.
 type References interface {
-	// Latest lists the snapshots in force, in order of time. It must not block.
+	// Latest lists the versions in force, in order of time. It must not block.
 	Latest(alias string) []Version
-	// Load gives a snapshot's records.
+	// Load gives a version's records.
 	Load(ctx context.Context, digest string) ([]value.Value, error)
-	// Keep makes sure that a later owner of the task can load a snapshot, and reports whether that took a copy.
+	// Keep makes sure that a later owner of the task can load a version, and reports whether that took a copy.
 	Keep(ctx context.Context, digest string) (copied bool, err error)
-	// Size is the memory in which the instance holds a snapshot, apart from its indexes.
+	// Size is the memory in which the instance holds a version, apart from its indexes.
 	Size(digest string) int
-	// Refuse reports that the latest snapshots do not fit the query.
+	// Refuse reports that the latest versions do not fit the query.
 	Refuse(alias string, err error)
 }
 
-// Version names one snapshot of reference data by its contents.
+// Version names one state of reference data by its contents.
 type Version struct {
 	From   value.Time
 	Digest string

@@ -29,14 +29,14 @@ func (l quietLog) Next(ctx context.Context, wanted []record.InputPartition, wait
 	return chunk, err
 }
 
-// longEmission runs a job whose old events give 20 keys 1,000 windows each in one step, and calls atStart just before it.
+// longEmission runs a job whose old events give 20 keys 1,000 windows each in one op, and calls atStart just before it.
 func longEmission(t *testing.T, having string, atStart func(*owner)) (published []Status, stopped time.Time) {
 	s := steadyJob(t, windowsOf("Hopping(minute, 1000, 1)"+having), 0)
 	synctest.Test(t, func(*testing.T) {
 		time.Sleep(time.Until(oracle.Origin.Go()) + 48*time.Hour)
 		ctx, cancel := context.WithCancelCause(context.Background())
 		defer cancel(nil)
-		o := &owner{simulation: s, id: "all", cancel: cancel}
+		o := &owner{simulation: s, id: ID{}, cancel: cancel}
 		s.kafka.owners[o.id] = o
 		deps := o.deps()
 		newLog := deps.NewLog
@@ -67,7 +67,7 @@ func TestLongEmissionKeepsReportingAndYieldsToAStop(t *testing.T) {
 	}
 }
 
-func TestLongStepThatWritesNothingYieldsToo(t *testing.T) {
+func TestLongOpThatWritesNothingYieldsToo(t *testing.T) {
 	published, _ := longEmission(t, " HAVING COUNT(*) < 0", func(o *owner) {
 		o.cancel(ErrLost)
 		synctest.Wait()

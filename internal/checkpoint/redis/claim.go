@@ -1,4 +1,4 @@
-package checkpoint
+package redis
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
 )
@@ -14,7 +15,7 @@ import (
 // journalPage is how many entries one command reads.
 const journalPage = 1000
 
-var enrol = redisconn.NewScript(`return redis.call('HSETNX', KEYS[1], ARGV[1], '')`, redisconn.EvenWhenFull)
+var registerTask = redisconn.NewScript(`return redis.call('HSETNX', KEYS[1], ARGV[1], '')`, redisconn.EvenWhenFull)
 
 // claim gives the head's fields and the journal's length, or nothing if the head is lost.
 var claim = redisconn.NewScript(`
@@ -38,15 +39,15 @@ type head struct {
 	Entries  uint64 `redis:"entries"`  // not stored: added by claim
 }
 
-// Claim implements Store. It also deletes the chunks of any save that an earlier owner left unfinished.
-func (r *Redis) Claim(ctx context.Context, task, owner string) (Lease, Stored, error) {
-	if err := r.conn.Eval(ctx, enrol, []string{r.tasksKey()}, task).Err(); err != nil {
-		return nil, Stored{}, err
+// Claim implements checkpoint.Store. It also deletes the chunks of any save that an earlier owner left unfinished.
+func (r *Store) Claim(ctx context.Context, task, owner string) (checkpoint.Lease, checkpoint.Stored, error) {
+	if err := r.conn.Eval(ctx, registerTask, []string{r.tasksKey()}, task).Err(); err != nil {
+		return nil, checkpoint.Stored{}, err
 	}
 	l := &lease{store: r, keys: r.keysOf(task), owner: owner, name: fmt.Sprintf("task %s of %s", task, r.run)}
 	h, err := l.claim(ctx)
 	if err != nil {
-		return nil, Stored{}, err
+		return nil, checkpoint.Stored{}, err
 	}
 	stored, err := l.load(ctx, h)
 	if retry.IsPermanent(err) {
@@ -59,7 +60,7 @@ func (r *Redis) Claim(ctx context.Context, task, owner string) (Lease, Stored, e
 		err = l.sweep(ctx)
 	}
 	if err != nil {
-		return nil, Stored{}, err
+		return nil, checkpoint.Stored{}, err
 	}
 	return l, stored, nil
 }
@@ -71,14 +72,14 @@ func (l *lease) claim(ctx context.Context) (head, error) {
 		return h, err
 	}
 	if len(pairs) == 0 {
-		return h, damaged(l.stateName(), "its manifest is missing")
+		return h, checkpoint.Damaged(l.stateName(), "its manifest is missing")
 	}
 	fields := map[string]string{}
 	for i := 0; i < len(pairs); i += 2 {
 		fields[pairs[i]] = pairs[i+1]
 	}
 	if err := redis.NewMapStringStringResult(fields, nil).Scan(&h); err != nil {
-		return h, damaged(l.stateName(), err.Error())
+		return h, checkpoint.Damaged(l.stateName(), err.Error())
 	}
 	return h, nil
 }
@@ -91,12 +92,12 @@ func (l *lease) confirmOwner(ctx context.Context) error {
 		return redisconn.Classify(err)
 	}
 	if owner != l.owner {
-		return ErrFenced
+		return checkpoint.ErrFenced
 	}
 	return nil
 }
 
-func (l *lease) load(ctx context.Context, h head) (stored Stored, err error) {
+func (l *lease) load(ctx context.Context, h head) (stored checkpoint.Stored, err error) {
 	if h.Save != "" || h.Manifest != "" || h.Covered != 0 {
 		if stored, err = l.loadState(ctx, h); err != nil {
 			return stored, err
@@ -107,16 +108,16 @@ func (l *lease) load(ctx context.Context, h head) (stored Stored, err error) {
 	return stored, err
 }
 
-func (l *lease) loadState(ctx context.Context, h head) (stored Stored, err error) {
-	if l.listed, stored.Format, err = unsealManifest(l.stateName(), h); err != nil {
+func (l *lease) loadState(ctx context.Context, h head) (stored checkpoint.Stored, err error) {
+	if l.listed, stored.Format, err = checkpoint.UnsealManifest(l.stateName(), h.Covered, h.Manifest, h.Save); err != nil {
 		return stored, err
 	}
-	var all []contents
+	var all []checkpoint.Contents
 	for _, segment := range l.listed {
-		all = append(all, segment.contents)
+		all = append(all, segment.Contents)
 	}
 	data, err := l.store.readChunks(ctx, l.stateName(), all, func(pipe redis.Pipeliner, n, i int) *redis.StringCmd {
-		return pipe.Get(ctx, l.keys.chunk(l.listed[n].name, i))
+		return pipe.Get(ctx, l.keys.chunk(l.listed[n].Name, i))
 	})
 	for n := range data {
 		segment := l.listed[n].Segment
@@ -128,7 +129,7 @@ func (l *lease) loadState(ctx context.Context, h head) (stored Stored, err error
 }
 
 func (l *lease) loadJournal(ctx context.Context, h head) ([][]byte, error) {
-	gap := damaged("the journal of "+l.name,
+	gap := checkpoint.Damaged("the journal of "+l.name,
 		fmt.Sprintf("it should run from entry %d to %d, but has a gap or a surplus", h.Covered+1, h.Last))
 	if h.Covered+h.Entries != h.Last {
 		return nil, gap
@@ -145,7 +146,7 @@ func (l *lease) loadJournal(ctx context.Context, h head) ([][]byte, error) {
 		}
 		for _, sealed := range page {
 			seq := h.Covered + uint64(len(journal)) + 1
-			entry, err := unseal(fmt.Sprintf("journal entry %d of %s", seq, l.name), seq, sealed)
+			entry, err := checkpoint.Unseal(fmt.Sprintf("journal entry %d of %s", seq, l.name), seq, sealed)
 			if err != nil {
 				return nil, err
 			}

@@ -93,7 +93,7 @@ func TestLogRewrittenWhileTheTaskWasDownStopsIt(t *testing.T) {
 			s.play(t, func() {
 				s.after(30*time.Second+time.Second/4, func() {
 					b.rewrittenFrom.Store(test.from)
-					test.stop(s.kafka.owners["all"])
+					test.stop(s.kafka.owners[ID{}])
 				})
 			})
 			if got := strings.Join(s.problems, "\n"); !strings.Contains(got, test.want) || test.want == "" && got != "" {
@@ -124,7 +124,7 @@ func TestBoundedRunTakesNoPartitionForQuietWhileRecordsAreOnTheirWay(t *testing.
 		(&brokers{unreplicated: unreplicated}).serve(s)
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Until(s.kafka.lastVisible.Add(time.Minute)))
-			o := &owner{simulation: s, id: "all"}
+			o := &owner{simulation: s, id: ID{}}
 			s.kafka.owners[o.id] = o
 			status, err := Run(t.Context(), s.spec, o.deps(), o.id)
 			if whole := status.CompleteBefore > value.TimeOf(s.kafka.lastVisible)+10*value.Second; err != nil || whole != (unreplicated == 0) {

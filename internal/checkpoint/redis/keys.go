@@ -1,4 +1,4 @@
-package checkpoint
+package redis
 
 import (
 	"context"
@@ -31,11 +31,11 @@ end
 if size == 0 or conflict then redis.call('PEXPIRE', key, ttl) end
 return conflict or {-1, 0}`, redisconn.EvenWhenFull, redisconn.Expendable)
 
-func (r *Redis) placedKey() string { return r.prefix + "keys" }
+func (r *Store) placedKey() string { return r.prefix + "keys" }
 
 // PlaceKeys notes, for at most ttl, that keys with these digests were seen on a partition. It gives the index
 // of the first that was seen on another, and that partition; or -1.
-func (r *Redis) PlaceKeys(ctx context.Context, partition int32, digests []string, ttl time.Duration) (index int, other int32, err error) {
+func (r *Store) PlaceKeys(ctx context.Context, partition int32, digests []string, ttl time.Duration) (index int, other int32, err error) {
 	args := append([]string{strconv.Itoa(int(partition)), strconv.FormatInt(ttl.Milliseconds(), 10), strconv.Itoa(maxPlacedKeys)}, digests...)
 	reply, err := r.conn.Eval(ctx, placeKeys, []string{r.placedKey()}, args...).Int64Slice()
 	if err != nil {

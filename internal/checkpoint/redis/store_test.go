@@ -1,8 +1,7 @@
-package checkpoint
+package redis
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"math/rand/v2"
 	"reflect"
@@ -10,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/retry"
 	"tidemark/internal/stream/state"
@@ -18,9 +18,9 @@ import (
 
 var keys = taskKeys("tidemark:fleet:{fleet/0}:")
 
-func start(t *testing.T) (*redistest.Server, *Redis) {
+func start(t *testing.T) (*redistest.Server, *Store) {
 	r := redistest.Start(t)
-	return r, NewRedis(r.Conn, "fleet")
+	return r, New(r.Conn, "fleet")
 }
 
 func noise(seed byte, size int) []byte {
@@ -40,7 +40,7 @@ func expect[T any](t *testing.T, got, want T) {
 	}
 }
 
-func mustClaim(t *testing.T, store *Redis, owner string) (Lease, Stored) {
+func mustClaim(t *testing.T, store *Store, owner string) (checkpoint.Lease, checkpoint.Stored) {
 	t.Helper()
 	lease, stored, err := store.Claim(t.Context(), "0", owner)
 	expect(t, err, nil)
@@ -48,10 +48,10 @@ func mustClaim(t *testing.T, store *Redis, owner string) (Lease, Stored) {
 }
 
 // fill leaves a state of two chunks that covers entry 1, and entries 2 and 3.
-func fill(t *testing.T, store *Redis) (Lease, Stored) {
+func fill(t *testing.T, store *Store) (checkpoint.Lease, checkpoint.Stored) {
 	t.Helper()
 	lease, _ := mustClaim(t, store, "a")
-	want := Stored{State: whole(noise(1, chunkSize+1)), Format: Format, Journal: [][]byte{{2}, {3}}, Head: 3}
+	want := checkpoint.Stored{State: whole(noise(1, chunkSize+1)), Format: checkpoint.Format, Journal: [][]byte{{2}, {3}}, Head: 3}
 	for seq := range byte(3) {
 		expect(t, lease.Append(t.Context(), uint64(seq+1), []byte{seq + 1}), nil)
 	}
@@ -61,7 +61,7 @@ func fill(t *testing.T, store *Redis) (Lease, Stored) {
 
 func chunkKeys(r *redistest.Server) (found []string) {
 	for _, key := range r.Keys() {
-		if strings.HasPrefix(key, keys.saves()) {
+		if strings.HasPrefix(key, keys.chunkPrefix()) {
 			found = append(found, key)
 		}
 	}
@@ -72,33 +72,33 @@ func TestANewOwnerGetsWhatWasStoredAndFencesTheOld(t *testing.T) {
 	r, store := start(t)
 	r.Resend = true
 	_, stored := mustClaim(t, store, "first")
-	expect(t, stored, Stored{})
+	expect(t, stored, checkpoint.Stored{})
 	old, want := fill(t, store)
 	lease, stored := mustClaim(t, store, "b")
 	expect(t, stored, want)
-	expect(t, old.Append(t.Context(), 4, nil), ErrFenced)
-	expect(t, old.Save(t.Context(), 3, whole([]byte("zombie"))), ErrFenced)
+	expect(t, old.Append(t.Context(), 4, nil), checkpoint.ErrFenced)
+	expect(t, old.Save(t.Context(), 3, whole([]byte("zombie"))), checkpoint.ErrFenced)
 	expect(t, len(chunkKeys(r)), 2)
 
 	expect(t, lease.Save(t.Context(), 3, nil), nil)
 	_, stored = mustClaim(t, store, "c")
-	expect(t, stored, Stored{Format: Format, Head: 3})
+	expect(t, stored, checkpoint.Stored{Format: checkpoint.Format, Head: 3})
 	expect(t, len(chunkKeys(r)), 0)
 }
 
 func TestTheJournalTakesOnlyTheNextEntry(t *testing.T) {
 	_, store := start(t)
 	lease, _ := fill(t, store)
-	expect(t, lease.Append(t.Context(), 3, []byte{9}), ErrFenced)
-	expect(t, lease.Append(t.Context(), 5, []byte{5}), ErrFenced)
-	expect(t, lease.Save(t.Context(), 4, nil), ErrFenced)
-	expect(t, lease.Save(t.Context(), 0, nil), ErrFenced)
+	expect(t, lease.Append(t.Context(), 3, []byte{9}), checkpoint.ErrFenced)
+	expect(t, lease.Append(t.Context(), 5, []byte{5}), checkpoint.ErrFenced)
+	expect(t, lease.Save(t.Context(), 4, nil), checkpoint.ErrFenced)
+	expect(t, lease.Save(t.Context(), 0, nil), checkpoint.ErrFenced)
 	expect(t, lease.Save(t.Context(), 3, nil), nil)
 	expect(t, lease.Append(t.Context(), 3, []byte{3}), nil)
 }
 
 func TestASaveCutAtAnyPointLeavesOneWholeState(t *testing.T) {
-	next := Stored{State: whole(noise(2, 2*chunkSize)), Format: Format, Head: 3}
+	next := checkpoint.Stored{State: whole(noise(2, 2*chunkSize)), Format: checkpoint.Format, Head: 3}
 	for _, repeat := range []bool{false, true} {
 		for cut := 1; ; cut++ {
 			r, store := start(t)
@@ -152,17 +152,17 @@ func TestASaveThatLostAChunkDoesNotSwitch(t *testing.T) {
 	err := lease.Save(t.Context(), 0, whole(noise(1, 2*chunkSize)))
 	expect(t, err != nil && !retry.IsPermanent(err), true)
 	_, stored := mustClaim(t, store, "b")
-	expect(t, stored, Stored{})
+	expect(t, stored, checkpoint.Stored{})
 }
 
 func TestDamageStopsWithTheWayOut(t *testing.T) {
-	newer := binary.BigEndian.AppendUint64([]byte{Format + 1}, checksum(Format+1, 1, nil))
+	newer := checkpoint.SealAs(checkpoint.Format+1, 1, nil)
 	for cause, harm := range map[string]func(*redistest.Server){
 		"chunks is missing":   func(r *redistest.Server) { r.Del(chunkKeys(r)[0]) },
 		"checksum":            func(r *redistest.Server) { _ = r.Set(chunkKeys(r)[1], "x") },
 		"manifest is missing": func(r *redistest.Server) { r.Del(keys.head()) },
 		"has a gap":           func(r *redistest.Server) { _, _ = r.Lpop(keys.journal()) },
-		"format version 3":    func(r *redistest.Server) { r.HSet(keys.head(), "manifest", string(newer)) },
+		"format version 3":    func(r *redistest.Server) { r.HSet(keys.head(), "manifest", newer) },
 		"journal entry 2": func(r *redistest.Server) {
 			first, _ := r.Lpop(keys.journal())
 			_, _ = r.Push(keys.journal(), first)
@@ -190,7 +190,7 @@ func TestATakeoverDuringRestoreIsNotDamage(t *testing.T) {
 		}
 	}
 	_, _, err := store.Claim(t.Context(), "0", "b")
-	expect(t, err, ErrFenced)
+	expect(t, err, checkpoint.ErrFenced)
 }
 
 func TestTheFirstRunMetadataStands(t *testing.T) {
@@ -198,7 +198,7 @@ func TestTheFirstRunMetadataStands(t *testing.T) {
 	runMetadata, err := store.RunMetadata(t.Context())
 	expect(t, runMetadata.Bytes == nil && err == nil, true)
 	for _, proposed := range []string{"first", "second"} {
-		runMetadata, _ = store.SwapRunMetadata(t.Context(), Versioned{}, []byte(proposed))
+		runMetadata, _ = store.SwapRunMetadata(t.Context(), checkpoint.Versioned{}, []byte(proposed))
 		expect(t, string(runMetadata.Bytes), "first")
 	}
 	runMetadata, _ = store.RunMetadata(t.Context())
@@ -220,7 +220,7 @@ func TestTasksAndPace(t *testing.T) {
 	expect(t, store.Report(t.Context(), "9", []byte("nine")), nil)
 	tasks, err := store.Tasks(t.Context())
 	expect(t, err, nil)
-	expect(t, tasks, []TaskInfo{
+	expect(t, tasks, []checkpoint.TaskInfo{
 		{Task: "0", Owner: "a", CheckpointAt: value.UnixMilli(1_700_000_000_007), CheckpointSize: chunkSize + 1, JournalLength: 2, Report: []byte{}},
 		{Task: "9", Report: []byte("nine")},
 		{Task: "10", Report: []byte("ten")},
@@ -241,7 +241,7 @@ func TestBlobsLastWhileTheyAreKept(t *testing.T) {
 	r.SetTime(now)
 	r.LoseReply(2)
 	expect(t, store.PutBlob(t.Context(), "kept", data), redistest.ErrLostReply)
-	expect(t, errors.Is(store.KeepBlob(t.Context(), "kept"), ErrNoBlob), true)
+	expect(t, errors.Is(store.KeepBlob(t.Context(), "kept"), checkpoint.ErrNoBlob), true)
 	expect(t, store.PutBlob(t.Context(), "kept", data), nil)
 	expect(t, store.PutBlob(t.Context(), "unused", nil), nil)
 	r.SetTime(now.Add(2 * time.Hour))
@@ -251,7 +251,7 @@ func TestBlobsLastWhileTheyAreKept(t *testing.T) {
 	read, err := store.Blob(t.Context(), "kept")
 	expect(t, err == nil && bytes.Equal(read, data), true)
 	_, err = store.Blob(t.Context(), "unused")
-	expect(t, errors.Is(err, ErrNoBlob) && retry.IsPermanent(err), true)
+	expect(t, errors.Is(err, checkpoint.ErrNoBlob) && retry.IsPermanent(err), true)
 	r.HSet(store.blobKey("kept"), "1", "wrong")
 	_, err = store.Blob(t.Context(), "kept")
 	expect(t, retry.IsPermanent(err), true)
@@ -259,18 +259,18 @@ func TestBlobsLastWhileTheyAreKept(t *testing.T) {
 
 func TestForgetTakesOnlyItsOwnRun(t *testing.T) {
 	r, store := start(t)
-	populate := func(store *Redis) Lease {
+	populate := func(store *Store) checkpoint.Lease {
 		lease, _ := fill(t, store)
-		_, runMetadataErr := store.SwapRunMetadata(t.Context(), Versioned{}, nil)
+		_, runMetadataErr := store.SwapRunMetadata(t.Context(), checkpoint.Versioned{}, nil)
 		_, paceErr := store.Pace(t.Context(), "0", 1)
 		expect(t, errors.Join(runMetadataErr, paceErr, store.PutBlob(t.Context(), "d", []byte{1})), nil)
 		return lease
 	}
-	populate(NewRedis(r.Conn, "fleet.backfill"))
+	populate(New(r.Conn, "fleet.backfill"))
 	expect(t, r.Set("tidemark:fleet:dead-letters", "kept"), nil)
 	others := r.Keys()
 	lease := populate(store)
 	expect(t, store.Forget(t.Context()), nil)
-	expect(t, lease.Save(t.Context(), 3, whole([]byte{1})), ErrFenced)
+	expect(t, lease.Save(t.Context(), 3, whole([]byte{1})), checkpoint.ErrFenced)
 	expect(t, r.Keys(), others)
 }

@@ -1,4 +1,4 @@
-package checkpoint
+package redis
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/alicebob/miniredis/v2/server"
+	"tidemark/internal/checkpoint"
 )
 
 func TestBlobsAreDroppedOnRedis60(t *testing.T) {
@@ -19,5 +20,5 @@ func TestBlobsAreDroppedOnRedis60(t *testing.T) {
 	})
 	expect(t, store.PutBlob(t.Context(), "d", []byte("rows")), nil)
 	expect(t, store.DropBlobsUnusedSince(t.Context(), 0), nil)
-	expect(t, errors.Is(store.KeepBlob(t.Context(), "d"), ErrNoBlob), true)
+	expect(t, errors.Is(store.KeepBlob(t.Context(), "d"), checkpoint.ErrNoBlob), true)
 }

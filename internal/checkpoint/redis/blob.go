@@ -1,4 +1,4 @@
-package checkpoint
+package redis
 
 import (
 	"context"
@@ -10,13 +10,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
-
-// ErrNoBlob means that a blob was never stored in full, or has been dropped.
-var ErrNoBlob = errors.New("it is not in Redis")
 
 // blobScript opens the scripts whose keys are the index and a blob, and whose first argument is the digest.
 const blobScript = `
@@ -47,10 +45,10 @@ redis.call('UNLINK', blob)
 return redis.call('ZREM', index, digest)`, redisconn.EvenWhenFull, redisconn.Expendable)
 )
 
-func (r *Redis) blobIndexKey() string         { return r.prefix + "{" + r.run + "}:blobs" }
-func (r *Redis) blobKey(digest string) string { return r.prefix + "{" + r.run + "}:blob:" + digest }
+func (r *Store) blobIndexKey() string         { return r.prefix + "{" + r.run + "}:blobs" }
+func (r *Store) blobKey(digest string) string { return r.prefix + "{" + r.run + "}:blob:" + digest }
 
-func (r *Redis) blobCall(script *redisconn.Script, digest string, args ...string) *redisconn.Call {
+func (r *Store) blobCall(script *redisconn.Script, digest string, args ...string) *redisconn.Call {
 	return &redisconn.Call{
 		Script: script, Keys: []string{r.blobIndexKey(), r.blobKey(digest)}, Args: append([]string{digest}, args...),
 	}
@@ -60,13 +58,13 @@ func blobName(digest string) string { return "the snapshot " + digest + " of ref
 
 // PutBlob stores data under its digest, unless it is there already, and marks it as in use.
 // A blob has no TTL, since volatile-* eviction could then take it.
-func (r *Redis) PutBlob(ctx context.Context, digest string, data []byte) error {
-	if err := r.KeepBlob(ctx, digest); !errors.Is(err, ErrNoBlob) {
+func (r *Store) PutBlob(ctx context.Context, digest string, data []byte) error {
+	if err := r.KeepBlob(ctx, digest); !errors.Is(err, checkpoint.ErrNoBlob) {
 		return err
 	}
-	m, description := contentsOf(data), value.Encoder{}
-	m.save(&description)
-	calls := make([]*redisconn.Call, m.chunks())
+	m, description := checkpoint.ContentsOf(data), value.Encoder{}
+	m.Save(&description)
+	calls := make([]*redisconn.Call, chunkCount(m))
 	for i := range calls {
 		calls[i] = r.blobCall(putBlobChunk, digest, strconv.Itoa(i), chunkOf(data, i))
 	}
@@ -75,22 +73,22 @@ func (r *Redis) PutBlob(ctx context.Context, digest string, data []byte) error {
 			return err
 		}
 	}
-	return r.conn.Run(ctx, r.blobCall(finishBlob, digest, strconv.Itoa(m.chunks()), seal(0, description.Bytes)))
+	return r.conn.Run(ctx, r.blobCall(finishBlob, digest, strconv.Itoa(chunkCount(m)), checkpoint.Seal(0, description.Bytes)))
 }
 
 // Blob reads a blob. If it is not there, the error is permanent and wraps ErrNoBlob.
-func (r *Redis) Blob(ctx context.Context, digest string) ([]byte, error) {
+func (r *Store) Blob(ctx context.Context, digest string) ([]byte, error) {
 	sealed, err := r.conn.Client.HGet(ctx, r.blobKey(digest), "manifest").Result()
 	if errors.Is(err, redis.Nil) {
 		return nil, missingBlob(digest)
 	} else if err != nil {
 		return nil, redisconn.Classify(err)
 	}
-	description, err := unseal(blobName(digest), 0, sealed)
+	description, err := checkpoint.Unseal(blobName(digest), 0, sealed)
 	if err != nil {
 		return nil, err
 	}
-	all := []contents{loadContents(&value.Decoder{Bytes: description.Bytes})}
+	all := []checkpoint.Contents{checkpoint.LoadContents(&value.Decoder{Bytes: description.Bytes})}
 	data, err := r.readChunks(ctx, blobName(digest), all, func(pipe redis.Pipeliner, _, i int) *redis.StringCmd {
 		return pipe.HGet(ctx, r.blobKey(digest), strconv.Itoa(i))
 	})
@@ -101,7 +99,7 @@ func (r *Redis) Blob(ctx context.Context, digest string) ([]byte, error) {
 }
 
 // KeepBlob marks a blob as in use now. If it is not there, it fails as Blob does.
-func (r *Redis) KeepBlob(ctx context.Context, digest string) error {
+func (r *Store) KeepBlob(ctx context.Context, digest string) error {
 	call := r.blobCall(keepBlob, digest)
 	if err := r.conn.Run(ctx, call); err != nil {
 		return err
@@ -113,11 +111,11 @@ func (r *Redis) KeepBlob(ctx context.Context, digest string) error {
 }
 
 func missingBlob(digest string) error {
-	return retry.Permanent(fmt.Errorf("replay needs %s, but %w; %s", blobName(digest), ErrNoBlob, startAfresh))
+	return retry.Permanent(fmt.Errorf("replay needs %s, but %w; %s", blobName(digest), checkpoint.ErrNoBlob, checkpoint.StartAfresh))
 }
 
 // DropBlobsUnusedSince deletes the blobs that were last put or kept at least age ago, by Redis's clock.
-func (r *Redis) DropBlobsUnusedSince(ctx context.Context, age time.Duration) error {
+func (r *Store) DropBlobsUnusedSince(ctx context.Context, age time.Duration) error {
 	now, err := r.conn.Now(ctx)
 	if err != nil {
 		return err
@@ -126,7 +124,7 @@ func (r *Redis) DropBlobsUnusedSince(ctx context.Context, age time.Duration) err
 }
 
 // dropBlobs deletes the blobs last used up to a Unix time, or +inf.
-func (r *Redis) dropBlobs(ctx context.Context, until string) error {
+func (r *Store) dropBlobs(ctx context.Context, until string) error {
 	// Redis 6.0 has no ZRANGE BYSCORE, and the documented ACL no ZRANGEBYSCORE. The index is short.
 	blobs, err := r.conn.Client.ZRangeWithScores(ctx, r.blobIndexKey(), 0, -1).Result()
 	if err != nil {

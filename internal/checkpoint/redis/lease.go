@@ -1,4 +1,4 @@
-package checkpoint
+package redis
 
 import (
 	"context"
@@ -9,11 +9,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/stream/state"
 )
 
-// fenced opens each script of a lease, whose first key is the head and first argument the owner.
+// fenced is the fence: it opens each script of a lease, whose first key is the head and first argument the owner.
+// Redis runs a script atomically, so no claim can come between this check and the write. See checkpoint.Lease.
 const fenced = `
 local head = KEYS[1]
 local function refuse() return redis.error_reply('FENCED by another owner or a rollback') end
@@ -21,7 +23,8 @@ if redis.call('HGET', head, 'owner') ~= ARGV[1] then return refuse() end
 local function number(field) return tonumber(redis.call('HGET', head, field) or '0') end
 `
 
-// appendEntry knows a repeat by the seal of the last entry, which outlives the entry itself.
+// appendEntry refuses a gap, which means that a failover lost the entry before. A call that is repeated after a lost
+// reply succeeds: the head keeps the last entry's checksum, even once a checkpoint has trimmed the entry away.
 var appendEntry = redisconn.NewScript(fenced + `
 local journal, seq, seal, entry = KEYS[2], ARGV[2], ARGV[3], ARGV[4]
 local last = number('last')
@@ -37,7 +40,7 @@ redis.call('SADD', chunks, chunk)
 redis.call('SET', chunk, ARGV[2])
 return 1`
 
-// Chunks need no replica of their own: the switch checks that they are there, and waits for everything before it.
+// Staging does not wait for replicas: switchManifest checks that the chunks are there, and its wait covers them.
 var (
 	stageIfRoom = redisconn.NewScript(stageSource, redisconn.Expendable)
 	stageAlways = redisconn.NewScript(stageSource, redisconn.Expendable, redisconn.EvenWhenFull)
@@ -69,12 +72,12 @@ end
 return 1`, redisconn.Expendable, redisconn.EvenWhenFull)
 
 type lease struct {
-	store  *Redis
+	store  *Store
 	keys   taskKeys
 	owner  string
-	name   string       // for messages
-	held   atomic.Int64 // roughly the bytes of state and journal in Redis
-	listed manifest     // as last loaded or saved
+	name   string              // for messages
+	held   atomic.Int64        // roughly the bytes of state and journal in Redis
+	listed checkpoint.Manifest // as last loaded or saved
 }
 
 // call prepares a fenced script.
@@ -89,14 +92,14 @@ func (l *lease) call(script *redisconn.Script, keys []string, args ...string) *r
 func (l *lease) run(ctx context.Context, calls ...*redisconn.Call) error {
 	err := l.store.conn.Run(ctx, calls...)
 	if redis.HasErrorPrefix(err, "FENCED") {
-		return ErrFenced
+		return checkpoint.ErrFenced
 	}
 	return err
 }
 
 func (l *lease) Append(ctx context.Context, seq uint64, entry []byte) error {
-	sealed := seal(seq, entry)
-	if err := l.run(ctx, l.call(appendEntry, []string{l.keys.journal()}, decimal(seq), sealed[:sealSize], sealed)); err != nil {
+	sealed := checkpoint.Seal(seq, entry)
+	if err := l.run(ctx, l.call(appendEntry, []string{l.keys.journal()}, decimal(seq), sealed[:checkpoint.SealSize], sealed)); err != nil {
 		return err
 	}
 	l.held.Add(int64(len(sealed)))
@@ -106,21 +109,21 @@ func (l *lease) Append(ctx context.Context, seq uint64, entry []byte) error {
 func (l *lease) Save(ctx context.Context, seq uint64, segments []state.Segment) error {
 	present := map[string]bool{}
 	for _, segment := range l.listed {
-		present[segment.name] = true
+		present[segment.Name] = true
 	}
 	l.listed = nil // if this save fails, Redis may have lost one of those, so the next writes them all
-	var next manifest
+	var next checkpoint.Manifest
 	var names []string
 	var calls []*redisconn.Call
 	keys, size := []string{l.keys.journal()}, 0
 	for _, segment := range segments {
-		entry := listed(segment, contentsOf(segment.Bytes))
-		for i := range entry.chunks() {
-			if keys = append(keys, l.keys.chunk(entry.name, i)); !present[entry.name] {
+		entry := checkpoint.List(segment)
+		for i := range chunkCount(entry.Contents) {
+			if keys = append(keys, l.keys.chunk(entry.Name, i)); !present[entry.Name] {
 				calls = append(calls, l.call(stageAlways, []string{l.keys.chunks(), keys[len(keys)-1]}, chunkOf(segment.Bytes, i)))
 			}
 		}
-		next, names, size, present[entry.name] = append(next, entry), append(names, entry.name), size+entry.size, true
+		next, names, size, present[entry.Name] = append(next, entry), append(names, entry.Name), size+entry.Size, true
 	}
 	if err := l.sweep(ctx); err != nil {
 		return err
@@ -128,7 +131,7 @@ func (l *lease) Save(ctx context.Context, seq uint64, segments []state.Segment) 
 	if err := l.stage(ctx, calls, size); err != nil {
 		return err
 	}
-	if err := l.run(ctx, l.call(switchManifest, keys, decimal(seq), strings.Join(names, " "), next.seal(seq), strconv.Itoa(size))); err != nil {
+	if err := l.run(ctx, l.call(switchManifest, keys, decimal(seq), strings.Join(names, " "), next.Seal(seq), strconv.Itoa(size))); err != nil {
 		return err
 	}
 	l.listed = next

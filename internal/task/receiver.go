@@ -3,20 +3,39 @@ package task
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
+	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
+
+// receiver is the role of a task that reads one partition of the internal topic. Its time comes from the senders'
+// watermarks, which are in the fragments.
+type receiver struct {
+	wholeQuery
+	keyKinds keyKinds
+}
+
+func (r *receiver) open(*partitionReader) {}
+func (r *receiver) readsEvents() bool     { return false }
+
+func (r *receiver) feed(partition record.InputPartition, events record.Events, _ value.Time) error {
+	if err := r.engine.Receive(events.Messages); err != nil {
+		return retry.Permanent(fmt.Errorf("%s: %w; %s", r.describe(partition), err, resetAdvice))
+	}
+	return nil
+}
 
 // The first release sent the key '7' to one receiver, say A, and 7 to another, B. They are now one key, which
 // new runs send to B. But in a run that the first release began, A holds the open windows of '7', and sending
 // the rest of its events to B would cut them in two. So such a run keeps its routes for life.
 //
 // That is exact while a key column has only text or only numbers. If it has both, A and B would each write a
-// part of 7's result, and neither could tell. So before a receiver gives anything out, it stores which of the
-// two it has had, and reads in the same step what the others have stored. The second of A and B stops the job.
+// part of 7's result, and neither could tell. So before a receiver emits anything, it stores which of the
+// two it has had, and reads in the same call what the others have stored. The second of A and B stops the job.
 
 var errMixedKeys = errors.New("a key has had both numbers and text that spells a number, such as 7 and '7'. These are one key, " +
 	"but an earlier release began this run and put them in different tasks, which cannot be merged. Stop every instance and, " +
@@ -28,42 +47,37 @@ type keyKinds struct {
 	shared []stream.KeyKinds // as it has told the others; nil before the first look at the store
 }
 
-func (t *attempt) routesBySpelling() bool {
-	return t.runMetadata.Format1 != nil && t.plan.Receivers > 1
+func (s *scope) routesBySpelling() bool {
+	return s.metadata.Format1 != nil && s.plan.Receivers > 1
 }
 
-func (t *attempt) watchesKeyKinds() bool {
-	return t.routesBySpelling() && t.id.role() == stream.Receiver
-}
-
-// noteLoadedKeys must follow loading a checkpoint.
-func (t *attempt) noteLoadedKeys() {
-	if t.watchesKeyKinds() {
-		t.keyKinds.loaded = t.engine.TakeKeyKinds()
+func (r *receiver) afterLoad() {
+	if r.routesBySpelling() {
+		r.keyKinds.loaded = r.engine.TakeKeyKinds()
 	}
 }
 
-func (t *attempt) checkKeyKinds() error {
-	if !t.watchesKeyKinds() {
+func (r *receiver) checkBeforeAppend() error {
+	if !r.routesBySpelling() {
 		return nil
 	}
-	own, first := t.engine.TakeKeyKinds(), t.keyKinds.shared == nil
+	own, first := r.engine.TakeKeyKinds(), r.keyKinds.shared == nil
 	if first {
-		notes, err := t.shareKeyKinds(nil)
+		notes, err := r.shareKeyKinds(nil)
 		if err != nil {
 			return err
 		}
 		// This release stores '7' as 7, so only a checkpoint from before the task's first note tells the truth.
-		if note, found := notes[string(t.id)]; found {
+		if note, found := notes[r.id.String()]; found {
 			addKeyKinds(own, decodeKeyKinds(note))
 		} else {
-			addKeyKinds(own, t.keyKinds.loaded)
+			addKeyKinds(own, r.keyKinds.loaded)
 		}
 	}
-	if addKeyKinds(own, t.keyKinds.shared); !first && slices.Equal(own, t.keyKinds.shared) {
+	if addKeyKinds(own, r.keyKinds.shared); !first && slices.Equal(own, r.keyKinds.shared) {
 		return nil
 	}
-	notes, err := t.shareKeyKinds(encodeKeyKinds(own))
+	notes, err := r.shareKeyKinds(encodeKeyKinds(own))
 	if err != nil {
 		return err
 	}
@@ -74,13 +88,13 @@ func (t *attempt) checkKeyKinds() error {
 	if slices.ContainsFunc(all, func(kinds stream.KeyKinds) bool { return kinds.Mixed() != 0 }) {
 		return retry.Permanent(errMixedKeys)
 	}
-	t.keyKinds.shared = own
+	r.keyKinds.shared = own
 	return nil
 }
 
-func (t *attempt) shareKeyKinds(note []byte) (notes map[string][]byte, err error) {
-	err = t.retry("comparing keys with the other receivers", func(ctx context.Context) (err error) {
-		notes, err = t.deps.Store.ShareKeyKinds(ctx, string(t.id), note)
+func (r *receiver) shareKeyKinds(note []byte) (notes map[string][]byte, err error) {
+	err = r.retry("comparing keys with the other receivers", func(ctx context.Context) (err error) {
+		notes, err = r.deps.Store.ShareKeyKinds(ctx, r.id.String(), note)
 		return err
 	})
 	return notes, err

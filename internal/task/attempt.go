@@ -1,0 +1,171 @@
+package task
+
+import (
+	"time"
+
+	"tidemark/internal/checkpoint"
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/sink"
+	"tidemark/internal/stream"
+)
+
+// scope is what all the pieces of one attempt share.
+type scope struct {
+	*task
+	plan     *plan.Plan
+	metadata runMetadata
+	engine   *stream.Engine // nil until the task is claimed
+	unsaved  bool           // the state has changed since the last checkpoint, by more than the passing of time
+}
+
+// attempt is a task's life from one restore until its state in memory is stale or no longer needed.
+// It applies ops to the engine, and leaves the rest to its pieces.
+type attempt struct {
+	*scope
+	readers      *readers
+	role         role
+	bounds       bounds
+	references   *referenceData
+	partitioning *partitioning
+	journal      journal
+	outputs      *outputs
+	checkpointer checkpointer
+
+	flushAt       time.Time // zero while nothing is waiting
+	provisionalAt time.Time
+
+	applying      bool          // an op is under way
+	opGrace       time.Duration // how long that may go on after the task is told to stop
+	stoppingSince time.Time     // when an op first noticed that it was
+}
+
+func (t *task) runAttempt() error {
+	p, err := t.spec.NewPlan()
+	if err != nil {
+		return err
+	}
+	current := newAttempt(t, p)
+	defer current.close()
+	if err := current.restore(); err != nil {
+		return err
+	}
+	if t.finishing {
+		return current.checkpointer.saveLast()
+	}
+	return current.loop()
+}
+
+// newAttempt gives an attempt that keeps no state, until keepState says otherwise.
+func newAttempt(task *task, p *plan.Plan) *attempt {
+	s := &scope{task: task, plan: p}
+	t := &attempt{scope: s, bounds: boundsOf(task.spec), journal: noJournal{}, checkpointer: noCheckpointer{}}
+	t.readers = &readers{scope: s, log: task.deps.NewLog()}
+	t.partitioning = &partitioning{scope: s, readers: t.readers}
+	t.references = &referenceData{scope: s, journal: t.journal, apply: t.apply, held: map[string]referenceState{}}
+	t.outputs = &outputs{scope: s, journal: t.journal, rejected: make([]rejectedRows, len(task.spec.Outputs))}
+	task.publishAt, task.refreshStatus = time.Time{}, t.collectStatus
+	return t
+}
+
+// keepState gives the attempt a journal and checkpoints, under the lease that it has claimed.
+func (t *attempt) keepState(lease checkpoint.Lease, stored checkpoint.Stored) *fencedJournal {
+	j := &fencedJournal{scope: t.scope, lease: lease, head: stored.Head, readers: t.readers, partitioning: t.partitioning}
+	t.journal, t.outputs.journal, t.references.journal, t.opGrace = j, j, j, opGrace
+	t.checkpointer = &periodicCheckpointer{
+		scope: t.scope, journal: j, references: t.references, readers: t.readers, flushAndVerify: t.flushAndVerify,
+		savedHead: stored.Head - uint64(len(stored.Journal)),
+	}
+	return j
+}
+
+func (t *attempt) close() {
+	t.checkpointer.wait()
+	t.collectStatus(time.Now())
+	t.references.close()
+	t.outputs.close()
+	t.readers.close()
+}
+
+// recordAndApply notes new ops for the journal, and applies them.
+func (t *attempt) recordAndApply(ops ...op) error {
+	for _, o := range ops {
+		t.journal.record(o)
+		if err := t.apply(o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apply does an op, whether it is new or comes from the journal.
+func (t *attempt) apply(o op) (err error) {
+	defer catchInterruption(&err)
+	t.applying = true
+	defer func() { t.applying = false }()
+	t.outputs.beginOp()
+	switch o.kind {
+	case openOp:
+		t.readers.add(&partitionReader{opened: o, next: o.offset, end: o.end})
+		return nil
+	case expectOp:
+		t.readers.expect(o)
+		return nil
+	case defineOp:
+		return t.checkDefinition(o)
+	case referenceOp:
+		return t.references.use(o)
+	case epochOp:
+		t.readers.applyEpoch(o)
+		return nil
+	case readOp:
+		err = t.readers.readTo(t.readers.of(o.partition), o.offset, o.at)
+	case quietOp:
+		t.engine.Quiet(o.partition, o.at)
+	case finishOp:
+		t.readers.of(o.partition).finish()
+		t.engine.Finish(o.partition)
+	case provisionalOp:
+		t.engine.EmitProvisional()
+	}
+	if err != nil {
+		return err
+	}
+	t.engine.Advance()
+	if t.outputs.rejectedCount() >= sink.MaxDeadLetters {
+		if err := t.flush(); err != nil {
+			return err
+		}
+	}
+	return t.checkMemory()
+}
+
+// emit is the engine's way out.
+func (t *attempt) emit(output int, results *record.Results) {
+	t.pulse()
+	interruptOn(t.outputs.write(output, results))
+}
+
+// flush emits everything that is waiting. It must come between ops.
+func (t *attempt) flush() (err error) {
+	defer catchInterruption(&err)
+	t.flushAt = time.Time{}
+	if err := t.partitioning.checkKeys(); err != nil {
+		return err
+	}
+	t.engine.Flush()
+	if err := t.outputs.flushDeadLetters(); err != nil || !t.role.sendDue() {
+		return err
+	}
+	return t.role.send()
+}
+
+// flushAndVerify emits everything, and confirms that the outputs still hold it. See periodicCheckpointer for the order.
+func (t *attempt) flushAndVerify() error {
+	for _, stage := range [...]func() error{t.flush, t.role.send, t.journal.barrier, t.outputs.verify} {
+		if err := stage(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

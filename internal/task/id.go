@@ -1,0 +1,107 @@
+package task
+
+import (
+	"fmt"
+	"slices"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/stream"
+)
+
+// Kind is the part that a task plays in its job's shape.
+type Kind uint8
+
+// The kinds of task.
+const (
+	Whole       Kind = iota // the only task of the Whole shape
+	Partitioned             // runs the query over one partition number of every input
+	Sender                  // reads one input partition, and sends its rows to the internal topic
+	Receiver                // runs the keyed operators over one partition of the internal topic
+)
+
+// ID identifies a task within its run.
+type ID struct {
+	Kind      Kind
+	Input     int   // of a Sender
+	Partition int32 // of any but the Whole task
+}
+
+// String gives the name under which the task is stored and shown: all, p3, s0.3 or r2.
+func (id ID) String() string {
+	switch id.Kind {
+	case Partitioned:
+		return fmt.Sprintf("p%d", id.Partition)
+	case Sender:
+		return fmt.Sprintf("s%d.%d", id.Input, id.Partition)
+	case Receiver:
+		return fmt.Sprintf("r%d", id.Partition)
+	default:
+		return "all"
+	}
+}
+
+// ParseID reads what String gives.
+func ParseID(name string) (ID, error) {
+	var id ID
+	scans := func(format string, into ...any) bool {
+		_, err := fmt.Sscanf(name, format, into...)
+		return err == nil
+	}
+	switch {
+	case scans("p%d", &id.Partition):
+		id.Kind = Partitioned
+	case scans("s%d.%d", &id.Input, &id.Partition):
+		id.Kind = Sender
+	case scans("r%d", &id.Partition):
+		id.Kind = Receiver
+	}
+	if id.String() != name {
+		return ID{}, fmt.Errorf("%q is not the name of a task", name)
+	}
+	return id, nil
+}
+
+// Of gives the task that reads a partition. The input after the plan's last is the internal topic.
+func Of(p *plan.Plan, partition record.InputPartition) ID {
+	switch {
+	case p.Shape == plan.Whole:
+		return ID{}
+	case p.Shape == plan.Partitioned:
+		return ID{Kind: Partitioned, Partition: partition.Partition}
+	case partition.Input == len(p.Inputs):
+		return ID{Kind: Receiver, Partition: partition.Partition}
+	default:
+		return ID{Kind: Sender, Input: partition.Input, Partition: partition.Partition}
+	}
+}
+
+func (id ID) role() stream.Role {
+	return [...]stream.Role{Whole: stream.Entire, Partitioned: stream.Entire, Sender: stream.Sender, Receiver: stream.Receiver}[id.Kind]
+}
+
+// number is the partition number of a task that has one to itself, or else 0.
+func (id ID) number() int32 {
+	if id.Kind == Sender {
+		return 0
+	}
+	return id.Partition
+}
+
+// concerns picks out the partitions that the task reads, and for a receiver also those that its senders read.
+func (id ID) concerns(p *plan.Plan, partitions []record.InputPartition) []record.InputPartition {
+	return slices.DeleteFunc(slices.Clone(partitions), func(partition record.InputPartition) bool {
+		return Of(p, partition) != id && (id.Kind != Receiver || partition.Input == len(p.Inputs))
+	})
+}
+
+// Sends reports whether the task feeds the internal topic.
+func (id ID) Sends() bool { return id.Kind == Sender }
+
+// InputName names the input of a partition, which may be the internal topic.
+func InputName(p *plan.Plan, input int) string {
+	if input == len(p.Inputs) {
+		return "(internal)"
+	}
+	return p.Inputs[input].Alias
+}
