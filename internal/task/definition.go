@@ -32,6 +32,15 @@ func (t *task) checkDefinition(o op) error {
 	return nil
 }
 
+// warnOfFormat1Journal is called for a readOp that no defineOp precedes, which only a format-1 journal has. This release
+// may give other rows for it than the one that wrote it, and such a journal has no count of rows to check them against.
+func (t *task) warnOfFormat1Journal() {
+	if !t.id.Sends() && slices.ContainsFunc(t.spec.Outputs, func(o OutputSpec) bool { return o.Appends }) {
+		t.warn("the earlier release did not stop this task cleanly, so its last work is replayed under this one. If this release " +
+			"treats those events differently, streams and topics may miss or repeat rows here; see Upgrading in CHANGELOG.md")
+	}
+}
+
 // runAttempts runs one attempt, after one for any journal that an earlier definition has left.
 func (t *task) runAttempts() error {
 	err := t.runAttempt()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -65,6 +66,26 @@ func TestStoredStateStillOpens(t *testing.T) {
 		if difference := oracle.Difference(run.All, got); difference != "" || len(s.problems) > 0 {
 			t.Errorf("%s: %v %s", path, s.problems, difference)
 		}
+	}
+}
+
+func TestReplayOfAFormat1JournalIntoAnAppendingOutputIsPointedOut(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*/tumbling.json")
+	for _, path := range paths {
+		for _, appends := range []bool{false, true} {
+			run := readStoredRun(t, path)
+			run.Output = OutputSpec{Appends: appends, ID: run.Output.ID}
+			s, logged := run.simulation(t), new(strings.Builder)
+			run.restoreServers(s)
+			s.adapt = func(_ *owner, deps *Dependencies) { deps.Log = slog.New(slog.NewTextHandler(logged, nil)) }
+			s.resultsBetween(t, s.halfway(), s.halfway().Add(time.Minute))
+			if warned := strings.Contains(logged.String(), "did not stop this task cleanly"); warned != (appends && run.Format < 2) {
+				t.Errorf("%s, appending %t: warned is %t", path, appends, warned)
+			}
+		}
+	}
+	if len(paths) == 0 {
+		t.Fatal("no stored run")
 	}
 }
 
