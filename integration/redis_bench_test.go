@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"tidemark/integration/testbed"
-	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	redissink "tidemark/internal/sink/redis"
@@ -84,7 +84,7 @@ func advanceRows(results *record.Results) {
 func BenchmarkRedisCheckpoint(b *testing.B) {
 	const megabytes = 300
 	server, state := realRedis(b, testbed.RedisOptions{}), randomState(1, megabytes<<20)
-	store := checkpoint.NewRedis(redistest.Connect(b, redisAt(server.Addr)), "fleet")
+	store := redisstore.New(redistest.Connect(b, redisAt(server.Addr)), "fleet")
 	lease, _, err := store.Claim(b.Context(), "0", "a")
 	testbed.Check(b, err)
 	b.Run("save", func(b *testing.B) {

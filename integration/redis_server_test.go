@@ -12,6 +12,7 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/credential"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/redisconn/redistest"
@@ -129,7 +130,7 @@ func TestRedisKeyOfAnotherType(t *testing.T) {
 func TestFullRedisRecovers(t *testing.T) {
 	server, ctx := realRedis(t, testbed.RedisOptions{Args: []string{"--maxmemory", "24mb"}}), t.Context()
 	conn := redistest.Connect(t, redisAt(server.Addr))
-	store, out := checkpoint.NewRedis(conn, "fleet"), redissink.New(conn, "out", redisHashes, redisWriter, nil)
+	store, out := redisstore.New(conn, "fleet"), redissink.New(conn, "out", redisHashes, redisWriter, nil)
 	testbed.Check(t, writeRound(t, out, 1, taskRows))
 	lease, _, err := store.Claim(ctx, "0", "a")
 	testbed.Check(t, err)

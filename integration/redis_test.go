@@ -13,6 +13,7 @@ import (
 
 	"tidemark/integration/testbed"
 	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/credential"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
@@ -102,7 +103,7 @@ func randomState(seed byte, size int) []state.Segment {
 // redisTask writes every type of output, and a checkpoint, in each round.
 type redisTask struct {
 	conn   *redisconn.Conn
-	store  *checkpoint.Redis
+	store  *redisstore.Store
 	lease  checkpoint.Lease
 	sinks  []sink.Sink
 	rounds int
@@ -111,7 +112,7 @@ type redisTask struct {
 const taskRows = 300
 
 func startRedisTask(t *testing.T, conn *redisconn.Conn) *redisTask {
-	task := &redisTask{conn: conn, store: checkpoint.NewRedis(conn, "fleet")}
+	task := &redisTask{conn: conn, store: redisstore.New(conn, "fleet")}
 	var err error
 	task.lease, _, err = task.store.Claim(t.Context(), "0", "a")
 	testbed.Check(t, err)

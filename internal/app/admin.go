@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/sink"
 	redissink "tidemark/internal/sink/redis"
 )
@@ -70,7 +71,7 @@ func (in *Instance) Reset(ctx context.Context) error {
 }
 
 func forgetRun(ctx context.Context, servers *Servers, run string) error {
-	if err := checkpoint.NewRedis(servers.Redis, run).Forget(ctx); err != nil {
+	if err := redisstore.New(servers.Redis, run).Forget(ctx); err != nil {
 		return err
 	}
 	for _, options := range servers.outputs {

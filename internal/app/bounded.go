@@ -94,7 +94,7 @@ func (b Bounded) Run(ctx context.Context) (task.Status, error) {
 		if err := b.forgetOtherQuery(holding); err != nil {
 			return unlessStopped(holding, err)
 		}
-		if status, err = b.runTask(holding, task.TaskID(name)); err == nil && status.Phase == task.Done {
+		if status, err = b.runTask(holding, name); err == nil && status.Phase == task.Done {
 			err = cmp.Or(b.forget(ctx), errDone) // while the task is still ours
 		}
 		return err

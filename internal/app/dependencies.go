@@ -3,7 +3,7 @@ package app
 import (
 	"slices"
 
-	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/plan"
 	kafkasink "tidemark/internal/sink/kafka"
 	redissink "tidemark/internal/sink/redis"
@@ -20,9 +20,9 @@ const (
 )
 
 // deps gives a task its servers, and a function that closes what was opened for it.
-func (in *Instance) deps(id task.TaskID, running *runningTask) (*task.Dependencies, func(), error) {
+func (in *Instance) deps(id task.ID, running *runningTask) (*task.Dependencies, func(), error) {
 	deps := &task.Dependencies{
-		NewLog:     func() source.Log { return in.newLog(in.inputs(), in.servers.Log.With("task", string(id))) },
+		NewLog:     func() source.Log { return in.newLog(in.inputs(), in.servers.Log.With("task", id.String())) },
 		Notices:    in.notices,
 		NewSink:    in.newSink,
 		NewLetters: redissink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
@@ -49,13 +49,13 @@ func (in *Instance) deps(id task.TaskID, running *runningTask) (*task.Dependenci
 	}
 	deps.Shuffle = struct {
 		*kafkasink.Producer
-		*checkpoint.Redis
+		*redisstore.Store
 	}{producer, in.store}
 	return deps, producer.Close, nil
 }
 
 // under gives a task's spec and dependencies with the inputs and outputs of a stored definition.
-func (in *Instance) under(definition []byte, deps task.Dependencies, id task.TaskID) (*task.Spec, *task.Dependencies, error) {
+func (in *Instance) under(definition []byte, deps task.Dependencies, id task.ID) (*task.Spec, *task.Dependencies, error) {
 	j, err := in.Job.Under(definition)
 	if err != nil {
 		return nil, nil, err
@@ -70,7 +70,7 @@ func (in *Instance) under(definition []byte, deps task.Dependencies, id task.Tas
 	}
 	spec.Definition, spec.NewPlan, spec.Rules, spec.Outputs = own.Definition, own.NewPlan, own.Rules, own.Outputs
 	earlier := newInstance(p, in.servers, &spec)
-	deps.NewLog = func() source.Log { return in.newLog(earlier.inputs(), in.servers.Log.With("task", string(id))) }
+	deps.NewLog = func() source.Log { return in.newLog(earlier.inputs(), in.servers.Log.With("task", id.String())) }
 	deps.NewSink, deps.Notices = earlier.newSink, nil
 	return &spec, &deps, nil
 }

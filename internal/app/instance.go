@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"tidemark/internal/assign"
-	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
 	"tidemark/internal/refdata"
@@ -30,7 +30,7 @@ type Instance struct {
 	*Prepared
 	servers    *Servers
 	spec       *task.Spec
-	store      *checkpoint.Redis
+	store      *redisstore.Store
 	references *refdata.Store
 	indexes    task.Indexes
 	placement
@@ -38,7 +38,7 @@ type Instance struct {
 
 	member atomic.Pointer[assign.Group] // nil until the instance may run tasks
 	mutex  sync.Mutex
-	tasks  map[task.TaskID]*runningTask
+	tasks  map[string]*runningTask
 	// departed sums the counters of the tasks that have left.
 	departed task.Status
 }
@@ -55,11 +55,11 @@ type Report struct {
 func NewInstance(p *Prepared, servers *Servers) *Instance { return newInstance(p, servers, p.spec()) }
 
 func newInstance(p *Prepared, servers *Servers, spec *task.Spec) *Instance {
-	store := checkpoint.NewRedis(servers.Redis, spec.Run)
+	store := redisstore.New(servers.Redis, spec.Run)
 	return &Instance{
 		Prepared: p, servers: servers, spec: spec, store: store,
 		references: refdata.NewStore(p.referenceInputs(), servers.Redis, store, servers.Log),
-		placement:  newPlacement(p, servers), tasks: map[task.TaskID]*runningTask{},
+		placement:  newPlacement(p, servers), tasks: map[string]*runningTask{},
 		departed: task.NewTotals(p.Plan),
 		newLog:   func(inputs []kafka.Input, log *slog.Logger) source.Log { return kafka.NewLog(inputs, log) },
 	}
@@ -72,7 +72,7 @@ func (in *Instance) Run(ctx context.Context) error {
 		return err
 	}
 	return in.serve(ctx, func(ctx context.Context, name string) error {
-		_, err := in.runTask(ctx, task.TaskID(name))
+		_, err := in.runTask(ctx, name)
 		return err
 	})
 }
@@ -89,7 +89,7 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	if err := in.references.Start(background, &workers); err != nil {
 		return err
 	}
-	runMetadata, err := checkpoint.NewRedis(in.servers.Redis, in.Job.Name).RunMetadata(ctx)
+	runMetadata, err := redisstore.New(in.servers.Redis, in.Job.Name).RunMetadata(ctx)
 	if err != nil && !in.spec.Bounded {
 		return err
 	}
@@ -116,16 +116,20 @@ func (in *Instance) checkServers(ctx context.Context) error {
 	return nil
 }
 
-func (in *Instance) runTask(ctx context.Context, id task.TaskID) (task.Status, error) {
+func (in *Instance) runTask(ctx context.Context, name string) (task.Status, error) {
+	id, err := task.ParseID(name)
+	if err != nil {
+		return task.Status{}, err
+	}
 	running := new(runningTask)
-	running.status.Store(&task.Status{Task: id, Phase: task.Restoring})
+	running.status.Store(&task.Status{Task: name, Phase: task.Restoring})
 	in.mutex.Lock()
-	in.tasks[id] = running
+	in.tasks[name] = running
 	in.mutex.Unlock()
-	in.servers.Log.Info("task assigned", "task", string(id))
+	in.servers.Log.Info("task assigned", "task", name)
 	defer func() {
-		in.retire(id)
-		in.servers.Log.Info("task stopped", "task", string(id), "lost", errors.Is(context.Cause(ctx), task.ErrLost))
+		in.retire(name)
+		in.servers.Log.Info("task stopped", "task", name, "lost", errors.Is(context.Cause(ctx), task.ErrLost))
 	}()
 	deps, closeDeps, err := in.deps(id, running)
 	if err != nil {

@@ -44,7 +44,7 @@ func (at *placement) topics() []string {
 func (at *placement) taskOf(topic string, partition int32) string {
 	// A member with another job file may name a topic that we do not read.
 	input := max(slices.Index(at.inputTopics, topic), 0)
-	return string(task.TaskOf(at.plan, record.InputPartition{Input: input, Partition: partition}))
+	return task.Of(at.plan, record.InputPartition{Input: input, Partition: partition}).String()
 }
 
 // kindOf sets a repartitioned job's receivers apart from its senders, so that each instance gets its share of both.
@@ -59,8 +59,8 @@ func (at *placement) kindOf(topic string) int {
 // group is a task's view of the consumer group.
 type group struct{ *Instance }
 
-func (g group) Confirm(ctx context.Context, one task.TaskID) error {
-	return g.member.Load().Confirm(ctx, string(one))
+func (g group) Confirm(ctx context.Context, one task.ID) error {
+	return g.member.Load().Confirm(ctx, one.String())
 }
 
 func (g group) Commit(ctx context.Context, offsets map[record.InputPartition]int64) error {

@@ -20,12 +20,12 @@ func (in *Instance) Totals() task.Status {
 }
 
 // retire removes a stopped task. Its counts stay, and its state does not.
-func (in *Instance) retire(id task.TaskID) {
+func (in *Instance) retire(name string) {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
-	in.departed.Add(*in.tasks[id].status.Load())
+	in.departed.Add(*in.tasks[name].status.Load())
 	in.departed.DropState()
-	delete(in.tasks, id)
+	delete(in.tasks, name)
 }
 
 // Ends has the offset at which each partition ends, by the input's name in a task.PartitionStatus.

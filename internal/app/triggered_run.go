@@ -44,7 +44,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 	}
 	slot, running := t.takeSlot(d.Name)
 	defer t.retire(slot)
-	id := task.TaskOf(t.Plan, record.InputPartition{})
+	id := task.Of(t.Plan, record.InputPartition{})
 	deps, closeDeps, err := b.deps(id, running)
 	if err != nil {
 		return "", err
@@ -68,11 +68,11 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 }
 
 // takeSlot lists a run as a task. Names are used again, so that metrics do not gain a series with every run.
-func (t Triggered) takeSlot(name string) (task.TaskID, *runningTask) {
+func (t Triggered) takeSlot(name string) (string, *runningTask) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for n := 1; ; n++ {
-		if slot := task.TaskID(fmt.Sprintf("%s.%d", name, n)); t.tasks[slot] == nil {
+		if slot := fmt.Sprintf("%s.%d", name, n); t.tasks[slot] == nil {
 			t.tasks[slot] = new(runningTask)
 			t.tasks[slot].status.Store(&task.Status{Task: slot, Phase: task.Restoring, Watermark: value.Beginning})
 			return slot, t.tasks[slot]
@@ -115,7 +115,7 @@ func (b Bounded) feedFile(d *trigger.Definition, work trigger.Work) error {
 // so it needs no group of its own, which would cost a rebalance for each interval.
 type firing struct{ Triggered }
 
-func (f firing) Confirm(ctx context.Context, _ task.TaskID) error { return f.confirm(ctx) }
+func (f firing) Confirm(ctx context.Context, _ task.ID) error { return f.confirm(ctx) }
 
 // Commit stores nothing. A task commits between its claim and its first write, and confirming then stops an instance
 // that froze just before the claim from repeating a run that its successor has finished and removed.

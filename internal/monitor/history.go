@@ -67,7 +67,7 @@ type reading struct {
 // at its own moments and counts from zero when it moves.
 type history struct {
 	mutex    sync.Mutex
-	readings map[task.TaskID][]reading
+	readings map[string][]reading
 	points   []point
 }
 
@@ -94,7 +94,7 @@ func (h *history) record(s *survey) []point {
 // measure sets the survey's rates, and reports whether there were earlier readings to measure from.
 func (h *history) measure(s *survey) bool {
 	steps, before := len(s.plan.Operators), h.readings
-	s.rates, h.readings = make(rates, firstStep+steps), map[task.TaskID][]reading{}
+	s.rates, h.readings = make(rates, firstStep+steps), map[string][]reading{}
 	for _, one := range s.tasks {
 		if one.owner == "" || s.at.Sub(one.At) > rateSpan {
 			continue

@@ -49,9 +49,9 @@ func takeSurvey(of *subject) *survey {
 }
 
 func (s *survey) merge(stored []app.TaskState, own []task.Status) {
-	tasks := map[task.TaskID]surveyedTask{}
+	tasks := map[string]surveyedTask{}
 	for _, state := range stored {
-		one := surveyedTask{Status: task.Status{Task: task.TaskID(state.Task), Watermark: value.Beginning}}
+		one := surveyedTask{Status: task.Status{Task: state.Task, Watermark: value.Beginning}}
 		if state.Latest != nil {
 			one.Status = state.Latest.Status
 		}

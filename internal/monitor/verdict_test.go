@@ -80,7 +80,7 @@ func TestOnlyATriggersLastRunCounts(t *testing.T) {
 func TestReportsOfOtherInstancesAreMerged(t *testing.T) {
 	s := &survey{subject: &subject{plan: prepareTestJob(t).Plan}, at: noon}
 	report := func(one, instance string, age time.Duration) app.TaskState {
-		status := task.Status{Task: task.TaskID(one), At: noon.Add(-age)}
+		status := task.Status{Task: one, At: noon.Add(-age)}
 		return app.TaskState{TaskInfo: checkpoint.TaskInfo{Task: one}, Latest: &app.Report{Instance: instance, Status: status}}
 	}
 	us := kafkaconn.ClientID()

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/job"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
@@ -29,7 +30,7 @@ const blobMargin = 10 * time.Minute
 // Store holds an instance's reference data. It implements task.References.
 type Store struct {
 	redis       *redisconn.Conn
-	checkpoints *checkpoint.Redis
+	checkpoints *redisstore.Store
 	log         *slog.Logger
 	sources     []*source
 
@@ -46,7 +47,7 @@ type Input struct {
 }
 
 // NewStore makes a Store that has read nothing yet.
-func NewStore(inputs []Input, redis *redisconn.Conn, checkpoints *checkpoint.Redis, log *slog.Logger) *Store {
+func NewStore(inputs []Input, redis *redisconn.Conn, checkpoints *redisstore.Store, log *slog.Logger) *Store {
 	s := &Store{
 		redis: redis, checkpoints: checkpoints, log: log,
 		latest: map[*source][]version{}, names: map[string][]task.Version{}, failures: map[string]uint64{},

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/redisconn/redistest"
@@ -30,7 +30,7 @@ func newFixture(t *testing.T, reference job.Reference) *fixture {
 	s := &fixture{t: t, redis: redistest.Start(t), dir: t.TempDir()}
 	reference.Path = filepath.Join(s.dir, reference.Path)
 	inputs := []Input{{Alias: "r", Input: job.Input{Reference: &reference, Format: format.Options{Name: "csv"}}}}
-	s.Store = NewStore(inputs, s.redis.Conn, checkpoint.NewRedis(s.redis.Conn, "job"), slog.New(slog.DiscardHandler))
+	s.Store = NewStore(inputs, s.redis.Conn, redisstore.New(s.redis.Conn, "job"), slog.New(slog.DiscardHandler))
 	s.sources[0].wait = func(context.Context) error {
 		if s.meanwhile != nil {
 			s.meanwhile()

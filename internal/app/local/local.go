@@ -95,7 +95,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	}
 	deps := q.deps(p, files)
 	deps.References, deps.Notices = references, notices
-	summary, err := task.Run(ctx, spec, deps, task.TaskOf(p, record.InputPartition{}))
+	summary, err := task.Run(ctx, spec, deps, task.Of(p, record.InputPartition{}))
 	if err == nil && summary.Phase != task.Done {
 		err = context.Cause(ctx)
 	}

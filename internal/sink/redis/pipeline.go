@@ -5,7 +5,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/sink"
 )
@@ -52,7 +52,7 @@ func newPipeline(conn *redisconn.Conn, output string, writer sink.Writer) *pipel
 	}
 	p.receiptKey = redisconn.Namespace + writer.Run + ":receipt:" + writer.Task + ":" + writer.Owner + ":" + output
 	if writer.Journaled != nil {
-		p.headKey = checkpoint.HeadKey(writer.Run, writer.Task)
+		p.headKey = redisstore.HeadKey(writer.Run, writer.Task)
 	}
 	return p
 }

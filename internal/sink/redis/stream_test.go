@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"tidemark/internal/checkpoint"
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn/redistest"
 	"tidemark/internal/retry"
@@ -109,7 +109,7 @@ func TestDeadLetters(t *testing.T) {
 
 func TestNothingIsWrittenAheadOfTheJournal(t *testing.T) {
 	r := redistest.Start(t)
-	store := checkpoint.NewRedis(r.Conn, live.Run)
+	store := redisstore.New(r.Conn, live.Run)
 	lease, _, err := store.Claim(t.Context(), live.Task, live.Owner)
 	expect(t, err, nil)
 	writer, journaled, round := live, uint64(0), 0
