@@ -32,7 +32,7 @@ func (t *task) checkDefinition(o op) error {
 	return nil
 }
 
-// warnOfFormat1Journal is called for a readOp that no defineOp precedes, which only a format-1 journal has. This release
+// warnOfFormat1Journal is for a journal that does not begin with a defineOp, as only those of format 1 do. This release
 // may give other rows for it than the one that wrote it, and such a journal has no count of rows to check them against.
 func (t *task) warnOfFormat1Journal() {
 	if !t.id.Sends() && slices.ContainsFunc(t.spec.Outputs, func(o OutputSpec) bool { return o.Appends }) {

@@ -158,15 +158,17 @@ func (t *attempt) assemble(writer sink.Writer) (err error) {
 
 // replay repeats the journal's ops.
 func (t *attempt) replay(entries [][]byte) error {
-	defined := false
+	begun := false
 	for _, entry := range entries {
 		d := value.Decoder{Bytes: entry}
 		ops := loadOps(&d)
 		if d.Err() != nil {
 			return damaged(d.Err())
 		}
-		if defined = defined || len(ops) > 0 && ops[0].kind == defineOp; !defined && slices.ContainsFunc(ops, func(o op) bool { return o.kind == readOp }) {
-			t.warnOfFormat1Journal()
+		if len(ops) > 0 && !begun {
+			if begun = true; ops[0].kind != defineOp {
+				t.warnOfFormat1Journal()
+			}
 		}
 		if err := t.applyAll(ops); err != nil {
 			return err
