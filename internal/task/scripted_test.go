@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"tidemark/internal/oracle"
-	"tidemark/internal/sink/topic"
+	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/value"
 )
 
@@ -72,7 +72,7 @@ type watchedShuffle struct {
 	sent func()
 }
 
-func (w watchedShuffle) Send(ctx context.Context, fragments []topic.Fragment) error {
+func (w watchedShuffle) Send(ctx context.Context, fragments []kafkasink.Fragment) error {
 	defer w.sent()
 	return w.Shuffle.Send(ctx, fragments)
 }

@@ -6,7 +6,7 @@ import (
 
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
-	"tidemark/internal/sink/topic"
+	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/value"
 )
 
@@ -25,7 +25,7 @@ type sender struct {
 	journal journal
 
 	sentUntil int64 // an earlier owner may have sent rows up to this offset
-	fragments []topic.Fragment
+	fragments []kafkasink.Fragment
 
 	chunksSincePace int
 	mark            value.Time // its progress when it last fell in with the others; 0 before that
@@ -50,7 +50,7 @@ func (s *sender) countRead()         { s.chunksSincePace++ }
 func (s *sender) sendDue() bool      { return s.engine.PostDue() }
 
 func (s *sender) collect(receiver int, fragment []byte) {
-	s.fragments = append(s.fragments, topic.Fragment{Partition: int32(receiver), Bytes: fragment})
+	s.fragments = append(s.fragments, kafkasink.Fragment{Partition: int32(receiver), Bytes: fragment})
 }
 
 // send writes what the sender has gathered. It first appends to the journal, even with no new op, to be fenced.

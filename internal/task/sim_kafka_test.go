@@ -12,7 +12,7 @@ import (
 	"tidemark/internal/oracle"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
-	"tidemark/internal/sink/topic"
+	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/source"
 	"tidemark/internal/value"
 )
@@ -110,7 +110,7 @@ func (o *owner) Committed(ctx context.Context) (offsets map[record.InputPartitio
 }
 
 // Send stores the fragments one by one, so that a fault can fall between them.
-func (o *owner) Send(ctx context.Context, fragments []topic.Fragment) error {
+func (o *owner) Send(ctx context.Context, fragments []kafkasink.Fragment) error {
 	for _, fragment := range fragments {
 		err := o.call(ctx, false, func(*rand.Rand) error {
 			partition := record.InputPartition{Input: len(o.plan.Inputs), Partition: fragment.Partition}

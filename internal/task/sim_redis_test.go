@@ -280,14 +280,11 @@ func (s *fakeSink) Write(ctx context.Context, results *record.Results, stopAtRej
 
 func (s *simulation) upsert(documents map[documentKey]document, id documentKey, doc document) {
 	if old, found := documents[id]; found {
-		final := func(d document) record.Finality { return d.version.Finality / record.Incomplete }
-		order := cmp.Or(cmp.Compare(final(doc), final(old)), cmp.Compare(doc.version.AsOf, old.version.AsOf),
-			cmp.Compare(doc.generation, old.generation), cmp.Compare(doc.version.Revision, old.version.Revision),
-			ownOrder(doc).Compare(ownOrder(old)), cmp.Compare(old.version.Finality, doc.version.Finality))
-		if order == 0 && doc.row != old.row {
+		replaces := doc.stamp().Replaces(old.stamp())
+		if !replaces && doc.row != old.row && bytes.Equal(doc.stamp().AppendText(nil), old.stamp().AppendText(nil)) {
 			s.complain("two rows have one stamp:\n  %s\n  %s", old.row, doc.row)
 		}
-		if order <= 0 && s.without != theStamp {
+		if !replaces && s.without != theStamp {
 			return
 		}
 		if doc.order.OwnTime() < old.order.OwnTime() || doc.version.Finality < record.Complete && old.version.Finality == record.Complete {
@@ -297,9 +294,8 @@ func (s *simulation) upsert(documents map[documentKey]document, id documentKey, 
 	documents[id] = doc
 }
 
-func ownOrder(doc document) *record.RowOrder {
-	doc.order.Time = doc.order.OwnTime()
-	return &doc.order
+func (d *document) stamp() sink.Stamp {
+	return sink.Stamp{Version: &d.version, Order: &d.order, Generation: d.generation}
 }
 
 func (s *fakeSink) Verify(ctx context.Context) error {

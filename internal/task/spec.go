@@ -10,7 +10,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
-	"tidemark/internal/sink/topic"
+	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/source"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
@@ -94,7 +94,7 @@ type Group interface {
 // Shuffle is what a sender needs.
 type Shuffle interface {
 	// Send appends fragments to the receivers' partitions of the internal topic, in order.
-	Send(ctx context.Context, fragments []topic.Fragment) error
+	Send(ctx context.Context, fragments []kafkasink.Fragment) error
 	// Pace notes how far in time a sender has read, and gives the lowest such time of the others.
 	Pace(ctx context.Context, task string, progress value.Time) (slowest value.Time, err error)
 }
