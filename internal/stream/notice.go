@@ -18,11 +18,6 @@ func (e *Engine) notify(subject, text string) {
 	}
 }
 
-// withdraw ends the notice on a subject, which later data has made untrue.
-func (e *Engine) withdraw(subject string) {
-	e.notices = slices.DeleteFunc(e.notices, func(n notice) bool { return n.subject == subject })
-}
-
 // Notices gives the notices that stand, oldest first.
 func (e *Engine) Notices() (texts []string) {
 	for _, n := range e.notices {

@@ -84,7 +84,7 @@ func (h *hopping) absorb(from *slice, key string, entry *operator.TableEntry) {
 }
 
 func (h *hopping) Save(w state.Writer) {
-	h.slicer.save(w)
+	h.saveSlices(w)
 	for _, e := range w {
 		e.Time(h.nextEnd)
 	}
@@ -96,7 +96,7 @@ func (h *hopping) Save(w state.Writer) {
 }
 
 func (h *hopping) Load(r state.Reader) {
-	h.slicer.load(r)
+	h.loadSlices(r)
 	for _, d := range r {
 		h.nextEnd = max(h.nextEnd, d.Time())
 	}

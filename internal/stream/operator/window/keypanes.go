@@ -36,7 +36,7 @@ func (k *keyPanes) save(p *aggregate.Accumulators, e *state.Encoder) {
 		e.Time(k.spellings.first.At)
 	}
 	e.Uint(k.spellings.first.Item.Bits())
-	k.TwoStacks.Save(p, e)
+	k.Save(p, e)
 }
 
 // loadKeyPanes reads a group. If byKey has one with its key, it gives that one with the two merged, and true.

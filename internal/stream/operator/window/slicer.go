@@ -168,8 +168,8 @@ func (s *slicer) saveEntry(key string, saved operator.Group, e *state.Encoder) {
 	s.saveGroup(saved, e)
 }
 
-// save lists every slice in every segment, each with the groups that belong there.
-func (s *slicer) save(w state.Writer) {
+// saveSlices lists every slice in every segment, each with the groups that belong there.
+func (s *slicer) saveSlices(w state.Writer) {
 	for _, e := range w {
 		e.Len(len(s.ends.Entries))
 	}
@@ -186,7 +186,7 @@ func (s *slicer) save(w state.Writer) {
 	}
 }
 
-func (s *slicer) load(r state.Reader) {
+func (s *slicer) loadSlices(r state.Reader) {
 	for d := range r.List() {
 		last := d.Time()
 		for range d.Len() {
