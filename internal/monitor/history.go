@@ -36,7 +36,7 @@ func countsOf(status *task.Status, steps int) rates {
 		counts[eventsRead] += float64(input.Events)
 		counts[eventsAdjusted] += float64(input.AdjustedLate + input.AdjustedOutOfOrder)
 	}
-	for _, count := range status.SetAside() {
+	for _, count := range status.DeadLetters() {
 		counts[setAside] += float64(count)
 	}
 	for _, output := range status.Outputs {

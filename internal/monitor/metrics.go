@@ -83,7 +83,7 @@ func (s scrape) flag(name, help string, set bool) {
 }
 
 func (s scrape) process(of *subject, totals *task.Status) {
-	for i, count := range totals.SetAside() {
+	for i, count := range totals.DeadLetters() {
 		s.with("reason", string(record.Reasons[i])).counter("dead_letters_total", "Records and rows set aside.", count)
 	}
 	s.counter("retries_total", "Calls to Kafka or Redis that failed and were repeated.", totals.Retries)

@@ -15,8 +15,8 @@ func (s *Status) Progress() (read, total int64) {
 	return read, total
 }
 
-// SetAside counts the records and rows that could not be used, indexed as record.Reasons.
-func (s *Status) SetAside() (counts [len(record.Reasons)]uint64) {
+// DeadLetters counts the records and rows that could not be used, indexed as record.Reasons.
+func (s *Status) DeadLetters() (counts [len(record.Reasons)]uint64) {
 	for i, reason := range record.Reasons {
 		for _, input := range s.Stats.Inputs {
 			counts[i] += input.SetAside[i]
@@ -54,7 +54,7 @@ func (s *Status) Summary() string {
 	mention(tombstones, "tombstones")
 	mention(late, "re-stamped as late")
 	mention(outOfOrder, "re-stamped as out of order")
-	for i, count := range s.SetAside() {
+	for i, count := range s.DeadLetters() {
 		mention(count, "set aside ("+string(record.Reasons[i])+")")
 	}
 	return strings.Join(parts, ", ")
