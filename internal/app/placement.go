@@ -59,8 +59,8 @@ func (at *placement) kindOf(topic string) int {
 // group is a task's view of the consumer group.
 type group struct{ *Instance }
 
-func (g group) Confirm(ctx context.Context, one task.ID) error {
-	return g.member.Load().Confirm(ctx, one.String())
+func (g group) Confirm(ctx context.Context, id task.ID) error {
+	return g.member.Load().Confirm(ctx, id.String())
 }
 
 func (g group) Commit(ctx context.Context, offsets map[record.InputPartition]int64) error {

@@ -63,7 +63,7 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 	earlier.WindowsIncludeStart, earlier.Repartition = d.WindowsIncludeStart, d.Repartition
 	earlier.Inputs, earlier.Outputs, earlier.Triggers, earlier.Warnings = d.Inputs, d.Outputs, nil, nil
 	for name, input := range d.Inputs {
-		now := nocase.Get(j.Inputs, name)
+		now := j.Inputs[nocase.Key(j.Inputs, name)]
 		if !reconnect(&input.Kafka, now.Kafka) || !reconnect(&input.Format.Registry, now.Format.Registry) {
 			return nil, fmt.Errorf("input %s had a server of its own, which the job file no longer names", name)
 		}
@@ -73,7 +73,7 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 		d.Inputs[name] = input
 	}
 	for name, output := range d.Outputs {
-		if err := output.restore(nocase.Get(j.Outputs, name)); err != nil {
+		if err := output.restore(j.Outputs[nocase.Key(j.Outputs, name)]); err != nil {
 			return nil, fmt.Errorf("output %s %w", name, err)
 		}
 		d.Outputs[name] = output

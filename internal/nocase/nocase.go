@@ -27,12 +27,12 @@ func Spelling(names []string, name string) (string, bool) {
 	return "", false
 }
 
-// Get gives a map's item for a name, or the zero value. No two of its keys may differ only in letter case.
-func Get[T any](items map[string]T, name string) (found T) {
-	for other, item := range items {
-		if strings.EqualFold(other, name) {
-			return item
+// Key gives a name as a map spells it, or else the name itself. No two keys may differ only in letter case.
+func Key[T any](items map[string]T, name string) string {
+	for key := range items {
+		if strings.EqualFold(key, name) {
+			return key
 		}
 	}
-	return found
+	return name
 }

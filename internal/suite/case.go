@@ -11,6 +11,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/job"
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 )
 
@@ -49,7 +50,7 @@ func (c *Case) Check(outputs map[string][]Row) error {
 	var problems []string
 	for _, name := range slices.Sorted(maps.Keys(c.Expect)) {
 		expected := c.Expect[name]
-		got := outputs[spelledIn(outputs, name)]
+		got := outputs[nocase.Key(outputs, name)]
 		if d := Compare(expected.prepare(expected.Rows), expected.prepare(got)); d != nil {
 			problems = append(problems, fmt.Sprintf("output %s: %s", name, d))
 		}
@@ -60,16 +61,6 @@ func (c *Case) Check(outputs map[string][]Row) error {
 	return nil
 }
 
-// spelledIn is name as the map spells it, or name itself.
-func spelledIn[T any](named map[string]T, name string) string {
-	for key := range named {
-		if strings.EqualFold(key, name) {
-			return key
-		}
-	}
-	return name
-}
-
 func (e Expected) prepare(rows []Row) []Row {
 	prepared := make([]Row, len(rows))
 	for i, row := range rows {
@@ -78,7 +69,7 @@ func (e Expected) prepare(rows []Row) []Row {
 			prepared[i] = lowered(row).(Row)
 		}
 		for _, name := range e.Ignore {
-			delete(prepared[i], spelledIn(prepared[i], name))
+			delete(prepared[i], nocase.Key(prepared[i], name))
 		}
 	}
 	return prepared

@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/job/asa"
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/suggest"
 )
@@ -92,7 +93,7 @@ func (f *caseFile) fill(c *Case, dir string) (err error) {
 		}
 	}
 	if f.Ordering != nil {
-		setting := func(name string) string { return f.Ordering[spelledIn(f.Ordering, name)] }
+		setting := func(name string) string { return f.Ordering[nocase.Key(f.Ordering, name)] }
 		if c.Ordering, err = job.ParseOrdering(setting("out_of_order"), setting("late_arrival"), setting("action")); err != nil {
 			return err
 		}
@@ -143,7 +144,7 @@ func (c *Case) useJob(name, dir string) error {
 
 func (f *caseFile) supply(sources map[string]Data, given map[string]json.RawMessage, dir string) error {
 	for name, raw := range given {
-		name = spelledIn(sources, name)
+		name = nocase.Key(sources, name)
 		declared, known := sources[name]
 		if f.Job != "" && !known {
 			return fmt.Errorf("the job has no such input: %s%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(sources))))

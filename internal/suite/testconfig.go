@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/job"
 	"tidemark/internal/job/asa"
+	"tidemark/internal/nocase"
 )
 
 // testConfig is the testConfig.json of ASA's test runner.
@@ -51,7 +52,7 @@ func loadSuite(path string) ([]*Case, error) {
 		c.Options.File, c.Options.Scripts = project.QueryFile, project.Scripts
 		c.Options.CompatibilityLevel, _ = project.Level()
 		c.Problem = errors.Join(test.supply(c, project, dirs...), test.expect(c, project, dirs...))
-		if _, expected := c.Expect[spelledIn(c.Expect, sole)]; expected && sole != "" {
+		if _, expected := c.Expect[nocase.Key(c.Expect, sole)]; expected && sole != "" {
 			c.Options.Outputs = []string{sole}
 		}
 		cases = append(cases, c)
@@ -104,9 +105,9 @@ func (t testCase) supply(c *Case, project *asa.Definition, dirs ...string) error
 		if err != nil {
 			return fmt.Errorf("the input %s: %w", input.InputAlias, err)
 		}
-		_, wasReference := c.References[spelledIn(c.References, input.InputAlias)]
-		delete(c.Inputs, spelledIn(c.Inputs, input.InputAlias))
-		delete(c.References, spelledIn(c.References, input.InputAlias))
+		_, wasReference := c.References[nocase.Key(c.References, input.InputAlias)]
+		delete(c.Inputs, nocase.Key(c.Inputs, input.InputAlias))
+		delete(c.References, nocase.Key(c.References, input.InputAlias))
 		data := Data{Path: path, Format: format.Options{Name: strings.ToLower(input.Format)}}
 		if strings.Contains(strings.ToLower(input.Type), "reference") || input.Type == "" && wasReference {
 			c.References[input.InputAlias] = data

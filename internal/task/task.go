@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/ratelog"
 	"tidemark/internal/retry"
 	"tidemark/internal/sink"
 	"tidemark/internal/value"
@@ -33,7 +34,7 @@ type task struct {
 	// running ends when the task is told to stop, and cuts short waits and retries.
 	// working ends later, so that calls under way can finish.
 	running, working context.Context
-	warnedAt         map[string]time.Time
+	warnings         *ratelog.Logger
 	publishAt        time.Time
 	refreshStatus    func(now time.Time) // of the current attempt
 	finishing        bool                // it only replays the journal of an earlier definition
@@ -73,9 +74,10 @@ func Run(ctx context.Context, spec *Spec, deps *Dependencies, id ID) (Status, er
 }
 
 func newTask(running, working context.Context, spec *Spec, deps *Dependencies, id ID) *task {
+	logger := deps.Log.With("task", id.String())
 	return &task{
-		id: id, spec: spec, deps: deps, logger: deps.Log.With("task", id.String()),
-		indexes: cmp.Or(deps.Indexes, new(Indexes)), running: running, working: working, warnedAt: map[string]time.Time{},
+		id: id, spec: spec, deps: deps, logger: logger, warnings: ratelog.New(logger, warnEvery),
+		indexes: cmp.Or(deps.Indexes, new(Indexes)), running: running, working: working,
 		status: Status{Task: id.String(), Watermark: value.Beginning, Outputs: make([]OutputStatus, len(spec.Outputs))},
 	}
 }
@@ -113,9 +115,4 @@ func unlessRestoring(err error) error {
 const warnEvery = 30 * time.Second
 
 // warn logs a message, but no more than once in a while.
-func (t *task) warn(message string, attributes ...any) {
-	if now := time.Now(); now.Sub(t.warnedAt[message]) >= warnEvery {
-		t.warnedAt[message] = now
-		t.logger.Warn(message, attributes...)
-	}
-}
+func (t *task) warn(message string, attributes ...any) { t.warnings.Warn(message, attributes...) }
