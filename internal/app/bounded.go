@@ -125,7 +125,7 @@ func (b Bounded) Summary(status task.Status) string {
 func (b Bounded) forgetIfUnstarted(ctx context.Context) bool {
 	tasks, err := b.store.Tasks(ctx)
 	started := slices.ContainsFunc(tasks, func(task checkpoint.TaskInfo) bool { return task.JournalLength > 0 || task.CheckpointAt != 0 })
-	return err == nil && !started && forgetRun(ctx, b.servers, b.spec.Run) == nil
+	return err == nil && !started && forgetRun(ctx, b.servers, b.spec.Run) == nil && b.releasePrefixes(ctx) == nil
 }
 
 func (b Bounded) forgetOtherQuery(ctx context.Context) error {
