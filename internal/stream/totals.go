@@ -28,6 +28,7 @@ func (s *InputStats) Add(other *InputStats) {
 	s.Tombstones += other.Tombstones
 	s.AdjustedLate += other.AdjustedLate
 	s.AdjustedOutOfOrder += other.AdjustedOutOfOrder
+	s.AdjustedTwice += other.AdjustedTwice
 	s.BehindQuiet += other.BehindQuiet
 	for i := range s.SetAside {
 		s.SetAside[i] += other.SetAside[i]
@@ -36,6 +37,11 @@ func (s *InputStats) Add(other *InputStats) {
 		s.Lateness[i] += other.Lateness[i]
 		s.Disorder[i] += other.Disorder[i]
 	}
+}
+
+// Adjusted counts the events that were given a later time, each once.
+func (s *InputStats) Adjusted() uint64 {
+	return s.AdjustedLate + s.AdjustedOutOfOrder - s.AdjustedTwice
 }
 
 // SetAsideFor counts the records and events that were set aside for one reason.

@@ -44,12 +44,14 @@ type partitionWatermark struct {
 	watermark value.Time // never falls; under OVER it is only the floor of the substreams' own
 	quietTo   value.Time // how far quiet alone has moved the watermark
 	trimmed   bool       // the partition's first records are gone, and it has not been heard from yet
+
+	newestOwn value.Time // the highest time that an event came with; for Stats alone, and not stored
 }
 
 func newPartitionWatermark(partition record.InputPartition, watermark value.Time, trimmed bool) *partitionWatermark {
 	return &partitionWatermark{
 		partition: partition, stamp: record.NoStamp, arrival: record.NoStamp, newest: value.Beginning,
-		watermark: watermark, quietTo: value.Beginning, trimmed: trimmed,
+		watermark: watermark, quietTo: value.Beginning, trimmed: trimmed, newestOwn: value.Beginning,
 	}
 }
 
@@ -116,22 +118,28 @@ func (in *input) arrivalTimestamp(c *partitionWatermark, arrival value.Time) val
 func (in *input) applyRules(c *partitionWatermark, newest, t, arrival, now value.Time) (value.Time, record.Reason) {
 	config := &in.engine.config
 	rules := &config.Rules
-	if arrival != record.NoStamp {
-		if t-arrival > EarlyLimit {
-			return t, record.Early
-		}
+	stamped := arrival != record.NoStamp
+	if stamped && t-arrival > EarlyLimit || !stamped && config.Broker && t-now > EarlyLimit {
+		return t, record.Early
+	}
+	// Disorder is measured between events' own times, so that the advice does not depend on the present settings.
+	reference := c.newestOwn
+	if in.engine.substreams != nil {
+		reference = min(reference, newest)
+	}
+	in.stats.Disorder.observe(reference - t)
+	c.newestOwn = max(c.newestOwn, t)
+	late := false
+	if stamped {
 		in.stats.Lateness.observe(arrival - t)
-		if arrival-t > rules.LateArrival {
+		if late = arrival-t > rules.LateArrival; late {
 			if rules.Drop {
 				return t, record.Late
 			}
 			in.stats.AdjustedLate++
 			t = arrival - rules.LateArrival
 		}
-	} else if config.Broker && t-now > EarlyLimit {
-		return t, record.Early
 	}
-	in.stats.Disorder.observe(newest - t)
 	if oldest := max(newest-rules.OutOfOrder, c.watermark); t < oldest {
 		if t < c.quietTo {
 			in.stats.BehindQuiet++
@@ -140,6 +148,9 @@ func (in *input) applyRules(c *partitionWatermark, newest, t, arrival, now value
 			return t, record.OutOfOrder
 		}
 		in.stats.AdjustedOutOfOrder++
+		if late {
+			in.stats.AdjustedTwice++
+		}
 		t = oldest
 	}
 	return t, ""
