@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
@@ -106,7 +107,7 @@ func inForce(held, offered []Version, watermark value.Time) []Version {
 }
 
 func (r *referenceData) use(o op) error {
-	i := slices.IndexFunc(r.plan.References, func(r *plan.Reference) bool { return strings.EqualFold(r.Alias, o.name) })
+	i := nocase.IndexBy(r.plan.References, o.name, func(r *plan.Reference) string { return r.Alias })
 	if i < 0 {
 		return nil // the query was edited, and no longer reads it
 	}
