@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -39,7 +40,7 @@ func checkJob(path string, stdout, stderr io.Writer) error {
 	if err := prepared.CheckReferenceFiles(); err != nil {
 		return err
 	}
-	fmt.Fprintln(stdout, strings.TrimRight(prepared.Plan.Describe(), "\n"))
+	fmt.Fprintln(stdout, strings.TrimRight(explain.Plan(prepared.Plan), "\n"))
 	describeTriggers(stdout, j)
 	for _, warning := range prepared.Warnings {
 		fmt.Fprintln(stderr, "warning:", warning)
@@ -57,7 +58,7 @@ func checkQuery(path string, stdout io.Writer) error {
 	}
 	p, err := plan.Build(text, plan.Options{File: path, Bare: true, Broker: true})
 	if err == nil {
-		fmt.Fprintln(stdout, strings.TrimRight(p.Describe(), "\n"))
+		fmt.Fprintln(stdout, strings.TrimRight(explain.Plan(p), "\n"))
 	}
 	return err
 }

@@ -174,11 +174,11 @@ func (p *percentileAccumulators) Result(c AccumulatorID) (value.Value, error) {
 	whole, between := math.Modf(position)
 	before, after := floatOf(p.ranked(r, int(whole))), floatOf(p.ranked(r, int(math.Ceil(position))))
 	// Halving keeps the gap finite. The conversions forbid a fused multiply-add, which only some processors have.
-	step := float64((after/2 - before/2) * between)
-	if math.IsInf(2*step, 0) {
-		return finite(before + step + step)
+	half := float64((after/2 - before/2) * between)
+	if math.IsInf(2*half, 0) {
+		return finite(before + half + half)
 	}
-	return finite(before + float64(2*step))
+	return finite(before + float64(2*half))
 }
 
 func (p *percentileAccumulators) ranked(r *ranking, rank int) value.Value {

@@ -83,8 +83,8 @@ func TestBlankIsNullWhereANumberIsNeeded(t *testing.T) {
 		LEN("") => 0
 	`)
 	blank, zero := value.Text(""), value.Bigint(0)
-	for _, operator := range []func(a, b value.Value) (value.Value, error){Add, Divide, BitOr} {
-		expect(t, "0 and a blank", outcome(operator(zero, blank)), "null")
+	for _, operation := range []func(a, b value.Value) (value.Value, error){Add, Divide, BitOr} {
+		expect(t, "0 and a blank", outcome(operation(zero, blank)), "null")
 	}
 	for i, compare := range []func(a, b value.Value) (bool, error){Equal, NotEqual, Less, GreaterOrEqual} {
 		if held, err := compare(blank, zero); held || err != nil {

@@ -87,8 +87,8 @@ type Program struct {
 	decisive        []int          // the registers through which earlier events can sway a test
 	firsts          uint64         // the variables of the decisive First registers
 
-	blank []value.Value // the registers before the first event
-	step  step
+	blank      []value.Value // the registers before the first event
+	transition transition
 }
 
 // Compile prepares a definition to run.
@@ -105,7 +105,7 @@ func Compile(definition Definition) (*Program, error) {
 	}
 	p.sortRegisters()
 	p.blank = make([]value.Value, len(p.Registers))
-	p.step = step{Program: p, reachedBy: make([]uint64, len(p.states)), reached: map[string]struct{}{}}
+	p.transition = transition{Program: p, reachedBy: make([]uint64, len(p.states)), reached: map[string]struct{}{}}
 	return p, nil
 }
 

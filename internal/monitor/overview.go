@@ -11,7 +11,7 @@ import (
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/monitor/advice"
 	"tidemark/internal/monitor/letters"
-	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 	"tidemark/internal/sink"
 	"tidemark/internal/task"
 )
@@ -106,7 +106,7 @@ func (s *survey) stepViews() (views []stepView) {
 	for i, op := range s.plan.Operators {
 		stats := s.totals.Stats.Operators[i]
 		view := stepView{
-			Name: stats.Name, Details: append([]string{}, plan.Details(op)...), Sources: []int{},
+			Name: stats.Name, Details: append([]string{}, explain.Details(op)...), Sources: []int{},
 			Rate: s.rates[firstStep+i], Errors: stats.Errors, StateBytes: stats.StateBytes,
 		}
 		for _, source := range op.Base().Sources {

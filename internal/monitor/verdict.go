@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/monitor/advice"
 	"tidemark/internal/monitor/letters"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
@@ -221,7 +222,7 @@ func (s *survey) findDeadEnd() *verdict {
 		if _, isWindow := op.(*plan.Window); isWindow {
 			return &verdict{waiting, "No results yet: no window has closed", fmt.Sprintf("Step “%s” gives its rows when the watermark passes a window's end.", op.Base().Name)}
 		}
-		return &verdict{waiting, fmt.Sprintf("No results yet: no row has passed step “%s”", op.Base().Name), "The step: " + strings.Join(plan.Details(op), "; ") + "."}
+		return &verdict{waiting, fmt.Sprintf("No results yet: no row has passed step “%s”", op.Base().Name), "The step: " + strings.Join(explain.Details(op), "; ") + "."}
 	}
 	return nil
 }

@@ -229,7 +229,7 @@ func (c *analyticCall) compile(from *layout) {
 		}
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s over %s%s", from.text(c.call), SpanText(c.Duration), listText(" by ", c.Keys))
+	fmt.Fprintf(&text, "%s over %s%s", from.text(c.call), SpanText(c.Duration), ListText(" by ", c.Keys))
 	if c.When != nil {
 		text.WriteString(" when " + c.When.Text)
 	}

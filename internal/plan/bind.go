@@ -85,7 +85,7 @@ func (s *scope) condition(e sql.Expr) *term {
 	}}, t)
 }
 
-// unary is an operator that applies a function to one operand.
+// unary is an operation that applies a function to one operand.
 func (b *builder) unary(t term, operand *term, apply func(value.Value) (value.Value, error)) *term {
 	blame := b.blame(t.span)
 	t.compute = func(l *layout, args []*term) evaluator {

@@ -43,7 +43,7 @@ type builder struct {
 	spellings     spellings
 	layouts       map[*node]*layout
 	neededColumns map[Operator][][]int
-	stepNames     map[string]int
+	operatorNames map[string]int
 	notNull       map[nodeTerm]bool
 	// trustedKeys says which of a stateful node's keys is the declared partition_key.
 	trustedKeys map[*node]int
@@ -55,7 +55,7 @@ func newBuilder(query string, options Options) *builder {
 	return &builder{
 		text: &sql.Text{Query: query, File: options.File, FirstLine: options.FirstLine, Indent: options.Indent}, options: options, plan: &Plan{},
 		tables: map[string]sql.Table{}, steps: map[string]*relation{}, inputs: map[string]*input{}, references: map[string]*Reference{},
-		identities: map[string]int{}, spellings: spellings{}, layouts: map[*node]*layout{}, stepNames: map[string]int{}, neededColumns: map[Operator][][]int{}, notNull: map[nodeTerm]bool{},
+		identities: map[string]int{}, spellings: spellings{}, layouts: map[*node]*layout{}, operatorNames: map[string]int{}, neededColumns: map[Operator][][]int{}, notNull: map[nodeTerm]bool{},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 	"tidemark/internal/sql"
 	"tidemark/internal/suite"
 )
@@ -34,7 +35,7 @@ func TestCasesPlan(t *testing.T) {
 		case err != nil:
 			t.Errorf("%s: %v", c.Name, err)
 		case len(p.Inputs) != len(c.Inputs) || len(p.References) != len(c.References):
-			t.Errorf("%s: wrong inputs in\n%s", c.Name, p.Describe())
+			t.Errorf("%s: wrong inputs in\n%s", c.Name, explain.Plan(p))
 		}
 	}
 }
@@ -64,7 +65,7 @@ func plansOrRefuses(t *testing.T, query string, repartition int) bool {
 		return false
 	}
 	checkGraph(t, p)
-	if p.Describe() == "" || len(p.Fingerprint()) < len(p.Inputs) {
+	if explain.Plan(p) == "" || len(p.Fingerprint()) < len(p.Inputs) {
 		t.Fatal("the plan cannot be described")
 	}
 	return true

@@ -2,23 +2,24 @@ package plan
 
 import "slices"
 
-// Element is one thing that a run's stored state rests on: its shape, an input, or a step with a State.
+// Element is one thing that a run's stored state rests on: its shape, an input, or an operator with a State.
 type Element struct {
 	ID ID
-	// For a step that stores rows: all their columns, and those that it needs.
+	// For an operator that stores rows: all their columns, and those that it needs.
 	Columns, Needed ID `json:",omitempty"`
 
 	Operator Operator `json:"-"` // nil for the shape
 }
 
-// Fits reports whether a step can go on from what the other stored. Its rows may have gained or lost columns
-// that it does not need, or it may need others of the columns that it always stored.
+// Fits reports whether an operator can go on from what the other stored. The two must mean the same, and must
+// either store the same columns or need the same columns. So a join that stores a and b, and needs only a, fits
+// one that stores only a, and one that stores a and b and needs both.
 func (e Element) Fits(other Element) bool {
 	return e.ID == other.ID && (e.Columns == other.Columns || e.Needed == other.Needed)
 }
 
 // Fingerprint lists what the plan's state rests on. Two plans whose elements fit each other, in any order,
-// can go on from each other's checkpoints. What follows the last state plays no part.
+// can go on from each other's checkpoints. Operators after the last stateful one play no part.
 func (p *Plan) Fingerprint() []Element {
 	elements := []Element{{ID: idOf("shape", int(p.Shape), p.Receivers)}}
 	for i, in := range p.Inputs {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 	"tidemark/internal/value"
 )
 
@@ -31,7 +32,7 @@ func TestOnlyWhatIsReadIsDecoded(t *testing.T) {
 	}
 }
 
-func TestSteps(t *testing.T) {
+func TestOperators(t *testing.T) {
 	for query, want := range map[string]string{
 		"WITH s AS (SELECT * FROM i), u AS (SELECT a AS x, b FROM s) SELECT x, b FROM u WHERE 1 = 1":                 "Input Output",
 		"WITH s AS (SELECT a + 1 AS b FROM i) SELECT b * 2 FROM s":                                                   "Input Project Output",
@@ -42,7 +43,7 @@ func TestSteps(t *testing.T) {
 		"SELECT a.x FROM i a LEFT JOIN j b ON a.x = b.x AND a.x > 1 AND DATEDIFF(s, a, b) = 0 WHERE b.x IS NOT NULL": "Input Input Join Filter Project Output",
 	} {
 		if p := build(t, query, jobOptions()); outline(p) != want {
-			t.Errorf("%s\nwant %s, got\n%s", query, want, p.Describe())
+			t.Errorf("%s\nwant %s, got\n%s", query, want, explain.Plan(p))
 		}
 	}
 }
@@ -50,11 +51,11 @@ func TestSteps(t *testing.T) {
 func TestJoinBoundsAndKeys(t *testing.T) {
 	p := build(t, "SELECT 1 FROM i a JOIN j b ON b.k = a.k AND DATEDIFF(s, b, a) > -8 AND DATEDIFF(s, a, b) >= 2 "+
 		"JOIN keyed c ON DATEDIFF(s, a, c) BETWEEN 0 AND 10", jobOptions())
-	joins := stepsOf[*plan.Join](p)
+	joins := operatorsOf[*plan.Join](p)
 	first, second := joins[0], joins[1]
 	if first.Lower != 2*value.Second || first.Upper != 8*value.Second-1 || first.Residual != nil || texts(first.LeftKeys) != "k" ||
 		second.Lower != -first.Upper || second.Upper != 8*value.Second || second.Residual == nil {
-		t.Error(p.Describe())
+		t.Error(explain.Plan(p))
 	}
 }
 
@@ -63,7 +64,7 @@ func TestShapeIndexNeedsShapesThatTouch(t *testing.T) {
 		"ST_WITHIN(e.p, r.area) = 1": true, "0 < ST_INTERSECTS(r.area, e.p) AND e.k > r.k": true, "ST_OVERLAPS(e.p, r.area)": true,
 		"ST_WITHIN(e.p, r.area) = 0": false, "ST_WITHIN(e.p, r.area) = 1 OR e.k = 1": false, "ST_DISTANCE(e.p, r.area) > 1": false,
 	} {
-		join := stepsOf[*plan.ReferenceJoin](build(t, "SELECT 1 FROM i e JOIN ref r ON "+condition, jobOptions()))[0]
+		join := operatorsOf[*plan.ReferenceJoin](build(t, "SELECT 1 FROM i e JOIN ref r ON "+condition, jobOptions()))[0]
 		if indexed := join.LeftShape != nil && join.LeftShape.Text == "p" && join.RightShape.Text == "area"; indexed != want {
 			t.Errorf("%s: indexed is %v", condition, indexed)
 		}
@@ -107,7 +108,7 @@ func TestWhatIsKnownOfOutputs(t *testing.T) {
 
 func TestScalarsDoNotAllocate(t *testing.T) {
 	p := build(t, "SELECT CASE WHEN a BETWEEN 1 AND 9 AND b IN ('x', 'y') AND b LIKE 'x%' THEN DATEADD(s, ABS(a) * 2, '2020-01-01') END FROM i", jobOptions())
-	column := stepsOf[*plan.Project](p)[0].Columns[0]
+	column := operatorsOf[*plan.Project](p)[0].Columns[0]
 	row, got := &plan.Row{Values: []value.Value{value.Bigint(3), value.Text("x")}}, value.Null
 	allocations := testing.AllocsPerRun(100, func() { got, _ = column.Eval(row) })
 	if allocations > 0 || got.String() != `"2020-01-01T00:00:06.0000000Z"` || !strings.Contains(column.Text, "datetime '2020") {

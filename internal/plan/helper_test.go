@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 )
 
 // jobOptions has two plain streams, two that are keyed by k, one that is deduplicated, and reference data.
@@ -40,19 +41,19 @@ func checkGraph(t testing.TB, p *plan.Plan) {
 		for _, source := range node.Sources {
 			behind, earlier := shuffled[source]
 			if readers[source]++; !earlier || behind != shuffled[node.Sources[0]] || behind && isShuffle {
-				t.Fatalf("%s has a source that is later, or on the wrong side of the shuffle:\n%s", node.Name, p.Describe())
+				t.Fatalf("%s has a source that is later, or on the wrong side of the shuffle:\n%s", node.Name, explain.Plan(p))
 			}
 		}
 		shuffled[op] = isShuffle || len(node.Sources) > 0 && shuffled[node.Sources[0]]
 		if names[node.Name] || node.Width != width(op) {
-			t.Fatalf("%s is named twice, or is not %d wide:\n%s", node.Name, node.Width, p.Describe())
+			t.Fatalf("%s is named twice, or is not %d wide:\n%s", node.Name, node.Width, explain.Plan(p))
 		}
 		names[node.Name] = true
 	}
 	for _, op := range p.Operators {
 		_, isShuffle := op.(*plan.Shuffle)
 		if _, isOutput := op.(*plan.Output); isOutput != (readers[op] == 0) || isShuffle && readers[op] != 1 {
-			t.Fatalf("%s has %d readers:\n%s", op.Base().Name, readers[op], p.Describe())
+			t.Fatalf("%s has %d readers:\n%s", op.Base().Name, readers[op], explain.Plan(p))
 		}
 	}
 }
@@ -89,16 +90,16 @@ func width(op plan.Operator) int {
 	return source(len(op.Base().Sources) - 1)
 }
 
-func stepsOf[T plan.Operator](p *plan.Plan) (steps []T) {
+func operatorsOf[T plan.Operator](p *plan.Plan) (found []T) {
 	for _, op := range p.Operators {
 		if wanted, ok := op.(T); ok {
-			steps = append(steps, wanted)
+			found = append(found, wanted)
 		}
 	}
-	return steps
+	return found
 }
 
-// outline lists the kinds of the steps.
+// outline lists the kinds of the operators.
 func outline(p *plan.Plan) string {
 	var kinds []string
 	for _, op := range p.Operators {

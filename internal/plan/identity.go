@@ -20,14 +20,15 @@ type ID uint64
 // String spells the ID as checkpoints and messages do.
 func (id ID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
 
-// State describes what a step stores.
+// State describes what an operator stores.
 type State struct {
 	ID ID
-	// Parts has an ID for each aggregate or analytic call, in the step's order.
+	// Parts has an ID for each aggregate or analytic call, in the operator's order.
 	Parts []ID
-	// Columns has, for a step that stores rows, an ID for each column of each source.
+	// Columns has, for an operator that stores rows, an ID for each column of each source.
 	Columns [][]ID
-	// Needed lists those of the Columns that this or a later step reads. The others only came along.
+	// Needed lists those of the Columns that this or a later operator reads. The others are stored only
+	// because they are in the same row.
 	Needed [][]int
 }
 
@@ -59,7 +60,7 @@ func idOf(parts ...any) ID {
 }
 
 // meaning is what a column or expression holds: a path within some value. Keeping the path apart makes
-// a.b the same whether a step carries a or only a.b.
+// a.b the same whether an operator carries a or only a.b.
 type meaning struct {
 	of   ID
 	path []string
@@ -67,7 +68,7 @@ type meaning struct {
 
 func (m meaning) id() ID { return idOf(m.of, PathText(m.path)) }
 
-// rows is what a step gives: the rows of some origin that meet some conditions, as some columns.
+// rows is what an operator gives: the rows of some origin that meet some conditions, as some columns.
 type rows struct {
 	origin     ID
 	conditions []ID // sorted, so that splitting or merging filters changes nothing
@@ -121,7 +122,7 @@ func declaredID(declared []Declared) ID {
 	return idOf(sortedIDs(mapped(declared, func(d Declared) ID { return idOf(strings.ToLower(d.Name), int(d.Kind)) })))
 }
 
-// identify gives a State to each step that stores something, and puts the steps in order of depth.
+// identify gives a State to each operator that stores something, and puts the operators in order of depth.
 func (b *builder) identify() {
 	p := b.plan
 	byName := func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) }
@@ -137,7 +138,7 @@ func (b *builder) identify() {
 			if needed, stores := b.neededColumns[op]; stores {
 				node.State.Columns, node.State.Needed = append(node.State.Columns, mapped(from[side].columns, meaning.id)), needed
 			}
-			if shuffle, ok := source.(*Shuffle); ok && node.State != nil { // it may carry partial aggregates, in this order
+			if shuffle, ok := source.(*Shuffle); ok && node.State != nil { // the shuffle may carry this operator's partial aggregates, in the order of its Parts
 				shuffle.State.ID = idOf(shuffle.State.ID, side, node.State.ID, node.State.Parts)
 			}
 		}
@@ -146,10 +147,10 @@ func (b *builder) identify() {
 	slices.SortStableFunc(p.Operators, func(a, b Operator) int { return cmp.Or(depths[a]-depths[b], rank(a)-rank(b)) })
 }
 
-// noteNeeded records which columns a step that stores its sources' rows has a use for.
+// noteNeeded records which columns an operator that stores its sources' rows has a use for.
 func (b *builder) noteNeeded(n *node, op Operator, from []*layout) {
 	switch op.(type) {
-	case *Project, *Shuffle: // these lead up to the node's own step
+	case *Project, *Shuffle: // these lead up to the node's own operator
 		return
 	}
 	for side := 0; n.state != nil && n.state.buffers && side < len(from); side++ {
@@ -158,7 +159,7 @@ func (b *builder) noteNeeded(n *node, op Operator, from []*layout) {
 	}
 }
 
-// rowsOf says what a step gives, from what its sources give, and sets its State if it has one.
+// rowsOf says what an operator gives, from what its sources give, and sets its State if it has one.
 func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
 	if in, ok := op.(*Input); ok {
 		return p.inputRows(in)

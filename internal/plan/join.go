@@ -69,7 +69,7 @@ func (m *matching) matchedKeys() []*term {
 	return slices.Concat(m.keys[0], m.keys[1])
 }
 
-// compile gives the step's ON clause and the layout of its rows.
+// compile gives the operator's ON clause and the layout of its rows.
 func (m *matching) compile(left, right *layout) (Matching, *layout) {
 	both := left.beside(right)
 	compiled := Matching{Kind: m.kind, Residual: both.condition(m.all(m.residual)), Strict: m.options.CompatibilityLevel.Strict()}

@@ -5,12 +5,12 @@ import (
 	"strings"
 )
 
-// KeyCheck names rows whose state rests on a declared partition_key: the rows that a stateful step reads.
-// Events that a WHERE removes before that step may be on any partition.
+// KeyCheck names rows whose state rests on a declared partition_key: the rows that a stateful operator reads.
+// Events that a WHERE removes before that operator may be on any partition.
 type KeyCheck struct {
 	Source Operator
 	Key    Expr // over the Source's rows
-	// Inputs names the inputs that meet in the step, and so must place their keys alike. Inputs that never
+	// Inputs names the inputs that meet in the operator, and so must place their keys alike. Inputs that never
 	// meet may have producers that differ.
 	Inputs string
 }

@@ -10,10 +10,10 @@ import (
 	"tidemark/internal/value"
 )
 
-// maxLabel is the longest expression that stands for its own column in a later step's text.
+// maxLabel is the longest expression that stands for its own column in a later operator's text.
 const maxLabel = 80
 
-// layout says where the rows of a step hold each read, and compiles terms over those rows.
+// layout says where the rows of an operator hold each read, and compiles terms over those rows.
 type layout struct {
 	op     Operator
 	labels []string // name the columns in normalised text; no two are alike
@@ -33,7 +33,7 @@ type slot struct {
 
 func newLayout() *layout { return &layout{slots: map[slotKey]slot{}} }
 
-// clone copies the layout, for a step that keeps its source's columns.
+// clone copies the layout, for an operator that keeps its source's columns.
 func (l *layout) clone() *layout { return &layout{l.op, slices.Clone(l.labels), maps.Clone(l.slots)} }
 
 // add appends a column that holds the given reads.
@@ -128,7 +128,7 @@ func (at slot) evaluator() evaluator {
 	return func(row *Row) (value.Value, error) { return row.Values[column].At(rest...), nil }
 }
 
-// predicate compiles a term that builder.truth has made a condition.
+// predicate compiles a term that scope.condition has made a condition.
 func (l *layout) predicate(t *term) predicate {
 	if t.test != nil {
 		return t.test(l, t.args)
@@ -189,4 +189,19 @@ func sortedBy[T comparable](items []T, text func(T) string) []T {
 		texts[item] = text(item)
 	}
 	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return strings.Compare(texts[a], texts[b]) })
+}
+
+// ListText is the expressions after a lead, or nothing if there are none.
+func ListText(lead string, list []Expr) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return lead + strings.Join(mapped(list, func(e Expr) string { return e.Text }), ", ")
+}
+
+func onlyIf(shown bool, text string) string {
+	if shown {
+		return text
+	}
+	return ""
 }

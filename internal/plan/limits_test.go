@@ -42,7 +42,7 @@ func TestASubscriptIsNotAnAlias(t *testing.T) {
 func TestLevelOneDoesNotMergeFields(t *testing.T) {
 	options := jobOptions()
 	options.CompatibilityLevel = "1.0"
-	lowered := stepsOf[*plan.Project](build(t, "SELECT a FROM i", options))[0].Columns[0]
+	lowered := operatorsOf[*plan.Project](build(t, "SELECT a FROM i", options))[0].Columns[0]
 	record := value.Record([]value.Field{{Name: "Id", Value: value.Bigint(1)}, {Name: "ID", Value: value.Bigint(2)}})
 	if got, err := lowered.Eval(&plan.Row{Values: []value.Value{record}}); err == nil || !strings.Contains(err.Error(), `both named "id"`) {
 		t.Errorf("got %s, %v", got, err)

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// lowered gives the layout of a node's rows, emitting its steps the first time.
+// lowered gives the layout of a node's rows, emitting its operators the first time.
 func (b *builder) lowered(n *node) *layout {
 	if b.layouts[n] == nil {
 		b.layouts[n] = n.op.lower(n)
@@ -14,13 +14,13 @@ func (b *builder) lowered(n *node) *layout {
 	return b.layouts[n]
 }
 
-// emit adds a step to the plan. Its rows have the layout to.
+// emit adds an operator to the plan. Its rows have the layout to.
 func (b *builder) emit(n *node, kind string, op Operator, to *layout, from ...*layout) *layout {
 	b.spend(len(to.labels) * len(to.labels) / termCost)
 	name := n.label + ": " + kind
 	key := strings.ToLower(name)
-	if b.stepNames[key]++; b.stepNames[key] > 1 {
-		name = fmt.Sprintf("%s %d", name, b.stepNames[key])
+	if b.operatorNames[key]++; b.operatorNames[key] > 1 {
+		name = fmt.Sprintf("%s %d", name, b.operatorNames[key])
 	}
 	*op.Base() = Node{Name: name, Width: len(to.labels), Sources: mapped(from, func(l *layout) Operator { return l.op })}
 	b.plan.Operators = append(b.plan.Operators, op)
@@ -71,7 +71,7 @@ func (b *builder) narrow(n *node, from *layout, reads []*term, always bool) *lay
 }
 
 // columnsOf compiles terms over a node's rows. It does the work of the projections that nothing else reads
-// in the same expressions, so a chain of select lists costs one step.
+// in the same expressions, so a chain of select lists costs one operator.
 func (b *builder) columnsOf(n *node, terms []*term) (from *layout, columns []Expr) {
 	if n.readers == 1 {
 		if inlined, ok := absorb(n, terms); ok {

@@ -7,7 +7,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// node is a step before its rows have a layout.
+// node is a part of the query before its rows have a layout. Lowering turns it into any number of operators.
 type node struct {
 	op      nodeKind
 	label   string // the WITH step or output that it belongs to
@@ -38,7 +38,7 @@ type nodeKind interface {
 	prune(n *node)
 	// trace restates a term over the node's rows as one over a source's, or gives nil if there is none.
 	trace(t *term, side int) *term
-	// lower emits the node's steps.
+	// lower emits the node's operators.
 	lower(n *node) *layout
 }
 
@@ -122,7 +122,7 @@ func (b *builder) pruneGraph(outputs []*node) []*node {
 	return live
 }
 
-// keepsRows is the trace of an operator that adds no column.
+// keepsRows is the trace of a node that adds no column.
 type keepsRows struct{}
 
 func (keepsRows) trace(t *term, _ int) *term { return t }

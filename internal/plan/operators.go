@@ -1,205 +1,231 @@
 package plan
 
 import (
-	"slices"
-
 	"tidemark/internal/function"
-	"tidemark/internal/sql"
+	"tidemark/internal/matchrecognize"
 	"tidemark/internal/value"
 )
 
-var (
-	signs = map[string]func(value.Value) (value.Value, error){"-": function.Negate, "+": function.Plus, "~": function.BitNot}
+// Operator is one node of the graph. Rows are lists of columns of a fixed width; where the columns vary
+// (SELECT *), a column holds a record. An operator that several others read appears once.
+type Operator interface{ Base() *Node }
 
-	arithmetic = map[string]func(a, b value.Value) (value.Value, error){
-		"+": function.Add, "-": function.Subtract, "*": function.Multiply, "/": function.Divide, "%": function.Modulo,
-		"&": function.BitAnd, "|": function.BitOr, "^": function.BitXor,
-	}
+// Node is what every operator has.
+type Node struct {
+	Name    string // for messages and metrics, unique in the plan: "stats: window"
+	Sources []Operator
+	Width   int    // the columns in each row that the operator gives
+	State   *State // nil if it stores nothing
+}
 
-	comparisons = map[string]func(a, b value.Value) (bool, error){
-		"=": function.Equal, "<>": function.NotEqual,
-		"<": function.Less, "<=": function.LessOrEqual, ">": function.Greater, ">=": function.GreaterOrEqual,
-	}
+// Base gives the common part of an operator.
+func (n *Node) Base() *Node { return n }
 
-	// mirrored gives the comparison that holds with the operands swapped.
-	mirrored = map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+// Input reads a stream. Its rows are the decoded Paths, followed by the Metadata columns.
+type Input struct {
+	Node
+	Alias    string     // as Options spells it
+	Topic    string     // from Options
+	Time     ID         // names the topic and how its events are stamped
+	Paths    [][]string // the fields to decode; an empty path is the whole event as a record
+	Metadata []Metadata
+	Declared []Declared // from CREATE TABLE
+	// Complete, if set, says why a row that has just been decoded lacks a declared column.
+	Complete    func(row []value.Value) error
+	TimestampBy *Expr  // nil: events take their arrival time
+	Over        []Expr // the substream keys
+
+	// Respelled lists the names of fields that the query spells in more than one letter case, and takes for one.
+	Respelled []string
+}
+
+// Declared types one column of an input row. Every declared column is among the Paths.
+type Declared struct {
+	Column int
+	Name   string
+	Kind   value.Kind
+}
+
+// Metadata is a column that comes from the message, not from its payload.
+type Metadata uint8
+
+// The metadata columns.
+const (
+	EnqueuedTime  Metadata = iota // datetime; NULL if the message has no stamp
+	ProcessedTime                 // datetime
+	PartitionID                   // bigint
+	Offset                        // bigint
+	MessageKey                    // text
+	Headers                       // record
+	EventID                       // text, a GUID
 )
 
-func (s *scope) operation(e *sql.Operation) *term {
-	op := e.Operator
-	switch op {
-	case "AND", "OR":
-		return s.connect(op, mapped(e.Operands, s.condition)...)
-	case "NOT":
-		return s.negate(s.condition(e.Operands[0]))
-	}
-	args := s.bindAll(e.Operands)
-	switch op {
-	case "IS NULL", "IS NOT NULL":
-		return s.nullTest(op, args[0])
-	case "BETWEEN":
-		return s.connect("AND", s.compare(">=", args[0], args[1], e.Span), s.compare("<=", s.reuse(args[0]), args[2], e.Span))
-	case "NOT BETWEEN":
-		return s.connect("OR", s.compare("<", args[0], args[1], e.Span), s.compare(">", s.reuse(args[0]), args[2], e.Span))
-	case "IN", "NOT IN":
-		return s.membership(op, args, e.Span)
-	case "LIKE", "NOT LIKE":
-		return s.like(op, args, e.Span)
-	}
-	if comparisons[op] != nil {
-		return s.compare(op, args[0], args[1], e.Span)
-	}
-	t := term{op: op, span: e.Span, facts: facts{kind: numericKind(args)}}
-	if len(args) == 1 {
-		return s.unary(t, args[0], signs[op])
-	}
-	compute, blame := arithmetic[op], s.blame(e.Span)
-	if op == "+" {
-		compute = noticingTextNumbers(s.builder, args[0], args[1], compute)
-	}
-	t.infix, t.compute = true, func(l *layout, args []*term) evaluator { return combine(l, args, compute, blame) }
-	return s.apply(t, args...)
+// Filter keeps the rows for which Where holds.
+type Filter struct {
+	Node
+	Where Condition
 }
 
-// numericKind is the kind of arithmetic on the operands, where it is known.
-func numericKind(args []*term) value.Kind {
-	switch {
-	case slices.ContainsFunc(args, func(t *term) bool { return t.kind == value.KindFloat }):
-		return value.KindFloat
-	case slices.ContainsFunc(args, func(t *term) bool { return t.kind != value.KindBigint }):
-		return value.KindNull
-	}
-	return value.KindBigint
+// Project computes new columns.
+type Project struct {
+	Node
+	Columns []Expr
 }
 
-// all is the AND of the conditions, or nil if it always holds.
-func (b *builder) all(conditions []*term) *term {
-	conditions = slices.DeleteFunc(slices.Clone(conditions), func(t *term) bool { return t.constant && t.literal.Bit() })
-	if len(conditions) == 0 {
-		return nil
-	}
-	return b.connect("AND", conditions...)
+// Apply gives a row for each element or field of Of, with two more columns: its index or name, and its value.
+type Apply struct {
+	Node
+	Of     Expr
+	Record bool // GetRecordProperties, not GetArrayElements
+	Outer  bool
 }
 
-// connect is AND or OR, which stop at the first operand that decides them.
-func (b *builder) connect(op string, conditions ...*term) *term {
-	if len(conditions) == 1 {
-		return conditions[0]
-	}
-	deciding := op == "OR"
-	return b.apply(term{op: op, infix: true, test: func(l *layout, args []*term) predicate {
-		conditions := mapped(args, l.predicate)
-		return func(row *Row) (bool, error) {
-			for _, holds := range conditions {
-				if held, err := holds(row); err != nil || held == deciding {
-					return held, err
-				}
-			}
-			return !deciding, nil
-		}
-	}}, conditions...)
+// Union gives the rows of all its sources, which have one width.
+type Union struct{ Node }
+
+// Deduplicate drops a row if a row with the same keys was kept at most Within earlier.
+// SELECT DISTINCT is the case of all columns and Within 0.
+type Deduplicate struct {
+	Node
+	Keys         []Expr
+	Within       value.Time // value.Never: remember for ever
+	KeepNullKeys bool       // rows with a NULL key all pass: a missing id says nothing about being a copy
 }
 
-func (b *builder) negate(condition *term) *term {
-	return b.apply(term{op: "NOT", test: func(l *layout, args []*term) predicate {
-		holds := l.predicate(args[0])
-		return func(row *Row) (bool, error) {
-			held, err := holds(row)
-			return !held && err == nil, err
-		}
-	}}, condition)
+// WindowKind is the kind of a Window.
+type WindowKind uint8
+
+// The window kinds. A tumbling window is a hopping one whose Hop equals its Size.
+const (
+	Hopping WindowKind = iota
+	Sliding
+	Session
+	Snapshot
+)
+
+// Window groups rows. Its rows are the Keys followed by the Aggregates. Windows(...) is a Union of these.
+type Window struct {
+	Node
+	Kind              WindowKind
+	Size, Hop, Offset value.Time // Size is also a session's timeout
+	MaxDuration       value.Time // of a session
+	IncludesStart     bool       // a hopping window covers [start, end), not (start, end]
+	SessionKeys       []Expr     // a session's OVER (PARTITION BY ...)
+	Keys              []Expr
+	Aggregates        []AggregateCall
 }
 
-func (b *builder) nullTest(op string, operand *term) *term {
-	want := op == "IS NULL"
-	return b.apply(term{op: op, test: func(l *layout, args []*term) predicate {
-		operand := l.evaluator(args[0])
-		return func(row *Row) (bool, error) {
-			v, err := operand(row)
-			return err == nil && v.IsNull() == want, err
-		}
-	}}, operand)
+// AggregateCall is an aggregate with the expressions for its arguments, ORDER BY keys last.
+type AggregateCall struct {
+	Function function.Aggregate // its errors carry the call's position
+	Args     []Expr
+	Text     string
+
+	bound boundTerm
 }
 
-// compare puts a constant operand on the right, where later passes look for it.
-func (b *builder) compare(op string, left, right *term, span sql.Span) *term {
-	if left.constant && !right.constant {
-		op, left, right = mirrored[op], right, left
-	}
-	compare, blame := comparisons[op], b.blame(span)
-	if op != "=" && op != "<>" {
-		compare = noticingTextNumbers(b, left, right, compare)
-	}
-	if instant, ok := instantOf(right); ok {
-		plain := comparisons[op]
-		compare = func(a, text value.Value) (bool, error) {
-			if a.Kind() == value.KindDatetime {
-				return plain(a, instant)
-			}
-			return plain(a, text)
-		}
-	}
-	return b.apply(term{op: op, infix: true, span: span, test: func(l *layout, args []*term) predicate {
-		return combine(l, args, compare, blame)
-	}}, left, right)
+// Analytic adds one column to each row for each of its Calls. No call reads another's column.
+type Analytic struct {
+	Node
+	Calls []AnalyticCall
 }
 
-// instantOf parses a constant text that is a datetime, so that no row has to.
-func instantOf(t *term) (value.Value, bool) {
-	instant, ok := value.ParseTime(t.literal.Text())
-	return value.Datetime(instant), ok
+// AnalyticKind is the kind of an AnalyticCall.
+type AnalyticKind uint8
+
+// The analytic kinds.
+const (
+	Lag AnalyticKind = iota // LAST is Lag with Offset 0
+	IsFirst
+	AggregateOver
+	Anomaly
+)
+
+// AnalyticCall is one function with an OVER clause.
+type AnalyticCall struct {
+	Kind          AnalyticKind
+	Keys          []Expr
+	Duration      value.Time // LIMIT DURATION, or ISFIRST's interval
+	When          *Condition
+	Value         Expr  // Lag; Anomaly, where it gives a float or NULL
+	Offset        int   // Lag
+	Default       *Expr // Lag
+	IncludesStart bool  // IsFirst
+	Aggregate     AggregateCall
+	NewDetector   func() function.Detector
+	Text          string
+
+	bound boundTerm
 }
 
-func (b *builder) like(op string, args []*term, span sql.Span) *term {
-	want, blame := op == "LIKE", b.blame(span)
-	return b.apply(term{op: op, infix: true, test: func(l *layout, args []*term) predicate {
-		like := function.NewLike()
-		return combine(l, args, func(text, pattern value.Value) (bool, error) {
-			matched, err := like(text, pattern)
-			return matched == want && err == nil && !text.IsNull() && !pattern.IsNull(), err
-		}, blame)
-	}}, args...)
+// Match gives a row for each match of a pattern: the program's registers, then its classifier if it has one.
+type Match struct {
+	Node
+	Keys    []Expr
+	Fields  []Expr // what each of the program's registers follows
+	Program *matchrecognize.Program
+	Text    []string // the pattern and its conditions, normalised
+
+	pattern    string
+	registers  []matchrecognize.Register
+	conditions []*Condition // of each variable, over the registers
 }
 
-// membership is IN or NOT IN, of the first argument among the rest.
-func (b *builder) membership(op string, args []*term, span sql.Span) *term {
-	want, blame := op == "IN", b.blame(span)
-	return b.apply(term{op: op, test: func(l *layout, args []*term) predicate {
-		subject, list, texts := l.evaluator(args[0]), mapped(args[1:], l.evaluator), textSet(args[1:])
-		return func(row *Row) (bool, error) {
-			v, err := subject(row)
-			if err != nil || v.IsNull() {
-				return false, err
-			}
-			if texts != nil && v.Kind() == value.KindText {
-				return texts[v.Text()] == want, nil
-			}
-			for _, item := range list {
-				other, err := item(row)
-				if err != nil {
-					return false, err
-				}
-				if same, err := function.Equal(v, other); err != nil {
-					return false, blame(err)
-				} else if same {
-					return want, nil
-				} else if !other.IsNull() && function.EitherMissing(v, other) && v.Kind() == value.KindText && !want {
-					return false, nil // a blank where a number is needed is NULL
-				}
-			}
-			return !want, nil
-		}
-	}}, args...)
+// JoinKind says what a join gives for a left row.
+type JoinKind uint8
+
+// The join kinds.
+const (
+	Inner     JoinKind = iota // a row for each match: the left columns, then the right
+	LeftOuter                 // the same, or one row with NULLs on the right
+	LeftSemi                  // the left columns alone, once, at the first match
+)
+
+// Matching is the ON clause of a join. Rows match when their keys are equal and not NULL, and Residual holds.
+type Matching struct {
+	Kind                JoinKind
+	LeftKeys, RightKeys []Expr     // each over its own side's row
+	Residual            *Condition // over the left columns followed by the right
+	Equalities          []string   // of each pair of keys, as the query spells it
+	Strict              bool       // text never matches the number that it spells, as in ASA
 }
 
-// textSet is the set of the terms if all are constant texts, and otherwise nil.
-func textSet(list []*term) map[string]bool {
-	set := map[string]bool{}
-	for _, t := range list {
-		if t.literal.Kind() != value.KindText {
-			return nil
-		}
-		set[t.literal.Text()] = true
-	}
-	return set
+// Join matches two streams whose rows satisfy Lower <= t(right) - t(left) <= Upper.
+type Join struct {
+	Node
+	Matching
+	Lower, Upper value.Time
+}
+
+// Reference is a set of reference data.
+type Reference struct {
+	Alias    string
+	Declared []Declared // from CREATE TABLE; Column is unused
+}
+
+// ReferenceJoin matches a stream with reference data. A right row is one column for each of Paths.
+type ReferenceJoin struct {
+	Node
+	Matching
+	Reference *Reference
+	Paths     [][]string // an empty path is the whole record
+	// LeftShape and RightShape are set when Residual can hold only if these two shapes touch.
+	LeftShape, RightShape *Expr
+}
+
+// Shuffle marks where a Repartitioned plan crosses the internal topic: rows with equal Keys reach one
+// receiver. Exactly one operator reads it. Operators before it keep no state.
+type Shuffle struct {
+	Node
+	Keys []Expr
+}
+
+// Output hands rows to a sink.
+type Output struct {
+	Node
+	Alias   string
+	Columns []string // nil when they vary: each row is then one record
+	Grouped bool     // every row comes from a window
+	// NeverNull and TimeColumns name the columns known to be non-null, and those that hold the row's timestamp.
+	NeverNull, TimeColumns []string
 }

@@ -10,7 +10,7 @@ import (
 
 const defaultOutput = "output"
 
-// maxTraced bounds a term that is followed back through the steps, where it could double at each.
+// maxTraced bounds a term that is followed back through the operators, where it could double at each.
 const maxTraced = 256
 
 // outputName is the output that a SELECT writes to, as the options spell it.

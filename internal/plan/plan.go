@@ -1,10 +1,10 @@
-// Package plan turns a syntax tree into a graph of steps with compiled expressions, and decides how the
+// Package plan turns a syntax tree into a graph of operators with compiled expressions, and decides how the
 // graph is spread over tasks.
 //
 // Planning has four passes. Binding makes a graph of nodes whose expressions are terms: they read
 // variables, which have no column yet. Pruning walks back from the outputs and finds which variables, and
 // which paths in them, anything reads. Shaping traces the keys of the stateful nodes back to the inputs.
-// Lowering gives each read a column, compiles the terms to closures, and emits the steps.
+// Lowering gives each read a column, compiles the terms to closures, and emits the operators.
 package plan
 
 import "tidemark/internal/value"
@@ -14,14 +14,14 @@ type Plan struct {
 	Inputs     []*Input     // sorted by name; value.Partition.Input indexes this
 	References []*Reference // sorted by name
 	Outputs    []*Output    // sorted by name, one for each name
-	Operators  []Operator   // every step, the three above aside from References included, each after its sources
+	Operators  []Operator   // all of them, Inputs and Outputs included, each after its sources
 
 	Shape          Shape
 	ShapeReason    string // why, in a sentence for `check`
 	Receivers      int    // the N of the Repartitioned shape
 	CanRepartition bool   // the shape is Whole, and the repartition setting would spread it
 	KeyTrusted     bool   // the Partitioned shape rests on a declared partition_key
-	Stateful       bool   // some step keeps state
+	Stateful       bool   // some operator keeps state
 	KeyChecks      []KeyCheck
 
 	// Notify, if the engine sets it, hears what expressions find odd in the data: a subject, and a notice on it.
@@ -42,6 +42,9 @@ const (
 	Partitioned                // one task for each partition number
 	Repartitioned              // one task for each input partition, feeding Receivers more
 )
+
+// String is the shape's name.
+func (s Shape) String() string { return [...]string{"whole", "partitioned", "repartitioned"}[s] }
 
 // Row is what an expression reads.
 type Row struct {

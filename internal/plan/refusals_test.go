@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 	"tidemark/internal/sql"
 )
 
@@ -121,7 +122,7 @@ func TestOutputsAreChecked(t *testing.T) {
 		}
 	}
 	if p := build(t, "SELECT a INTO STATS FROM i SELECT a INTO stats FROM j", options); len(p.Outputs) != 1 || p.Outputs[0].Alias != "Stats" {
-		t.Error(p.Describe())
+		t.Error(explain.Plan(p))
 	}
 }
 
@@ -150,8 +151,8 @@ func TestBlowUpIsRefused(t *testing.T) {
 
 func TestLongChainsStaySmall(t *testing.T) {
 	for _, step := range []string{"SELECT a + a + b + c + d AS a, b, c, d FROM $", "SELECT *, * FROM $", "SELECT a + a AS a FROM $ GROUP BY a, Tumbling(s, 1)"} {
-		if p := build(t, chain(80, step), jobOptions()); len(p.Describe()) > 100_000 {
-			t.Errorf("%s: a description of %d bytes", step, len(p.Describe()))
+		if p := build(t, chain(80, step), jobOptions()); len(explain.Plan(p)) > 100_000 {
+			t.Errorf("%s: a description of %d bytes", step, len(explain.Plan(p)))
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (b *builder) selectRows(syntax *sql.Select) *relation {
 func (b *builder) distinctRows(rows *relation) *deduplication {
 	keys := rows.columns.terms()
 	if rows.columns.open() {
-		// The named columns add nothing to the record, but they can spread the step over tasks.
+		// The named columns add nothing to the record, but they can spread the operator over tasks.
 		keys = append(slices.DeleteFunc(slices.Clone(rows.columns), func(c column) bool { return c.spread() || c.yields }).terms(), rows.whole)
 	}
 	return &deduplication{builder: b, what: "the DISTINCT in " + b.label, keys: distinct(keys)}

@@ -49,7 +49,7 @@ func (in *input) partitionKey() *term {
 	return in.field(in.PartitionKey)
 }
 
-// checkSubstreams enforces the limits of TIMESTAMP BY ... OVER. Each key has a clock of its own, so no step may mix keys.
+// checkSubstreams enforces the limits of TIMESTAMP BY ... OVER. Each key has a clock of its own, so no operator may mix keys.
 func (b *builder) checkSubstreams(live []*node) {
 	inputs := inputsOf(live)
 	at := slices.IndexFunc(inputs, func(in *input) bool { return len(in.over) > 0 })
@@ -77,7 +77,7 @@ func (b *builder) checkSubstreams(live []*node) {
 func (b *builder) chooseShape(live []*node) {
 	p, stateful := b.plan, statefulNodes(live)
 	p.Stateful = len(stateful) > 0
-	var mixing *node // the first step that needs rows from several partitions
+	var mixing *node // the first operator that needs rows from several partitions
 	b.trustedKeys = map[*node]int{}
 	for _, n := range slices.Backward(stateful) {
 		if b.keyedBy(n, (*input).partitionID) {

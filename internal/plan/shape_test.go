@@ -82,7 +82,7 @@ func TestShuffleKeys(t *testing.T) {
 		}
 		checkGraph(t, p)
 		var keys []string
-		for _, shuffle := range stepsOf[*plan.Shuffle](p) {
+		for _, shuffle := range operatorsOf[*plan.Shuffle](p) {
 			keys = append(keys, texts(shuffle.Keys))
 		}
 		if slices.Sort(keys); strings.Join(keys, " ") != want || p.Receivers != 4 {

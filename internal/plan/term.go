@@ -29,7 +29,7 @@ type variable struct {
 	source *source // the entry of a FROM with several that it belongs to, or nil
 }
 
-// term is a bound expression: a constant, a read of a path in a variable, or an operator over other terms.
+// term is a bound expression: a constant, a read of a path in a variable, or an operation on other terms.
 // Terms are immutable, and those that compute the same thing have the same id.
 type term struct {
 	facts
@@ -45,9 +45,9 @@ type term struct {
 
 	op    string
 	infix bool
-	salt  string // tells apart operators that print alike
+	salt  string // tells apart operations that print alike
 	args  []*term
-	// One of these two compiles the operator. They are handed the arguments, which rewriting may have replaced.
+	// One of these two compiles the operation. They are handed the arguments, which rewriting may have replaced.
 	compute func(l *layout, args []*term) evaluator
 	test    func(l *layout, args []*term) predicate
 
@@ -104,7 +104,7 @@ func (b *builder) now() *term {
 	})
 }
 
-// apply finishes an operator's term, and folds it if its operands are constants.
+// apply finishes an operation's term, and folds it if its operands are constants.
 func (b *builder) apply(t term, args ...*term) *term {
 	t.args, t.size = args, 0
 	if t.test != nil {

@@ -2,7 +2,7 @@ package plan
 
 import "slices"
 
-// keepWindowRowsInPlace undoes IncludesStart for steps that read the rows of tumbling or hopping windows.
+// keepWindowRowsInPlace undoes IncludesStart for operators that read the rows of tumbling or hopping windows.
 // Such a row is stamped with the end of [start, end), so it belongs to the interval that ends there.
 func (p *Plan) keepWindowRowsInPlace() {
 	stampedAtEnd := map[Operator]bool{}

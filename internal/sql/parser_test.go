@@ -27,7 +27,7 @@ func show(e Expr) string {
 	case *Field:
 		return inner + "->" + e.Name.Text
 	case *Operation:
-		return "(" + e.Operator + " " + inner + ")"
+		return "(" + e.Symbol + " " + inner + ")"
 	case *Call:
 		return e.Prefix.Text + ":" + e.Name.Text + "(" + inner + ")"
 	default:

@@ -12,7 +12,7 @@ import (
 // Limits on a query's text. They keep the cost of parsing and planning small, and lie far above real queries.
 const (
 	MaxBytes = 1 << 20
-	MaxDepth = 500 // levels of parentheses, calls, operators and subqueries
+	MaxDepth = 500 // levels of parentheses, calls, operations and subqueries
 )
 
 // excerptReach is how many characters a message shows on either side of the offending spot.

@@ -199,11 +199,12 @@ type Case struct {
 	Else         Expr
 }
 
-// Operation applies an operator, which is spelled in upper case and in one way only: <> for !=, >= for !<,
+// Operation applies a symbol or keyword, such as + or LIKE, to its operands. Symbol is spelled
+// in upper case and in one way only: <> for !=, >= for !<,
 // and "NOT IN", "IS NOT NULL" and the like. AND, OR and IN take any number of operands.
 type Operation struct {
 	Span
-	Operator string
+	Symbol   string
 	Operands []Expr
 }
 

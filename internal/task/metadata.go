@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/migrate"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/explain"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/value"
@@ -48,7 +49,7 @@ func newRunMetadata(spec *Spec, p *plan.Plan) runMetadata {
 			text += fmt.Sprintf(" with %d receivers", p.Receivers)
 		}
 		if e.Operator != nil {
-			text = fmt.Sprintf("step %q (%s)", e.Operator.Base().Name, strings.Join(plan.Details(e.Operator), "; "))
+			text = fmt.Sprintf("step %q (%s)", e.Operator.Base().Name, strings.Join(explain.Details(e.Operator), "; "))
 		}
 		c.Fingerprint = append(c.Fingerprint, element{e, text})
 	}

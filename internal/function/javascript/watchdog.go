@@ -64,7 +64,7 @@ func (w *watchdog) stop() (why interruption, heap int64) {
 	return w.interruptedFor, w.heap.reached
 }
 
-// reserve reports whether the call may go on to allocate that many bytes in one step.
+// reserve reports whether the call may go on to allocate that many bytes at once.
 func (w *watchdog) reserve(bytes float64) bool {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

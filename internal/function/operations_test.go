@@ -42,7 +42,7 @@ func TestCast(t *testing.T) {
 	})
 }
 
-func TestOperators(t *testing.T) {
+func TestOperations(t *testing.T) {
 	type binary = func(a, b value.Value) (value.Value, error)
 	test := func(holds func(a, b value.Value) (bool, error)) binary {
 		return func(a, b value.Value) (value.Value, error) {
@@ -50,10 +50,10 @@ func TestOperators(t *testing.T) {
 			return value.Bit(held), err
 		}
 	}
-	unary := func(operator conversion) binary {
-		return func(a, _ value.Value) (value.Value, error) { return operator(a) }
+	unary := func(operation conversion) binary {
+		return func(a, _ value.Value) (value.Value, error) { return operation(a) }
 	}
-	operators := map[string]binary{
+	operations := map[string]binary{
 		"+": Add, "-": Subtract, "*": Multiply, "/": Divide, "%": Modulo, "&": BitAnd, "|": BitOr, "^": BitXor,
 		"~": unary(BitNot), "minus": unary(Negate), "plus": unary(Plus), "like": test(NewLike()),
 		"=": test(Equal), "<>": test(NotEqual), "<": test(Less), "<=": test(LessOrEqual), ">": test(Greater), ">=": test(GreaterOrEqual),
@@ -113,6 +113,6 @@ func TestOperators(t *testing.T) {
 		like("abc", "A%") => false
 		like(null, "%") => false
 	`, func(name string, args []value.Value) (value.Value, error) {
-		return operators[name](args[0], args[len(args)-1])
+		return operations[name](args[0], args[len(args)-1])
 	})
 }

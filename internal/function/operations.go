@@ -14,7 +14,7 @@ var (
 	errByZero    = errors.New("division by zero")
 )
 
-// Add is a + b, which joins two texts. Like every operator it gives NULL for a NULL operand.
+// Add is a + b, which joins two texts. Like every operation it gives NULL for a NULL operand.
 func Add(a, b value.Value) (value.Value, error) {
 	if a.Kind() == value.KindText && b.Kind() == value.KindText {
 		return value.Text(a.Text() + b.Text()), nil
@@ -40,7 +40,7 @@ func Plus(a value.Value) (value.Value, error) { return asNumber(a) }
 // Negate is -a.
 func Negate(a value.Value) (value.Value, error) { return arithmetic('-', value.Bigint(0), a) }
 
-func arithmetic(operator byte, a, b value.Value) (result value.Value, err error) {
+func arithmetic(symbol byte, a, b value.Value) (result value.Value, err error) {
 	if !isNumber(a.Kind()) || !isNumber(b.Kind()) {
 		if a.IsNull() || b.IsNull() {
 			return value.Null, nil
@@ -50,15 +50,15 @@ func arithmetic(operator byte, a, b value.Value) (result value.Value, err error)
 		}
 	}
 	switch {
-	case (operator == '/' || operator == '%') && floatOf(b) == 0:
+	case (symbol == '/' || symbol == '%') && floatOf(b) == 0:
 		err = errByZero
 	case a.Kind() == value.KindBigint && b.Kind() == value.KindBigint:
-		result, err = bigintArithmetic(operator, a.Bigint(), b.Bigint())
+		result, err = bigintArithmetic(symbol, a.Bigint(), b.Bigint())
 	default:
-		result, err = finite(floatArithmetic(operator, floatOf(a), floatOf(b)))
+		result, err = finite(floatArithmetic(symbol, floatOf(a), floatOf(b)))
 	}
 	if err != nil {
-		return value.Null, fmt.Errorf("%s %c %s: %w", Describe(a), operator, Describe(b), err)
+		return value.Null, fmt.Errorf("%s %c %s: %w", Describe(a), symbol, Describe(b), err)
 	}
 	return result, nil
 }
@@ -70,10 +70,10 @@ func convertBoth(a, b value.Value, convert conversion) (x, y value.Value, err er
 	return x, y, err
 }
 
-func bigintArithmetic(operator byte, a, b int64) (value.Value, error) {
+func bigintArithmetic(symbol byte, a, b int64) (value.Value, error) {
 	var n int64
 	var overflow bool
-	switch operator {
+	switch symbol {
 	case '+':
 		n = a + b
 		overflow = (n > a) != (b > 0)
@@ -95,8 +95,8 @@ func bigintArithmetic(operator byte, a, b int64) (value.Value, error) {
 	return value.Bigint(n), nil
 }
 
-func floatArithmetic(operator byte, a, b float64) float64 {
-	switch operator {
+func floatArithmetic(symbol byte, a, b float64) float64 {
+	switch symbol {
 	case '+':
 		return a + b
 	case '-':
@@ -110,7 +110,7 @@ func floatArithmetic(operator byte, a, b float64) float64 {
 	}
 }
 
-// BitAnd is a & b. The bitwise operators give a bit if every operand is one, otherwise a bigint.
+// BitAnd is a & b. The bitwise operations give a bit if every operand is one, otherwise a bigint.
 func BitAnd(a, b value.Value) (value.Value, error) {
 	return bitwise(a, b, func(x, y int64) int64 { return x & y })
 }

@@ -10,8 +10,8 @@ func (p *parser) expr() Expr {
 	return p.connected("OR", func() Expr { return p.connected("AND", p.negation) })
 }
 
-func (p *parser) operation(start Span, operator string, operands ...Expr) Expr {
-	return &Operation{p.since(start), operator, operands}
+func (p *parser) operation(start Span, symbol string, operands ...Expr) Expr {
+	return &Operation{p.since(start), symbol, operands}
 }
 
 // connected reads operands with AND or OR between them into one node, so a long list adds no depth.
@@ -41,41 +41,41 @@ func (p *parser) predicate() Expr {
 	start := p.peek().Span
 	left := p.sum()
 	for {
-		operator, operands := p.predicateTail()
-		if operator == "" {
+		symbol, operands := p.predicateTail()
+		if symbol == "" {
 			return left
 		}
-		left = p.operation(start, operator, append([]Expr{left}, operands...)...)
+		left = p.operation(start, symbol, append([]Expr{left}, operands...)...)
 		p.deeper()
 	}
 }
 
 // predicateTail reads what follows the left side of a predicate, if anything does.
-func (p *parser) predicateTail() (operator string, operands []Expr) {
+func (p *parser) predicateTail() (symbol string, operands []Expr) {
 	if comparison, ok := comparisons[p.peek().key]; ok {
 		p.at++
 		return comparison, []Expr{p.sum()}
 	}
 	isTest := p.accept("IS")
 	if p.accept("NOT") {
-		operator = "NOT "
+		symbol = "NOT "
 	}
 	switch {
 	case isTest:
 		p.expect("NULL")
-		return "IS " + operator + "NULL", nil
+		return "IS " + symbol + "NULL", nil
 	case p.accept("LIKE"):
-		return operator + "LIKE", []Expr{p.sum()}
+		return symbol + "LIKE", []Expr{p.sum()}
 	case p.accept("BETWEEN"):
 		low := p.sum()
 		p.expect("AND")
-		return operator + "BETWEEN", []Expr{low, p.sum()}
+		return symbol + "BETWEEN", []Expr{low, p.sum()}
 	case p.accept("IN"):
 		p.expect("(")
 		operands = list(p, p.expr)
 		p.expect(")")
-		return operator + "IN", operands
-	case operator != "":
+		return symbol + "IN", operands
+	case symbol != "":
 		p.expected("IN, LIKE or BETWEEN after NOT")
 	}
 	return "", nil
@@ -85,15 +85,15 @@ func (p *parser) sum() Expr { return p.chain(p.product, "+", "-", "&", "^", "|")
 
 func (p *parser) product() Expr { return p.chain(p.unary, "*", "/", "%") }
 
-// chain reads operators of one precedence from left to right.
-func (p *parser) chain(operand func() Expr, operators ...string) Expr {
+// chain reads operations of one precedence from left to right.
+func (p *parser) chain(operand func() Expr, symbols ...string) Expr {
 	defer p.resume(p.depth)
 	start := p.peek().Span
 	left := operand()
-	for slices.Contains(operators, p.peek().key) {
+	for slices.Contains(symbols, p.peek().key) {
 		p.deeper()
-		operator := p.take().key
-		left = p.operation(start, operator, left, operand())
+		symbol := p.take().key
+		left = p.operation(start, symbol, left, operand())
 	}
 	return left
 }
@@ -104,7 +104,7 @@ func (p *parser) unary() Expr {
 		return p.fields(p.primary())
 	}
 	if sign.key == "-" && p.peek().kind == number {
-		return p.number(sign.Span, "-") // the lowest bigint has no positive oracle
+		return p.number(sign.Span, "-") // the lowest bigint has no positive counterpart
 	}
 	defer p.resume(p.deeper())
 	return p.operation(sign.Span, sign.key, p.unary())

@@ -13,8 +13,8 @@ var ErrTooManyThreads = fmt.Errorf("over %d partial matches are open in one part
 // smallMap is the most entries that a map may have had for it to be cleared: that costs as much as it ever held.
 const smallMap = 64
 
-// step is the work of one event. It builds the next threads apart from the matcher, which a failure leaves as it was.
-type step struct {
+// transition is the work of one event. It builds the next threads apart from the matcher, which a failure leaves as it was.
+type transition struct {
 	*Program
 	at     value.Time
 	fields []value.Value
@@ -37,7 +37,7 @@ type step struct {
 // those values. It calls found for each match that the event completes, oldest start first, with the
 // registers and then the classifier; found must not keep that slice. After an error it is as if the event never came.
 func (p *Program) Feed(m *Matcher, at value.Time, fields []value.Value, found func(match []value.Value)) error {
-	s, width := &p.step, len(p.Registers)
+	s, width := &p.transition, len(p.Registers)
 	s.at, s.fields, s.judged, s.passed = at, fields, 0, 0
 	s.next.threads, s.next.registers, s.matches, s.matched = s.next.threads[:0], s.next.registers[:0], s.matches[:0], 0
 	for from := 0; from < len(m.threads); {
@@ -75,7 +75,7 @@ func replace[T any](old, next []T) []T {
 }
 
 // advance moves one attempt over the event. Its first thread to complete the pattern ends it.
-func (s *step) advance(threads []thread, registers []value.Value) error {
+func (s *transition) advance(threads []thread, registers []value.Value) error {
 	width, first := len(s.Registers), len(s.next.threads)
 	s.attempt, s.alone = s.attempt+1, len(threads) == 1
 	if len(s.reached) > smallMap {
@@ -102,7 +102,7 @@ func (s *step) advance(threads []thread, registers []value.Value) error {
 }
 
 // move adds the thread that takes the event in the state target, if the event fits and the thread is new.
-func (s *step) move(from *thread, registers []value.Value, target int) (bool, error) {
+func (s *transition) move(from *thread, registers []value.Value, target int) (bool, error) {
 	variable := s.states[target].variable
 	bit := uint64(1) << variable
 	if s.judged&^s.passed&bit != 0 || s.reachedBy[target] == s.attempt {
@@ -128,7 +128,7 @@ func (s *step) move(from *thread, registers []value.Value, target int) (bool, er
 }
 
 // label counts the event into the registers as one of variable, and reports whether it meets that condition.
-func (s *step) label(registers []value.Value, seen uint64, variable int) (bool, error) {
+func (s *transition) label(registers []value.Value, seen uint64, variable int) (bool, error) {
 	if err := s.update(registers, seen, s.tested[variable]); err != nil {
 		return false, err
 	}
@@ -146,7 +146,7 @@ func (s *step) label(registers []value.Value, seen uint64, variable int) (bool, 
 	return true, s.update(registers, seen, s.carried[variable])
 }
 
-func (s *step) update(registers []value.Value, seen uint64, which []int) (err error) {
+func (s *transition) update(registers []value.Value, seen uint64, which []int) (err error) {
 	for _, i := range which {
 		switch register := &s.Registers[i]; {
 		case register.Keep == Last, register.Keep == First && seen&(1<<register.Variable) == 0:
@@ -176,7 +176,7 @@ func (r *Register) extreme(best, v value.Value) (value.Value, error) {
 }
 
 // isRepeat reports whether the attempt already has a thread with the same future.
-func (s *step) isRepeat(t *thread, registers []value.Value) bool {
+func (s *transition) isRepeat(t *thread, registers []value.Value) bool {
 	if len(s.decisive) == 0 {
 		s.reachedBy[t.state] = s.attempt
 		return false
@@ -198,7 +198,7 @@ func (s *step) isRepeat(t *thread, registers []value.Value) bool {
 }
 
 // complete makes a match of the newest thread.
-func (s *step) complete() {
+func (s *transition) complete() {
 	s.matched++
 	s.matches = append(s.matches, s.next.registers[len(s.next.registers)-len(s.Registers):]...)
 	if !s.Classify {

@@ -65,7 +65,7 @@ func (r *recognition) lower(n *node) *layout {
 		kept = append(kept, "Classifier()")
 	}
 	op.Text = []string{
-		fmt.Sprintf("matches %s within %s%s", r.patternText(r.syntax.Pattern), SpanText(r.duration), listText(" by ", op.Keys)),
+		fmt.Sprintf("matches %s within %s%s", r.patternText(r.syntax.Pattern), SpanText(r.duration), ListText(" by ", op.Keys)),
 		"keeps " + cmp.Or(strings.Join(kept, ", "), "no fields"),
 	}
 	op.pattern, op.registers = r.patternText(r.syntax.Pattern), definition.Registers
