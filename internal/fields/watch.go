@@ -1,5 +1,8 @@
 // Package fields finds the fields that a query reads and its data lacks. Such a field is NULL, which is easily
 // overlooked, and is most often a name that is spelled another way.
+//
+// Each input has a Watch. Its decoders show it their rows, and now and then a whole event, from which it learns the
+// names that it can suggest. Once every field has been seen, Looking is false and the watch costs one atomic load.
 package fields
 
 import (

@@ -9,53 +9,57 @@ import (
 // eventBytes is what the engine needs for an event beside its row.
 const eventBytes = 64
 
-var errTooMuch = fmt.Errorf("what the query reads of it would take more than the limit of %d MiB in memory "+
+// ErrTooMuch is the error for a message that exhausts a whole budget.
+var ErrTooMuch = fmt.Errorf("what the query reads of it would take more than the limit of %d MiB in memory "+
 	"(about a million array elements, or 300,000 events)", MaxDecodedBytes>>20)
 
-// budget is how many more bytes of values a parser may build. Two bytes of text can stand for a value of 24,
+// Budget is how many more bytes of values a parser may build. Two bytes of text can stand for a value of 24,
 // and a compressed byte for a thousand of those, so the size of a message says little about its cost.
 //
-// Going over it panics, which spares every loop of every format a way out; withinBudget catches that.
-// A nil budget has no end.
-type budget struct {
-	left      int
+// Going over it panics and WithinBudget recovers, so that no loop of any format needs to test for it.
+// A nil budget has no limit.
+type Budget struct {
+	Left      int
 	expansion int // how large a compressed message may become, if that is less than MaxMessageBytes
 }
 
 type overBudget struct{}
 
-func (b *budget) spend(bytes int) {
+// Spend takes bytes from the budget, or gives them back if the number is negative.
+func (b *Budget) Spend(bytes int) {
 	if b != nil {
-		if b.left -= bytes; b.left < 0 {
+		if b.Left -= bytes; b.Left < 0 {
 			panic(overBudget{})
 		}
 	}
 }
 
-func (b *budget) remaining() int {
+// Remaining is how many bytes are left.
+func (b *Budget) Remaining() int {
 	if b == nil {
 		return math.MaxInt
 	}
-	return b.left
+	return b.Left
 }
 
-// expansionLimit is how many bytes a parser may decompress.
-func (b *budget) expansionLimit() int {
+// ExpansionLimit is how many bytes a parser may decompress.
+func (b *Budget) ExpansionLimit() int {
 	if b == nil || b.expansion == 0 {
 		return MaxMessageBytes
 	}
 	return min(b.expansion, MaxMessageBytes)
 }
 
-// expansionFailed gives up on a message that might have been expanded under the full limit.
-func (b *budget) expansionFailed() {
-	if b.expansionLimit() < MaxMessageBytes {
+// ExpansionFailed is called when a message cannot be decompressed. If the limit was below the full one, the message
+// may be good, so this counts as going over the budget, and the message is tried again with more.
+func (b *Budget) ExpansionFailed() {
+	if b.ExpansionLimit() < MaxMessageBytes {
 		panic(overBudget{})
 	}
 }
 
-// withinBudget reports whether parse ran to its end. If not, the parser is left in the middle of a value.
-func withinBudget(parse func()) (finished bool) {
+// WithinBudget reports whether parse ran to its end. If not, the parser is left in the middle of a value.
+func WithinBudget(parse func()) (finished bool) {
 	defer func() {
 		if cause := recover(); cause != nil && cause != (overBudget{}) {
 			panic(cause)
@@ -65,11 +69,11 @@ func withinBudget(parse func()) (finished bool) {
 	return true
 }
 
-// push adds to the stack of items that an unfinished record or array holds, if there is room for the stack and
+// Push adds to the stack of items that an unfinished record or array holds, if there is room for the stack and
 // for the copy that will be made of it.
-func push[T any](m *Memory, stack []T, item T) []T {
-	if needsRoom(len(stack)) {
-		stack = makeRoom(m.budget, stack)
+func Push[T any](m *Memory, stack []T, item T) []T {
+	if NeedsRoom(len(stack)) {
+		stack = MakeRoom(m.Budget, stack)
 	}
 	return append(stack, item)
 }
@@ -77,13 +81,14 @@ func push[T any](m *Memory, stack []T, item T) []T {
 // roomEvery is how many items a stack gains between checks.
 const roomEvery = 1024
 
-func needsRoom(items int) bool { return uint(items)%roomEvery == roomEvery-1 }
+// NeedsRoom reports whether a stack of so many items is due for MakeRoom.
+func NeedsRoom(items int) bool { return uint(items)%roomEvery == roomEvery-1 }
 
-// makeRoom doubles a stack that is nearly full. Growing by a quarter, as append does, would leave five times
+// MakeRoom doubles a stack that is nearly full. Growing by a quarter, as append does, would leave five times
 // its size as garbage, faster than the collector can free it.
-func makeRoom[T any](b *budget, stack []T) []T {
+func MakeRoom[T any](b *Budget, stack []T) []T {
 	const more = roomEvery + 1
-	most := b.remaining() / 2 / int(unsafe.Sizeof(stack[0]))
+	most := b.Remaining() / 2 / int(unsafe.Sizeof(stack[0]))
 	if len(stack) > most {
 		panic(overBudget{})
 	}

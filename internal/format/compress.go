@@ -83,7 +83,7 @@ func (f *inflater) expand(compressed []byte, limit int) ([]byte, error) {
 	}
 	switch {
 	case len(f.expanded) > limit:
-		return nil, fmt.Errorf("its contents are %w", errTooLarge)
+		return nil, fmt.Errorf("its contents are %w", ErrTooLarge)
 	case errors.Is(err, io.EOF):
 		return f.expanded, nil
 	default:
@@ -96,34 +96,35 @@ func (f *inflater) expand(compressed []byte, limit int) ([]byte, error) {
 type compressedParser struct {
 	inflater
 	compression string
-	inner       parser
+	inner       Parser
 	scratch     Memory
 	kept        value.Arena
 }
 
-func newCompressedParser(compression string, inner parser) *compressedParser {
+func newCompressedParser(compression string, inner Parser) *compressedParser {
 	return &compressedParser{inflater: inflater{gzipped: compression == "gzip"}, compression: compression, inner: inner}
 }
 
-func (p *compressedParser) parse(ctx context.Context, payload []byte, out *rows) error {
+// Parse implements format.Parser.
+func (p *compressedParser) Parse(ctx context.Context, payload []byte, out *Rows) error {
 	if len(payload) == 0 {
 		return nil
 	}
-	budget := out.memory.budget
-	expanded, err := p.expand(payload, budget.expansionLimit())
-	if errors.Is(err, errTooLarge) {
-		budget.expansionFailed()
+	budget := out.Memory.Budget
+	expanded, err := p.expand(payload, budget.ExpansionLimit())
+	if errors.Is(err, ErrTooLarge) {
+		budget.ExpansionFailed()
 	}
 	if err != nil {
 		return fmt.Errorf("the message cannot be read as %s: %w", p.compression, err)
 	}
 	p.scratch.Reset()
-	p.scratch.chargeTo(budget)
+	p.scratch.Budget = budget
 	first := len(out.values)
-	out.memory = &p.scratch
-	err = p.inner.parse(ctx, expanded, out)
+	out.Memory = &p.scratch
+	err = p.inner.Parse(ctx, expanded, out)
 	for i := first; i < len(out.values); i++ {
-		budget.spend(out.values[i].Size() - value.Null.Size())
+		budget.Spend(out.values[i].Size() - value.Null.Size())
 		out.values[i] = p.kept.Clone(out.values[i])
 	}
 	return err

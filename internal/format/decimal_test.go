@@ -1,4 +1,4 @@
-package format
+package format_test
 
 import (
 	"encoding/binary"
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"tidemark/internal/format"
+	"tidemark/internal/format/formattest"
 	"tidemark/internal/value"
 )
 
@@ -17,23 +19,6 @@ func twosComplement(digits string) []byte {
 	n, _ := new(big.Int).SetString(digits, 10)
 	size := n.BitLen()/8 + 2
 	return n.Mod(n, new(big.Int).Lsh(big.NewInt(1), 8*uint(size))).FillBytes(make([]byte, size))
-}
-
-func avroLongOf(n int64) string { return string(binary.AppendVarint(nil, n)) }
-
-func avroBytesOf[T string | []byte](b T) string { return avroLongOf(int64(len(b))) + string(b) }
-
-// avroRecordOf makes a schema from names and types in turn.
-func avroRecordOf(name string, fields ...string) string {
-	var list []string
-	for i := 0; i < len(fields); i += 2 {
-		list = append(list, fmt.Sprintf(`{"name":%q,"type":%s}`, fields[i], fields[i+1]))
-	}
-	return fmt.Sprintf(`{"type":"record","name":%q,"fields":[%s]}`, name, strings.Join(list, ","))
-}
-
-func bareAvro(t testing.TB, fields ...string) Options {
-	return Options{Name: "avro", SchemaFile: schemaFile(t, "e.avsc", avroRecordOf("E", fields...))}
 }
 
 func TestAvroDecimalsKeepEveryDigit(t *testing.T) {
@@ -54,11 +39,11 @@ func TestAvroDecimalsKeepEveryDigit(t *testing.T) {
 		{"115292150460684700000", 2, "1152921504606847000"},
 		{"1000000000000000000010", 21, `"1.00000000000000000001"`},
 	} {
-		options := bareAvro(t, "d", fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":38,"scale":%d}`, c.scale))
-		newTestDecoder(t, options, "d").check(avroBytesOf(twosComplement(c.unscaled)), "["+c.want+"]", "")
+		options := formattest.BareAvro(t, "d", fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":38,"scale":%d}`, c.scale))
+		formattest.NewDecoder(t, options, "d").Check(formattest.AvroBytesOf(twosComplement(c.unscaled)), "["+c.want+"]", "")
 	}
-	newTestDecoder(t, bareAvro(t, "d", `{"type":"bytes","logicalType":"decimal","precision":9}`), "d").
-		check(avroBytesOf(strings.Repeat("a", 500)), "", "limit of 1000 digits")
+	formattest.NewDecoder(t, formattest.BareAvro(t, "d", `{"type":"bytes","logicalType":"decimal","precision":9}`), "d").
+		Check(formattest.AvroBytesOf(strings.Repeat("a", 500)), "", "limit of 1000 digits")
 }
 
 func TestADecimalIsSpelledAsTheSameNumber(t *testing.T) {
@@ -70,7 +55,7 @@ func TestADecimalIsSpelledAsTheSameNumber(t *testing.T) {
 		}
 		digits, scale := string(spelled), random.IntN(30)-3
 		want, _ := new(big.Rat).SetString(fmt.Sprintf("%se%d", digits, -scale))
-		v := must(new(Memory).decimal(twosComplement(digits), int64(scale)))
+		v := formattest.Must(new(format.Memory).Decimal(twosComplement(digits), int64(scale)))
 		if got, _ := new(big.Rat).SetString(string(value.AppendKey(nil, v))); got.Cmp(want) != 0 {
 			t.Fatalf("%s with scale %d is %s", digits, scale, v)
 		}
@@ -78,18 +63,18 @@ func TestADecimalIsSpelledAsTheSameNumber(t *testing.T) {
 }
 
 func TestNarrowFloatsAndUnsignedIntegers(t *testing.T) {
-	d := newTestDecoder(t, bareAvro(t, "f", `"float"`), "f")
+	d := formattest.NewDecoder(t, formattest.BareAvro(t, "f", `"float"`), "f")
 	for f, want := range map[float32]string{0.1: "[0.1]", -73.26: "[-73.26]", math.MaxFloat32: "[3.4028235e+38]", float32(math.Inf(1)): "[null]"} {
-		d.check(string(binary.LittleEndian.AppendUint32(nil, math.Float32bits(f))), want, "")
+		d.Check(string(binary.LittleEndian.AppendUint32(nil, math.Float32bits(f))), want, "")
 	}
-	options := protoOptions(t, "")
-	d = newTestDecoder(t, options, "u f")
-	d.check(protoOf(t, options, `{"u":"18446744073709551615","f":0.3}`), `["18446744073709551615",0.3]`, "")
-	d.check(protoOf(t, options, `{"u":"9223372036854775807"}`), `[9223372036854775807,0.0]`, "")
-	options = Options{Name: "protobuf", SchemaFile: schemaFile(t, "d.proto", `syntax = "proto2";
+	options := formattest.ProtoOptions(t, "")
+	d = formattest.NewDecoder(t, options, "u f")
+	d.Check(formattest.ProtoOf(t, options, `{"u":"18446744073709551615","f":0.3}`), `["18446744073709551615",0.3]`, "")
+	d.Check(formattest.ProtoOf(t, options, `{"u":"9223372036854775807"}`), `[9223372036854775807,0.0]`, "")
+	options = format.Options{Name: "protobuf", SchemaFile: formattest.SchemaFile(t, "d.proto", `syntax = "proto2";
 		message M { optional uint64 u = 1 [default = 18446744073709551614]; optional float f = 2 [default = 0.7]; }`)}
-	newTestDecoder(t, options, "u f").check("", `["18446744073709551614",0.7]`, "")
-	if n := testing.AllocsPerRun(10, func() { widened(20.49) }); n > 0 {
+	formattest.NewDecoder(t, options, "u f").Check("", `["18446744073709551614",0.7]`, "")
+	if n := testing.AllocsPerRun(10, func() { format.Widened(20.49) }); n > 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -1,4 +1,3 @@
-// Package format turns messages into rows: JSON, CSV, Avro, Protobuf and Debezium change events.
 package format
 
 import (
@@ -22,81 +21,65 @@ type Decoder interface {
 	Decode(ctx context.Context, events *record.Events) error
 }
 
-// New prepares a format for reading the given paths, and gives a function that makes decoders for it.
+// Compiler prepares a format for reading the given paths from messages, and gives a function that makes parsers.
 // Paths match in any letter case and may overlap or repeat; an empty path is the whole event, as a record.
-func New(options Options, paths [][]string) (func() Decoder, error) {
-	newParser, err := compileCompressed(options, paths)
+type Compiler func(options Options, paths [][]string) (func() Parser, error)
+
+// FileCompiler is Compiler for files. The function that it gives makes a reader for each pass over a file.
+type FileCompiler func(options Options, paths [][]string) (func() FileReader, error)
+
+// Explainer adds advice to the error of a message that gave no event.
+type Explainer func(options *Options, payload []byte, err error) error
+
+// NewDecoders gives a function that makes decoders, each of which adds decompression and the limits on size to a
+// format's parser. The explainer may be nil.
+func NewDecoders(compile Compiler, explain Explainer, options Options, paths [][]string) (func() Decoder, error) {
+	newParser, err := compileCompressed(compile, options, paths)
 	if err != nil {
 		return nil, err
 	}
-	samples := newSampler(options)
+	samples := newSampler(compile, options)
 	return func() Decoder {
-		return &decoder{parser: newParser(), newParser: newParser, options: options, samples: samples}
+		return &decoder{parser: newParser(), newParser: newParser, explain: explain, options: options, samples: samples}
 	}, nil
 }
 
-func compileCompressed(options Options, paths [][]string) (func() parser, error) {
+func compileCompressed(compile Compiler, options Options, paths [][]string) (func() Parser, error) {
 	newParser, err := compile(options, paths)
-	if err != nil {
-		return nil, err
+	if err != nil || options.Compression == "" {
+		return newParser, err
 	}
-	if options.Compression == "" {
-		return newParser, nil
-	}
-	return func() parser { return newCompressedParser(options.Compression, newParser()) }, checkCompression(options.Compression)
+	return func() Parser { return newCompressedParser(options.Compression, newParser()) }, checkCompression(options.Compression)
 }
 
-// parser reads the messages of one format.
-type parser interface {
-	// parse adds a row for each good event of a message, and says what was wrong with the others.
-	parse(ctx context.Context, payload []byte, out *rows) error
+// Parser reads the messages of one format.
+type Parser interface {
+	// Parse adds a row for each good event of a message, and says what was wrong with the others.
+	Parse(ctx context.Context, payload []byte, out *Rows) error
 }
 
-// halt is a parser's error that is no fault of the message.
-type halt struct{ error }
+// FatalError is a parser's error that is no fault of the message. It fails Decode, where any other makes a dead letter.
+type FatalError struct{ Cause error }
 
-func compile(options Options, paths [][]string) (func() parser, error) {
-	wanted := newSelection(paths, options.Respelled...)
-	switch {
-	case options.Name == "debezium":
-		return compileDebezium(options, paths)
-	case options.Registry != nil:
-		return compileConfluent(options, paths, wanted)
-	}
-	switch options.Name {
-	case "", "json":
-		return func() parser { return newJSONParser(wanted) }, nil
-	case "csv":
-		settings, err := newCSVSettings(options)
-		return func() parser { return newCSVParser(wanted, settings) }, err
-	case "avro":
-		return compileAvro(options.SchemaFile, wanted)
-	case "protobuf":
-		newEvents, err := compileProtobuf(options, wanted)
-		return func() parser { return newEvents() }, err
-	default:
-		return nil, unknownFormat(options.Name)
-	}
-}
-
-func unknownFormat(name string) error {
-	return fmt.Errorf("unknown format %q: use json, csv, avro, protobuf or debezium", name)
-}
+// Error gives the cause.
+func (e FatalError) Error() string { return e.Cause.Error() }
 
 type decoder struct {
-	parser    parser
-	newParser func() parser
+	explain   Explainer
+	parser    Parser
+	newParser func() Parser
 	options   Options
 	samples   *sampler
-	out       rows
-	budget    budget
+	out       Rows
+	budget    Budget
 	next      int // the message being read
 	kept      int // the rows of the messages before it
 }
 
-// Decode gives the messages one budget between them. The message that exhausts it is tried again with a whole
-// budget to itself, now or, under an allowance, in a later call. So whether a message is past the limit does
-// not depend on which others came with it, and a replay decides the same.
+// Decode gives the messages one budget between them, and starts a new one at the message that exhausts it. Only a
+// message that exhausts a budget by itself is refused. For example, of two messages that each need 30 MiB of the 48,
+// the second runs out, is decoded again from its start, and fits. So the outcome never depends on how messages
+// were batched, and a replay decides the same. Under an Allowance the second is left for a later call instead.
 func (d *decoder) Decode(ctx context.Context, events *record.Events) (err error) {
 	memory, ok := events.Scratch.(*Memory)
 	if !ok {
@@ -104,29 +87,29 @@ func (d *decoder) Decode(ctx context.Context, events *record.Events) (err error)
 		events.Scratch = memory
 	}
 	memory.Reset()
-	memory.chargeTo(&d.budget)
-	d.out, d.next = rows{values: events.Values[:0], width: events.Width}, 0
+	memory.Budget = &d.budget
+	d.out, d.next = Rows{values: events.Values[:0], Width: events.Width}, 0
 	for d.next < len(events.Messages) && err == nil {
 		first := d.next
-		d.budget = budget{left: min(cmp.Or(events.Allowance, MaxDecodedBytes), MaxDecodedBytes), expansion: events.Allowance}
-		d.out.memory = memory
-		if withinBudget(func() { err = d.parseFromNext(ctx, events.Messages) }) {
+		d.budget = Budget{Left: min(cmp.Or(events.Allowance, MaxDecodedBytes), MaxDecodedBytes), expansion: events.Allowance}
+		d.out.Memory = memory
+		if WithinBudget(func() { err = d.parseFromNext(ctx, events.Messages) }) {
 			break
 		}
 		d.parser = d.newParser()
-		d.out.truncate(d.kept)
+		d.out.Truncate(d.kept)
 		if events.Allowance > 0 {
 			events.Messages = events.Messages[:d.next]
 		} else if d.next == first {
-			events.Messages[first].Events, events.Messages[first].Err = 0, fmt.Errorf("the message is too large: %w", errTooMuch)
+			events.Messages[first].Events, events.Messages[first].Err = 0, fmt.Errorf("the message is too large: %w", ErrTooMuch)
 			d.next++
 		}
 	}
 	events.Values = d.out.values
 	// The batch and the decoder must not keep each other's memory alive.
-	d.out = rows{}
-	memory.chargeTo(nil)
-	memory.gather(events.Values)
+	d.out = Rows{}
+	memory.Budget = nil
+	memory.arena.Gather(events.Values)
 	if watch := d.options.Watch; err == nil && watch.Looking() {
 		d.samples.look(ctx, watch, events)
 	}
@@ -136,17 +119,17 @@ func (d *decoder) Decode(ctx context.Context, events *record.Events) (err error)
 func (d *decoder) parseFromNext(ctx context.Context, messages []record.Message) error {
 	for ; d.next < len(messages); d.next++ {
 		message := &messages[d.next]
-		d.kept = d.out.count
+		d.kept = d.out.Count
 		err := d.parse(ctx, message)
 		if err != nil {
-			if stop, halted := errors.AsType[halt](err); halted {
-				return stop.error
+			if stop, fatal := errors.AsType[FatalError](err); fatal {
+				return stop.Cause
 			}
-			if d.out.count == d.kept {
-				err = d.options.explain(message.Payload, err)
+			if d.out.Count == d.kept && d.explain != nil {
+				err = d.explain(&d.options, message.Payload, err)
 			}
 		}
-		message.Events, message.Err = int32(d.out.count-d.kept), err
+		message.Events, message.Err = int32(d.out.Count-d.kept), err
 	}
 	return nil
 }
@@ -156,8 +139,8 @@ func (d *decoder) parse(ctx context.Context, message *record.Message) error {
 	case message.Tombstone:
 		return nil
 	case len(message.Payload) > MaxMessageBytes:
-		return fmt.Errorf("the message is %w", errTooLarge)
+		return fmt.Errorf("the message is %w", ErrTooLarge)
 	default:
-		return d.parser.parse(ctx, message.Payload, &d.out)
+		return d.parser.Parse(ctx, message.Payload, &d.out)
 	}
 }

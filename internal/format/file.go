@@ -2,11 +2,13 @@ package format
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"tidemark/internal/value"
 )
+
+// ArrivalField is the field that holds the arrival time of a file's event.
+const ArrivalField = "EventEnqueuedUtcTime"
 
 // Block is a piece of a file.
 type Block struct {
@@ -18,7 +20,8 @@ type Block struct {
 	Emit func(offset int64, payload []byte, row []value.Value, err error)
 }
 
-func (b *Block) emit(start, end int, row []value.Value, err error) {
+// EmitRange reports the event that lies from start to end of Data.
+func (b *Block) EmitRange(start, end int, row []value.Value, err error) {
 	b.Emit(b.Offset+int64(start), b.Data[start:end:end], row, err)
 }
 
@@ -29,60 +32,36 @@ type FileReader interface {
 	Read(ctx context.Context, block *Block) (used int, err error)
 }
 
-// Cutter is a FileReader whose work can sometimes be shared among goroutines.
-type Cutter interface {
+// Splitter is a FileReader whose work can sometimes be shared among goroutines.
+type Splitter interface {
 	FileReader
-	// Cut gives the length of a run of whole events at the start of data, if that is cheap to find, or 0.
-	// The run is to be given to a fork, as a Last block, and the Cutter goes on after it.
-	Cut(data []byte) int
-	// Fork makes a reader for runs, once Cut has found one.
+	// Split gives the length of a run of whole events at the start of data, if that is cheap to find, or 0.
+	// The run is to be given to a fork, as a Last block, and the Splitter goes on after it.
+	Split(data []byte) int
+	// Fork makes a reader for runs, once Split has found one.
 	Fork() FileReader
 }
 
-// NewFileReaders prepares a format for reading the given paths, as New does, and gives a function
-// that makes a reader for each pass over a file. Decompressing the file is left to the caller.
-func NewFileReaders(options Options, paths [][]string) (func() FileReader, error) {
-	if options.Registry != nil {
-		return nil, errors.New("a file cannot be read through a schema registry: name a schema file instead")
-	}
-	wanted := newSelection(paths, options.Respelled...)
-	switch options.Name {
-	case "", "json":
-		return func() FileReader { return newJSONFile(wanted) }, nil
-	case "csv":
-		settings, err := newCSVSettings(options)
-		return func() FileReader { return newCSVReader(wanted, settings) }, err
-	case "avro":
-		return compileAvroFile(options, paths, wanted)
-	case "protobuf":
-		newEvents, err := compileProtobuf(options, wanted)
-		return func() FileReader { return newEvents() }, err
-	case "debezium":
-		return compileDebeziumFile(options, paths)
-	default:
-		return nil, unknownFormat(options.Name)
-	}
-}
-
-// collector lets a FileReader's code read a message.
-type collector struct {
+// MessageBlock presents a message as a file of one block, so that a format can use its FileReader as its Parser.
+type MessageBlock struct {
 	block    Block
-	out      *rows
-	firstErr error
+	out      *Rows
+	FirstErr error
 }
 
-func (c *collector) blockOf(payload []byte, out *rows) *Block {
+// BlockOf gives a block of the payload whose good events are added to out. The first bad one is noted in FirstErr.
+func (c *MessageBlock) BlockOf(payload []byte, out *Rows) *Block {
 	if c.block.Emit == nil {
 		c.block = Block{Last: true, Emit: c.collect}
 	}
-	c.block.Data, c.block.Memory, c.out, c.firstErr = payload, out.memory, out, nil
+	c.block.Data, c.block.Memory, c.out, c.FirstErr = payload, out.Memory, out, nil
 	return &c.block
 }
 
-func (c *collector) collect(offset int64, _ []byte, row []value.Value, err error) {
+func (c *MessageBlock) collect(offset int64, _ []byte, row []value.Value, err error) {
 	if err == nil {
-		copy(c.out.add(), row)
-	} else if c.firstErr == nil {
-		c.firstErr = fmt.Errorf("%w, in the event at byte %d", err, offset+1)
+		copy(c.out.Add(), row)
+	} else if c.FirstErr == nil {
+		c.FirstErr = fmt.Errorf("%w, in the event at byte %d", err, offset+1)
 	}
 }

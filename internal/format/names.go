@@ -1,37 +1,41 @@
 package format
 
 import (
+	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"tidemark/internal/value"
 )
 
-// appendFolded adds a spelling of name that is the same for all names that strings.EqualFold finds equal.
-func appendFolded(dst []byte, name string) []byte {
-	for _, r := range name {
-		switch {
-		case 'a' <= r && r <= 'z':
-			r -= 'a' - 'A'
-		case r >= utf8.RuneSelf:
-			for first, other := r, unicode.SimpleFold(r); other != first; other = unicode.SimpleFold(other) {
-				r = min(r, other)
-			}
+// CheckOneSpelling refuses a record that has two fields for a name that the query spells in two ways.
+func CheckOneSpelling(fields []value.Field, name string) error {
+	first := ""
+	for _, field := range fields {
+		if !strings.EqualFold(field.Name, name) {
+			continue
 		}
-		dst = utf8.AppendRune(dst, r)
+		if first != "" {
+			return ErrTwoSpellings(first, field.Name)
+		}
+		first = field.Name
 	}
-	return dst
+	return nil
 }
 
-// nameChecker finds the fields of a record that share a name. The zero nameChecker is ready to use.
-type nameChecker struct {
+// ErrTwoSpellings is the error for two fields that the query cannot choose between.
+func ErrTwoSpellings(a, b string) error {
+	return fmt.Errorf("the fields %.80q and %.80q differ only in case, and the query spells that name in more than one way: "+
+		"spell it in one, and read the other field with GetRecordPropertyValue", a, b)
+}
+
+// NameMerger finds the fields of a record that share a name. The zero NameMerger is ready to use.
+type NameMerger struct {
 	positions map[string]int
 }
 
-// merge keeps the last value of a repeated name, in place. Names that differ in case are different names.
-func (c *nameChecker) merge(fields []value.Field) []value.Field {
+// Merge keeps the last value of a repeated name, in place. Names that differ in case are different names.
+func (c *NameMerger) Merge(fields []value.Field) []value.Field {
 	const mostKept = 256
 	if len(fields) < 2 {
 		return fields
@@ -56,13 +60,13 @@ func (c *nameChecker) merge(fields []value.Field) []value.Field {
 	return kept
 }
 
-// checkSpellings refuses a schema's record if two fields differ only in case and the query, which spells their name
+// CheckSpellings refuses a schema's record if two fields differ only in case and the query, which spells their name
 // in more than one way, cannot choose between them.
-func checkSpellings(names []string, wanted *selection) error {
-	for _, respelled := range wanted.respelledNames() {
+func CheckSpellings(names []string, wanted *Selection) error {
+	for _, respelled := range wanted.RespelledNames() {
 		rivals := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.EqualFold(name, respelled) })
 		if len(rivals) > 1 {
-			return errTwoSpellings(rivals[0], rivals[1])
+			return ErrTwoSpellings(rivals[0], rivals[1])
 		}
 	}
 	return nil

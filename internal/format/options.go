@@ -7,6 +7,9 @@ import (
 	"tidemark/internal/fields"
 )
 
+// MaxSchemas bounds each cache of compiled schemas.
+const MaxSchemas = 1024
+
 // Limits on one message, or one event of a file. Anything past them is a data error.
 const (
 	MaxMessageBytes = 32 << 20 // before and after decompression
@@ -14,9 +17,10 @@ const (
 	MaxDepth        = 128      // records and arrays inside one another, the event included
 )
 
+// The errors for input past those limits.
 var (
-	errTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxMessageBytes>>20)
-	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+	ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxMessageBytes>>20)
+	ErrTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 )
 
 // Options says how bytes become events. A job's stored definition holds it as JSON, so the names of its fields are a

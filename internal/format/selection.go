@@ -7,14 +7,14 @@ import (
 	"tidemark/internal/value"
 )
 
-// selection is the tree of the paths that a query reads. A node either has targets, and its value is
+// Selection is the tree of the paths that a query reads. A node either has targets, and its value is
 // built whole, or has children, and only those are looked at. Decoders share it and never change it.
-type selection struct {
-	name     string
+type Selection struct {
+	Name     string
 	targets  []target
-	children []*selection
+	Children []*Selection
 	only     int   // the column, if the value goes to just one as it is; otherwise -1
-	columns  []int // every column filled from this node or below
+	Columns  []int // every column filled from this node or below
 
 	respelled []string // at the root: Options.Respelled
 }
@@ -25,61 +25,63 @@ type target struct {
 	rest   []string
 }
 
-func newSelection(paths [][]string, respelled ...string) *selection {
+// NewSelection makes the tree for some paths, whose positions are their columns. Respelled is Options.Respelled.
+func NewSelection(paths [][]string, respelled ...string) *Selection {
 	targets := make([]target, len(paths))
 	for column, path := range paths {
 		targets[column] = target{column, path}
 	}
 	// With short paths first, a node is known to be built whole before a longer path passes through it.
 	slices.SortStableFunc(targets, func(a, b target) int { return len(a.rest) - len(b.rest) })
-	root := &selection{only: -1, respelled: respelled}
+	root := &Selection{only: -1, respelled: respelled}
 	for _, t := range targets {
 		root.insert(t)
 	}
 	return root
 }
 
-func (s *selection) insert(t target) {
-	if s.columns, s.only = append(s.columns, t.column), -1; len(s.columns) == 1 && len(t.rest) == 0 {
+func (s *Selection) insert(t target) {
+	if s.Columns, s.only = append(s.Columns, t.column), -1; len(s.Columns) == 1 && len(t.rest) == 0 {
 		s.only = t.column
 	}
-	if len(t.rest) == 0 || s.whole() {
+	if len(t.rest) == 0 || s.Whole() {
 		s.targets = append(s.targets, t)
 		return
 	}
-	child := s.child(t.rest[0])
+	child := s.Child(t.rest[0])
 	if child == nil {
-		child = &selection{name: t.rest[0]}
-		s.children = append(s.children, child)
+		child = &Selection{Name: t.rest[0]}
+		s.Children = append(s.Children, child)
 	}
 	child.insert(target{t.column, t.rest[1:]})
 }
 
-func (s *selection) whole() bool { return len(s.targets) > 0 }
+// Whole reports whether the node's value is built whole.
+func (s *Selection) Whole() bool { return len(s.targets) > 0 }
 
-// child is the node for a field, or nil if the query does not read it. A nil selection has no children.
-func (s *selection) child(name string) *selection {
+// Child is the node for a field, or nil if the query does not read it. A nil selection has no children.
+func (s *Selection) Child(name string) *Selection {
 	if s == nil {
 		return nil
 	}
-	for _, child := range s.children {
-		if strings.EqualFold(child.name, name) {
+	for _, child := range s.Children {
+		if strings.EqualFold(child.Name, name) {
 			return child
 		}
 	}
 	return nil
 }
 
-// childAmong is the node for the ith of a schema's fields. Of fields that differ only in case, it goes to the one
+// ChildAmong is the node for the ith of a schema's fields. Of fields that differ only in case, it goes to the one
 // that the query spells exactly, or else to the first.
-func (s *selection) childAmong(names []string, i int) *selection {
-	child := s.child(names[i])
+func (s *Selection) ChildAmong(names []string, i int) *Selection {
+	child := s.Child(names[i])
 	if child == nil {
 		return nil
 	}
-	chosen := slices.Index(names, child.name)
+	chosen := slices.Index(names, child.Name)
 	if chosen < 0 {
-		chosen = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, child.name) })
+		chosen = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, child.Name) })
 	}
 	if chosen != i {
 		return nil
@@ -87,19 +89,21 @@ func (s *selection) childAmong(names []string, i int) *selection {
 	return child
 }
 
-func (s *selection) respelledNames() []string {
+// RespelledNames is Options.Respelled at the root, and otherwise nil.
+func (s *Selection) RespelledNames() []string {
 	if s == nil {
 		return nil
 	}
 	return s.respelled
 }
 
-func (s *selection) isRespelled(name string) bool {
+// IsRespelled reports whether the query spells a name in more than one letter case.
+func (s *Selection) IsRespelled(name string) bool {
 	return slices.ContainsFunc(s.respelled, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
-// fill sets the node's columns from its value.
-func (s *selection) fill(row []value.Value, v value.Value) {
+// Fill sets the node's columns from its value.
+func (s *Selection) Fill(row []value.Value, v value.Value) {
 	for i := range s.targets {
 		if t := &s.targets[i]; len(t.rest) == 0 {
 			row[t.column] = v
@@ -107,34 +111,34 @@ func (s *selection) fill(row []value.Value, v value.Value) {
 			row[t.column] = v.At(t.rest...)
 		}
 	}
-	for _, child := range s.children {
-		child.fill(row, v.At(child.name))
+	for _, child := range s.Children {
+		child.Fill(row, v.At(child.Name))
 	}
 }
 
-// set is fill, with the usual case small enough to be inlined.
-func (s *selection) set(row []value.Value, v value.Value) {
+// Set is fill, with the usual case small enough to be inlined.
+func (s *Selection) Set(row []value.Value, v value.Value) {
 	if s.only < 0 {
-		s.fill(row, v)
+		s.Fill(row, v)
 		return
 	}
 	row[s.only] = v
 }
 
-// leaves lists the nodes at or below this one that are built whole.
-func (s *selection) leaves() (leaves []*selection) {
-	if s.whole() {
+// Leaves lists the nodes at or below this one that are built whole.
+func (s *Selection) Leaves() (leaves []*Selection) {
+	if s.Whole() {
 		return append(leaves, s)
 	}
-	for _, child := range s.children {
-		leaves = append(leaves, child.leaves()...)
+	for _, child := range s.Children {
+		leaves = append(leaves, child.Leaves()...)
 	}
 	return leaves
 }
 
-// clear sets the node's columns to NULL.
-func (s *selection) clear(row []value.Value) {
-	for _, column := range s.columns {
+// Clear sets the node's columns to NULL.
+func (s *Selection) Clear(row []value.Value) {
+	for _, column := range s.Columns {
 		row[column] = value.Null
 	}
 }

@@ -63,9 +63,6 @@ type Input struct {
 	Reference    *Reference
 }
 
-// Format says how bytes become events.
-type Format = format.Options
-
 // Deduplicate drops repeated events of an input.
 type Deduplicate struct {
 	By     []string

@@ -1,4 +1,8 @@
 // Package record holds what moves through a task: messages, batches of rows, results and dead letters.
+//
+// A source gives Events: Messages, and the rows decoded from them. Inside the engine rows travel in a Batch, each
+// with the RowOrder that fixes its position in its stream. Rows leave for a sink as Results, each with the
+// ResultVersion that decides whether it replaces an earlier result. What cannot be used becomes a DeadLetter.
 package record
 
 import (

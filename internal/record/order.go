@@ -13,7 +13,7 @@ type RowOrder struct {
 	Arrival   value.Time // the highest arrival time so far in the event's partition; 0 for a window's row
 	Offset    int64      // the message's offset; for a window's row, a non-negative hash of its group
 	Branch    uint64     // tells apart the rows that one event gave rise to
-	Partition uint32     // the partition and input, as made by Partition.Code; for a window's row, the task's partition
+	Partition uint32     // the partition and input, as made by InputPartition.Code; for a window's row, the task's partition
 	Index     uint32     // the event's position in its message
 	// Moved is how far the time rules moved the event from its own time. It ranks results, and never orders rows.
 	Moved value.Time
@@ -25,7 +25,7 @@ func (p *RowOrder) OwnTime() value.Time { return p.Time - p.Moved }
 // MoveTo adjusts the row's timestamp and keeps its own time.
 func (p *RowOrder) MoveTo(t value.Time) { p.Time, p.Moved = t, t-p.OwnTime() }
 
-// Compare orders places by time, arrival, partition, offset, position in the message and branch.
+// Compare orders rows by time, arrival, partition, offset, position in the message and branch.
 func (p *RowOrder) Compare(q *RowOrder) int {
 	switch {
 	case p.Time != q.Time:
@@ -43,7 +43,7 @@ func (p *RowOrder) Compare(q *RowOrder) int {
 	}
 }
 
-// Child is the place of the nth row derived from the row at p. Children keep their order for three
+// Child is the order of the nth row derived from the row at p. Children keep their order for three
 // generations, and stay distinct and repeatable beyond that.
 func (p RowOrder) Child(n int) RowOrder {
 	const fanOut = 2_000_003
@@ -51,8 +51,8 @@ func (p RowOrder) Child(n int) RowOrder {
 	return p
 }
 
-// Save writes the order. The two halves of Moved ride above the 32 bits of Partition and of Index, so they
-// cost nothing while it is 0, and a reader that knows nothing of them drops them.
+// Save writes the order. Partition and Index need only 32 bits each, so the two halves of Moved are stored in their
+// upper bits. Moved then takes no bytes while it is 0, and orders that were stored without it read as not moved.
 func (p *RowOrder) Save(e *value.Encoder) {
 	e.Time(p.Time)
 	e.Int(int64(p.Arrival - p.Time))

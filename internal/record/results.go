@@ -59,7 +59,7 @@ func (r *Results) AppendFields(dst []value.Field, i int) []value.Field {
 	return dst
 }
 
-// Reason says why a record or row was set aside. It labels counters and dead letters.
+// Reason says why a record or row became a dead letter. It labels counters and dead letters.
 type Reason string
 
 // The reasons.

@@ -1,4 +1,7 @@
-// Package source reads events from Kafka and files, and reference data.
+// Package source says how a task reads its input: as a Log of partitions, each of which gives Chunks of decoded
+// events in offset order. A task opens each partition at its checkpoint's offset and calls Next, naming the
+// partitions whose events it wants first. The same offsets always give the same events, which is what makes
+// replay after a crash exact. The packages kafka and file implement Log.
 package source
 
 import (
@@ -37,8 +40,9 @@ type Brokers interface {
 	Throttled() bool
 }
 
-// Epoch is one more than the leader epoch in which a record was written, or 0 if that is not known. An offset can come
-// to name another record after an unclean election, but an offset and an epoch together cannot.
+// Epoch is one more than the leader epoch in which a record was written, or 0 if that is not known. After an unclean
+// leader election Kafka may drop records and give their offsets to new ones. The new ones have a higher epoch, so an
+// offset and an epoch together name one record for good.
 type Epoch int32
 
 // Extent describes a partition at one moment.

@@ -1,33 +1,104 @@
 package value
 
-import "unsafe"
+import (
+	"unsafe"
 
-// maxBlockBytes bounds what one surviving value can keep alive.
-const maxBlockBytes = 32 << 10
+	"tidemark/internal/invariants"
+)
 
-// Arena copies values into shared blocks, so that copying allocates per block and not per value.
-// The garbage collector frees a block with the last value in it. The zero Arena is ready to use.
+const (
+	// maxBlockBytes bounds what one surviving value can keep alive, in an arena that is never reset.
+	maxBlockBytes = 32 << 10
+	// keptItems is the size up to which Reset keeps a block, however little of it was used.
+	keptItems = 1 << 16
+	// maxGrowthItems bounds how much larger than the last a block may be, in an arena that is reset.
+	maxGrowthItems = 4 * keptItems
+)
+
+// Arena is a bump allocator: it builds values in shared blocks, and so allocates per block and not per value.
+// The zero Arena is ready to use, in one of two ways.
+//
+// If it is never reset, its blocks stay small, and the garbage collector frees each with the last value in it.
+// That suits state. If it is reset before each batch, its blocks grow until one of each type serves a whole
+// batch, and from then on nothing is allocated. That suits decoders.
 type Arena struct {
 	bytes  block[byte]
 	values block[Value]
 	fields block[Field]
 }
 
-// block hands out pieces of an array. Arrays double in size, so a little-used arena stays small.
+// block hands out zeroed pieces of an array. Arrays double in size, so a little-used arena stays small.
+// An outgrown array lives on for as long as values point into it.
 type block[T any] struct {
-	free []T
-	size int
+	used []T
+	// given is nil until the first reset. Under the invariants tag it lists the pieces that the next one spoils.
+	given *[][]T
 }
 
 func (b *block[T]) take(n int) []T {
-	if n > len(b.free) {
-		var element T
-		b.size = max(n, min(2*b.size, maxBlockBytes/int(unsafe.Sizeof(element))))
-		b.free = make([]T, b.size)
+	start := len(b.used)
+	if start+n > cap(b.used) {
+		start = 0
+		b.grow(n)
 	}
-	piece := b.free[:n:n]
-	b.free = b.free[n:]
-	return piece
+	b.used = b.used[:start+n]
+	if invariants.On && b.given != nil {
+		clear(b.used[start:])
+		*b.given = append(*b.given, b.used[start:])
+	}
+	return b.used[start : start+n : start+n]
+}
+
+func (b *block[T]) grow(n int) {
+	var item T
+	most := maxBlockBytes / int(unsafe.Sizeof(item))
+	if b.given != nil {
+		most = cap(b.used) + maxGrowthItems
+	}
+	b.used = make([]T, 0, max(n, min(2*cap(b.used), most)))
+}
+
+func (b *block[T]) reset(junk T) {
+	if b.given == nil {
+		b.given = new([][]T)
+	}
+	if cap(b.used) > max(keptItems, 16*len(b.used)) {
+		b.used = nil
+	}
+	clear(b.used)
+	for _, piece := range *b.given {
+		invariants.Spoil(piece, junk)
+	}
+	b.used, *b.given = b.used[:0], (*b.given)[:0]
+}
+
+// Reset lets the arena's memory be used again. Values made from it may no longer be read.
+func (a *Arena) Reset() {
+	a.bytes.reset(invariants.JunkByte)
+	a.values.reset(Spoilt)
+	a.fields.reset(Field{Name: Spoilt.Text(), Value: Spoilt})
+}
+
+// Gather moves the short texts among values into the arena, side by side. The engine may run on another core than
+// the decoder, where a key or timestamp that was left in its message would cost a cache miss.
+func (a *Arena) Gather(values []Value) {
+	const short = 64
+	if len(values) > keptItems {
+		return // so many fit in no cache
+	}
+	for i := range values {
+		text := values[i].Text()
+		if text == "" || len(text) > short {
+			continue
+		}
+		// This runs for most values of a job, so it makes no call while the block has room.
+		if used := a.bytes.used; !invariants.On && len(text) <= cap(used)-len(used) {
+			a.bytes.used = append(used, text...)
+			values[i] = UnsafeText(a.bytes.used[len(used):])
+		} else {
+			values[i] = Text(a.String(text))
+		}
+	}
 }
 
 // Bytes gives n zero bytes.

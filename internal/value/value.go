@@ -1,5 +1,8 @@
-// Package value holds the SQL values, the rows and batches made of them, and their binary form.
-// Every other package builds on it.
+// Package value holds the SQL values, which every other package builds on: Value and Time, how they are parsed,
+// printed and compared as keys, and their binary form (Encoder and Decoder).
+//
+// A text, record or array does not own its contents. They usually lie in a fetch buffer or a decoder's Arena, which
+// is reused after the batch. So whoever keeps a value for longer copies it, with Clone or into an Arena of its own.
 package value
 
 import (

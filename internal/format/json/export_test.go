@@ -1,0 +1,8 @@
+package json
+
+const MaxKeyBytes = maxKeyBytes
+const MaxKeysInObject = maxKeysInObject
+const MaxLearned = maxLearned
+
+var BigintOrDigits = bigintOrDigits
+var NotFinite = notFinite
