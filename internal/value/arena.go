@@ -11,7 +11,7 @@ const (
 	maxBlockBytes = 32 << 10
 	// keptItems is the size up to which Reset keeps a block, however little of it was used.
 	keptItems = 1 << 16
-	// maxGrowthItems bounds how much larger than the last a block may be, in an arena that is reset.
+	// maxGrowthItems bounds how much a block may grow from one reset to the next.
 	maxGrowthItems = 4 * keptItems
 )
 
@@ -30,46 +30,46 @@ type Arena struct {
 // block hands out zeroed pieces of an array. Arrays double in size, so a little-used arena stays small.
 // An outgrown array lives on for as long as values point into it.
 type block[T any] struct {
-	used []T
-	// given is nil until the first reset. Under the invariants tag it lists the pieces that the next one spoils.
-	given *[][]T
+	used  []T
+	extra int    // how many items past maxBlockBytes an array may hold; 0 until the first reset
+	given *[][]T // under the invariants tag, the pieces that the next reset spoils
 }
 
+// take is small enough to be inlined, which saves a call for each text that is cloned.
 func (b *block[T]) take(n int) []T {
-	start := len(b.used)
-	if start+n > cap(b.used) {
-		start = 0
-		b.grow(n)
+	used := b.used
+	if n > cap(used)-len(used) {
+		used = make([]T, 0, max(n, min(2*cap(used), maxBlockBytes/int(unsafe.Sizeof(used[0]))+b.extra)))
 	}
-	b.used = b.used[:start+n]
-	if invariants.On && b.given != nil {
-		clear(b.used[start:])
-		*b.given = append(*b.given, b.used[start:])
+	b.used = used[:len(used)+n]
+	if invariants.On {
+		b.note(b.used[len(used):])
 	}
-	return b.used[start : start+n : start+n]
+	return b.used[len(used):][:n:n]
 }
 
-func (b *block[T]) grow(n int) {
-	var item T
-	most := maxBlockBytes / int(unsafe.Sizeof(item))
+// note clears a piece that a reset may have spoilt, and lists it for the next.
+func (b *block[T]) note(piece []T) {
 	if b.given != nil {
-		most = cap(b.used) + maxGrowthItems
+		clear(piece)
+		*b.given = append(*b.given, piece)
 	}
-	b.used = make([]T, 0, max(n, min(2*cap(b.used), most)))
 }
 
 func (b *block[T]) reset(junk T) {
-	if b.given == nil {
-		b.given = new([][]T)
-	}
 	if cap(b.used) > max(keptItems, 16*len(b.used)) {
 		b.used = nil
 	}
 	clear(b.used)
-	for _, piece := range *b.given {
-		invariants.Spoil(piece, junk)
+	b.used, b.extra = b.used[:0], cap(b.used)+maxGrowthItems
+	if invariants.On {
+		if b.given != nil {
+			for _, piece := range *b.given {
+				invariants.Spoil(piece, junk)
+			}
+		}
+		b.given = new([][]T)
 	}
-	b.used, *b.given = b.used[:0], (*b.given)[:0]
 }
 
 // Reset lets the arena's memory be used again. Values made from it may no longer be read.

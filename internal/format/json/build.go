@@ -35,8 +35,12 @@ func (s *scanner) record(start int, parent *key, depth int) (value.Value, int) {
 	s.records++
 	record, base, mayRepeat := s.records, len(s.fields), false
 	for prediction := &parent.first; ; {
-		var k *key
-		if k, i = s.member(i, parent, prediction); i == failed {
+		// The usual member, a short predicted name with no space around its colon, is read without a call.
+		w, k := s.view, *prediction
+		colon := i + len(k.spelling)
+		if k.begins(w.word(i), w.word(i+8)) && len(k.spelling) <= 16 && w.at(colon) == ':' && w.at(colon+1) > ' ' {
+			i = colon + 1
+		} else if k, i = s.member(i, parent, prediction); i == failed {
 			return value.Null, failed
 		}
 		if k.ambiguous {
