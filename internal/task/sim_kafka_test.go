@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/formats"
 	"tidemark/internal/oracle"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
@@ -155,7 +156,7 @@ func (l *fakeLog) Locate(ctx context.Context, partition record.InputPartition, _
 func (l *fakeLog) Open(partition record.InputPartition, offset int64, _ string) {
 	l.readers[partition] = &fakeReader{next: offset}
 	if partition.Input < len(l.plan.Inputs) {
-		newDecoder, _ := format.New(format.Options{Name: "json"}, l.plan.Inputs[partition.Input].Paths)
+		newDecoder, _ := formats.New(format.Options{Name: "json"}, l.plan.Inputs[partition.Input].Paths)
 		l.readers[partition].decoder = newDecoder()
 	}
 }
