@@ -171,12 +171,3 @@ func lookbacks(live []*node, endless value.Time) map[*node]value.Time {
 	}
 	return upTo
 }
-
-// spelling finds a name among the known ones, in any letter case.
-func spelling(name string, known []string) (string, bool) {
-	at := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, name) })
-	if at < 0 {
-		return "", false
-	}
-	return known[at], true
-}

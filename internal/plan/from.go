@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
@@ -81,10 +82,10 @@ func (f *fromClause) isReference(entry *sql.Source, all []*sql.Source) bool {
 	if entry.Query != nil || f.steps[key] != nil || f.inputs[key] != nil {
 		return false
 	}
-	if _, known := spelling(key, f.options.References); known || f.references[key] != nil {
+	if _, known := nocase.Spelling(f.options.References, key); known || f.references[key] != nil {
 		return true
 	}
-	_, isStream := spelling(key, f.inputNames())
+	_, isStream := nocase.Spelling(f.inputNames(), key)
 	joined := entry.Link != sql.First && entry.Link != sql.RightJoin || len(all) > 1 && entry == all[0] && all[1].Link == sql.RightJoin
 	return f.options.Bare && !isStream && joined && entry.TimestampBy == nil && !hasTimeBound(sourceName(entry), all)
 }
@@ -95,7 +96,7 @@ func (f *fromClause) bindReference(from *source) {
 		f.text.Refuse(entry.Span, "%s is reference data, which has no time, so it takes no TIMESTAMP BY or MATCH_RECOGNIZE", entry.Name.Text)
 	}
 	if f.references[key] == nil {
-		alias, _ := spelling(key, append(slices.Clone(f.options.References), entry.Name.Text))
+		alias, _ := nocase.Spelling(append(slices.Clone(f.options.References), entry.Name.Text), key)
 		f.references[key] = &Reference{Alias: alias, Declared: f.declared(key)}
 	}
 	from.reference, from.row = f.references[key], f.newVariable(facts{kind: value.KindRecord}, from)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/record"
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
@@ -40,7 +41,7 @@ func (b *builder) declare(table sql.Table, queries []sql.Query) {
 	known := slices.Concat(b.inputNames(), b.options.References)
 	outputs := mapped(queries, func(query sql.Query) string { return b.outputName(query[0]).Text })
 	b.spend(len(outputs))
-	if _, ok := spelling(name.Text, slices.Concat(known, outputs)); !ok && !b.options.Bare {
+	if _, ok := nocase.Spelling(slices.Concat(known, outputs), name.Text); !ok && !b.options.Bare {
 		b.text.Refuse(name.Span, "CREATE TABLE names the unknown input %s%s", name.Text, hint(name.Text, "inputs", known))
 	}
 	b.limitColumns(len(table.Columns), name.Span)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/nocase"
 	"tidemark/internal/sql"
 	"tidemark/internal/suggest"
 )
@@ -23,7 +24,7 @@ func (b *builder) outputName(s *sql.Select) sql.Name {
 	if known == nil {
 		return name
 	}
-	if spelt, ok := spelling(name.Text, known); ok {
+	if spelt, ok := nocase.Spelling(known, name.Text); ok {
 		return sql.Name{Span: name.Span, Text: spelt}
 	}
 	if !s.Into.Given() && len(known) == 1 {
