@@ -1,4 +1,4 @@
-// Package function is the table of scalar and aggregate functions, with the operators and conversions
+// Package function is the table of scalar and aggregate functions, with the operations and conversions
 // that they share.
 package function
 
@@ -17,7 +17,7 @@ type AccumulatorID = int32
 // meaning (Collect, ties in TopOne) it comes from each row's RowOrder. That lets the engine fold events as
 // they arrive, from any partition or instance, and still be repeatable.
 type Aggregate interface {
-	// Prepare checks one row's arguments and converts them in place. It is the only step that can
+	// Prepare checks one row's arguments and converts them in place. Nothing else can
 	// reject a row, so a row enters all of its operator's aggregates or none.
 	Prepare(args []value.Value) error
 	// NewAccumulators makes an empty set of them.

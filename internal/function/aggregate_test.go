@@ -32,10 +32,15 @@ var (
 		"CollectTop":     {"CollectTop", "3", 2, Call{Args: oneArg, OrderBy: oneArg}},
 		"CONT":           {"PERCENTILE_CONT", "0.95", 1, Call{OrderBy: oneArg}},
 		"DISC":           {"PERCENTILE_DISC", "0.5", 1, Call{OrderBy: descending}},
+		"DISC_P90":       {"PERCENTILE_DISC", "0.9", 1, Call{OrderBy: oneArg}},
+		"APPROX_P90":     {"APPROX_PERCENTILE", "", 2, Call{Args: []Arg{{}, {Constant: true, Value: value.Float(0.9)}}}},
+		"LAST_BY":        {"LAST_VALUE", "", 2, Call{Args: oneArg, OrderBy: descending}},
+		"LAST_OR_NULL":   {"LAST_VALUE", "", 1, Call{Args: oneArg, RespectNulls: true}},
 	}
 	everyForm = []string{
 		"COUNT", "SUM", "AVG", "MIN", "MAX", "STDEV", "VARP", "Collect",
 		"COUNT_DISTINCT", "MAX_TEXT", "TopOne", "CollectTop", "CONT", "DISC",
+		"APPROX_COUNT_DISTINCT", "APPROX_P90", "FIRST_VALUE", "LAST_VALUE", "LAST_BY",
 	}
 )
 
@@ -104,6 +109,15 @@ func TestAggregates(t *testing.T) {
 		CONT(7) => 7.0
 		DISC(1, 2, 3, 4) => 3
 		DISC(1, 2, 3) => 2
+		APPROX_COUNT_DISTINCT(1, 1.0, "1", null, "a") => 2
+		APPROX_P90(null) => null
+		APPROX_P90(255, "3", null) => 255.0
+		APPROX_P90(-1001) => -1000.0
+		APPROX_P90(1.7976931348623157e308) => 1.79067089605426e+308
+		FIRST_VALUE(null, "b", "a") => "b"
+		LAST_VALUE("b", "a", null) => "a"
+		LAST_OR_NULL("b", null) => null
+		LAST_BY(2, 1, 1.0, 3) => 1.0
 	`, func(name string, inputs []value.Value) (value.Value, error) {
 		aggregate, rows, err := prepare(t, name, inputs)
 		if err != nil {
@@ -188,7 +202,7 @@ func TestOrderSplittingAndRestoringChangeNothing(t *testing.T) {
 func TestRunningTotalsMatchRecomputing(t *testing.T) {
 	const perSlice, slicesInWindow, sliceCount = 4, 30, 150
 	const total = sliceCount
-	for _, name := range []string{"COUNT_DISTINCT", "Collect", "CONT", "DISC"} {
+	for _, name := range []string{"COUNT_DISTINCT", "Collect", "CONT", "DISC", "APPROX_P90"} {
 		random := rand.New(rand.NewPCG(1, 0))
 		aggregate, rows, err := prepare(t, name, randomInputs(random, perSlice*sliceCount))
 		must(t, err)

@@ -1,6 +1,10 @@
 package function
 
-import "strings"
+import (
+	"strings"
+
+	"tidemark/internal/value"
+)
 
 // cacheEntryBytes is what an entry counts for beyond its source.
 const cacheEntryBytes = 64
@@ -35,4 +39,25 @@ func (c *textCache[T]) get(source string) T {
 		c.bytes += len(source) + cacheEntryBytes
 	}
 	return c.latest.compiled
+}
+
+// compiledArg gives a function that compiles the values of a text argument, such as a pattern, through a cache.
+// Its own error is that of a constant which does not compile.
+func compiledArg[T any](arg Arg, limit int, compile func(string) (T, error)) (get func(string) (T, error), err error) {
+	type outcome struct {
+		compiled T
+		err      error
+	}
+	cache := textCache[outcome]{limit: limit, compile: func(source string) outcome {
+		compiled, err := compile(source)
+		return outcome{compiled, err}
+	}}
+	get = func(source string) (T, error) {
+		found := cache.get(source)
+		return found.compiled, found.err
+	}
+	if arg.Value.Kind() == value.KindText {
+		_, err = get(arg.Value.Text())
+	}
+	return get, err
 }

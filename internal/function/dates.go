@@ -11,7 +11,7 @@ import (
 
 var dateFamily = family{
 	title:   "Date and time",
-	preface: "All in UTC. A date argument may be ISO 8601 text. The parts, which may also be plural: " + partSpellings() + ".",
+	preface: "A datetime has no time zone, and is in UTC unless AT TIME ZONE made it. A date argument may be ISO 8601 text. The parts, which may also be plural: " + partSpellings() + ".",
 	functions: []*Function{
 		{Name: "DATEADD", Parameters: "(part, n, d)", MinArgs: 3, MaxArgs: 3, TakesPart: true, Returns: value.KindDatetime,
 			Help:   "d moved by n whole parts. Months, quarters and years stop at the month's last day. Leaving the years 1 to 9999 is a run-time error.",
@@ -33,6 +33,26 @@ var dateFamily = family{
 			Help: "The year.", scalar: plain(year.number, asDatetime)},
 		{Name: "DATETIMEFROMPARTS", Parameters: "(year, month, day, hour, minute, second, ms)", MinArgs: 7, MaxArgs: 7, Returns: value.KindDatetime,
 			Help: "That instant. A part out of range is a run-time error.", scalar: plain(fromParts, asBigint)},
+		{Name: "DATE_TRUNC", Parameters: "(part, d)", MinArgs: 2, MaxArgs: 2, TakesPart: true, Returns: value.KindDatetime,
+			Help: "The start of the part that holds d. Here weeks begin on Monday.", scalar: withPart(datePart.start, asDatetime)},
+		{Name: "DATE_FORMAT", Parameters: "(d, format)", MinArgs: 2, MaxArgs: 2, Returns: value.KindText,
+			Help: "d in a format such as `'yyyy-MM-dd HH:mm:ss.SSS'`, with English names. The fields are Java's " + dateFieldList + ". " +
+				"Other letters go between single quotes, which a query doubles: `'yyyy-MM-dd''T''HH'`.",
+			scalar: formatting(asDatetime)},
+		{Name: "AT TIME ZONE", Parameters: " zone", MinArgs: 2, MaxArgs: 2, Returns: value.KindDatetime,
+			Help: "Written after a datetime, as in `d AT TIME ZONE 'Europe/Berlin'`, it gives what clocks in that IANA zone showed at d. " +
+				"An output still spells the result with a Z, so show it with DATE_FORMAT.",
+			scalar: bindAtTimeZone},
+		{Name: "UNIX_TIMESTAMP", Parameters: "(d)", MinArgs: 1, MaxArgs: 1, Returns: value.KindBigint,
+			Help: "The seconds since 1970 began, rounded down.", scalar: sinceEpoch(value.Second)},
+		{Name: "UNIX_MILLIS", Parameters: "(d)", MinArgs: 1, MaxArgs: 1, Returns: value.KindBigint,
+			Help: "The same in milliseconds.", scalar: sinceEpoch(value.Millisecond)},
+		{Name: "TO_TIMESTAMP", Parameters: "(seconds)", MinArgs: 1, MaxArgs: 1, Returns: value.KindDatetime,
+			Help: "The instant that many seconds after 1970 began, to the microsecond. Text that spells a datetime gives that datetime.", scalar: plain(toTimestamp, asIs)},
+		{Name: "TO_TIMESTAMP_LTZ", Parameters: "(n [, precision])", MinArgs: 1, MaxArgs: 2, Returns: value.KindDatetime,
+			Help: "The instant n seconds (precision 0), milliseconds (3, the default) or microseconds (6) after 1970 began.", scalar: bindFromEpoch},
+		{Name: "FROM_UNIXTIME", Parameters: "(seconds [, format])", MinArgs: 1, MaxArgs: 2, Returns: value.KindText,
+			Help: "DATE_FORMAT of TO_TIMESTAMP(seconds), by default as `'yyyy-MM-dd HH:mm:ss'`.", scalar: formatting(asEpochSeconds)},
 	},
 }
 
@@ -82,6 +102,15 @@ func addMonths(t value.Time, n int) value.Time {
 		return value.Never
 	}
 	return value.TimeOf(last) - value.Time(max(last.Day()-d, 0))*value.Day + t%value.Day
+}
+
+func (p datePart) start(args []value.Value) (value.Value, error) {
+	t := args[0].Datetime()
+	if months := time.Month(dateParts[p].months); months > 0 {
+		y, m, _ := t.Go().Date()
+		return value.Datetime(value.TimeOf(time.Date(y, m-(m-1)%months, 1, 0, 0, 0, 0, time.UTC))), nil
+	}
+	return value.Datetime(t - t%dateParts[p].span), nil // time starts on a Monday
 }
 
 func (p datePart) difference(args []value.Value) (value.Value, error) {

@@ -69,14 +69,19 @@ func (p *distinctAccumulators) Add(c AccumulatorID, args []value.Value, _ *recor
 }
 
 func (p *distinctAccumulators) count(c AccumulatorID, v value.Value, times int64) {
+	if key := distinctKey(&p.key, v); !p.adjust(c, value.UnsafeText(key).Text(), times) {
+		p.insert(c, tallyEntry{key: string(key), count: times})
+	}
+}
+
+// distinctKey gives the same bytes for values that count as one, such as 7, 7.0 and '7'. It reuses the encoder's memory.
+func distinctKey(e *value.Encoder, v value.Value) []byte {
 	if spelled, ok := value.KeyOfText(v.Text()); ok {
 		v = spelled
 	}
-	p.key.Bytes = p.key.Bytes[:0]
-	p.key.Key(v)
-	if !p.adjust(c, value.UnsafeText(p.key.Bytes).Text(), times) {
-		p.insert(c, tallyEntry{key: string(p.key.Bytes), count: times})
-	}
+	e.Bytes = e.Bytes[:0]
+	e.Key(v)
+	return e.Bytes
 }
 
 // adjust changes the count of a key, and reports whether the accumulator had it.

@@ -19,12 +19,15 @@ var mathFamily = family{
 			Help: "The largest whole number not above x.", scalar: toWhole(math.Floor)},
 		{Name: "SIGN", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, KeepsKind: true,
 			Help: "-1, 0 or 1.", scalar: plain(sign, asNumber)},
-		{Name: "EXP", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
-			Help: "e to the power x.", scalar: onFloat(math.Exp)},
-		{Name: "SQRT", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
-			Help: "The square root. A negative x is a run-time error.", scalar: onFloat(math.Sqrt)},
-		{Name: "SQUARE", Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat,
-			Help: "x times x.", scalar: onFloat(func(x float64) float64 { return x * x })},
+		ofFloat("EXP", "e to the power x.", math.Exp),
+		{Name: "LOG", Parameters: "(x [, base])", MinArgs: 1, MaxArgs: 2, Returns: value.KindFloat,
+			Help:   "The logarithm, natural by default. The base comes second, as in T-SQL. An x that is not above 0 is a run-time error, here and in the next three.",
+			scalar: plain(logarithm, asNumber)},
+		ofFloat("LN", "The natural logarithm.", math.Log),
+		ofFloat("LOG10", "The logarithm to base 10.", func(x float64) float64 { return logTo(10, x) }),
+		ofFloat("LOG2", "The logarithm to base 2.", func(x float64) float64 { return logTo(2, x) }),
+		ofFloat("SQRT", "The square root. A negative x is a run-time error.", math.Sqrt),
+		ofFloat("SQUARE", "x times x.", func(x float64) float64 { return x * x }),
 		{Name: "POWER", Parameters: "(x, y)", MinArgs: 2, MaxArgs: 2, KeepsKind: true,
 			Help: "x to the power y. For a bigint x it is cut toward zero.", scalar: plain(power, asNumber)},
 		{Name: "ROUND", Parameters: "(x [, n])", MinArgs: 1, MaxArgs: 2, KeepsKind: true,
@@ -61,11 +64,33 @@ func sign(args []value.Value) (value.Value, error) {
 	return Cast(value.Bigint(int64(sortOrder(args[0], value.Bigint(0)))), args[0].Kind())
 }
 
-func onFloat(compute func(float64) float64) scalarBinder {
-	return plain(func(args []value.Value) (value.Value, error) {
-		result, err := finite(compute(floatOf(args[0])))
-		return result, blame(args[0], err)
-	}, asNumber)
+// ofFloat is the entry for a function from one number to a float.
+func ofFloat(name, help string, compute func(float64) float64) *Function {
+	return &Function{Name: name, Parameters: "(x)", MinArgs: 1, MaxArgs: 1, Returns: value.KindFloat, Help: help,
+		scalar: plain(func(args []value.Value) (value.Value, error) {
+			result, err := finite(compute(floatOf(args[0])))
+			return result, blame(args[0], err)
+		}, asNumber)}
+}
+
+func logarithm(args []value.Value) (value.Value, error) {
+	base := math.E
+	if len(args) > 1 {
+		if base = floatOf(args[1]); base <= 0 || base == 1 {
+			return value.Null, needed("a base above 0 that is not 1", args[1])
+		}
+	}
+	result, err := finite(logTo(base, floatOf(args[0])))
+	return result, blame(args[0], err)
+}
+
+// logTo is exact for a whole power of the base, so that FLOOR(LOG10(1000)) is 3.
+func logTo(base, x float64) float64 {
+	log := math.Log(x) / math.Log(base)
+	if whole := math.Round(log); math.Abs(log-whole) < 1e-9 && math.Abs(math.Pow(base, whole)-x) <= x*0x1p-53 {
+		return withoutNegativeZero(whole)
+	}
+	return log
 }
 
 // blame names the argument that led to err, if there is one.

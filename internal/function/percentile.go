@@ -15,23 +15,39 @@ import (
 
 func bindPercentile(continuous bool) func(Call) (Aggregate, error) {
 	return func(call Call) (Aggregate, error) {
-		p, err := constant(call.Args[0], "the percentile", AsFloat)
+		fraction, err := fractionOf(call.Args[0])
 		switch {
 		case err != nil:
 			return nil, err
-		case p.Float() < 0 || p.Float() > 1:
-			return nil, fmt.Errorf("the percentile must lie from 0 to 1, not %s", call.Args[0].Value)
 		case len(call.OrderBy) != 1:
 			return nil, errors.New("ORDER BY takes one expression here")
 		}
 		newAccumulators := func() Accumulators {
-			return &percentileAccumulators{fraction: p.Float(), continuous: continuous, descending: call.OrderBy[0].Descending}
+			return &percentileAccumulators{fraction: fraction, continuous: continuous, descending: call.OrderBy[0].Descending}
 		}
 		if continuous {
 			return overNumbers(newAccumulators), nil
 		}
 		return overRankable(newAccumulators), nil
 	}
+}
+
+func fractionOf(arg Arg) (float64, error) {
+	p, err := constant(arg, "the percentile", AsFloat)
+	if err == nil && (p.Float() < 0 || p.Float() > 1) {
+		err = fmt.Errorf("the percentile must lie from 0 to 1, not %s", arg.Value)
+	}
+	return p.Float(), err
+}
+
+// discreteRank is the rank, from 1, of the first of n values whose cumulative share is at least the fraction.
+func discreteRank(fraction, n float64) float64 {
+	// The product may round up past a whole number (0.07·100), so start below it and test the share itself.
+	rank := max(math.Floor(fraction*n), 1)
+	if rank/n < fraction {
+		rank++
+	}
+	return rank
 }
 
 // ranking holds values for reading by rank. Most accumulators are filled and read once, for which a list and
@@ -163,12 +179,7 @@ func (p *percentileAccumulators) Result(c AccumulatorID) (value.Value, error) {
 	slices.SortFunc(r.list, compareFlat)
 	n := float64(r.len())
 	if !p.continuous {
-		// p·n may round up past a whole number (0.07·100), so start below it and test the share itself.
-		count := max(math.Floor(p.fraction*n), 1)
-		if count/n < p.fraction {
-			count++
-		}
-		return p.ranked(r, int(count)-1), nil
+		return p.ranked(r, int(discreteRank(p.fraction, n))-1), nil
 	}
 	position := float64(p.fraction * (n - 1))
 	whole, between := math.Modf(position)

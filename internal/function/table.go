@@ -35,6 +35,7 @@ type Function struct {
 	TakesPart  bool // the first argument is a bare date part, passed as a constant text
 	TakesEvent bool // with fewer than MaxArgs arguments, the planner adds the whole event as the last
 	Ordered    bool // needs OVER (ORDER BY ...)
+	Positional bool // picks a row by its position: may take OVER (ORDER BY ...), and IGNORE NULLS or RESPECT NULLS
 	WindowOnly bool // an aggregate that cannot take LIMIT DURATION
 
 	scalar    scalarBinder
@@ -55,9 +56,12 @@ type Arg struct {
 // Call describes one use of a function. When it runs it is given a value for every one of Args, constants
 // included, followed by one for each of OrderBy.
 type Call struct {
-	Args     []Arg
-	OrderBy  []Arg
-	Distinct bool
+	Args         []Arg
+	OrderBy      []Arg
+	Distinct     bool
+	RespectNulls bool
+	// ManyPanes says that an aggregate will have thousands of accumulators for one group, most of them with a row or two.
+	ManyPanes bool
 }
 
 // Scalar is a bound scalar function, for one goroutine. It may convert args in place. Its result may share
@@ -71,7 +75,8 @@ type family struct {
 }
 
 var families = []family{
-	aggregateFamily, syntaxFamily, nestedFamily, dateFamily, mathFamily, textFamily, geoFamily, anomalyFamily,
+	aggregateFamily, syntaxFamily, nestedFamily, dateFamily, mathFamily, trigonometryFamily, textFamily, regexpFamily, encodingFamily,
+	geoFamily, anomalyFamily,
 }
 
 // Lookup finds a built-in function by name, in any letter case.
@@ -148,7 +153,7 @@ func (f *Function) Check(call Call) error {
 		return fmt.Errorf("%s cannot take DISTINCT here: only COUNT(DISTINCT x) can", f.Name)
 	case f.Ordered && len(call.OrderBy) == 0:
 		return fmt.Errorf("%s needs OVER (ORDER BY ...)", f.Name)
-	case !f.Ordered && len(call.OrderBy) > 0:
+	case !f.Ordered && !f.Positional && len(call.OrderBy) > 0:
 		return fmt.Errorf("%s takes no ORDER BY", f.Name)
 	}
 	return nil

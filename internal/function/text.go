@@ -36,6 +36,9 @@ var textFamily = family{
 			Help: "The last n characters.", scalar: plain(right, asText, asLength)},
 		{Name: "SUBSTRING", Parameters: "(s, start, n)", MinArgs: 3, MaxArgs: 3, Returns: value.KindText,
 			Help: "The characters at those of the n positions from start that exist.", scalar: plain(substring, asText, asBigint, asLength)},
+		{Name: "SPLIT_INDEX", Parameters: "(s, separator, i)", MinArgs: 3, MaxArgs: 3, Returns: value.KindText,
+			Help:   "Piece i of s, counting from 0, or NULL if there is none. Pieces may be empty, but `''` has none. An empty separator leaves s in one piece.",
+			scalar: plain(splitIndex, asText, asText, asBigint)},
 		{Name: "STUFF", Parameters: "(s, start, n, new)", MinArgs: 4, MaxArgs: 4, Returns: value.KindText,
 			Help: "s with n characters from start replaced by new, for which NULL counts as `''`. A start past the end gives `''`.", scalar: bindStuff},
 		{Name: "LEN", Parameters: "(s)", MinArgs: 1, MaxArgs: 1, Returns: value.KindBigint,
@@ -166,6 +169,20 @@ func substring(args []value.Value) (value.Value, error) {
 	}
 	s = s[byteOffset(s, start-1):]
 	return value.Text(s[:byteOffset(s, n)]), nil
+}
+
+func splitIndex(args []value.Value) (value.Value, error) {
+	rest, separator, more := args[0].Text(), args[1].Text(), args[0].Text() != ""
+	for i := args[2].Bigint(); more && i >= 0; i-- {
+		piece := rest
+		if more = separator != ""; more {
+			piece, rest, more = strings.Cut(rest, separator)
+		}
+		if i == 0 {
+			return value.Text(piece), nil
+		}
+	}
+	return value.Null, nil
 }
 
 func bindStuff(call Call) (Scalar, error) {

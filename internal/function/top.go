@@ -10,14 +10,22 @@ import (
 	"tidemark/internal/value"
 )
 
-// top is TopOne or CollectTop. The last of its arguments are the value and then the keys.
+// top is TopOne, CollectTop, FIRST_VALUE or LAST_VALUE. The last of its arguments are the value and then the keys.
 type top struct {
-	keys   []Arg
-	limit  int64
-	ranked bool // gives an array of {rank, value}, not the one value
+	keys      []Arg
+	limit     int64
+	ranked    bool // gives an array of {rank, value}, not the one value
+	reversed  bool // the row that sorts last is the best
+	skipNulls bool
 }
 
 func bindTopOne(call Call) (Aggregate, error) { return &top{keys: call.OrderBy, limit: 1}, nil }
+
+func bindFirstOrLast(last bool) func(Call) (Aggregate, error) {
+	return func(call Call) (Aggregate, error) {
+		return &top{keys: call.OrderBy, limit: 1, reversed: last, skipNulls: !call.RespectNulls}, nil
+	}
+}
 
 func bindCollectTop(call Call) (Aggregate, error) {
 	n, err := constant(call.Args[0], "the number of events", asNumber)
@@ -49,8 +57,11 @@ func (t *top) sortsBefore(keys []value.Value, rowOrder *record.RowOrder, rival *
 			order = rankOrder(key, rival.keys[i])
 		}
 		if order != 0 {
-			return (order > 0) == t.keys[i].Descending
+			return (order > 0) == (t.keys[i].Descending != t.reversed)
 		}
+	}
+	if t.reversed {
+		return rowOrder.Compare(&rival.order) > 0
 	}
 	return rowOrder.Compare(&rival.order) < 0
 }
@@ -76,10 +87,13 @@ type topAccumulators struct {
 }
 
 func (p *topAccumulators) Add(c AccumulatorID, args []value.Value, order *record.RowOrder) {
-	keys := args[len(args)-len(p.keys):]
+	x, keys := args[len(args)-len(p.keys)-1], args[len(args)-len(p.keys):]
+	if p.skipNulls && x.IsNull() {
+		return
+	}
 	if rank, ok := p.rankOf(c, keys, order); ok {
 		p.encoder.Bytes = p.encoder.Bytes[:0]
-		p.encoder.Value(args[len(args)-len(keys)-1])
+		p.encoder.Value(x)
 		p.insert(c, rank, &contender{order: *order, keys: keys, encoded: p.encoder.Bytes})
 	}
 }

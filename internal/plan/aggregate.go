@@ -11,8 +11,10 @@ import (
 
 // aggregation is a bound aggregate call.
 type aggregation struct {
-	function function.Aggregate
-	// call stands for it in identities and text, and is never compiled. Its arguments end with the ORDER BY keys.
+	function     function.Aggregate
+	forManyPanes function.Aggregate // the same, bound with function.Call.ManyPanes
+	// call stands for it in identities and text, and is never compiled. Its arguments end with the ORDER BY keys
+	// and then the condition of a FILTER.
 	call *term
 }
 
@@ -33,13 +35,16 @@ func (s *scope) aggregate(f *function.Function, call *sql.Call) *term {
 
 func (s *scope) aggregation(f *function.Function, call *sql.Call) *aggregation {
 	args := s.aggregateArgs(f, call)
-	described := function.Call{Args: describeArgs(args), Distinct: call.Distinct.Given()}
+	described := function.Call{Args: describeArgs(args), Distinct: call.Distinct.Given(), RespectNulls: call.RespectNulls}
 	name := f.Name
 	if call.Prefix.Given() {
 		name, args = strings.ToLower(name), s.exposed(args, call.Span)
 	}
 	if described.Distinct {
 		name += " DISTINCT"
+	}
+	if described.RespectNulls {
+		name += " RESPECT NULLS"
 	}
 	if call.Over != nil {
 		for _, order := range call.Over.OrderBy {
@@ -55,10 +60,34 @@ func (s *scope) aggregation(f *function.Function, call *sql.Call) *aggregation {
 			name += fmt.Sprintf(" text%d", i+1)
 		}
 	}
-	bound, err := f.BindAggregate(described)
-	s.check(err, call)
+	bind := func(manyPanes bool) function.Aggregate {
+		described.ManyPanes = manyPanes
+		bound, err := f.BindAggregate(described)
+		s.check(err, call)
+		if call.Filter != nil {
+			bound = function.Filtered{Aggregate: bound}
+		}
+		return blamedAggregate{bound, s.blame(call.Span)}
+	}
+	if call.Filter != nil {
+		args = s.filtered(args, s.condition(call.Filter))
+	}
 	standIn := term{op: name, volatile: true, facts: facts{kind: f.ResultKind(described)}}
-	return &aggregation{blamedAggregate{bound, s.blame(call.Span)}, s.apply(standIn, args...)}
+	return &aggregation{function: bind(false), forManyPanes: bind(true), call: s.apply(standIn, args...)}
+}
+
+// filtered gives the arguments of a function.Filtered. Those that could fail are evaluated only where the condition
+// holds, so that SUM(1 / x) FILTER (WHERE x <> 0) rejects no row.
+func (b *builder) filtered(args []*term, condition *term) []*term {
+	guarded := mapped(args, func(arg *term) *term {
+		if arg.constant || arg.of != nil {
+			return arg
+		}
+		return b.firstHolding([]*term{b.reuse(condition)}, []*term{arg, b.constant(value.Null)})
+	})
+	// Being volatile keeps it from folding to a constant, which could not be told from an ordinary argument.
+	where := term{op: "WHERE", volatile: true, test: func(l *layout, args []*term) predicate { return l.predicate(args[0]) }}
+	return append(guarded, b.apply(where, condition))
 }
 
 func (s *scope) aggregateArgs(f *function.Function, call *sql.Call) []*term {
@@ -91,12 +120,24 @@ func (s *scope) valueOrRow(e sql.Expr) *term {
 	return s.bind(e)
 }
 
-func (a *aggregation) lower(from *layout) AggregateCall {
+// fewPanes is the most panes that a window can have before its aggregates are bound for many. An aggregate may store
+// another form of state on each side of it, so it is part of the stored format.
+const fewPanes = 4096
+
+func (w *Window) hasManyPanes() bool {
+	return w.Kind == Sliding || w.Kind == Hopping && w.Size/w.Hop > fewPanes
+}
+
+func (a *aggregation) lower(from *layout, manyPanes bool) AggregateCall {
+	bound := a.function
+	if manyPanes {
+		bound = a.forManyPanes
+	}
 	text := from.text(a.call)
 	if len(a.call.args) == 0 {
 		text = a.call.op + "(*)"
 	}
-	return AggregateCall{Function: a.function, Args: from.exprs(a.call.args), Text: text, bound: boundTerm{a.call, from}}
+	return AggregateCall{Function: bound, Args: from.exprs(a.call.args), Text: text, bound: boundTerm{a.call, from}}
 }
 
 // blamedAggregate adds the call and its place to an aggregate's errors.

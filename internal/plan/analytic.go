@@ -111,9 +111,6 @@ func (s *scope) owner(first sql.Name) *source {
 // analyticFunction binds what comes before OVER.
 func (s *scope) analyticFunction(f *function.Function, call *sql.Call) *analyticCall {
 	if f.Class() == function.ClassAggregate {
-		if call.Distinct.Given() {
-			s.text.Refuse(call.Distinct.Span, "%s cannot be combined with OVER; count in a sliding window instead", call.Distinct.Text)
-		}
 		if f.WindowOnly {
 			s.text.Refuse(call.Name.Span, "%s cannot take LIMIT DURATION; use it with GROUP BY and a window", call.Name.Text)
 		}
@@ -222,7 +219,7 @@ func (c *analyticCall) compile(from *layout) {
 	c.Keys, c.When = from.exprs(sortedBy(c.keys, from.text)), from.condition(c.when)
 	switch args := c.call.args; c.Kind {
 	case AggregateOver:
-		c.Aggregate = c.aggregation.lower(from)
+		c.Aggregate = c.aggregation.lower(from, true)
 	case Lag, Anomaly:
 		if c.Value = from.expr(args[0]); c.Kind == Lag && len(args) > 2 {
 			c.Default = from.optionalExpr(args[2])

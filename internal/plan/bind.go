@@ -177,7 +177,12 @@ func (s *scope) choice(e *sql.Case) *term {
 	if slices.ContainsFunc(results, func(t *term) bool { return t.kind == value.KindFloat }) {
 		results = mapped(results, s.widen)
 	}
-	return s.apply(term{op: "CASE", facts: commonFacts(results), compute: func(l *layout, args []*term) evaluator {
+	return s.firstHolding(conditions, results)
+}
+
+// firstHolding gives the result beside the first condition that holds, or else the last result, and evaluates no other.
+func (b *builder) firstHolding(conditions, results []*term) *term {
+	return b.apply(term{op: "CASE", facts: commonFacts(results), compute: func(l *layout, args []*term) evaluator {
 		n := len(args) / 2
 		conditions, results := mapped(args[:n], l.predicate), mapped(args[n:], l.evaluator)
 		return func(row *Row) (value.Value, error) {

@@ -13,9 +13,10 @@ import (
 
 // foreignFunctions are those that people bring from other dialects, with what to write instead.
 var foreignFunctions = map[string]string{
-	"ISNULL": "COALESCE", "IFNULL": "COALESCE", "NVL": "COALESCE", "IIF": "CASE", "CONVERT": "CAST", "LENGTH": "LEN",
+	"IFNULL": "COALESCE", "NVL": "COALESCE", "IF": "IIF", "CONVERT": "CAST", "LENGTH": "LEN",
 	"GETDATE": "System.Timestamp()", "GETUTCDATE": "System.Timestamp()", "NOW": "System.Timestamp()",
-	"LN": "a JavaScript function", "LOG": "a JavaScript function",
+	"DATETRUNC": "DATE_TRUNC, whose weeks begin on Monday", "FORMAT": "DATE_FORMAT for a datetime", "TO_CHAR": "DATE_FORMAT for a datetime",
+	"HASHBYTES": "MD5, SHA1, SHA256 or SHA512", "SPLIT_PART": "SPLIT_INDEX, which counts from 0",
 }
 
 func (s *scope) call(call *sql.Call) *term {
@@ -40,8 +41,10 @@ func (s *scope) call(call *sql.Call) *term {
 	}
 	s.checkArity(f, call)
 	switch f.Name {
-	case "COALESCE":
+	case "COALESCE", "ISNULL":
 		return s.coalesce(s.bindAll(call.Args)...)
+	case "IIF":
+		return s.choice(&sql.Case{Span: call.Span, Whens: call.Args[:1], Thens: call.Args[1:2], Else: call.Args[2]})
 	case "GetMetadataPropertyValue":
 		return s.metadataProperty(call)
 	}
@@ -154,6 +157,13 @@ func (s *scope) scalar(f *function.Function, call *sql.Call) *term {
 	described := function.Call{Args: describeArgs(args)}
 	body, err := f.BindScalar(described)
 	s.check(err, call)
+	if (f.Name == "GREATEST" || f.Name == "LEAST") && len(args) > 1 {
+		compare, notice := body, noticingTextNumbers(s.builder, args[0], args[1], func(_, _ value.Value) (bool, error) { return false, nil })
+		body = func(values []value.Value) (value.Value, error) {
+			_, _ = notice(values[0], values[1])
+			return compare(values)
+		}
+	}
 	t := term{op: f.Name, volatile: call.Prefix.Given()}
 	t.kind, t.neverNull = f.ResultKind(described), f.Name == "CONCAT" || f.Name == "CONCAT_WS"
 	if t.volatile {

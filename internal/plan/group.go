@@ -85,10 +85,11 @@ func (g *grouping) add(a *aggregation) *term {
 	return g.resultReads[a.call.id]
 }
 
-// counts is the results of COUNT, which are never NULL.
+// counts is the results of the functions that count, which are never NULL.
 func (g *grouping) counts() []*term {
 	return slices.DeleteFunc(slices.Clone(g.results), func(result *term) bool {
-		return !strings.HasPrefix(g.aggregations[result.of].call.op, "COUNT")
+		op := g.aggregations[result.of].call.op
+		return !strings.HasPrefix(op, "COUNT") && !strings.HasPrefix(op, "APPROX_COUNT")
 	})
 }
 

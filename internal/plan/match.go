@@ -147,7 +147,7 @@ func (r *recognition) add(kept matchrecognize.Register, field *term) *term {
 
 // call binds First, Last, Min, Max and Classifier, and gives nil for any other call.
 func (r *recognition) call(call *sql.Call, clause string) *term {
-	if call.Prefix.Given() || call.Over != nil {
+	if call.Prefix.Given() || call.Over != nil || call.Filter != nil {
 		return nil
 	}
 	if call.Name.Is("Classifier") {

@@ -32,6 +32,8 @@ func (s *scope) operation(e *sql.Operation) *term {
 		return s.connect(op, mapped(e.Operands, s.condition)...)
 	case "NOT":
 		return s.negate(s.condition(e.Operands[0]))
+	case "AT TIME ZONE":
+		return s.atTimeZone(e)
 	}
 	args := s.bindAll(e.Operands)
 	switch op {
@@ -59,6 +61,15 @@ func (s *scope) operation(e *sql.Operation) *term {
 	}
 	t.infix, t.compute = true, func(l *layout, args []*term) evaluator { return combine(l, args, compute, blame) }
 	return s.apply(t, args...)
+}
+
+// atTimeZone refuses a second zone, with which other dialects convert from the first. Here it would shift the time twice.
+func (s *scope) atTimeZone(e *sql.Operation) *term {
+	if inner, ok := e.Operands[0].(*sql.Operation); ok && inner.Symbol == e.Symbol && s.bind(inner.Operands[1]).literal.Text() != "UTC" {
+		s.text.Refuse(e.Span, "AT TIME ZONE takes a time in UTC, and %s is a local time already", s.text.Quote(inner.Span))
+	}
+	f, _ := function.Lookup(e.Symbol)
+	return s.scalar(f, &sql.Call{Span: e.Span, Name: sql.Name{Span: e.Span, Text: e.Symbol}, Args: e.Operands})
 }
 
 // numericKind is the kind of arithmetic on the operands, where it is known.

@@ -182,7 +182,7 @@ func (w *window) lower(n *node) *layout {
 		to.add(from.text(key), w.keyReads[key.id])
 	}
 	for _, result := range sortedBy(w.wanted(n), func(result *term) string { return from.text(w.aggregations[result.of].call) }) {
-		call := w.aggregations[result.of].lower(from)
+		call := w.aggregations[result.of].lower(from, w.op.hasManyPanes())
 		op.Aggregates = append(op.Aggregates, call)
 		to.add(call.Text, result)
 	}

@@ -83,7 +83,19 @@ func (p *parser) predicateTail() (symbol string, operands []Expr) {
 
 func (p *parser) sum() Expr { return p.chain(p.product, "+", "-", "&", "^", "|") }
 
-func (p *parser) product() Expr { return p.chain(p.unary, "*", "/", "%") }
+func (p *parser) product() Expr { return p.chain(p.zoned, "*", "/", "%") }
+
+// zoned reads an operand and any AT TIME ZONE after it.
+func (p *parser) zoned() Expr {
+	defer p.resume(p.depth)
+	start := p.peek().Span
+	left := p.unary()
+	for p.accept("AT", "TIME", "ZONE") {
+		p.deeper()
+		left = p.operation(start, "AT TIME ZONE", left, p.unary())
+	}
+	return left
+}
 
 // chain reads operations of one precedence from left to right.
 func (p *parser) chain(operand func() Expr, symbols ...string) Expr {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tidemark/internal/function"
 	"tidemark/internal/value"
 )
 
@@ -129,11 +130,35 @@ func (p *parser) call(prefix, name Name) *Call {
 		call.Args = list(p, p.expr)
 	}
 	p.expect(")")
+	p.aggregateClauses(call)
 	if p.sees("OVER") && !p.inTimestamp {
 		call.Over = p.over()
 	}
 	call.Span = p.since(call.Span)
 	return call
+}
+
+// aggregateClauses reads what may stand between an aggregate's arguments and its OVER. Each clause is known by
+// several words together, so none of them is reserved.
+func (p *parser) aggregateClauses(call *Call) {
+	builtIn := func(test func(*function.Function) bool) bool {
+		f, known := function.Lookup(call.Name.Text)
+		return known && !call.Prefix.Given() && test(f)
+	}
+	if first := p.peek(); p.accept("IGNORE", "NULLS") || p.accept("RESPECT", "NULLS") {
+		if !builtIn(func(f *function.Function) bool { return f.Positional }) {
+			p.Refuse(p.since(first.Span), "%s NULLS follows only FIRST_VALUE and LAST_VALUE", first.text)
+		}
+		call.RespectNulls = first.key == "RESPECT"
+	}
+	if first := p.peek(); p.accept("FILTER", "(") {
+		if !call.Prefix.Is("uda") && !builtIn(func(f *function.Function) bool { return f.Class() == function.ClassAggregate }) {
+			p.Refuse(first.Span, "%s follows only an aggregate, and %s is not one", first.text, call.Name.Text)
+		}
+		p.expect("WHERE")
+		call.Filter = p.expr()
+		p.expect(")")
+	}
 }
 
 func (p *parser) over() *Over {

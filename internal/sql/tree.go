@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	"tidemark/internal/value"
@@ -161,11 +162,13 @@ type Star struct {
 // Call is a function call. Windows and their durations are written as calls too.
 type Call struct {
 	Span
-	Prefix   Name // udf, uda or System
-	Name     Name
-	Distinct Name // the keyword
-	Args     []Expr
-	Over     *Over
+	Prefix       Name // udf, uda or System
+	Name         Name
+	Distinct     Name // the keyword
+	Args         []Expr
+	RespectNulls bool
+	Filter       Expr // FILTER (WHERE ...), on an aggregate
+	Over         *Over
 }
 
 // Over is the OVER clause of a call.
@@ -231,10 +234,14 @@ func children(e Expr) []Expr {
 	case *Operation:
 		return e.Operands
 	case *Call:
-		if e.Over == nil {
-			return e.Args
+		all := slices.Clip(e.Args)
+		if e.Filter != nil {
+			all = append(all, e.Filter)
 		}
-		all := append(append([]Expr{e.Over.When}, e.Args...), e.Over.PartitionBy...)
+		if e.Over == nil {
+			return all
+		}
+		all = slices.Concat([]Expr{e.Over.When}, all, e.Over.PartitionBy)
 		for _, order := range e.Over.OrderBy {
 			all = append(all, order.Expr)
 		}
