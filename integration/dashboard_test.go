@@ -45,7 +45,7 @@ func newDashboardTab(t *testing.T) dashboardTab {
 }
 
 func (tab dashboardTab) open(in watchedInstance) {
-	testbed.Check(tab.t, chromedp.Do(tab.ctx, chromedp.EmulateViewport(1360, 800), chromedp.Navigate("http://"+in.address+"/")))
+	testbed.Check(tab.t, chromedp.Do(tab.ctx, chromedp.EmulateViewport(1280, 800), chromedp.Navigate("http://"+in.address+"/")))
 }
 
 // await waits until a JavaScript expression is true.
@@ -85,20 +85,52 @@ func TestDashboardOfTheDemo(t *testing.T) {
 	tab.open(demo)
 	tab.awaitText("#plan", "stats: window")
 	tab.awaitText("#results", "windowEnd")
-	tab.awaitText("#partitions", "holds time back")
+	tab.awaitText("#results", "provisional")
+	for _, text := range []string{"GROUP BY deviceId", "topic telemetry", "stats:<deviceId>:<windowEnd>"} {
+		tab.awaitText("#query", text)
+	}
+	tab.await(`document.querySelectorAll("#results .line").length === 6`) // two columns of three trucks
 	tab.awaitText("#advice", "out_of_order: ")
 	tab.await(`document.querySelectorAll("#charts .line").length === 4`)
 	if *screenshotDir != "" {
 		tab.await(`document.querySelector("#charts .line").getAttribute("d").split("L").length > 25`)
 	}
 	tab.awaitText("#verdict", "Healthy")
+	tab.await(`!document.body.innerText.includes("holds time back")`)
+	tab.await(nothingIsCut("#plan *, #query *, .figure"))
 	tab.photograph("dashboard")
+	tab.expectTheReaderIsLeftAlone()
 	tab.await(`performance.getEntriesByType("resource").every((entry) => entry.name.startsWith(location.origin))`)
 	if !strings.Contains(demo.Stdout(), "http://"+demo.address+"/") {
 		t.Error("the demo did not print its address")
 	}
 	testbed.Check(t, demo.Close())
-	tab.awaitText("#verdict", "This instance is not answering")
+	tab.awaitText("#verdict", "These figures are from 2")
+	tab.awaitText("#tasks", "unknown")
+}
+
+func nothingIsCut(selector string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].every((e) => e.clientWidth === 0 || e.scrollWidth <= e.clientWidth)`, selector)
+}
+
+// expectTheReaderIsLeftAlone focuses, scrolls, points and selects on a phone, and lets the page refresh.
+func (tab dashboardTab) expectTheReaderIsLeftAlone() {
+	testbed.Check(tab.t, chromedp.Do(tab.ctx, chromedp.EmulateViewport(375, 700)))
+	tab.await(nothingIsCut("html, #tasks .scroll, #partitions .scroll, .figure"))
+	tab.photograph("phone")
+	tab.await(`(() => {
+		window.find = (selector) => document.querySelector(selector);
+		find("#advice .scroll").focus();
+		find("#results .scroll").scrollLeft = 20;
+		find("#charts line-chart").dispatchEvent(new PointerEvent("pointermove", {clientX: 60}));
+		getSelection().selectAllChildren(find("#plan .note"));
+		window.before = {selected: String(getSelection()), written: find("#results small").textContent};
+		return true;
+	})()`)
+	tab.await(`find("#results small").textContent !== before.written`)
+	tab.await(`document.activeElement === find("#advice .scroll") && find("#results .scroll").scrollLeft === 20`)
+	tab.await(`find("#charts .figure small").textContent.startsWith("at ")`)
+	tab.await(`String(getSelection()) === before.selected && find(".paused").contains(find("#plan"))`)
 }
 
 func TestDashboardAsksForItsTokenAndShowsMarkupAsText(t *testing.T) {

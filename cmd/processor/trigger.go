@@ -12,6 +12,7 @@ import (
 
 	"tidemark/internal/app"
 	"tidemark/internal/job"
+	"tidemark/internal/monitor"
 	"tidemark/internal/trigger"
 	"tidemark/internal/value"
 )
@@ -82,7 +83,7 @@ func printTriggers(cmd *cobra.Command, prepared *app.Prepared, servers *app.Serv
 	if err != nil {
 		return err
 	}
-	return triggered.PrintStatus(cmd.Context(), cmd.OutOrStdout())
+	return monitor.PrintTriggeredStatus(cmd.Context(), cmd.OutOrStdout(), triggered)
 }
 
 func resetTriggers(cmd *cobra.Command, prepared *app.Prepared, servers *app.Servers) error {

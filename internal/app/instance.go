@@ -15,15 +15,12 @@ import (
 
 	"tidemark/internal/assign"
 	redisstore "tidemark/internal/checkpoint/redis"
-	"tidemark/internal/kafkaconn"
 	"tidemark/internal/plan"
 	"tidemark/internal/refdata"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
 	"tidemark/internal/task"
 )
-
-const reportEvery = 2 * time.Second
 
 // Instance is this process's share of one run of a job.
 type Instance struct {
@@ -43,12 +40,9 @@ type Instance struct {
 	departed task.Status
 }
 
-type runningTask struct{ status atomic.Pointer[task.Status] }
-
-// Report is what a task's owner leaves in Redis for `status`.
-type Report struct {
-	Instance string
-	Status   task.Status
+type runningTask struct {
+	status   atomic.Pointer[task.Status]
+	reported []*task.Status // oldest first; under the instance's mutex
 }
 
 // NewInstance makes an instance of the job's live run.
@@ -172,9 +166,9 @@ func (in *Instance) report(ctx context.Context, runID string) {
 		return
 	}
 	in.renewPrefixes(ctx)
-	for _, status := range in.Statuses() {
-		report, _ := json.Marshal(Report{Instance: kafkaconn.ClientID(), Status: status})
-		if in.store.Report(ctx, string(status.Task), report) != nil {
+	for _, report := range in.nextReports() {
+		encoded, _ := json.Marshal(report)
+		if in.store.Report(ctx, report.Status.Task, encoded) != nil {
 			return
 		}
 	}

@@ -80,6 +80,8 @@ func (f *fakeRun) Totals() task.Status                            { return f.sta
 func (f *fakeRun) ReferenceErrors() map[string]uint64             { return map[string]uint64{"names": 2} }
 func (f *fakeRun) Tasks(context.Context) ([]app.TaskState, error) { return nil, nil }
 func (f *fakeRun) LogEnds(context.Context) (app.Ends, error)      { return f.ends, nil }
+func (f *fakeRun) Members(context.Context) (int, error)           { return 1, nil }
+func (f *fakeRun) RedisFull(context.Context) (bool, error)        { return false, nil }
 
 type noLetters struct{}
 

@@ -5,12 +5,12 @@ import (
 	"sync"
 	"time"
 
+	"tidemark/internal/app"
 	"tidemark/internal/task"
 )
 
 const (
-	// rateSpan is long enough to level out windows of a few seconds, whose results come all at once.
-	rateSpan   = 15 * time.Second
+	rateSpan   = app.RateSpan
 	trendSpan  = time.Minute
 	chartSpan  = 15 * time.Minute
 	pointEvery = time.Second
@@ -34,7 +34,7 @@ func countsOf(status *task.Status, steps int) rates {
 	for _, input := range status.Stats.Inputs {
 		counts[recordsRead] += float64(input.Messages)
 		counts[eventsRead] += float64(input.Events)
-		counts[eventsAdjusted] += float64(input.AdjustedLate + input.AdjustedOutOfOrder)
+		counts[eventsAdjusted] += float64(input.Adjusted())
 	}
 	for _, count := range status.DeadLetters() {
 		counts[setAside] += float64(count)
@@ -69,6 +69,23 @@ type history struct {
 	mutex    sync.Mutex
 	readings map[string][]reading
 	points   []point
+	results  []chartedResults // for each output
+}
+
+// reportedHistory stands in for earlier surveys in a process that takes only one, from what the tasks' reports recall.
+func reportedHistory(s *survey) *history {
+	h, then := &history{readings: map[string][]reading{}}, point{At: s.at}
+	for _, t := range s.tasks {
+		if t.earlier != nil {
+			h.readings[t.Task] = []reading{{t.earlier.At, t.owner, countsOf(t.earlier, len(s.plan.Operators))}}
+			then.At = t.earlier.At
+			for _, partition := range t.earlier.Partitions {
+				then.Backlog += partition.End - partition.Next
+			}
+		}
+	}
+	h.points = []point{then}
+	return h
 }
 
 // record completes a survey with its rates and trend, and gives the charts' points.
@@ -76,6 +93,7 @@ func (h *history) record(s *survey) []point {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	measured := h.measure(s)
+	h.chartResults(s)
 	h.points = slices.DeleteFunc(h.points, func(p point) bool { return s.at.Sub(p.At) > chartSpan })
 	now := point{At: s.at, Events: s.rates[eventsRead], Results: s.rates[rowsWritten], Backlog: s.backlog(), Delay: s.delay()}
 	if i := slices.IndexFunc(h.points, func(p point) bool { return s.at.Sub(p.At) <= trendSpan }); i >= 0 && s.at.After(h.points[i].At) {
@@ -91,20 +109,33 @@ func (h *history) record(s *survey) []point {
 	return points
 }
 
+func (h *history) chartResults(s *survey) {
+	if len(h.results) != len(s.plan.Outputs) {
+		h.results = make([]chartedResults, len(s.plan.Outputs))
+	}
+	for i := range h.results {
+		h.results[i].add(s.totals.Outputs[i].Recent, s.idColumns(i))
+		s.charts = append(s.charts, h.results[i].views())
+	}
+}
+
 // measure sets the survey's rates, and reports whether there were earlier readings to measure from.
 func (h *history) measure(s *survey) bool {
 	steps, before := len(s.plan.Operators), h.readings
 	s.rates, h.readings = make(rates, firstStep+steps), map[string][]reading{}
-	for _, one := range s.tasks {
-		if one.owner == "" || s.at.Sub(one.At) > rateSpan {
+	s.recent = slices.Clone(s.rates)
+	for _, t := range s.tasks {
+		if t.owner == "" || s.at.Sub(t.At) > rateSpan {
 			continue
 		}
-		last := reading{one.At, one.owner, countsOf(&one.Status, steps)}
-		readings := extend(before[one.Task], last)
-		h.readings[one.Task] = readings
+		last := reading{t.At, t.owner, countsOf(&t.Status, steps)}
+		readings := extend(before[t.Task], last)
+		h.readings[t.Task] = readings
 		if seconds := last.at.Sub(readings[0].at).Seconds(); seconds > 0 {
+			s.measured = true
 			for i := range s.rates {
-				s.rates[i] += (last.counts[i] - readings[0].counts[i]) / seconds
+				growth := last.counts[i] - readings[0].counts[i]
+				s.recent[i], s.rates[i] = s.recent[i]+growth, s.rates[i]+growth/seconds
 			}
 		}
 	}

@@ -2,13 +2,13 @@ package monitor
 
 import (
 	"context"
-	"time"
 
 	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
 	"tidemark/internal/sink"
 	"tidemark/internal/task"
+	"tidemark/internal/trigger"
 )
 
 const shownLetters = 20
@@ -21,6 +21,8 @@ type Run interface {
 	ReferenceErrors() map[string]uint64
 	Tasks(context.Context) ([]app.TaskState, error)
 	LogEnds(context.Context) (app.Ends, error)
+	Members(context.Context) (int, error)
+	RedisFull(context.Context) (bool, error)
 }
 
 // Letters is a job's store of dead letters.
@@ -28,25 +30,17 @@ type Letters interface {
 	Latest(ctx context.Context, count int) ([]sink.StoredLetter, error)
 }
 
-// TriggerRun is a row of the dashboard's table of triggered runs.
-type TriggerRun struct {
-	Trigger  string    `json:"trigger"`
-	Interval string    `json:"interval"` // the stretch of time that it covers, in words
-	State    string    `json:"state"`    // "failed" shows in red, and in the verdict if it is the trigger's first row
-	Attempts int       `json:"attempts"`
-	Time     time.Time `json:"time,omitzero"`
-}
-
 // subject is what the server knows of, each part nil until it is told.
 type subject struct {
 	job      *job.Job
 	plan     *plan.Plan
 	letters  *cache[[]sink.StoredLetter]
-	triggers *cache[[]TriggerRun]
+	triggers *cache[[]trigger.Machine]
 
-	run     Run
-	reports *cache[[]app.TaskState]
-	logEnds *cache[app.Ends]
+	run      Run
+	reports  *cache[[]app.TaskState]
+	logEnds  *cache[app.Ends]
+	fullness *cache[bool]
 
 	// What the runs that have ended counted.
 	past                task.Status
@@ -76,22 +70,26 @@ func (s *Server) Attach(prepared *app.Prepared, letters Letters) {
 // and the counters of each go on from those before.
 func (s *Server) Watch(p *plan.Plan, run Run) (stop func()) {
 	s.change(func(to *subject) {
-		to.plan, to.run, to.reports, to.logEnds = p, run, newCache(run.Tasks), newCache(run.LogEnds)
+		to.plan, to.run = p, run
+		to.reports, to.logEnds, to.fullness = newCache(run.Tasks), newCache(run.LogEnds), newCache(run.RedisFull)
+		if to.triggered() {
+			// Its runs have fixed ends and ask Kafka for none, so another question must show an outage.
+			to.logEnds = newCache(func(ctx context.Context) (app.Ends, error) {
+				_, err := run.Members(ctx)
+				return nil, err
+			})
+		}
 	})
 	return func() {
 		s.change(func(to *subject) {
 			to.past, to.pastReferenceErrors = to.totals(), to.referenceErrors()
 			to.past.DropState()
-			to.run, to.reports, to.logEnds = nil, nil, nil
+			to.run, to.reports, to.logEnds, to.fullness = nil, nil, nil, nil
 		})
 	}
 }
 
-// ShowRuns adds a table of triggered runs to the dashboard. List gives them newest first, and is called
-// at most once a second.
-func (s *Server) ShowRuns(list func(context.Context) ([]TriggerRun, error)) {
-	s.change(func(to *subject) { to.triggers = newCache(list) })
-}
+func (s *subject) triggered() bool { return len(s.job.Triggers) > 0 }
 
 // totals sums all that this process has counted, with an entry for each input, step and output.
 func (s *subject) totals() task.Status {

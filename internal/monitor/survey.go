@@ -9,27 +9,34 @@ import (
 
 	"tidemark/internal/app"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/plan"
 	"tidemark/internal/task"
+	"tidemark/internal/trigger"
 	"tidemark/internal/value"
 )
 
 // survey is the whole job at one moment: this instance's tasks as they stand, and the others as last reported.
 type survey struct {
 	*subject
-	at                 time.Time
-	tasks              []surveyedTask
-	ends               app.Ends
-	redisErr, kafkaErr error
-	totals             task.Status // since each task came to its owner
+	at                    time.Time
+	tasks                 []surveyedTask
+	ends                  app.Ends
+	histories             []trigger.Machine
+	redisErr, kafkaErr    error
+	redisFull, noInstance bool
+	totals                task.Status // since each task came to its owner
 
 	// history.record adds these.
-	rates rates
-	trend float64 // the backlog's change a second
+	measured      bool          // some task has two readings, so a rate of zero means that nothing happened
+	rates, recent rates         // recent is the counts that the rates come from
+	trend         float64       // the backlog's change a second
+	charts        [][]chartView // for each output
 }
 
 type surveyedTask struct {
 	task.Status
-	owner string // empty if it has none
+	owner   string       // empty if it has none
+	earlier *task.Status // from its report, if that has one
 }
 
 func takeSurvey(of *subject) *survey {
@@ -37,8 +44,12 @@ func takeSurvey(of *subject) *survey {
 	var stored []app.TaskState
 	var asking sync.WaitGroup
 	asking.Go(func() { s.ends, s.kafkaErr = of.logEnds.get() })
+	// These ask the same Redis as the reports, whose error says when it is away.
+	asking.Go(func() { s.histories, _ = of.triggers.get() })
+	asking.Go(func() { s.redisFull, _ = of.fullness.get() })
 	stored, s.redisErr = of.reports.get()
 	asking.Wait()
+	s.redisFull = s.redisFull && s.redisErr == nil
 	var own []task.Status
 	if of.run != nil {
 		own = of.run.Statuses()
@@ -51,26 +62,39 @@ func takeSurvey(of *subject) *survey {
 func (s *survey) merge(stored []app.TaskState, own []task.Status) {
 	tasks := map[string]surveyedTask{}
 	for _, state := range stored {
-		one := surveyedTask{Status: task.Status{Task: state.Task, Watermark: value.Beginning}}
+		t := surveyedTask{Status: task.Status{Task: state.Task, Watermark: value.Beginning}}
 		if state.Latest != nil {
-			one.Status = state.Latest.Status
+			t.Status, t.earlier = state.Latest.Status, state.Latest.Earlier
+		}
+		if state.CheckpointAt != 0 && !s.triggered() {
+			t.CheckpointAt, t.CheckpointBytes = state.CheckpointAt.Go(), int(state.CheckpointSize)
 		}
 		// Our own report outlives our hold on a task.
-		if state.Owned(s.at) && state.Latest.Instance != kafkaconn.ClientID() {
-			one.owner = state.Latest.Instance
+		if !s.noInstance && state.Owned(s.at) && state.Latest.Instance != kafkaconn.ClientID() {
+			t.owner = state.Latest.Instance
 		}
-		tasks[one.Task] = one
+		tasks[t.Task] = t
 	}
 	for _, status := range own {
-		tasks[status.Task] = surveyedTask{status, kafkaconn.ClientID()}
+		tasks[status.Task] = surveyedTask{Status: status, owner: kafkaconn.ClientID()}
 	}
 	s.tasks = slices.SortedFunc(maps.Values(tasks), func(a, b surveyedTask) int {
 		return cmp.Or(len(a.Task)-len(b.Task), cmp.Compare(a.Task, b.Task))
 	})
 	s.totals = task.NewTotals(s.plan)
-	for _, one := range s.tasks {
-		s.totals.Add(one.Status)
+	for _, t := range s.tasks {
+		s.totals.Add(t.Status)
 	}
+	if s.triggered() && s.run != nil {
+		s.totals = s.subject.totals() // a run's task is gone once it ends
+	}
+}
+
+func (s *survey) notices() (notices []string) {
+	for _, t := range s.tasks {
+		notices = task.MergeNotices(notices, t.Notices)
+	}
+	return notices
 }
 
 func (s *survey) findTask(test func(surveyedTask) bool) *surveyedTask {
@@ -81,19 +105,21 @@ func (s *survey) findTask(test func(surveyedTask) bool) *surveyedTask {
 }
 
 func (s *survey) backlog() (total int64) {
-	for _, task := range s.tasks {
-		for _, partition := range task.Partitions {
+	for _, t := range s.tasks {
+		for _, partition := range t.Partitions {
 			total += s.ends.Backlog(partition)
 		}
 	}
 	return total
 }
 
-// delay is the worst watermark delay in seconds, or nil while some task's time has not started.
+// delay is the worst watermark delay in seconds, or nil while time has not started.
 func (s *survey) delay() *float64 {
 	lowest := value.Never
-	for _, task := range s.tasks {
-		lowest = min(lowest, task.Watermark)
+	for _, t := range s.tasks {
+		if t.Watermark >= 0 || s.plan.Shape != plan.Partitioned {
+			lowest = min(lowest, t.Watermark)
+		}
 	}
 	return s.secondsBehind(lowest)
 }
@@ -103,24 +129,4 @@ func (s *survey) secondsBehind(watermark value.Time) *float64 {
 		return new(delay.Seconds())
 	}
 	return nil
-}
-
-// slowest finds the input partition of those tasks whose time is furthest back, and how far the foremost
-// is ahead of it. It gives nil if they are level.
-func (s *survey) slowest(tasks []surveyedTask) (slowest *task.PartitionStatus, lead value.Time) {
-	foremost, internal := value.Beginning, task.InputName(s.plan, len(s.plan.Inputs))
-	for _, one := range tasks {
-		for i, partition := range one.Partitions {
-			if partition.Input == internal || partition.Watermark == value.Never {
-				continue
-			}
-			if foremost = max(foremost, partition.Watermark); slowest == nil || partition.Watermark < slowest.Watermark {
-				slowest = &one.Partitions[i]
-			}
-		}
-	}
-	if slowest == nil || slowest.Watermark == foremost {
-		return nil, 0
-	}
-	return slowest, foremost - max(slowest.Watermark, 0)
 }

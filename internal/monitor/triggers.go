@@ -9,11 +9,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"tidemark/internal/app"
+	"tidemark/internal/monitor/letters"
 	"tidemark/internal/trigger"
 	"tidemark/internal/value"
 )
 
-// shownRuns is how many runs of each trigger the dashboard lists.
+// shownRuns is how many runs of each trigger the dashboard lists, besides every one that is running or has failed.
 const shownRuns = 20
 
 // ServeTriggers adds a job's triggers: their HTTP call, their metrics, and their runs on the dashboard.
@@ -23,23 +24,37 @@ func (s *Server) ServeTriggers(triggered app.Triggered) {
 		return string(named.Token)
 	}, trigger.Handler(triggered.Send))
 	s.Register(triggerCollector{triggered})
-	s.ShowRuns(func(ctx context.Context) ([]TriggerRun, error) {
-		histories, err := triggered.Histories(ctx)
-		return triggerRows(histories), err
-	})
+	s.change(func(to *subject) { to.triggers = newCache(triggered.Histories) })
 }
 
-func triggerRows(histories []trigger.Machine) (rows []TriggerRun) {
+type runView struct {
+	Trigger  string         `json:"trigger"`
+	ID       uint64         `json:"id"`
+	Interval string         `json:"interval"` // what it covers, in words
+	State    trigger.Status `json:"state"`
+	Note     string         `json:"note"` // what it waits for, its summary, or its error
+	Attempts int            `json:"attempts"`
+	Time     time.Time      `json:"time,omitzero"`
+}
+
+// runViews lists each trigger's runs, newest first.
+func runViews(histories []trigger.Machine) (views []runView) {
 	for _, h := range histories {
-		for _, run := range slices.Backward(h.Runs[max(len(h.Runs)-shownRuns, 0):]) {
-			row := TriggerRun{Trigger: h.Definition.Name, Interval: run.Covering(), State: string(run.Status), Attempts: run.Failures, Time: run.Time().Go()}
-			if run.Status == trigger.Running || run.Status == trigger.Done {
-				row.Attempts++
+		for i, run := range slices.Backward(h.Runs) {
+			if i < len(h.Runs)-shownRuns && run.Status != trigger.Running && run.Status != trigger.Failed {
+				continue
 			}
-			rows = append(rows, row)
+			view := runView{h.Definition.Name, run.ID, run.Covering(), run.Status, letters.Printable(run.Note), run.Failures, run.Time().Go()}
+			switch {
+			case run.Status == trigger.Running, run.Status == trigger.Done:
+				view.Attempts++
+			case run.Status == trigger.Waiting && h.Stopped:
+				view.Note = "its trigger is stopped"
+			}
+			views = append(views, view)
 		}
 	}
-	return rows
+	return views
 }
 
 // triggerCollector reads the histories at each scrape. They are the job's, so every instance gives the same.
@@ -66,9 +81,8 @@ func (s scrape) trigger(h trigger.Machine) {
 	for _, status := range []trigger.Status{trigger.Waiting, trigger.Running, trigger.Failed} {
 		s.with("state", string(status)).send("trigger_backlog", "Runs in the history that are not done.", prometheus.GaugeValue, float64(h.Count(status)))
 	}
-	one := map[bool]float64{true: 1}
-	s.send("trigger_stopped", "1 if the trigger is stopped.", prometheus.GaugeValue, one[h.Stopped])
-	s.send("trigger_blind", "1 if the trigger cannot read its directory or topic.", prometheus.GaugeValue, one[h.Problem != ""])
+	s.flag("trigger_stopped", "1 if the trigger is stopped.", h.Stopped)
+	s.flag("trigger_blind", "1 if the trigger cannot read its directory or topic.", h.Problem != "")
 	if h.Origin != 0 {
 		s.send("trigger_done_until_timestamp_seconds", "The time up to which every interval in the history is done.",
 			prometheus.GaugeValue, float64((h.DoneUntil()-value.UnixEpoch)/value.Second))

@@ -28,7 +28,11 @@ const (
 	tightMemory = 0.6
 	// staleIntervals is how many checkpoints a task may miss; a large state stretches the interval.
 	staleIntervals = 10
+	// leastSetAside is how many records must be set aside to raise an alarm. Fewer are only mentioned.
+	leastSetAside = 5
 )
+
+const seeDeadLetters = "The dead letters say why."
 
 type level string
 
@@ -47,22 +51,30 @@ type verdict struct {
 }
 
 // judge gives the first finding. Causes come before their symptoms: an outage also builds a backlog.
-func (s *survey) judge(runs []TriggerRun) *verdict {
-	for _, find := range []func() *verdict{
-		s.findStoppage, func() *verdict { return s.findIdle(runs) }, s.findAbsence, s.findNothingUsable, s.findQuota, s.findBacklog,
-		s.findHeldTime, s.findOldTime, s.findStrain, s.findLosses, s.findSilence, s.findDeadEnd,
-	} {
+func (s *survey) judge() *verdict {
+	checks := []func() *verdict{
+		s.findStoppage, s.findStart, s.findAbsence, s.findNothingUsable, s.findQuota, s.findBacklog, s.findHeldTime,
+		s.findOldTime, s.findStrain, s.findLosses, s.findSilence, s.findUnusedPartition, s.findDeadEnd,
+	}
+	if s.triggered() {
+		// A run reads a stretch of the past, so a backlog and old times are its normal state.
+		checks = []func() *verdict{s.findStoppage, s.findStart, s.findTriggerTrouble, s.findAbsence, s.findQuota, s.findStrain, s.findNoRun}
+	}
+	for _, find := range checks {
 		if found := find(); found != nil {
 			return found
 		}
 	}
-	return &verdict{healthy, "Healthy", "Every task is running and keeping up with its input."}
+	return &verdict{healthy, "Healthy", "Every task is running and keeping up with its input." + s.pastLosses()}
 }
 
 func (s *survey) findStoppage() *verdict {
-	if one := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Phase == task.Blocked }); one != nil {
-		return &verdict{stopped, fmt.Sprintf("Task %s is blocked on a row that it cannot write", one.Task),
-			letters.Printable(one.Problem) + ". Remove the cause, or restart with on_error: drop."}
+	if found := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Phase == task.Blocked }); found != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s is blocked on a row that it cannot write", found.Task),
+			letters.Printable(found.Problem) + ". Remove the cause, or restart with on_error: drop."}
+	}
+	if s.redisFull || s.findTask(func(t surveyedTask) bool { return t.owner != "" && strings.Contains(t.Problem, "OOM command") }) != nil {
+		return &verdict{stopped, "Redis is full", "It has reached maxmemory and refuses writes. Raise that or delete keys, and the job carries on by itself."}
 	}
 	const resumes = ". The job carries on by itself when it is back."
 	if s.redisErr != nil {
@@ -71,24 +83,17 @@ func (s *survey) findStoppage() *verdict {
 	if s.kafkaErr != nil {
 		return &verdict{stopped, "Kafka is not answering", s.kafkaErr.Error() + resumes}
 	}
-	if one := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Problem != "" }); one != nil {
-		return &verdict{stopped, fmt.Sprintf("Task %s is retrying a call that fails", one.Task), letters.Printable(one.Problem)}
+	if found := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Problem != "" }); found != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s is retrying a call that fails", found.Task), letters.Printable(found.Problem)}
 	}
 	return nil
 }
 
-func (s *survey) findIdle(runs []TriggerRun) *verdict {
-	seen := map[string]bool{}
-	for _, run := range runs {
-		if !seen[run.Trigger] && run.State == "failed" {
-			return &verdict{stopped, fmt.Sprintf("The last run of trigger %s failed", run.Trigger), "It was for " + run.Interval + ". The log has the cause."}
-		}
-		seen[run.Trigger] = true
-	}
+func (s *survey) findStart() *verdict {
 	switch {
-	case len(s.tasks) == 0 && s.triggers != nil:
-		return &verdict{healthy, "Healthy, and waiting for a trigger", "No run is under way."}
-	case len(s.tasks) == 0:
+	case s.noInstance:
+		return &verdict{stopped, "No instance is up", "`processor run` resumes the job from its stored state."}
+	case len(s.tasks) == 0 && (!s.triggered() || s.run != nil && !s.run.Ready()):
 		return &verdict{waiting, "Starting", "The instance is checking its stored state and joining the consumer group."}
 	}
 	return nil
@@ -103,25 +108,25 @@ func (s *survey) findQuota() *verdict {
 }
 
 func (s *survey) findAbsence() *verdict {
-	if one := s.findTask(func(t surveyedTask) bool { return t.owner == "" }); one != nil {
-		return &verdict{stopped, fmt.Sprintf("No instance is running task %s", one.Task),
+	if found := s.findTask(func(t surveyedTask) bool { return t.owner == "" }); found != nil {
+		return &verdict{stopped, fmt.Sprintf("No instance is running task %s", found.Task),
 			fmt.Sprintf("Kafka reassigns it at once after a clean stop, and within %s of a crash.", s.job.Kafka.SessionTimeout)}
 	}
-	if one := s.findTask(func(t surveyedTask) bool { return t.Phase == task.Restoring }); one != nil {
-		return &verdict{waiting, fmt.Sprintf("Task %s is restoring", one.Task), "Its results resume once it has loaded its checkpoint and replayed what came after."}
+	if found := s.findTask(func(t surveyedTask) bool { return t.Phase == task.Restoring }); found != nil {
+		return &verdict{waiting, fmt.Sprintf("Task %s is restoring", found.Task), "Its results resume once it has loaded its checkpoint and replayed what came after."}
 	}
-	if one := s.findTask(func(t surveyedTask) bool { return s.at.Sub(t.At) > patience }); one != nil {
-		return &verdict{stopped, fmt.Sprintf("Task %s has made no progress for %s", one.Task, s.since(one.At)),
-			"It is held up in one call to Kafka or Redis. See the log of " + one.owner + "."}
+	if found := s.findTask(func(t surveyedTask) bool { return s.at.Sub(t.At) > patience }); found != nil {
+		return &verdict{stopped, fmt.Sprintf("Task %s has made no progress for %s", found.Task, s.since(found.At)),
+			"It is held up in one call to Kafka or Redis. See the log of " + found.owner + "."}
 	}
 	return nil
 }
 
 func (s *survey) findNothingUsable() *verdict {
-	for _, counts := range []rates{s.rates, s.counts()} {
+	for _, counts := range []rates{s.recent, s.counts()} {
 		usable := slices.ContainsFunc(s.plan.Inputs, func(input *plan.Input) bool { return s.rowsOf(input, counts) > 0 })
-		if counts[recordsRead] > 0 && counts[setAside] > 0 && !usable {
-			return &verdict{stopped, "Every event is being set aside", "The dead letters below say why."}
+		if counts[recordsRead] > 0 && counts[setAside] >= leastSetAside && !usable {
+			return &verdict{stopped, "Every event is being set aside", seeDeadLetters}
 		}
 	}
 	return nil
@@ -143,69 +148,50 @@ func (s *survey) findBacklog() *verdict {
 	return &verdict{waiting, "Behind its input", records + "."}
 }
 
-func (s *survey) findHeldTime() *verdict {
-	// Tasks with a partition each keep their own time. In the other shapes any partition holds back all.
-	together := len(s.tasks)
-	if s.plan.Shape == plan.Partitioned {
-		together = 1
-	}
-	for tasks := range slices.Chunk(s.tasks, together) {
-		partition, lead := s.slowest(tasks)
-		if !s.plan.Stateful || partition == nil || !partition.CaughtUp || lead <= value.SpanOf(s.allowance()+patience) {
-			continue
-		}
-		cause := "It has had no event yet"
-		if partition.Watermark >= 0 {
-			cause = "Its time is " + spanText(lead) + " behind the others"
-		}
-		return &verdict{warning, fmt.Sprintf("Results are waiting for partition %d of %s", partition.Partition, partition.Input),
-			cause + ". Check its producer. With late_arrival: none a quiet partition holds time back for good; a limit lets time move on."}
-	}
-	return nil
-}
-
-func (s *survey) findOldTime() *verdict {
-	delay := s.delay()
-	if !s.plan.Stateful || delay == nil || *delay <= (s.allowance()+patience).Seconds() {
-		return nil
-	}
-	cause := "No events are arriving, and with late_arrival: none only later events close a window."
-	if s.rates[recordsRead] > 0 {
-		cause = "The events now arriving carry old times. Unless this is history being loaded, check the producers' clocks."
-	}
-	return &verdict{warning, "Event time is " + spanText(secondsSpan(*delay)) + " behind the clock", cause}
-}
-
 func (s *survey) findStrain() *verdict {
 	if used, limit := app.LiveMemory(), uint64(app.MemoryLimit()); limit > 0 && float64(used) > tightMemory*float64(limit) {
 		return &verdict{warning, "This instance is short of memory",
 			"It holds " + advice.Percent(used, limit) + " of its limit and stops at 75%. The plan shows which step keeps the state."}
 	}
 	stale := max(staleIntervals*s.job.CheckpointInterval, 10*patience)
-	if task := s.findTask(func(t surveyedTask) bool { return !t.CheckpointAt.IsZero() && s.at.Sub(t.CheckpointAt) > stale }); task != nil {
-		return &verdict{warning, fmt.Sprintf("Task %s has saved no checkpoint for %s", task.Task, s.since(task.CheckpointAt)),
-			"A restart would replay all of that. See the log of " + task.owner + "."}
+	if found := s.findTask(func(t surveyedTask) bool { return !t.CheckpointAt.IsZero() && s.at.Sub(t.CheckpointAt) > stale }); found != nil {
+		return &verdict{warning, fmt.Sprintf("Task %s has saved no checkpoint for %s", found.Task, s.since(found.CheckpointAt)),
+			"A restart would replay all of that. See the log of " + found.owner + "."}
 	}
 	return nil
 }
 
 func (s *survey) findLosses() *verdict {
-	if s.rates[setAside] > 0 {
-		return &verdict{warning, "Running, but setting some events aside", "They are missing from the results. The dead letters below say why."}
+	if count := s.recent[setAside]; count >= leastSetAside {
+		return &verdict{warning, "Running, but setting some events aside",
+			humanize.Commaf(count) + " recent records are missing from the results. " + seeDeadLetters}
 	}
 	// The advised settings leave one event in a thousand, so twice that is news.
-	if adjusted, events := s.rates[eventsAdjusted], s.rates[eventsRead]; adjusted > events/500 {
+	if adjusted, events := s.recent[eventsAdjusted], s.recent[eventsRead]; adjusted > events/500 {
 		return &verdict{warning, "Running, but " + advice.Percent(adjusted, events) + " of events are given a later time",
-			"They may count in the wrong window. The tolerance advice below shows what other settings would do."}
+			fmt.Sprintf("That is %s of the last %s. They may count in the wrong window. The tolerance advice shows what other settings would do.",
+				humanize.Commaf(adjusted), humanize.Commaf(events))}
 	}
 	return nil
 }
 
+// pastLosses mentions, after a verdict that raises no alarm, the losses that are too few or too old to raise one.
+func (s *survey) pastLosses() (text string) {
+	counts := s.counts()
+	if count := counts[setAside]; count > 0 {
+		text = " Records set aside so far: " + humanize.Commaf(count) + "."
+	}
+	if count, events := counts[eventsAdjusted], counts[eventsRead]; count > 0 {
+		text += fmt.Sprintf(" Events given a later time so far: %s of %s (%s).", humanize.Commaf(count), humanize.Commaf(events), advice.Percent(count, events))
+	}
+	return text
+}
+
 func (s *survey) findSilence() *verdict {
-	if s.rates[recordsRead] > 0 || s.backlog() > 0 {
+	if !s.measured || s.rates[recordsRead] > 0 || s.backlog() > 0 {
 		return nil
 	}
-	return &verdict{waiting, "No events are arriving", "The job is running, and has read all that its topics hold."}
+	return &verdict{waiting, "No events are arriving", "The job is running, and has read all that its topics hold." + s.pastLosses()}
 }
 
 // findDeadEnd names the first step that has had rows and given none, for a job that has written nothing.

@@ -21,74 +21,126 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 func starve[Step plan.Operator](s *survey) {
 	first := slices.IndexFunc(s.plan.Operators, func(op plan.Operator) bool { _, is := op.(Step); return is })
 	for i := first; i < len(s.plan.Operators); i++ {
-		s.totals.Stats.Operators[i].Rows, s.rates[firstStep+i] = 0, 0
+		s.totals.Stats.Operators[i].Rows, s.recent[firstStep+i] = 0, 0
 	}
 	s.totals.Outputs[0].Written = 0
+}
+
+// age moves every partition's time back.
+func age(s *survey, by value.Time) {
+	for i := range s.tasks[0].Partitions {
+		s.tasks[0].Partitions[i].Watermark -= by
+	}
+}
+
+// healthySurvey has one busy task.
+func healthySurvey(prepared *app.Prepared) *survey {
+	s := &survey{subject: &subject{job: prepared.Job, plan: prepared.Plan, run: &fakeRun{ready: true}}, at: noon, measured: true}
+	s.merge(nil, []task.Status{busyTask(s.plan, noon)})
+	s.rates, s.recent = s.counts(), s.counts()
+	return s
+}
+
+func expectVerdict(t *testing.T, s *survey, want string) {
+	t.Helper()
+	if v := s.judge(); !strings.HasPrefix(string(v.Level)+": "+v.Title+": "+v.Detail, want) {
+		t.Errorf("got %v, want %s", *v, want)
+	}
 }
 
 func TestVerdicts(t *testing.T) {
 	prepared := prepareTestJob(t)
 	backlog := app.Ends{"events": {0: 60_050}}
 	for want, spoil := range map[string]func(*survey, *surveyedTask){
-		"healthy: Healthy":                          func(*survey, *surveyedTask) {},
-		"waiting: Starting":                         func(s *survey, _ *surveyedTask) { s.tasks = nil },
-		"stopped: Task all is blocked":              func(s *survey, one *surveyedTask) { one.Phase, s.ends = task.Blocked, backlog },
-		"stopped: Redis is not answering":           func(s *survey, one *surveyedTask) { s.redisErr, one.owner = errors.New("EOF"), "" },
-		"stopped: Kafka is not answering":           func(s *survey, _ *surveyedTask) { s.kafkaErr = errors.New("EOF") },
-		"stopped: Task all is retrying":             func(_ *survey, one *surveyedTask) { one.Problem = "writing: OOM" },
-		"stopped: No instance is running task all":  func(_ *survey, one *surveyedTask) { one.owner, one.Phase = "", task.Blocked },
-		"waiting: Task all is restoring":            func(_ *survey, one *surveyedTask) { one.Phase = task.Restoring },
-		"stopped: Task all has made no progress":    func(_ *survey, one *surveyedTask) { one.At = noon.Add(-time.Minute) },
-		"stopped: Every event is being set aside":   func(s *survey, _ *surveyedTask) { starve[*plan.Input](s); s.rates[setAside] = 100 },
-		"warning: A Kafka quota is holding":         func(s *survey, one *surveyedTask) { one.Throttled, s.ends, s.trend = true, backlog, 5 },
+		"healthy: Healthy":                func(*survey, *surveyedTask) {},
+		"waiting: Starting":               func(s *survey, _ *surveyedTask) { s.tasks = nil },
+		"stopped: Task all is blocked":    func(s *survey, only *surveyedTask) { only.Phase, s.ends = task.Blocked, backlog },
+		"stopped: Redis is not answering": func(s *survey, only *surveyedTask) { s.redisErr, only.owner = errors.New("EOF"), "" },
+		"stopped: Kafka is not answering": func(s *survey, _ *surveyedTask) { s.kafkaErr = errors.New("EOF") },
+		"stopped: Task all is retrying":   func(_ *survey, only *surveyedTask) { only.Problem = "writing: READONLY" },
+		"stopped: Redis is full":          func(_ *survey, only *surveyedTask) { only.Problem = "writing: OOM command not allowed" },
+		"stopped: Redis is full: It has":  func(s *survey, only *surveyedTask) { s.redisFull, only.owner = true, "" },
+		"stopped: No instance is up":      func(s *survey, _ *surveyedTask) { s.noInstance = true },
+		"waiting: No events are arriving: The job is running, and has read all that its topics hold. Records set aside so far: 1.": func(s *survey, _ *surveyedTask) {
+			starve[*plan.Input](s)
+			clear(s.rates)
+			s.totals.Stats.Inputs[0].SetAside[0], s.recent[setAside] = 1, 1
+		},
+		"stopped: No instance is running task all":  func(_ *survey, only *surveyedTask) { only.owner, only.Phase = "", task.Blocked },
+		"waiting: Task all is restoring":            func(_ *survey, only *surveyedTask) { only.Phase = task.Restoring },
+		"stopped: Task all has made no progress":    func(_ *survey, only *surveyedTask) { only.At = noon.Add(-time.Minute) },
+		"stopped: Every event is being set aside":   func(s *survey, _ *surveyedTask) { starve[*plan.Input](s); s.recent[setAside] = 100 },
+		"warning: A Kafka quota is holding":         func(s *survey, only *surveyedTask) { only.Throttled, s.ends, s.trend = true, backlog, 5 },
 		"warning: Falling behind its input: 60,000": func(s *survey, _ *surveyedTask) { s.ends, s.trend = backlog, 5 },
 		"waiting: Catching up: 60,000 records are waiting; at this pace that takes 1m.": func(s *survey, _ *surveyedTask) {
 			s.ends, s.trend = backlog, -1000
 		},
-		"warning: Results are waiting for partition 1 of events: It has had no event": func(_ *survey, one *surveyedTask) {
-			one.Partitions[1].Watermark = value.Beginning
+		"warning: Results are waiting for partition 1 of events: It has had no event": func(_ *survey, only *surveyedTask) {
+			only.Partitions[1].Watermark = value.Beginning
 		},
-		"warning: Results are waiting for partition 1 of events: Its time is 2m1s": func(_ *survey, one *surveyedTask) {
-			one.Partitions[1].Watermark -= 2 * value.Minute
+		"warning: Results are waiting for partition 1 of events: Its time is 2m1s": func(_ *survey, only *surveyedTask) {
+			only.Partitions[1].Watermark -= 2 * value.Minute
 		},
-		"warning: Event time is 2h behind":                  func(_ *survey, one *surveyedTask) { one.Watermark -= 2 * value.Hour },
-		"warning: Task all has saved no checkpoint for 1h":  func(_ *survey, one *surveyedTask) { one.CheckpointAt = noon.Add(-time.Hour) },
-		"warning: Running, but setting some events aside":   func(s *survey, _ *surveyedTask) { s.rates[setAside] = 1 },
-		"warning: Running, but 3.0% of events":              func(s *survey, _ *surveyedTask) { s.rates[eventsAdjusted] = 3 },
-		"waiting: No events are arriving":                   func(s *survey, _ *surveyedTask) { clear(s.rates) },
-		"waiting: No results yet: no window has closed":     func(s *survey, _ *surveyedTask) { starve[*plan.Window](s) },
-		"waiting: No results yet: no row has passed step “": func(s *survey, _ *surveyedTask) { starve[*plan.Filter](s) },
+		"warning: Event time is 2h behind":                                                        func(s *survey, _ *surveyedTask) { age(s, 2*value.Hour+5*value.Second) },
+		"warning: Task all has saved no checkpoint for 1h":                                        func(_ *survey, only *surveyedTask) { only.CheckpointAt = noon.Add(-time.Hour) },
+		"warning: Running, but setting some events aside":                                         func(s *survey, _ *surveyedTask) { s.recent[setAside] = 5 },
+		"warning: Running, but 3.0% of events are given a later time: That is 3 of the last 100.": func(s *survey, _ *surveyedTask) { s.recent[eventsAdjusted] = 3 },
+		"waiting: No events are arriving":                                                         func(s *survey, _ *surveyedTask) { clear(s.rates) },
+		"waiting: No results yet: no window has closed":                                           func(s *survey, _ *surveyedTask) { starve[*plan.Window](s) },
+		"waiting: No results yet: no row has passed step “":                                       func(s *survey, _ *surveyedTask) { starve[*plan.Filter](s) },
 	} {
-		s := &survey{subject: &subject{job: prepared.Job, plan: prepared.Plan, run: &fakeRun{}}, at: noon}
-		s.merge(nil, []task.Status{busyTask(s.plan, noon)})
-		s.rates = s.counts()
+		s := healthySurvey(prepared)
 		spoil(s, &s.tasks[0])
-		if v := s.judge(nil); !strings.HasPrefix(string(v.Level)+": "+v.Title+": "+v.Detail, want) {
-			t.Errorf("got %v, want %s", *v, want)
+		expectVerdict(t, s, want)
+	}
+}
+
+func TestOnlyAPartitionThatMattersIsMarked(t *testing.T) {
+	for _, c := range []struct {
+		behind        value.Time
+		mark, verdict string
+	}{
+		{value.Second, "", "healthy"},
+		{33 * value.Second, "", "healthy"}, // too old for the clock, and not yet far behind the other partition
+		{value.Minute, holdsTimeBack, "warning: Results are waiting for partition 1 of events: Its time is 1m behind the others. Only"},
+		{value.Never, unused, "waiting: Partition 1 of events has had no event"},
+	} {
+		s := healthySurvey(prepareTestJob(t))
+		s.plan.Shape, s.tasks = plan.Partitioned, append(s.tasks, s.tasks[0])
+		both := s.tasks[0].Partitions
+		if both[1].Watermark = both[0].Watermark - c.behind; c.behind == value.Never {
+			both[1].Watermark = value.Beginning
+		}
+		s.tasks[0].Partitions, s.tasks[1].Partitions, s.tasks[1].Watermark = both[:1], both[1:], both[1].Watermark
+		expectVerdict(t, s, c.verdict)
+		if views := s.partitionViews(); views[0].Mark != "" || views[1].Mark != c.mark || s.delay() == nil {
+			t.Errorf("%s: the partitions are %+v, and the delay is %v", c.verdict, views, s.delay())
 		}
 	}
 }
 
-func TestOnlyATriggersLastRunCounts(t *testing.T) {
-	s := &survey{subject: &subject{triggers: &cache[[]TriggerRun]{}}}
-	runs := []TriggerRun{{Trigger: "hourly", State: "succeeded"}, {Trigger: "hourly", State: "failed"}}
-	if after, before := s.judge(runs), s.judge(runs[1:]); after.Level != healthy || before.Level != stopped {
-		t.Errorf("got %v after the success and %v before it", after, before)
-	}
+func TestOneSurveyTakesItsRatesFromTheReports(t *testing.T) {
+	s := healthySurvey(prepareTestJob(t))
+	earlier, now := busyTask(s.plan, noon.Add(-10*time.Second)), busyTask(s.plan, noon)
+	input := &now.Stats.Inputs[0]
+	input.Messages, input.Events, input.AdjustedLate, input.AdjustedOutOfOrder, input.AdjustedTwice = 1100, 1100, 30, 100, 30
+	s.merge([]app.TaskState{{Latest: &app.Report{Instance: "other", Status: now, Earlier: &earlier}}}, nil)
+	reportedHistory(s).record(s)
+	expectVerdict(t, s, "warning: Running, but 10.0% of events are given a later time: That is 100 of the last 1,000.")
 }
 
 func TestReportsOfOtherInstancesAreMerged(t *testing.T) {
-	s := &survey{subject: &subject{plan: prepareTestJob(t).Plan}, at: noon}
-	report := func(one, instance string, age time.Duration) app.TaskState {
-		status := task.Status{Task: one, At: noon.Add(-age)}
-		return app.TaskState{TaskInfo: checkpoint.TaskInfo{Task: one}, Latest: &app.Report{Instance: instance, Status: status}}
+	s := healthySurvey(prepareTestJob(t))
+	report := func(name, instance string, age time.Duration) app.TaskState {
+		status := task.Status{Task: name, At: noon.Add(-age)}
+		return app.TaskState{TaskInfo: checkpoint.TaskInfo{Task: name}, Latest: &app.Report{Instance: instance, Status: status}}
 	}
 	us := kafkaconn.ClientID()
 	s.merge([]app.TaskState{report("p10", "b", 0), report("p0", "b", 0), report("p1", "dead", time.Minute), report("p2", us, 0)},
 		[]task.Status{{Task: "p0"}})
 	var got []string
-	for _, one := range s.tasks {
-		got = append(got, string(one.Task)+"="+one.owner)
+	for _, each := range s.tasks {
+		got = append(got, string(each.Task)+"="+each.owner)
 	}
 	if want := []string{"p0=" + us, "p1=", "p2=", "p10=b"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -96,24 +148,18 @@ func TestReportsOfOtherInstancesAreMerged(t *testing.T) {
 }
 
 func TestRatesSurviveAMove(t *testing.T) {
-	of, h := &subject{plan: prepareTestJob(t).Plan}, &history{}
+	of, h := healthySurvey(prepareTestJob(t)).subject, &history{}
 	for i, c := range []struct {
 		owner  string
 		events uint64
 		want   float64
 	}{{"a", 1000, 0}, {"a", 1500, 100}, {"a", 2000, 100}, {"b", 9000, 0}, {"b", 9250, 50}, {"b", 10, 0}, {"b", 60, 10}} {
 		s := &survey{subject: of, at: noon.Add(time.Duration(i) * 5 * time.Second)}
-		s.tasks = []surveyedTask{{busyTask(of.plan, s.at), c.owner}}
+		s.tasks = []surveyedTask{{Status: busyTask(of.plan, s.at), owner: c.owner}}
+		s.totals = task.NewTotals(of.plan)
 		s.tasks[0].Stats.Inputs[0].Events = c.events
 		if points := h.record(s); s.rates[eventsRead] != c.want || len(points) != i {
 			t.Errorf("reading %d: %v a second and %d points, want %v", i, s.rates[eventsRead], len(points), c.want)
 		}
-	}
-}
-
-func TestResultCellsKeepTheirOrderAndDigits(t *testing.T) {
-	got := cellsOf(`{"z":9007199254740993,"1":"<b>\n","a":null,"r":{"x":[1]}}`)
-	if want := []cell{{"z", "9007199254740993"}, {"1", `<b>\n`}, {"a", "null"}, {"r", `{"x":[1]}`}}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }

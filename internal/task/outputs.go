@@ -83,7 +83,7 @@ func (o *outputs) write(output int, results *record.Results) error {
 		}
 		if drop || len(rejected) == 0 {
 			o.unblock()
-			status.note(results, len(rejected))
+			status.note(results, rejected)
 			return nil
 		}
 		if err := o.block(status.Name, results, rejected[0]); err != nil {

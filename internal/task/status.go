@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"tidemark/internal/record"
 	"tidemark/internal/source"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
@@ -61,27 +60,14 @@ type OutputStatus struct {
 	Name     string
 	Written  uint64
 	Rejected uint64
-	Latest   []string // a few of the latest rows as JSON, newest last
+	Recent   []WrittenRow `json:",omitempty"` // newest last
 }
 
 const (
 	publishEvery = 250 * time.Millisecond
-	latestRows   = 5
 	// heldWarning is how far a quiet partition may hold the watermark behind the others before we say so.
 	heldWarning = value.Minute
 )
-
-func (o *OutputStatus) note(results *record.Results, rejected int) {
-	rows := results.Rows.Len()
-	o.Written += uint64(rows - rejected)
-	latest := slices.Clone(o.Latest)
-	for row := max(rows-latestRows, 0); row < rows; row++ {
-		if results.Versions[row].Finality != record.Retracted {
-			latest = append(latest, string(rowJSON(results, row)))
-		}
-	}
-	o.Latest = latest[max(len(latest)-latestRows, 0):]
-}
 
 // DescribeWatermark puts a watermark in words.
 func DescribeWatermark(watermark value.Time) string {

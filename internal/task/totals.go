@@ -16,7 +16,7 @@ func NewTotals(p *plan.Plan) Status {
 	return totals
 }
 
-// Add adds the counters and state sizes of a task of the same plan.
+// Add adds the counters, state sizes and recent rows of a task of the same plan.
 func (s *Status) Add(other Status) {
 	s.Stats.Add(other.Stats)
 	s.Retries += other.Retries
@@ -24,6 +24,7 @@ func (s *Status) Add(other Status) {
 	for i := range min(len(s.Outputs), len(other.Outputs)) {
 		s.Outputs[i].Written += other.Outputs[i].Written
 		s.Outputs[i].Rejected += other.Outputs[i].Rejected
+		s.Outputs[i].Recent = mergeRecent(s.Outputs[i].Recent, other.Outputs[i].Recent)
 	}
 }
 

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"tidemark/internal/job"
+	"tidemark/internal/record"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
@@ -20,8 +23,9 @@ const (
 
 // Advice compares the settings of both tolerances.
 type Advice struct {
-	Tables []Table `json:"tables"`
-	Block  string  `json:"block"` // YAML for the job file
+	Summary string  `json:"summary"` // what the current settings did
+	Tables  []Table `json:"tables"`
+	Block   string  `json:"block"` // YAML for the job file
 }
 
 // Table compares the settings of one tolerance.
@@ -36,6 +40,7 @@ type Table struct {
 type Choice struct {
 	Value    string  `json:"value"`
 	Caught   string  `json:"caught"`   // the share adjusted or dropped; a range if Value lies inside a bucket
+	Count    string  `json:"count"`    // the number of those events, likewise
 	Fraction float64 `json:"fraction"` // the top of that range
 	Delay    string  `json:"delay"`
 	Current  bool    `json:"current"`
@@ -64,7 +69,11 @@ func Of(inputs []stream.InputStats, current *job.Ordering) *Advice {
 			action = "drop"
 		}
 	}
+	dropped := all.SetAsideFor(record.Late) + all.SetAsideFor(record.OutOfOrder)
+	events := max(total(lateness.counts), total(disorder.counts))
 	return &Advice{
+		Summary: fmt.Sprintf("Of %s events, the current settings gave %s a later time and dropped %s: %s in all.",
+			comma(events), comma(all.Adjusted()), comma(dropped), Percent(all.Adjusted()+dropped, events)),
 		Tables: []Table{disorder.table("out_of_order", "every result"), lateness.table("late_arrival", "while a partition is quiet")},
 		Block: fmt.Sprintf("event_ordering:\n  out_of_order: %s\n  late_arrival: %s\n  action: %s\n",
 			spanText(disorder.advised), spanText(lateness.advised), action),
@@ -84,10 +93,13 @@ func (t tolerance) table(setting, delays string) Table {
 		least, most := caught(t.counts, span)
 		choice := Choice{
 			Value: spanText(span), Caught: Percent(most, table.Events), Fraction: float64(most) / float64(max(table.Events, 1)),
-			Delay: spanText(span), Current: span == t.current, Advised: span == t.advised,
+			Count: comma(most), Delay: spanText(span), Current: span == t.current, Advised: span == t.advised,
 		}
 		if low := Percent(least, table.Events); low != choice.Caught {
 			choice.Caught = low + " to " + choice.Caught
+		}
+		if least != most {
+			choice.Count = comma(least) + " to " + choice.Count
 		}
 		if span == value.Never {
 			choice.Delay = "no limit"
@@ -156,6 +168,8 @@ func spanText(span value.Time) string {
 	}
 	return job.FormatSpan(span)
 }
+
+func comma(count uint64) string { return humanize.Comma(int64(count)) }
 
 // Percent writes a share, and never rounds some to none or most to all.
 func Percent[N uint64 | float64](part, whole N) string {

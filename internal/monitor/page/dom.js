@@ -1,4 +1,4 @@
-// Builds elements. A string child always becomes a text node, so no data is ever read as markup.
+// Builds and updates elements. A string child always becomes a text node, so no data is ever read as markup.
 
 /** @typedef {Node | string} Child */
 
@@ -29,12 +29,30 @@ export function svg(tag, attributes, ...children) {
 }
 
 /**
- * @param {string[]} headings
- * @param {Child[][]} rows
- * @param {number[]} [numeric] the columns to align right
+ * Makes an element's children look like the wanted ones. It changes them in place, because a node that is
+ * replaced loses its focus, its scroll position and the pointer.
+ * @param {Element} parent
+ * @param {Node[]} wanted
  */
-export function table(headings, rows, numeric = []) {
-  /** @type {(tag: string, cells: Child[]) => HTMLElement} */
-  const row = (tag, cells) => html("tr", ...cells.map((cell, i) => html(numeric.includes(i) ? `${tag}.number` : tag, cell)));
-  return html("table", html("thead", row("th", headings)), html("tbody", ...rows.map((cells) => row("td", cells))));
+export function patch(parent, wanted) {
+  wanted.forEach((node, i) => {
+    const present = parent.childNodes[i];
+    if (!present) parent.append(node);
+    else if (present.nodeName !== node.nodeName) present.replaceWith(node);
+    else if (present instanceof Element && node instanceof Element) patchElement(present, node);
+    else if (present.nodeValue !== node.nodeValue) present.nodeValue = node.nodeValue;
+  });
+  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+}
+
+/**
+ * @param {Element} present
+ * @param {Element} wanted
+ */
+function patchElement(present, wanted) {
+  for (const name of present.getAttributeNames()) if (!wanted.hasAttribute(name)) present.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) if (present.getAttribute(name) !== value) present.setAttribute(name, value);
+  // An element with a model draws its own children.
+  if ("model" in present && "model" in wanted) present.model = wanted.model;
+  else patch(present, [...wanted.childNodes]);
 }

@@ -28,3 +28,9 @@ export const dateTime = (time) => new Date(time).toISOString().slice(0, 19).repl
 
 /** @param {string | number} time */
 export const clock = (time) => dateTime(time).slice(11);
+
+/** @param {number} n */
+export const precise = (n) => n.toLocaleString("en", { maximumSignificantDigits: 7 });
+
+/** @type {(n: number, noun: string) => string} */
+export const counted = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;

@@ -1,57 +1,78 @@
 // Asks for the overview every two seconds and shows it.
 
 /** @import {Overview, Verdict} from "./types.js" */
-import { charts } from "./charts.js";
-import { html } from "./dom.js";
-import { adviceTables, letterList, partitionTable, resultTable, runTable, servedBy, taskTable } from "./panels.js";
-import { planGraph } from "./plan.js";
+import { html, patch } from "./dom.js";
+import { clock, dateTime } from "./format.js";
+import { adviceTables, figureCharts, letterList, partitionTable, runTable, taskTable } from "./panels.js";
+import { queryPanel, stepList } from "./plan.js";
+import { outputPanel } from "./results.js";
 
 const POLL_MS = 2000;
 const TIMEOUT_MS = 8000;
 const TOKEN_KEY = "tidemark-token";
 
+/** @type {?Overview} the last that the instance gave */
+let latest = null;
+
 /** @param {string} selector */
 const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
 /**
- * Replaces a panel's content, unless the reader is selecting text in it.
+ * Updates a panel. While text in it is selected it stands still, and says so.
  * @param {string} selector
  * @param {Node[]} content with none, the panel's card is hidden
  */
 function fill(selector, content) {
   const [panel, selection] = [find(selector), getSelection()];
-  panel.closest(".card")?.toggleAttribute("hidden", content.length === 0);
-  if (selection?.isCollapsed === false && panel.contains(selection.anchorNode)) return;
-  panel.replaceChildren(...content);
+  const card = panel.closest(".card") ?? panel;
+  if (card.classList.toggle("paused", selection?.isCollapsed === false && selection.containsNode(panel, true))) return;
+  card.toggleAttribute("hidden", content.length === 0);
+  patch(panel, content);
 }
+
+/** @type {(selector: string, text: string) => void} */
+const setText = (selector, text) => patch(find(selector), text ? [new Text(text)] : []);
 
 /** @param {Verdict} verdict */
 function showVerdict({ level, title, detail }) {
   find("#verdict").className = level;
-  // A screen reader speaks this region at every change.
-  for (const [selector, text] of [["#verdict h2", title], ["#verdict p", detail]]) {
-    if (find(selector).textContent !== text) find(selector).textContent = text;
-  }
+  setText("#verdict h2", title);
+  setText("#verdict p", detail);
   document.title = [title, find("#job").textContent, "Tidemark"].filter(Boolean).join(" · ");
 }
 
 /** @param {Overview} overview */
 function show(overview) {
-  const { steps, tasks, partitions, advice, runs } = overview;
-  find("#job").textContent = overview.job;
-  find("#served").textContent = servedBy(overview);
+  const { steps, tasks, partitions, advice, runs, triggered = false } = overview;
+  setText("#job", overview.job);
+  setText("#served", `from ${overview.instance} at ${clock(overview.at)} UTC`);
   showVerdict(overview.verdict);
   find("main").hidden = !steps;
   if (!steps) return;
   fill("#notices", (overview.notices ?? []).map((notice) => html("p", notice)));
   fill("#runs", runs ? [runTable(runs)] : []);
-  fill("#charts", charts(overview.points ?? []));
-  fill("#plan", [planGraph(steps)]);
+  fill("#charts", triggered ? [] : figureCharts(overview.points ?? []));
+  fill("#query", queryPanel(overview));
+  fill("#plan", [stepList(steps, triggered)]);
   fill("#partitions", partitions ? [partitionTable(overview)] : []);
   fill("#tasks", tasks ? [taskTable(overview)] : []);
   fill("#advice", advice ? adviceTables(advice) : []);
-  fill("#results", (overview.outputs ?? []).map(resultTable));
+  fill("#results", (overview.outputs ?? []).map((output) => outputPanel(output, triggered ? "by this instance" : "")));
   fill("#letters", letterList(overview.letters ?? []));
+}
+
+/**
+ * Keeps the last figures, with their time, and no longer says that anything is running.
+ * @param {string} cause
+ */
+function showUnanswered(cause) {
+  const age = latest ? `These figures are from ${dateTime(latest.at)} UTC. ` : "";
+  /** @type {Verdict} */
+  const verdict = { level: "stopped", title: "This instance is not answering", detail: `${age}${cause} Other instances may still be running the job.` };
+  if (!latest) return showVerdict(verdict);
+  const tasks = latest.tasks?.map((task) => ({ ...task, state: "unknown" }));
+  const runs = latest.runs?.map((run) => (run.state === "running" ? { ...run, state: "unknown" } : run));
+  show({ ...latest, verdict, tasks, runs });
 }
 
 /** @param {boolean} refused whether a token was tried */
@@ -73,19 +94,27 @@ function authorization(token) {
   return { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
 }
 
-async function poll() {
-  const token = sessionStorage.getItem(TOKEN_KEY);
+/**
+ * @param {?string} token
+ * @returns {Promise<{status: number, body: string}>} with status 0 if there was no reply
+ */
+async function ask(token) {
   try {
     const response = await fetch("api/overview", { headers: token ? authorization(token) : {}, signal: AbortSignal.timeout(TIMEOUT_MS) });
-    if (response.status === 401) return askForToken(token !== null);
-    if (!response.ok) throw new Error(await response.text());
-    show(await response.json());
-    find("main").classList.remove("stale");
-  } catch (error) {
-    showVerdict({ level: "stopped", title: "This instance is not answering", detail: `Other instances may still be running the job. ${error}` });
-    find("main").classList.add("stale");
+    return { status: response.status, body: await response.text() };
+  } catch {
+    return { status: 0, body: "" };
   }
+}
+
+async function poll() {
+  const token = sessionStorage.getItem(TOKEN_KEY);
+  const { status, body } = await ask(token);
+  if (status === 401) return askForToken(token !== null);
   setTimeout(poll, POLL_MS);
+  find("main").classList.toggle("stale", status !== 200);
+  if (status === 200) show((latest = JSON.parse(body)));
+  else showUnanswered(status === 0 ? "It has stopped, or cannot be reached." : `The reply has HTTP status ${status}.`);
 }
 
 find("#login").addEventListener("submit", (event) => {

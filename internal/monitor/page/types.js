@@ -7,6 +7,9 @@
  * @property {string} at
  * @property {Verdict} verdict
  * @property {string[]} [notices]
+ * @property {boolean} [triggered]
+ * @property {string} [query]
+ * @property {{verb: string, name: string, place: string}[]} [connections]
  * @property {Point[]} [points]
  * @property {Step[]} [steps] each after its sources
  * @property {Task[]} [tasks]
@@ -17,15 +20,17 @@
  * @property {Run[]} [runs]
  */
 
-/** @typedef {{level: "healthy" | "waiting" | "warning" | "stopped", title: string, detail: string}} Verdict */
+/** @typedef {"healthy" | "waiting" | "warning" | "stopped"} Level */
+/** @typedef {{level: Level, title: string, detail: string}} Verdict */
 /** @typedef {{at: string, events: number, results: number, backlog: number, delay: ?number}} Point */
-/** @typedef {{name: string, details: string[], sources: number[], rate: number, errors: number, stateBytes: number}} Step */
+/** @typedef {{name: string, details: string[], sources: number[], rows: number, rate: number, errors: number, stateBytes: number}} Step */
 /** @typedef {{name: string, owner: string, state: string, checkpointAt?: string, checkpointBytes: number}} Task */
-/** @typedef {{input: string, partition: number, task: number, backlog: number, watermark: string, delay: ?number, holding: boolean}} Partition */
-/** @typedef {{name: string, written: number, rows: {column: string, text: string}[][]}} Output */
+/** @typedef {{input: string, partition: number, task: number, backlog: number, watermark: string, delay: ?number, mark?: string}} Partition */
+/** @typedef {{cells: {column: string, text: string}[], mark?: string}} Row */
+/** @typedef {{name: string, written: number, rows: Row[], charts?: {column: string, lines: import("./chart.js").Line[]}[]}} Output */
 /** @typedef {{time: string, reason: string, source: string, detail: string, payload: string}} Letter */
-/** @typedef {{value: string, caught: string, fraction: number, delay: string, current: boolean, advised: boolean}} Choice */
-/** @typedef {{tables: {setting: string, delays: string, events: number, choices: Choice[]}[], block: string}} Advice */
-/** @typedef {{trigger: string, interval: string, state: string, attempts: number, time?: string}} Run */
+/** @typedef {{value: string, caught: string, count: string, fraction: number, delay: string, current: boolean, advised: boolean}} Choice */
+/** @typedef {{summary: string, tables: {setting: string, delays: string, events: number, choices: Choice[]}[], block: string}} Advice */
+/** @typedef {{trigger: string, id: number, interval: string, state: string, note: string, attempts: number, time?: string}} Run */
 
 export {};

@@ -1,0 +1,112 @@
+package monitor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tidemark/internal/record"
+	"tidemark/internal/task"
+	"tidemark/internal/value"
+)
+
+const (
+	chartedRows    = 600 // of each output
+	chartedColumns = 3
+	chartedKeys    = 6
+)
+
+// chartView is one numeric column of an output, with a line for each key.
+type chartView struct {
+	Column string     `json:"column"`
+	Lines  []lineView `json:"lines"`
+}
+
+type lineView struct {
+	Name    string   `json:"name"`
+	Samples []sample `json:"samples"`
+}
+
+type sample struct {
+	Time  int64   `json:"time"` // Unix milliseconds
+	Value float64 `json:"value"`
+}
+
+// chartedResults keeps the numbers in the final rows of one output that the surveys have seen.
+// Provisional rows are left out, because the row that replaces one may come and go between two surveys.
+type chartedResults struct {
+	columns []string
+	rows    map[resultID]map[string]float64
+}
+
+type resultID struct {
+	time value.Time
+	key  string
+}
+
+// add takes rows, which it may have seen before. A row's key is its id columns, or if the output has none its text
+// columns; either way less the columns that hold times.
+func (c *chartedResults) add(recent []task.WrittenRow, id []string) {
+	if c.rows == nil {
+		c.rows = map[resultID]map[string]float64{}
+	}
+	for _, row := range recent {
+		if row.Finality != record.Complete || !row.Time.Valid() {
+			continue
+		}
+		var key []string
+		numbers := map[string]float64{}
+		for _, cell := range cellsOf(row.JSON) {
+			switch number, err := strconv.ParseFloat(cell.raw, 64); {
+			case cell.isTime():
+			case cell.isOneOf(id), len(id) == 0 && cell.raw[0] == '"':
+				key = append(key, cell.Text)
+			case err == nil && c.charts(cell.Column):
+				numbers[cell.Column] = number
+			}
+		}
+		c.rows[resultID{row.Time, strings.Join(key, ", ")}] = numbers
+	}
+	for _, old := range c.inOrder()[:max(len(c.rows)-chartedRows, 0)] {
+		delete(c.rows, old)
+	}
+}
+
+// charts reports whether a numeric column has a chart, and gives it one if there is room.
+func (c *chartedResults) charts(column string) bool {
+	if len(c.columns) < chartedColumns && !slices.Contains(c.columns, column) {
+		c.columns = append(c.columns, column)
+	}
+	return slices.Contains(c.columns, column)
+}
+
+func (c *chartedResults) inOrder() []resultID {
+	return slices.SortedFunc(maps.Keys(c.rows), func(a, b resultID) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.key, b.key)) })
+}
+
+// views charts the keys that have the most rows.
+func (c *chartedResults) views() (views []chartView) {
+	byKey := map[string][]resultID{}
+	for _, id := range c.inOrder() {
+		byKey[id.key] = append(byKey[id.key], id)
+	}
+	keys := slices.SortedFunc(maps.Keys(byKey), func(a, b string) int { return cmp.Or(len(byKey[b])-len(byKey[a]), cmp.Compare(a, b)) })
+	keys = keys[:min(len(keys), chartedKeys)]
+	slices.Sort(keys)
+	for _, column := range c.columns {
+		view := chartView{Column: column}
+		for _, key := range keys {
+			line := lineView{Name: key, Samples: []sample{}}
+			for _, id := range byKey[key] {
+				if number, found := c.rows[id][column]; found {
+					line.Samples = append(line.Samples, sample{id.time.Go().UnixMilli(), number})
+				}
+			}
+			view.Lines = append(view.Lines, line)
+		}
+		views = append(views, view)
+	}
+	return views
+}
