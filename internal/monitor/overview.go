@@ -47,11 +47,11 @@ type stepView struct {
 }
 
 type taskView struct {
-	Name            task.TaskID `json:"name"`
-	Owner           string      `json:"owner"`
-	State           string      `json:"state"`
-	CheckpointAt    time.Time   `json:"checkpointAt,omitzero"`
-	CheckpointBytes int         `json:"checkpointBytes"`
+	Name            string    `json:"name"`
+	Owner           string    `json:"owner"`
+	State           string    `json:"state"`
+	CheckpointAt    time.Time `json:"checkpointAt,omitzero"`
+	CheckpointBytes int       `json:"checkpointBytes"`
 }
 
 type partitionView struct {

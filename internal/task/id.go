@@ -105,6 +105,3 @@ func InputName(p *plan.Plan, input int) string {
 	}
 	return p.Inputs[input].Alias
 }
-
-// TaskID is the name of a task.
-type TaskID = string //nolint:revive // the overview uses this name
