@@ -125,3 +125,21 @@ func TestHashesAndBase64(t *testing.T) {
 		FROM_BASE64("-_8=") => "\\xfbff"
 		FROM_BASE64("a b") => !expected Base64`)
 }
+
+func TestFunctionsOnTheHotPathDoNotAllocate(t *testing.T) {
+	for name, list := range map[string]string{
+		"GREATEST": `1, "2", 2.5`, "LOG": `8, 2`, "SPLIT_INDEX": `"a/b", "/", 1`, "SHA256": `"a"`, "TO_BASE64": `"a"`, "FROM_BASE64": `"YQ=="`,
+		"DATE_TRUNC": `"month", "2025-03-04"`, "DATE_FORMAT": `"2025-03-04", "yyyy H SSS"`, "FROM_UNIXTIME": `1`, "AT TIME ZONE": `"2025-03-04", "Europe/Berlin"`,
+	} {
+		given := values(t, list)
+		scalar, err := builtin(t, name).BindScalar(constants(given))
+		must(t, err)
+		args := make([]value.Value, len(given))
+		if n := testing.AllocsPerRun(1000, func() {
+			copy(args, given)
+			_, err = scalar(args)
+		}); n != 0 || err != nil {
+			t.Errorf("%s allocates %v times a call: %v", name, n, err)
+		}
+	}
+}

@@ -54,13 +54,14 @@ func isFirst(rng *rand.Rand) Scenario {
 func aggregateOver(rng *rand.Rand) Scenario {
 	limit := seconds(rng, 1, 12)
 	over := fmt.Sprintf("OVER (PARTITION BY k LIMIT DURATION(ms, %d) WHEN g <> 1)", ms(limit))
-	return perEvent("aggregates with OVER", fmt.Sprintf("COUNT(*) %s AS c, SUM(v) %[1]s AS total, MAX(v) %[1]s AS high", over), func(e *Event, soFar []*Event) []any {
+	return perEvent("aggregates with OVER", fmt.Sprintf("COUNT(*) %s AS c, SUM(v) %[1]s AS total, MAX(v) %[1]s AS high, "+
+		"COUNT(DISTINCT v) %[1]s AS kinds, APPROX_PERCENTILE(g, 0.5) %[1]s AS middle, FIRST_VALUE(v) %[1]s AS earliest", over), func(e *Event, soFar []*Event) []any {
 		candidates := where(soFar, func(o *Event) bool { return o.G != 1 && e.t-o.t <= limit })
 		if len(candidates) == 0 {
-			return []any{0, nil, nil}
+			return []any{0, nil, nil, 0, nil, nil}
 		}
 		all := aggregate(candidates)
-		return []any{all[0], all[1], all[4]}
+		return []any{all[0], all[1], all[4], all[5], all[10], all[11]}
 	})
 }
 

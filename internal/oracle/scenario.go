@@ -108,25 +108,33 @@ func Random(rng *rand.Rand, n int) Scenario {
 }
 
 const aggregates = "COUNT(*) AS c, SUM(v) AS total, AVG(v) AS mean, MIN(v) AS low, MAX(v) AS high, COUNT(DISTINCT v) AS kinds, " +
-	"TopOne(id) OVER (ORDER BY g DESC) AS best, Collect(id) AS ids"
+	"TopOne(id) OVER (ORDER BY g DESC) AS best, Collect(id) AS ids, " +
+	"COUNT(DISTINCT v) FILTER (WHERE g = 1) AS some, APPROX_COUNT_DISTINCT(v) AS about, APPROX_PERCENTILE(g, 0.5) AS middle, " +
+	"FIRST_VALUE(v) AS earliest, LAST_VALUE(id) FILTER (WHERE v IS NOT NULL) AS latest"
 
 // aggregate is the definition of aggregates.
 func aggregate(events []*Event) []any {
-	var values, ids []int64
+	var values, ids, gs []int64
+	var latest int64
+	some := map[int64]bool{}
 	best := events[0]
 	for _, e := range events {
-		if ids = append(ids, e.ID); e.V != nil {
-			values = append(values, *e.V)
+		if ids, gs = append(ids, e.ID), append(gs, e.G); e.V != nil {
+			if values, latest = append(values, *e.V), e.ID; e.G == 1 {
+				some[*e.V] = true
+			}
 		}
 		if e.G > best.G {
 			best = e
 		}
 	}
+	middle := float64(slices.Sorted(slices.Values(gs))[(len(gs)-1)/2])
 	if len(values) == 0 {
-		return []any{len(events), nil, nil, nil, nil, 0, best.ID, ids}
+		return []any{len(events), nil, nil, nil, nil, 0, best.ID, ids, 0, 0, middle, nil, nil}
 	}
 	kinds := len(slices.Compact(slices.Sorted(slices.Values(values))))
-	return []any{len(events), sum(values), float64(sum(values)) / float64(len(values)), slices.Min(values), slices.Max(values), kinds, best.ID, ids}
+	return []any{len(events), sum(values), float64(sum(values)) / float64(len(values)), slices.Min(values), slices.Max(values), kinds, best.ID, ids,
+		len(some), kinds, middle, values[0], latest}
 }
 
 func sum(values []int64) (total int64) {
