@@ -40,17 +40,17 @@ func newDemoCommand() *cobra.Command {
 }
 
 func runDemo(ctx context.Context, serve *serveFlags, stdout io.Writer) error {
-	stage, err := demo.NewStage()
+	servers, err := demo.StartServers()
 	if err != nil {
 		return err
 	}
-	defer stage.Close()
-	served, err := serve.open(ctx, stage.JobFile, newLogger(slog.LevelWarn))
+	defer servers.Close()
+	served, err := serve.open(ctx, servers.JobFile, newLogger(slog.LevelWarn))
 	if err != nil {
 		return err
 	}
 	defer served.close()
-	stage.Introduce(stdout, served.prepared.Job.Query)
+	servers.Introduce(stdout, served.prepared.Job.Query)
 	fmt.Fprintf(stdout, "\nThe dashboard is at %s\nCtrl-C stops it.\n\n", served.monitor.URL())
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return served.runLive(ctx) })

@@ -24,8 +24,8 @@ var jobTemplate string
 // Fleet is the generator that the example job expects.
 var Fleet = Generator{Topic: "telemetry", Rate: 1000, Devices: 3}
 
-// Stage is the embedded servers, on loopback, and a job file that names them.
-type Stage struct {
+// Servers is the embedded servers, on loopback, and a job file that names them.
+type Servers struct {
 	Broker, Redis string // addresses
 	JobFile       string
 
@@ -34,9 +34,9 @@ type Stage struct {
 	dir   string
 }
 
-// NewStage starts the servers.
-func NewStage() (*Stage, error) {
-	s := &Stage{redis: miniredis.NewMiniRedis()}
+// StartServers starts the servers.
+func StartServers() (*Servers, error) {
+	s := &Servers{redis: miniredis.NewMiniRedis()}
 	if err := s.start(); err != nil {
 		s.Close()
 		return nil, err
@@ -44,7 +44,7 @@ func NewStage() (*Stage, error) {
 	return s, nil
 }
 
-func (s *Stage) start() (err error) {
+func (s *Servers) start() (err error) {
 	if s.kafka, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, Fleet.Topic)); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (s *Stage) start() (err error) {
 }
 
 // Close stops the servers and removes the job file.
-func (s *Stage) Close() {
+func (s *Servers) Close() {
 	if s.kafka != nil {
 		s.kafka.Close()
 	}
@@ -69,7 +69,7 @@ func (s *Stage) Close() {
 }
 
 // Introduce says what is running and how to look at it.
-func (s *Stage) Introduce(w io.Writer, query string) {
+func (s *Servers) Introduce(w io.Writer, query string) {
 	fmt.Fprintf(w, "%d events a second from %d trucks, out of order, through this query:\n\n", Fleet.Rate, Fleet.Devices)
 	for line := range strings.Lines(query) {
 		fmt.Fprint(w, "  ", line)

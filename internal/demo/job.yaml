@@ -15,7 +15,8 @@ outputs:
     provisional: 1s
 
 query: |
-  SELECT deviceId, System.Timestamp() AS windowEnd, COUNT(*) AS n, ROUND(AVG(temperature), 1) AS mean
+  SELECT deviceId, System.Timestamp() AS windowEnd,
+    COUNT(*) AS n, ROUND(AVG(temperature), 1) AS mean
   INTO stats FROM telemetry TIMESTAMP BY ts
   WHERE deviceId IS NOT NULL
   GROUP BY deviceId, TumblingWindow(second, 3)

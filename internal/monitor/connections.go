@@ -14,7 +14,7 @@ type connection struct {
 	Place string `json:"place"`
 }
 
-func (s *subject) connections() (all []connection) {
+func (s *target) connections() (all []connection) {
 	for _, input := range s.plan.Inputs {
 		place := "its trigger's files"
 		if topic := s.job.Inputs[input.Alias].Topic; topic != "" {

@@ -60,7 +60,7 @@ func (s *Server) serveOverview(w http.ResponseWriter, _ *http.Request) {
 func (s *Server) sample(ctx context.Context) {
 	for retry.Sleep(ctx, sampleEvery) == nil {
 		if of := s.current(); of.run != nil {
-			s.history.record(takeSurvey(&of))
+			s.history.record(readJobStatus(&of))
 		}
 	}
 }

@@ -52,7 +52,7 @@ func prepareTestJob(t *testing.T) *app.Prepared {
 	return prepared
 }
 
-// busyTask has read 100 events from two partitions, and passed rows through every step.
+// busyTask has read 100 events from two partitions, and passed rows through every operator.
 func busyTask(p *plan.Plan, now time.Time) task.Status {
 	status := task.NewTotals(p)
 	status.Task, status.Phase, status.At, status.CheckpointAt = "all", task.Running, now, now

@@ -16,34 +16,34 @@ const (
 	pointEvery = time.Second
 )
 
-// The entries of rates. The rows of each step follow them.
+// The entries of rates. The rows of each operator follow them.
 const (
 	recordsRead = iota
 	eventsRead
 	eventsAdjusted
-	setAside
+	deadLetters
 	rowsWritten
-	firstStep
+	firstOperator
 )
 
 // rates holds counts, or their growth a second.
 type rates []float64
 
-func countsOf(status *task.Status, steps int) rates {
-	counts := make(rates, firstStep+steps)
+func countsOf(status *task.Status, operators int) rates {
+	counts := make(rates, firstOperator+operators)
 	for _, input := range status.Stats.Inputs {
 		counts[recordsRead] += float64(input.Messages)
 		counts[eventsRead] += float64(input.Events)
 		counts[eventsAdjusted] += float64(input.Adjusted())
 	}
 	for _, count := range status.DeadLetters() {
-		counts[setAside] += float64(count)
+		counts[deadLetters] += float64(count)
 	}
 	for _, output := range status.Outputs {
 		counts[rowsWritten] += float64(output.Written)
 	}
-	for i := range min(steps, len(status.Stats.Operators)) {
-		counts[firstStep+i] = float64(status.Stats.Operators[i].Rows)
+	for i := range min(operators, len(status.Stats.Operators)) {
+		counts[firstOperator+i] = float64(status.Stats.Operators[i].Rows)
 	}
 	return counts
 }
@@ -63,7 +63,7 @@ type reading struct {
 	counts rates
 }
 
-// history turns surveys into rates and charts. Rates are taken task by task, because each task reports
+// history turns the job's statuses into rates and charts. Rates are taken task by task, because each task reports
 // at its own moments and counts from zero when it moves.
 type history struct {
 	mutex    sync.Mutex
@@ -72,8 +72,8 @@ type history struct {
 	results  []chartedResults // for each output
 }
 
-// reportedHistory stands in for earlier surveys in a process that takes only one, from what the tasks' reports recall.
-func reportedHistory(s *survey) *history {
+// reportedHistory stands in for earlier statuses in a process that takes only one, from what the tasks' reports recall.
+func reportedHistory(s *jobStatus) *history {
 	h, then := &history{readings: map[string][]reading{}}, point{At: s.at}
 	for _, t := range s.tasks {
 		if t.earlier != nil {
@@ -88,8 +88,8 @@ func reportedHistory(s *survey) *history {
 	return h
 }
 
-// record completes a survey with its rates and trend, and gives the charts' points.
-func (h *history) record(s *survey) []point {
+// record completes a status with its rates and trend, and gives the charts' points.
+func (h *history) record(s *jobStatus) []point {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	measured := h.measure(s)
@@ -109,7 +109,7 @@ func (h *history) record(s *survey) []point {
 	return points
 }
 
-func (h *history) chartResults(s *survey) {
+func (h *history) chartResults(s *jobStatus) {
 	if len(h.results) != len(s.plan.Outputs) {
 		h.results = make([]chartedResults, len(s.plan.Outputs))
 	}
@@ -119,16 +119,16 @@ func (h *history) chartResults(s *survey) {
 	}
 }
 
-// measure sets the survey's rates, and reports whether there were earlier readings to measure from.
-func (h *history) measure(s *survey) bool {
-	steps, before := len(s.plan.Operators), h.readings
-	s.rates, h.readings = make(rates, firstStep+steps), map[string][]reading{}
+// measure sets the status's rates, and reports whether there were earlier readings to measure from.
+func (h *history) measure(s *jobStatus) bool {
+	operators, before := len(s.plan.Operators), h.readings
+	s.rates, h.readings = make(rates, firstOperator+operators), map[string][]reading{}
 	s.recent = slices.Clone(s.rates)
 	for _, t := range s.tasks {
 		if t.owner == "" || s.at.Sub(t.At) > rateSpan {
 			continue
 		}
-		last := reading{t.At, t.owner, countsOf(&t.Status, steps)}
+		last := reading{t.At, t.owner, countsOf(&t.Status, operators)}
 		readings := extend(before[t.Task], last)
 		h.readings[t.Task] = readings
 		if seconds := last.at.Sub(readings[0].at).Seconds(); seconds > 0 {

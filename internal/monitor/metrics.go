@@ -32,8 +32,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for i, input := range s.plan.Inputs {
 		out.with("input", input.Alias).input(&totals.Stats.Inputs[i])
 	}
-	for _, step := range totals.Stats.Operators {
-		out.with("step", step.Name).step(step)
+	for _, operator := range totals.Stats.Operators {
+		out.with("step", operator.Name).operator(operator)
 	}
 	for _, output := range totals.Outputs {
 		out.with("output", output.Name).output(output)
@@ -82,7 +82,7 @@ func (s scrape) flag(name, help string, set bool) {
 	s.gauge(name, help, number)
 }
 
-func (s scrape) process(of *subject, totals *task.Status) {
+func (s scrape) process(of *target, totals *task.Status) {
 	for i, count := range totals.DeadLetters() {
 		s.with("reason", string(record.Reasons[i])).counter("dead_letters_total", "Records and rows set aside.", count)
 	}
@@ -113,7 +113,7 @@ func (s scrape) input(stats *stream.InputStats) {
 	dropped.counter("out_of_order_events_total", outOfOrder, stats.SetAsideFor(record.OutOfOrder))
 }
 
-func (s scrape) step(stats stream.OperatorStats) {
+func (s scrape) operator(stats stream.OperatorStats) {
 	s.counter("step_rows_total", "Rows that a step gave.", stats.Rows)
 	s.counter("step_errors_total", "Rows on which a step's expression failed.", stats.Errors)
 	s.gauge("step_state_bytes", "Estimated size of a step's state.", float64(stats.StateBytes))
@@ -124,7 +124,7 @@ func (s scrape) output(status task.OutputStatus) {
 	s.counter("output_conversion_errors_total", "Rows that an output could not take.", status.Rejected)
 }
 
-func (s scrape) tasks(of *subject) {
+func (s scrape) tasks(of *target) {
 	ends, err := of.logEnds.get()
 	statuses, now := of.run.Statuses(), time.Now()
 	s.flag("kafka_up", "Whether the brokers said where the partitions end.", err == nil)
@@ -172,7 +172,7 @@ func delayOf(watermark value.Time, now time.Time) (delay time.Duration, known bo
 }
 
 // allowance is how far the watermark of a healthy job may trail the clock.
-func (s *subject) allowance() time.Duration {
+func (s *target) allowance() time.Duration {
 	switch ordering := s.job.Ordering; {
 	case ordering == nil:
 		return 0

@@ -27,7 +27,7 @@ type overview struct {
 	Connections []connection `json:"connections,omitempty"`
 
 	Points     []point         `json:"points,omitempty"`
-	Steps      []stepView      `json:"steps,omitempty"`
+	Operators  []operatorView  `json:"operators,omitempty"`
 	Tasks      []taskView      `json:"tasks,omitempty"`
 	Partitions []partitionView `json:"partitions,omitempty"`
 	Outputs    []outputView    `json:"outputs,omitempty"`
@@ -36,7 +36,7 @@ type overview struct {
 	Runs       []runView       `json:"runs,omitempty"`
 }
 
-type stepView struct {
+type operatorView struct {
 	Name       string   `json:"name"`
 	Details    []string `json:"details"`
 	Sources    []int    `json:"sources"`
@@ -65,7 +65,7 @@ type partitionView struct {
 	offset    int64
 }
 
-func newOverview(of *subject, h *history) overview {
+func newOverview(of *target, h *history) overview {
 	o := overview{Instance: kafkaconn.ClientID(), At: time.Now()}
 	if of.job == nil {
 		o.Verdict = &verdict{waiting, "Starting", "The instance is connecting to Kafka and Redis."}
@@ -75,11 +75,11 @@ func newOverview(of *subject, h *history) overview {
 	var lettersErr error
 	var asking sync.WaitGroup
 	asking.Go(func() { stored, lettersErr = of.letters.get() })
-	s := takeSurvey(of)
+	s := readJobStatus(of)
 	asking.Wait()
 	s.redisErr = cmp.Or(s.redisErr, lettersErr)
 	o.Job, o.Points = of.job.Name, h.record(s)
-	o.Verdict, o.Steps, o.Outputs = s.judge(), s.stepViews(), s.outputViews()
+	o.Verdict, o.Operators, o.Outputs = s.judge(), s.operatorViews(), s.outputViews()
 	o.Tasks, o.Partitions = s.taskViews(), s.partitionViews()
 	o.Advice = advice.Of(s.totals.Stats.Inputs, of.job.Ordering)
 	o.Notices, o.Runs = s.notices(), runViews(s.histories)
@@ -90,12 +90,12 @@ func newOverview(of *subject, h *history) overview {
 	return o
 }
 
-func (s *survey) stepViews() (views []stepView) {
+func (s *jobStatus) operatorViews() (views []operatorView) {
 	for i, op := range s.plan.Operators {
 		stats := s.totals.Stats.Operators[i]
-		view := stepView{
+		view := operatorView{
 			Name: stats.Name, Details: append([]string{}, explain.Details(op)...), Sources: []int{},
-			Rows: stats.Rows, Rate: s.rates[firstStep+i], Errors: stats.Errors, StateBytes: stats.StateBytes,
+			Rows: stats.Rows, Rate: s.rates[firstOperator+i], Errors: stats.Errors, StateBytes: stats.StateBytes,
 		}
 		for _, source := range op.Base().Sources {
 			view.Sources = append(view.Sources, slices.Index(s.plan.Operators, source))
@@ -105,14 +105,14 @@ func (s *survey) stepViews() (views []stepView) {
 	return views
 }
 
-func (s *survey) taskViews() (views []taskView) {
+func (s *jobStatus) taskViews() (views []taskView) {
 	for _, t := range s.tasks {
 		views = append(views, taskView{t.Task, t.owner, s.stateOf(t), t.CheckpointAt, t.CheckpointBytes})
 	}
 	return views
 }
 
-func (s *survey) stateOf(t surveyedTask) string {
+func (s *jobStatus) stateOf(t taskStatus) string {
 	switch {
 	case t.owner == "" && (s.redisErr != nil || s.redisFull):
 		return "unknown" // its owner cannot report
@@ -124,7 +124,7 @@ func (s *survey) stateOf(t surveyedTask) string {
 	return string(t.Phase)
 }
 
-func (s *survey) partitionViews() (views []partitionView) {
+func (s *jobStatus) partitionViews() (views []partitionView) {
 	foremost := s.foremost()
 	for i, t := range s.tasks {
 		for _, partition := range t.Partitions {

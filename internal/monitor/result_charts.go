@@ -34,8 +34,8 @@ type sample struct {
 	Value float64 `json:"value"`
 }
 
-// chartedResults keeps the numbers in the final rows of one output that the surveys have seen.
-// Provisional rows are left out, because the row that replaces one may come and go between two surveys.
+// chartedResults keeps the numbers in the final rows of one output that history has seen.
+// Provisional rows are left out, because the row that replaces one may come and go between two readings.
 type chartedResults struct {
 	columns []string
 	rows    map[resultID]map[string]float64

@@ -33,7 +33,7 @@ type cell struct {
 
 var finalityMarks = map[record.Finality]string{record.Provisional: "provisional", record.Incomplete: "incomplete"}
 
-func (s *survey) outputViews() (views []outputView) {
+func (s *jobStatus) outputViews() (views []outputView) {
 	for i, output := range s.totals.Outputs {
 		views = append(views, outputView{output.Name, output.Written, latestRows(output.Recent, s.idColumns(i)), s.charts[i]})
 	}
@@ -41,7 +41,7 @@ func (s *survey) outputViews() (views []outputView) {
 }
 
 // idColumns names the columns that tell one of an output's documents or members from another, if any do.
-func (s *survey) idColumns(output int) []string {
+func (s *jobStatus) idColumns(output int) []string {
 	if redis := s.job.Outputs[s.plan.Outputs[output].Alias].Redis; redis != nil {
 		return slices.Concat(redis.ID, redis.Member)
 	}

@@ -48,8 +48,8 @@ type Server struct {
 	history      history
 	stopSampling context.CancelFunc
 
-	mutex   sync.Mutex
-	subject subject
+	mutex  sync.Mutex
+	target target
 }
 
 // Listen starts a server that is alive, not yet ready, and knows of no job.

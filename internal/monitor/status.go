@@ -13,7 +13,7 @@ import (
 
 // PrintStatus describes a live job as Kafka and Redis know it, whether or not any instance is up.
 func PrintStatus(ctx context.Context, w io.Writer, in *app.Instance) error {
-	s := &survey{subject: &subject{job: in.Job, plan: in.Plan}}
+	s := &jobStatus{target: &target{job: in.Job, plan: in.Plan}}
 	members, err := s.askServers(ctx, in)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func PrintStatus(ctx context.Context, w io.Writer, in *app.Instance) error {
 
 // PrintTriggeredStatus is PrintStatus for a job that has triggers.
 func PrintTriggeredStatus(ctx context.Context, w io.Writer, triggered app.Triggered) error {
-	s := &survey{subject: &subject{job: triggered.Job, plan: triggered.Plan}}
+	s := &jobStatus{target: &target{job: triggered.Job, plan: triggered.Plan}}
 	members, err := s.askServers(ctx, triggered)
 	if err != nil {
 		return err
@@ -59,8 +59,8 @@ func PrintTriggeredStatus(ctx context.Context, w io.Writer, triggered app.Trigge
 	return nil
 }
 
-// askServers surveys a job from outside it, and gives the number of its instances.
-func (s *survey) askServers(ctx context.Context, run Run) (members int, err error) {
+// askServers reads a job's status from outside it, and gives the number of its instances.
+func (s *jobStatus) askServers(ctx context.Context, run Run) (members int, err error) {
 	if members, err = run.Members(ctx); err != nil {
 		return 0, err
 	}
@@ -78,12 +78,12 @@ func (s *survey) askServers(ctx context.Context, run Run) (members int, err erro
 	return members, nil
 }
 
-func (s *survey) printVerdict(w io.Writer) {
+func (s *jobStatus) printVerdict(w io.Writer) {
 	found := s.judge()
 	fmt.Fprintf(w, "%s. %s\n", found.Title, found.Detail)
 }
 
-func (s *survey) printTasks(w io.Writer) {
+func (s *jobStatus) printTasks(w io.Writer) {
 	fmt.Fprintln(w, "\nTASK\tOWNER\tSTATE\tWATERMARK\tCHECKPOINT")
 	for _, t := range s.tasks {
 		owner, state, checkpoint := "-", "stopped", "none yet"
@@ -97,7 +97,7 @@ func (s *survey) printTasks(w io.Writer) {
 	}
 }
 
-func (s *survey) printPartitions(w io.Writer) {
+func (s *jobStatus) printPartitions(w io.Writer) {
 	fmt.Fprintln(w, "\nINPUT\tPARTITION\tTASK\tOFFSET\tLAG\tWATERMARK")
 	for _, p := range s.partitionViews() {
 		if p.Mark != "" {
@@ -107,7 +107,7 @@ func (s *survey) printPartitions(w io.Writer) {
 	}
 }
 
-func (s *survey) printProblems(w io.Writer) {
+func (s *jobStatus) printProblems(w io.Writer) {
 	for _, t := range s.tasks {
 		if t.owner != "" && t.Problem != "" {
 			fmt.Fprintf(w, "\nTask %s: %s\n", t.Task, t.Problem)

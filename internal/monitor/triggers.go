@@ -24,7 +24,7 @@ func (s *Server) ServeTriggers(triggered app.Triggered) {
 		return string(named.Token)
 	}, trigger.Handler(triggered.Send))
 	s.Register(triggerCollector{triggered})
-	s.change(func(to *subject) { to.triggers = newCache(triggered.Histories) })
+	s.change(func(to *target) { to.triggers = newCache(triggered.Histories) })
 }
 
 type runView struct {

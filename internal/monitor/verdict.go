@@ -28,8 +28,8 @@ const (
 	tightMemory = 0.6
 	// staleIntervals is how many checkpoints a task may miss; a large state stretches the interval.
 	staleIntervals = 10
-	// leastSetAside is how many records must be set aside to raise an alarm. Fewer are only mentioned.
-	leastSetAside = 5
+	// leastDeadLetters is how many records must be set aside to raise an alarm. Fewer are only mentioned.
+	leastDeadLetters = 5
 )
 
 const seeDeadLetters = "The dead letters say why."
@@ -51,7 +51,7 @@ type verdict struct {
 }
 
 // judge gives the first finding. Causes come before their symptoms: an outage also builds a backlog.
-func (s *survey) judge() *verdict {
+func (s *jobStatus) judge() *verdict {
 	checks := []func() *verdict{
 		s.findStoppage, s.findStart, s.findAbsence, s.findNothingUsable, s.findQuota, s.findBacklog, s.findHeldTime,
 		s.findOldTime, s.findStrain, s.findLosses, s.findSilence, s.findUnusedPartition, s.findDeadEnd,
@@ -68,12 +68,12 @@ func (s *survey) judge() *verdict {
 	return &verdict{healthy, "Healthy", "Every task is running and keeping up with its input." + s.pastLosses()}
 }
 
-func (s *survey) findStoppage() *verdict {
-	if found := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Phase == task.Blocked }); found != nil {
+func (s *jobStatus) findStoppage() *verdict {
+	if found := s.findTask(func(t taskStatus) bool { return t.owner != "" && t.Phase == task.Blocked }); found != nil {
 		return &verdict{stopped, fmt.Sprintf("Task %s is blocked on a row that it cannot write", found.Task),
 			letters.Printable(found.Problem) + ". Remove the cause, or restart with on_error: drop."}
 	}
-	if s.redisFull || s.findTask(func(t surveyedTask) bool { return t.owner != "" && strings.Contains(t.Problem, "OOM command") }) != nil {
+	if s.redisFull || s.findTask(func(t taskStatus) bool { return t.owner != "" && strings.Contains(t.Problem, "OOM command") }) != nil {
 		return &verdict{stopped, "Redis is full", "It has reached maxmemory and refuses writes. Raise that or delete keys, and the job carries on by itself."}
 	}
 	const resumes = ". The job carries on by itself when it is back."
@@ -83,13 +83,13 @@ func (s *survey) findStoppage() *verdict {
 	if s.kafkaErr != nil {
 		return &verdict{stopped, "Kafka is not answering", s.kafkaErr.Error() + resumes}
 	}
-	if found := s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Problem != "" }); found != nil {
+	if found := s.findTask(func(t taskStatus) bool { return t.owner != "" && t.Problem != "" }); found != nil {
 		return &verdict{stopped, fmt.Sprintf("Task %s is retrying a call that fails", found.Task), letters.Printable(found.Problem)}
 	}
 	return nil
 }
 
-func (s *survey) findStart() *verdict {
+func (s *jobStatus) findStart() *verdict {
 	switch {
 	case s.noInstance:
 		return &verdict{stopped, "No instance is up", "`processor run` resumes the job from its stored state."}
@@ -99,40 +99,40 @@ func (s *survey) findStart() *verdict {
 	return nil
 }
 
-func (s *survey) findQuota() *verdict {
-	if s.findTask(func(t surveyedTask) bool { return t.owner != "" && t.Throttled }) == nil {
+func (s *jobStatus) findQuota() *verdict {
+	if s.findTask(func(t taskStatus) bool { return t.owner != "" && t.Throttled }) == nil {
 		return nil
 	}
 	return &verdict{warning, "A Kafka quota is holding the job back",
 		"The brokers are making it pause between reads. Raise consumer_byte_rate or request_percentage for its user or client id."}
 }
 
-func (s *survey) findAbsence() *verdict {
-	if found := s.findTask(func(t surveyedTask) bool { return t.owner == "" }); found != nil {
+func (s *jobStatus) findAbsence() *verdict {
+	if found := s.findTask(func(t taskStatus) bool { return t.owner == "" }); found != nil {
 		return &verdict{stopped, fmt.Sprintf("No instance is running task %s", found.Task),
 			fmt.Sprintf("Kafka reassigns it at once after a clean stop, and within %s of a crash.", s.job.Kafka.SessionTimeout)}
 	}
-	if found := s.findTask(func(t surveyedTask) bool { return t.Phase == task.Restoring }); found != nil {
+	if found := s.findTask(func(t taskStatus) bool { return t.Phase == task.Restoring }); found != nil {
 		return &verdict{waiting, fmt.Sprintf("Task %s is restoring", found.Task), "Its results resume once it has loaded its checkpoint and replayed what came after."}
 	}
-	if found := s.findTask(func(t surveyedTask) bool { return s.at.Sub(t.At) > patience }); found != nil {
+	if found := s.findTask(func(t taskStatus) bool { return s.at.Sub(t.At) > patience }); found != nil {
 		return &verdict{stopped, fmt.Sprintf("Task %s has made no progress for %s", found.Task, s.since(found.At)),
 			"It is held up in one call to Kafka or Redis. See the log of " + found.owner + "."}
 	}
 	return nil
 }
 
-func (s *survey) findNothingUsable() *verdict {
+func (s *jobStatus) findNothingUsable() *verdict {
 	for _, counts := range []rates{s.recent, s.counts()} {
 		usable := slices.ContainsFunc(s.plan.Inputs, func(input *plan.Input) bool { return s.rowsOf(input, counts) > 0 })
-		if counts[recordsRead] > 0 && counts[setAside] >= leastSetAside && !usable {
+		if counts[recordsRead] > 0 && counts[deadLetters] >= leastDeadLetters && !usable {
 			return &verdict{stopped, "Every event is being set aside", seeDeadLetters}
 		}
 	}
 	return nil
 }
 
-func (s *survey) findBacklog() *verdict {
+func (s *jobStatus) findBacklog() *verdict {
 	backlog := s.backlog()
 	if float64(backlog) < max(leastBacklog, backlogSeconds*s.rates[recordsRead]) {
 		return nil
@@ -148,21 +148,21 @@ func (s *survey) findBacklog() *verdict {
 	return &verdict{waiting, "Behind its input", records + "."}
 }
 
-func (s *survey) findStrain() *verdict {
+func (s *jobStatus) findStrain() *verdict {
 	if used, limit := app.LiveMemory(), uint64(app.MemoryLimit()); limit > 0 && float64(used) > tightMemory*float64(limit) {
 		return &verdict{warning, "This instance is short of memory",
 			"It holds " + advice.Percent(used, limit) + " of its limit and stops at 75%. The plan shows which step keeps the state."}
 	}
 	stale := max(staleIntervals*s.job.CheckpointInterval, 10*patience)
-	if found := s.findTask(func(t surveyedTask) bool { return !t.CheckpointAt.IsZero() && s.at.Sub(t.CheckpointAt) > stale }); found != nil {
+	if found := s.findTask(func(t taskStatus) bool { return !t.CheckpointAt.IsZero() && s.at.Sub(t.CheckpointAt) > stale }); found != nil {
 		return &verdict{warning, fmt.Sprintf("Task %s has saved no checkpoint for %s", found.Task, s.since(found.CheckpointAt)),
 			"A restart would replay all of that. See the log of " + found.owner + "."}
 	}
 	return nil
 }
 
-func (s *survey) findLosses() *verdict {
-	if count := s.recent[setAside]; count >= leastSetAside {
+func (s *jobStatus) findLosses() *verdict {
+	if count := s.recent[deadLetters]; count >= leastDeadLetters {
 		return &verdict{warning, "Running, but setting some events aside",
 			humanize.Commaf(count) + " recent records are missing from the results. " + seeDeadLetters}
 	}
@@ -176,9 +176,9 @@ func (s *survey) findLosses() *verdict {
 }
 
 // pastLosses mentions, after a verdict that raises no alarm, the losses that are too few or too old to raise one.
-func (s *survey) pastLosses() (text string) {
+func (s *jobStatus) pastLosses() (text string) {
 	counts := s.counts()
-	if count := counts[setAside]; count > 0 {
+	if count := counts[deadLetters]; count > 0 {
 		text = " Records set aside so far: " + humanize.Commaf(count) + "."
 	}
 	if count, events := counts[eventsAdjusted], counts[eventsRead]; count > 0 {
@@ -187,15 +187,15 @@ func (s *survey) pastLosses() (text string) {
 	return text
 }
 
-func (s *survey) findSilence() *verdict {
+func (s *jobStatus) findSilence() *verdict {
 	if !s.measured || s.rates[recordsRead] > 0 || s.backlog() > 0 {
 		return nil
 	}
 	return &verdict{waiting, "No events are arriving", "The job is running, and has read all that its topics hold." + s.pastLosses()}
 }
 
-// findDeadEnd names the first step that has had rows and given none, for a job that has written nothing.
-func (s *survey) findDeadEnd() *verdict {
+// findDeadEnd names the first operator that has had rows and given none, for a job that has written nothing.
+func (s *jobStatus) findDeadEnd() *verdict {
 	counts := s.counts()
 	if counts[rowsWritten] > 0 {
 		return nil
@@ -213,13 +213,13 @@ func (s *survey) findDeadEnd() *verdict {
 	return nil
 }
 
-func (s *survey) counts() rates { return countsOf(&s.totals, len(s.plan.Operators)) }
+func (s *jobStatus) counts() rates { return countsOf(&s.totals, len(s.plan.Operators)) }
 
-func (s *survey) rowsOf(op plan.Operator, counts rates) float64 {
-	return counts[firstStep+slices.Index(s.plan.Operators, op)]
+func (s *jobStatus) rowsOf(op plan.Operator, counts rates) float64 {
+	return counts[firstOperator+slices.Index(s.plan.Operators, op)]
 }
 
-func (s *survey) since(at time.Time) string { return spanText(value.SpanOf(s.at.Sub(at))) }
+func (s *jobStatus) since(at time.Time) string { return spanText(value.SpanOf(s.at.Sub(at))) }
 
 func secondsSpan(seconds float64) value.Time {
 	return value.Time(min(seconds, math.MaxInt32)) * value.Second

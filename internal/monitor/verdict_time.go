@@ -10,7 +10,7 @@ import (
 )
 
 // inputPartitions lists the partitions of the inputs' topics that are still being read.
-func (s *survey) inputPartitions() (partitions []task.PartitionStatus) {
+func (s *jobStatus) inputPartitions() (partitions []task.PartitionStatus) {
 	for _, t := range s.tasks {
 		partitions = append(partitions, t.Partitions...)
 	}
@@ -19,7 +19,7 @@ func (s *survey) inputPartitions() (partitions []task.PartitionStatus) {
 }
 
 // foremost is the highest watermark of any input partition, on any task.
-func (s *survey) foremost() value.Time {
+func (s *jobStatus) foremost() value.Time {
 	foremost := value.Beginning
 	for _, partition := range s.inputPartitions() {
 		foremost = max(foremost, partition.Watermark)
@@ -33,7 +33,7 @@ const (
 	unused        = "no event yet" // and, having a task to itself, it delays nothing
 )
 
-func (s *survey) markOf(partition task.PartitionStatus, foremost value.Time) string {
+func (s *jobStatus) markOf(partition task.PartitionStatus, foremost value.Time) string {
 	switch {
 	case !s.plan.Stateful || !partition.CaughtUp || foremost < 0 || partition.Input == task.InputName(s.plan, len(s.plan.Inputs)):
 		return ""
@@ -46,7 +46,7 @@ func (s *survey) markOf(partition task.PartitionStatus, foremost value.Time) str
 }
 
 // furthestBack finds the partition with that mark whose watermark is lowest, or gives nil.
-func (s *survey) furthestBack(mark string) (found *task.PartitionStatus) {
+func (s *jobStatus) furthestBack(mark string) (found *task.PartitionStatus) {
 	foremost := s.foremost()
 	for _, partition := range s.inputPartitions() {
 		if s.markOf(partition, foremost) == mark && (found == nil || partition.Watermark < found.Watermark) {
@@ -56,7 +56,7 @@ func (s *survey) furthestBack(mark string) (found *task.PartitionStatus) {
 	return found
 }
 
-func (s *survey) findHeldTime() *verdict {
+func (s *jobStatus) findHeldTime() *verdict {
 	partition := s.furthestBack(holdsTimeBack)
 	if partition == nil {
 		return nil
@@ -74,7 +74,7 @@ func (s *survey) findHeldTime() *verdict {
 	return &verdict{warning, fmt.Sprintf("Results are waiting for partition %d of %s", partition.Partition, partition.Input), detail}
 }
 
-func (s *survey) findUnusedPartition() *verdict {
+func (s *jobStatus) findUnusedPartition() *verdict {
 	partition := s.furthestBack(unused)
 	if partition == nil {
 		return nil
@@ -84,7 +84,7 @@ func (s *survey) findUnusedPartition() *verdict {
 }
 
 // findOldTime goes by the foremost partition, so that one quiet partition is not blamed on every producer's clock.
-func (s *survey) findOldTime() *verdict {
+func (s *jobStatus) findOldTime() *verdict {
 	delay, known := delayOf(s.foremost(), s.at)
 	if !s.plan.Stateful || !known || !s.measured || delay <= s.allowance()+patience {
 		return nil

@@ -11,7 +11,7 @@ import (
 )
 
 // findTriggerTrouble gives the gravest finding of any trigger.
-func (s *survey) findTriggerTrouble() *verdict {
+func (s *jobStatus) findTriggerTrouble() *verdict {
 	for _, find := range []func(trigger.Machine) *verdict{findUnreadable, findFailedRuns, findStoppedTrigger, findDelayedRun} {
 		for _, history := range s.histories {
 			if found := find(history); found != nil {
@@ -76,7 +76,7 @@ func firstRun(h trigger.Machine, test func(trigger.Run) bool) *trigger.Run {
 	return nil
 }
 
-func (s *survey) findNoRun() *verdict {
+func (s *jobStatus) findNoRun() *verdict {
 	if len(s.tasks) > 0 {
 		return nil
 	}

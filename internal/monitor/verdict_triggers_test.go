@@ -10,9 +10,9 @@ import (
 	"tidemark/internal/value"
 )
 
-// idleTriggeredSurvey has a trigger whose hourly runs are in those states.
-func idleTriggeredSurvey(t *testing.T, states ...trigger.Status) *survey {
-	s := healthySurvey(prepareTestJob(t))
+// idleTriggeredJob has a trigger whose hourly runs are in those states.
+func idleTriggeredJob(t *testing.T, states ...trigger.Status) *jobStatus {
+	s := healthyJob(prepareTestJob(t))
 	s.job.Triggers, s.tasks = []job.Trigger{{Name: "hours", AfterPrevious: true}}, nil
 	state := new(trigger.State)
 	for i, status := range states {
@@ -28,25 +28,25 @@ func idleTriggeredSurvey(t *testing.T, states ...trigger.Status) *survey {
 }
 
 func TestVerdictsOfATriggeredJob(t *testing.T) {
-	for want, spoil := range map[string]func(*survey, *trigger.State){
-		"healthy: Healthy, and waiting for a trigger":                 func(*survey, *trigger.State) {},
-		"waiting: Starting":                                           func(s *survey, _ *trigger.State) { s.run = &fakeRun{} },
-		"stopped: Kafka is not answering":                             func(s *survey, _ *trigger.State) { s.kafkaErr = errors.New("EOF") },
-		"warning: Trigger hours is stopped":                           func(_ *survey, h *trigger.State) { h.Stopped = true },
-		"stopped: Trigger hours cannot look for new work: directory":  func(_ *survey, h *trigger.State) { h.Problem = "directory /in: gone" },
-		"waiting: Trigger hours is waiting for another run":           func(_ *survey, h *trigger.State) { h.Runs[1].Note = "needs other/days" },
-		"warning: Trigger hours will try run 2 again: It failed: EOF": func(_ *survey, h *trigger.State) { h.Runs[1].Note, h.Runs[1].Failures = "EOF", 1 },
-		"warning: Trigger hours refused its latest run":               func(_ *survey, h *trigger.State) { h.Runs[1].Status = trigger.Refused },
+	for want, spoil := range map[string]func(*jobStatus, *trigger.State){
+		"healthy: Healthy, and waiting for a trigger":                 func(*jobStatus, *trigger.State) {},
+		"waiting: Starting":                                           func(s *jobStatus, _ *trigger.State) { s.run = &fakeRun{} },
+		"stopped: Kafka is not answering":                             func(s *jobStatus, _ *trigger.State) { s.kafkaErr = errors.New("EOF") },
+		"warning: Trigger hours is stopped":                           func(_ *jobStatus, h *trigger.State) { h.Stopped = true },
+		"stopped: Trigger hours cannot look for new work: directory":  func(_ *jobStatus, h *trigger.State) { h.Problem = "directory /in: gone" },
+		"waiting: Trigger hours is waiting for another run":           func(_ *jobStatus, h *trigger.State) { h.Runs[1].Note = "needs other/days" },
+		"warning: Trigger hours will try run 2 again: It failed: EOF": func(_ *jobStatus, h *trigger.State) { h.Runs[1].Note, h.Runs[1].Failures = "EOF", 1 },
+		"warning: Trigger hours refused its latest run":               func(_ *jobStatus, h *trigger.State) { h.Runs[1].Status = trigger.Refused },
 	} {
-		s := idleTriggeredSurvey(t, trigger.Done, trigger.Waiting)
+		s := idleTriggeredJob(t, trigger.Done, trigger.Waiting)
 		spoil(s, s.histories[0].State)
 		expectVerdict(t, s, want)
 	}
-	expectVerdict(t, idleTriggeredSurvey(t, trigger.Failed, trigger.Waiting), "stopped: Trigger hours is stuck behind a failed run: Run 1")
+	expectVerdict(t, idleTriggeredJob(t, trigger.Failed, trigger.Waiting), "stopped: Trigger hours is stuck behind a failed run: Run 1")
 }
 
 func TestLaterRunsDoNotHideAFailure(t *testing.T) {
-	s := idleTriggeredSurvey(t, append([]trigger.Status{trigger.Failed}, slices.Repeat([]trigger.Status{trigger.Done}, 2*shownRuns)...)...)
+	s := idleTriggeredJob(t, append([]trigger.Status{trigger.Failed}, slices.Repeat([]trigger.Status{trigger.Done}, 2*shownRuns)...)...)
 	expectVerdict(t, s, "stopped: Trigger hours has 1 failed run: Run 1")
 	if views := runViews(s.histories); len(views) != shownRuns+1 || views[shownRuns].Note != "no such topic" {
 		t.Errorf("the runs are %v", views)

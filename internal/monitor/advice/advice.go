@@ -56,7 +56,7 @@ func Of(inputs []stream.InputStats, current *job.Ordering) *Advice {
 		all.Add(&inputs[i])
 		// The settings apply to every input, and a busy one must not outvote the rest.
 		disorder.advised = max(disorder.advised, covering(&inputs[i].Disorder))
-		lateness.advised = max(lateness.advised, stepAbove(covering(&inputs[i].Lateness)))
+		lateness.advised = max(lateness.advised, operatorAbove(covering(&inputs[i].Lateness)))
 	}
 	if total(disorder.counts)+total(lateness.counts) == 0 {
 		return nil
@@ -114,7 +114,7 @@ func (t tolerance) spans() []value.Time {
 	spans := []value.Time{t.advised, t.current}
 	for _, span := range slices.Concat(stream.Tolerances[:], []value.Time{value.Never}) {
 		_, here := caught(t.counts, span)
-		if _, next := caught(t.counts, stepAbove(span)); next < total(t.counts) {
+		if _, next := caught(t.counts, operatorAbove(span)); next < total(t.counts) {
 			spans = append(spans, min(span, t.limit))
 		}
 		if here == 0 {
@@ -155,7 +155,7 @@ func covering(counts *stream.Histogram) value.Time {
 	return value.Never
 }
 
-func stepAbove(span value.Time) value.Time {
+func operatorAbove(span value.Time) value.Time {
 	if i := slices.IndexFunc(stream.Tolerances[:], func(t value.Time) bool { return t > span }); i >= 0 {
 		return stream.Tolerances[i]
 	}

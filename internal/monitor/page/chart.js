@@ -17,6 +17,7 @@ const DAY_MS = 86_400_000;
  * @property {(value: number) => string} format
  * @property {string} [unit]
  * @property {boolean} [dots] marks each sample
+ * @property {boolean} [fitted] scales to the values, and not from zero
  */
 
 /**
@@ -54,12 +55,11 @@ class LineChart extends HTMLElement {
   }
 
   #draw() {
-    const { title, lines, format, dots } = this.#model;
+    const { title, lines, format, dots, fitted } = this.#model;
     const samples = lines.flatMap((line) => line.samples);
     const [times, values] = [samples.map(({ time }) => time), samples.map(({ value }) => value ?? 0)];
     const [first, last] = [Math.min(...times), Math.max(...times)];
-    const lowest = Math.min(0, ...values);
-    const [bottom, top] = [lowest < 0 ? -roundUp(-lowest) : 0, roundUp(Math.max(0, ...values))];
+    const [bottom, top] = rangeOf(fitted && values.length > 0 ? values : [0, ...values]);
     /** @param {number} time */
     const x = (time) => (last > first ? (WIDTH * (time - first)) / (last - first) : WIDTH);
     /** @param {number} value */
@@ -68,12 +68,12 @@ class LineChart extends HTMLElement {
     const timeText = Date.now() - first < DAY_MS ? clock : dateTime;
 
     const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": title },
-      svg("path", { class: "grid", d: `M0 0H${WIDTH}M0 ${y(0)}H${WIDTH}M0 ${HEIGHT}H${WIDTH}` }),
+      svg("path", { class: "grid", d: `M0 0H${WIDTH}M0 ${HEIGHT / 2}H${WIDTH}M0 ${HEIGHT}H${WIDTH}` }),
       svg("path", { class: "cursor", d: pointed === null ? "" : `M${x(pointed)} 0V${HEIGHT}` }),
       ...lines.map((line, i) => svg("g", { class: toneOf(line, i) }, ...paths(line, x, y, dots))));
     patch(this, [
       html("h3", title), readout(this.#model, pointed, timeText),
-      html("span.scale", bottom < 0 ? `${format(bottom)} to ${format(top)}` : format(top)), plot,
+      html("span.scale", bottom !== 0 ? `${format(bottom)} to ${format(top)}` : format(top)), plot,
       html("div.axis", ...(times.length > 0 ? [first, last] : []).map((time) => html("span", timeText(time)))),
     ]);
   }
@@ -118,7 +118,7 @@ function paths({ name, samples }, x, y, dots) {
   return runs.filter((run) => run.length > 0).flatMap((run) => {
     const line = `M${run.join("L")}`;
     return [
-      svg("path", { class: "area", d: name ? "" : `${line}V${y(0)}H${run[0][0]}Z` }),
+      svg("path", { class: "area", d: name ? "" : `${line}V${HEIGHT}H${run[0][0]}Z` }),
       svg("path", { class: "line", d: line }),
       svg("path", { class: "dots", d: dots ? run.map((point) => `M${point}h0`).join("") : "" }),
     ];
@@ -126,11 +126,11 @@ function paths({ name, samples }, x, y, dots) {
 }
 
 /**
- * Gives a round number a little above the highest value.
- * @param {number} highest
+ * Gives round numbers at or just beyond the lowest and the highest value.
+ * @param {number[]} values
  */
-function roundUp(highest) {
-  const wanted = highest * 1.1 || 1;
-  const power = 10 ** Math.floor(Math.log10(wanted));
-  return power * ([1, 1.5, 2, 3, 5].find((step) => step * power >= wanted) ?? 10);
+function rangeOf(values) {
+  const [lowest, highest] = [Math.min(...values), Math.max(...values)];
+  const step = 10 ** Math.floor(Math.log10(highest - lowest || Math.abs(highest) || 2)) / 2;
+  return [step * Math.floor(lowest / step), step * (Math.floor(highest / step) + 1)];
 }

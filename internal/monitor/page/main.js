@@ -4,7 +4,7 @@
 import { html, patch } from "./dom.js";
 import { clock, dateTime } from "./format.js";
 import { adviceTables, figureCharts, letterList, partitionTable, runTable, taskTable } from "./panels.js";
-import { queryPanel, stepList } from "./plan.js";
+import { queryPanel, operatorList } from "./plan.js";
 import { outputPanel } from "./results.js";
 
 const POLL_MS = 2000;
@@ -43,17 +43,17 @@ function showVerdict({ level, title, detail }) {
 
 /** @param {Overview} overview */
 function show(overview) {
-  const { steps, tasks, partitions, advice, runs, triggered = false } = overview;
+  const { operators, tasks, partitions, advice, runs, triggered = false } = overview;
   setText("#job", overview.job);
   setText("#served", `from ${overview.instance} at ${clock(overview.at)} UTC`);
   showVerdict(overview.verdict);
-  find("main").hidden = !steps;
-  if (!steps) return;
+  find("main").hidden = !operators;
+  if (!operators) return;
   fill("#notices", (overview.notices ?? []).map((notice) => html("p", notice)));
   fill("#runs", runs ? [runTable(runs)] : []);
   fill("#charts", triggered ? [] : figureCharts(overview.points ?? []));
   fill("#query", queryPanel(overview));
-  fill("#plan", [stepList(steps, triggered)]);
+  fill("#plan", [operatorList(operators, triggered)]);
   fill("#partitions", partitions ? [partitionTable(overview)] : []);
   fill("#tasks", tasks ? [taskTable(overview)] : []);
   fill("#advice", advice ? adviceTables(advice) : []);

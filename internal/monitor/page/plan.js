@@ -1,6 +1,6 @@
-// The query, what it reads and writes, and the steps that run it.
+// The query, what it reads and writes, and the operators that run it.
 
-/** @import {Overview, Step} from "./types.js" */
+/** @import {Overview, Operator} from "./types.js" */
 import { html } from "./dom.js";
 import { bytes, counted, short } from "./format.js";
 
@@ -11,14 +11,14 @@ export function queryPanel({ query = "", connections = [] }) {
 }
 
 /**
- * Lists the steps from the top down. One that does not simply follow the step above names its sources.
- * @param {Step[]} steps
- * @param {boolean} totals shows each step's rows so far, and not its rate
+ * Lists the operators from the top down. One that does not simply follow the operator above names its sources.
+ * @param {Operator[]} operators
+ * @param {boolean} totals shows each operator's rows so far, and not its rate
  */
-export function stepList(steps, totals) {
-  return html("ol.steps", ...steps.map(({ name, details, sources, rows, rate, errors, stateBytes }, i) => {
+export function operatorList(operators, totals) {
+  return html("ol.operators", ...operators.map(({ name, details, sources, rows, rate, errors, stateBytes }, i) => {
     const follows = sources.includes(i - 1);
-    const from = sources.length > Number(follows) ? [`from ${sources.map((source) => steps[source].name).join(" and ")}`] : [];
+    const from = sources.length > Number(follows) ? [`from ${sources.map((source) => operators[source].name).join(" and ")}`] : [];
     const figures = [
       errors > 0 && counted(errors, "error"), stateBytes > 0 && `${bytes(stateBytes)} of state`,
       totals ? counted(rows, "row") : `${short(rate)} rows/s`,

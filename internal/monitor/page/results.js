@@ -13,7 +13,7 @@ import { badge, table } from "./table.js";
 export function outputPanel({ name, written, rows, charts = [] }, writer) {
   return html("div.output",
     html("h3", name, html("small", `${counted(written, "row")} written ${writer}`)),
-    html("div.charts", ...charts.map(({ column, lines }) => chart({ title: column, lines, format: precise, dots: true }, "sea"))),
+    html("div.charts", ...charts.map(({ column, lines }) => chart({ title: column, lines, format: precise, dots: true, fitted: true }, "sea"))),
     rows.length > 0 ? rowTable(rows) : html("p.empty", "None yet."));
 }
 

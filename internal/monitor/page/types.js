@@ -11,7 +11,7 @@
  * @property {string} [query]
  * @property {{verb: string, name: string, place: string}[]} [connections]
  * @property {Point[]} [points]
- * @property {Step[]} [steps] each after its sources
+ * @property {Operator[]} [operators] each after its sources
  * @property {Task[]} [tasks]
  * @property {Partition[]} [partitions]
  * @property {Output[]} [outputs]
@@ -23,7 +23,7 @@
 /** @typedef {"healthy" | "waiting" | "warning" | "stopped"} Level */
 /** @typedef {{level: Level, title: string, detail: string}} Verdict */
 /** @typedef {{at: string, events: number, results: number, backlog: number, delay: ?number}} Point */
-/** @typedef {{name: string, details: string[], sources: number[], rows: number, rate: number, errors: number, stateBytes: number}} Step */
+/** @typedef {{name: string, details: string[], sources: number[], rows: number, rate: number, errors: number, stateBytes: number}} Operator */
 /** @typedef {{name: string, owner: string, state: string, checkpointAt?: string, checkpointBytes: number}} Task */
 /** @typedef {{input: string, partition: number, task: number, backlog: number, watermark: string, delay: ?number, mark?: string}} Partition */
 /** @typedef {{cells: {column: string, text: string}[], mark?: string}} Row */

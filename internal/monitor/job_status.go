@@ -15,11 +15,11 @@ import (
 	"tidemark/internal/value"
 )
 
-// survey is the whole job at one moment: this instance's tasks as they stand, and the others as last reported.
-type survey struct {
-	*subject
+// jobStatus is the whole job at one moment: this instance's tasks as they stand, and the others as last reported.
+type jobStatus struct {
+	*target
 	at                    time.Time
-	tasks                 []surveyedTask
+	tasks                 []taskStatus
 	ends                  app.Ends
 	histories             []trigger.Machine
 	redisErr, kafkaErr    error
@@ -33,14 +33,14 @@ type survey struct {
 	charts        [][]chartView // for each output
 }
 
-type surveyedTask struct {
+type taskStatus struct {
 	task.Status
 	owner   string       // empty if it has none
 	earlier *task.Status // from its report, if that has one
 }
 
-func takeSurvey(of *subject) *survey {
-	s := &survey{subject: of}
+func readJobStatus(of *target) *jobStatus {
+	s := &jobStatus{target: of}
 	var stored []app.TaskState
 	var asking sync.WaitGroup
 	asking.Go(func() { s.ends, s.kafkaErr = of.logEnds.get() })
@@ -59,10 +59,10 @@ func takeSurvey(of *subject) *survey {
 	return s
 }
 
-func (s *survey) merge(stored []app.TaskState, own []task.Status) {
-	tasks := map[string]surveyedTask{}
+func (s *jobStatus) merge(stored []app.TaskState, own []task.Status) {
+	tasks := map[string]taskStatus{}
 	for _, state := range stored {
-		t := surveyedTask{Status: task.Status{Task: state.Task, Watermark: value.Beginning}}
+		t := taskStatus{Status: task.Status{Task: state.Task, Watermark: value.Beginning}}
 		if state.Latest != nil {
 			t.Status, t.earlier = state.Latest.Status, state.Latest.Earlier
 		}
@@ -76,9 +76,9 @@ func (s *survey) merge(stored []app.TaskState, own []task.Status) {
 		tasks[t.Task] = t
 	}
 	for _, status := range own {
-		tasks[status.Task] = surveyedTask{Status: status, owner: kafkaconn.ClientID()}
+		tasks[status.Task] = taskStatus{Status: status, owner: kafkaconn.ClientID()}
 	}
-	s.tasks = slices.SortedFunc(maps.Values(tasks), func(a, b surveyedTask) int {
+	s.tasks = slices.SortedFunc(maps.Values(tasks), func(a, b taskStatus) int {
 		return cmp.Or(len(a.Task)-len(b.Task), cmp.Compare(a.Task, b.Task))
 	})
 	s.totals = task.NewTotals(s.plan)
@@ -86,25 +86,25 @@ func (s *survey) merge(stored []app.TaskState, own []task.Status) {
 		s.totals.Add(t.Status)
 	}
 	if s.triggered() && s.run != nil {
-		s.totals = s.subject.totals() // a run's task is gone once it ends
+		s.totals = s.target.totals() // a run's task is gone once it ends
 	}
 }
 
-func (s *survey) notices() (notices []string) {
+func (s *jobStatus) notices() (notices []string) {
 	for _, t := range s.tasks {
 		notices = task.MergeNotices(notices, t.Notices)
 	}
 	return notices
 }
 
-func (s *survey) findTask(test func(surveyedTask) bool) *surveyedTask {
+func (s *jobStatus) findTask(test func(taskStatus) bool) *taskStatus {
 	if i := slices.IndexFunc(s.tasks, test); i >= 0 {
 		return &s.tasks[i]
 	}
 	return nil
 }
 
-func (s *survey) backlog() (total int64) {
+func (s *jobStatus) backlog() (total int64) {
 	for _, t := range s.tasks {
 		for _, partition := range t.Partitions {
 			total += s.ends.Backlog(partition)
@@ -114,7 +114,7 @@ func (s *survey) backlog() (total int64) {
 }
 
 // delay is the worst watermark delay in seconds, or nil while time has not started.
-func (s *survey) delay() *float64 {
+func (s *jobStatus) delay() *float64 {
 	lowest := value.Never
 	for _, t := range s.tasks {
 		if t.Watermark >= 0 || s.plan.Shape != plan.Partitioned {
@@ -124,7 +124,7 @@ func (s *survey) delay() *float64 {
 	return s.secondsBehind(lowest)
 }
 
-func (s *survey) secondsBehind(watermark value.Time) *float64 {
+func (s *jobStatus) secondsBehind(watermark value.Time) *float64 {
 	if delay, known := delayOf(watermark, s.at); known {
 		return new(delay.Seconds())
 	}

@@ -30,8 +30,8 @@ type Letters interface {
 	Latest(ctx context.Context, count int) ([]sink.StoredLetter, error)
 }
 
-// subject is what the server knows of, each part nil until it is told.
-type subject struct {
+// target is what the server knows of, each part nil until it is told.
+type target struct {
 	job      *job.Job
 	plan     *plan.Plan
 	letters  *cache[[]sink.StoredLetter]
@@ -47,29 +47,29 @@ type subject struct {
 	pastReferenceErrors map[string]uint64
 }
 
-func (s *Server) current() subject {
+func (s *Server) current() target {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.subject
+	return s.target
 }
 
-func (s *Server) change(edit func(*subject)) {
+func (s *Server) change(edit func(*target)) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	edit(&s.subject)
+	edit(&s.target)
 }
 
 // Attach names the job, once.
 func (s *Server) Attach(prepared *app.Prepared, letters Letters) {
 	latest := func(ctx context.Context) ([]sink.StoredLetter, error) { return letters.Latest(ctx, shownLetters) }
-	s.change(func(to *subject) { to.job, to.plan, to.letters = prepared.Job, prepared.Plan, newCache(latest) })
+	s.change(func(to *target) { to.job, to.plan, to.letters = prepared.Job, prepared.Plan, newCache(latest) })
 	s.Register(collector{s})
 }
 
 // Watch shows a run, which has that plan, until the returned function is called. Runs take turns,
 // and the counters of each go on from those before.
 func (s *Server) Watch(p *plan.Plan, run Run) (stop func()) {
-	s.change(func(to *subject) {
+	s.change(func(to *target) {
 		to.plan, to.run = p, run
 		to.reports, to.logEnds, to.fullness = newCache(run.Tasks), newCache(run.LogEnds), newCache(run.RedisFull)
 		if to.triggered() {
@@ -81,7 +81,7 @@ func (s *Server) Watch(p *plan.Plan, run Run) (stop func()) {
 		}
 	})
 	return func() {
-		s.change(func(to *subject) {
+		s.change(func(to *target) {
 			to.past, to.pastReferenceErrors = to.totals(), to.referenceErrors()
 			to.past.DropState()
 			to.run, to.reports, to.logEnds, to.fullness = nil, nil, nil, nil
@@ -89,10 +89,10 @@ func (s *Server) Watch(p *plan.Plan, run Run) (stop func()) {
 	}
 }
 
-func (s *subject) triggered() bool { return len(s.job.Triggers) > 0 }
+func (s *target) triggered() bool { return len(s.job.Triggers) > 0 }
 
-// totals sums all that this process has counted, with an entry for each input, step and output.
-func (s *subject) totals() task.Status {
+// totals sums all that this process has counted, with an entry for each input, operator and output.
+func (s *target) totals() task.Status {
 	totals := task.NewTotals(s.plan)
 	totals.Add(s.past)
 	if s.run != nil {
@@ -101,7 +101,7 @@ func (s *subject) totals() task.Status {
 	return totals
 }
 
-func (s *subject) referenceErrors() map[string]uint64 {
+func (s *target) referenceErrors() map[string]uint64 {
 	var running map[string]uint64
 	if s.run != nil {
 		running = s.run.ReferenceErrors()
