@@ -28,6 +28,9 @@ func (p *Prepared) checkOutput(output *plan.Output) error {
 				"output %s: %s can be null, and one such row would block its task; filter with IS NOT NULL, or set on_error: drop", output.Alias, column))
 		}
 	}
+	if err := checkUpdates(plan.UpdatesOf(output), settings); err != nil {
+		return err
+	}
 	if settings.Provisional > 0 {
 		if err := stream.CheckProvisional(p.Plan, output, traits.ID); err != nil {
 			return fmt.Errorf("provisional results are not possible: %w", err)

@@ -16,7 +16,7 @@ func (p *Prepared) spec() *task.Spec {
 		settings := j.Outputs[output.Alias]
 		traits := settings.Sink().Traits()
 		spec.Outputs = append(spec.Outputs, task.OutputSpec{
-			Appends: traits.Appends, ID: traits.ID, DropOnError: settings.DropOnError, Provisional: settings.Provisional,
+			Appends: traits.Appends, ID: traits.ID, RowID: traits.RowID, DropOnError: settings.DropOnError, Provisional: settings.Provisional,
 		})
 	}
 	return spec

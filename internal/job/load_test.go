@@ -106,7 +106,7 @@ query: |
 		}},
 		"top":    {DropOnError: true, Redis: &redissink.Options{Type: "sorted_set", Prefix: "top", Member: []string{"player"}, Score: "points"}},
 		"log":    {Redis: &redissink.Options{Type: "stream", Prefix: "log", MaxLen: 10000}},
-		"topic":  {Kafka: &kafkasink.Options{Topic: "o", Key: "k", Kafka: &kafkaconn.Options{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
+		"topic":  {Kafka: &kafkasink.Options{Topic: "o", Key: []string{"k"}, Kafka: &kafkaconn.Options{Brokers: []string{"d:4"}, SessionTimeout: 10 * time.Second}}},
 		"screen": {Stdout: true},
 	})
 	equal(t, job.PlanOptions(), plan.Options{

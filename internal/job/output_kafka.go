@@ -7,7 +7,7 @@ import (
 func readKafkaOutput(block node, e *outputEntry) *kafkasink.Options {
 	s := block.sectionOr("topic")
 	defer s.close()
-	output := &kafkasink.Options{Topic: s.need("topic").checked(checkTopic), Key: s.get("key").essentially().text()}
+	output := &kafkasink.Options{Topic: s.need("topic").checked(checkTopic), Key: s.get("key").essentially().list()}
 	output.AtLeastOnce = s.get("at_least_once").boolean()
 	for _, key := range clusterKeys {
 		if !s.get(key).absent() && output.Kafka == nil {

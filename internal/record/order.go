@@ -9,7 +9,7 @@ import (
 // RowOrder is a row's timestamp and its rank among the rows that share it. It depends only on the log,
 // never on batching, and no two rows of one stream have the same.
 type RowOrder struct {
-	Time      value.Time // System.Timestamp()
+	Time      value.Time // System.Timestamp(), except in a change; see AddedAt
 	Arrival   value.Time // the highest arrival time so far in the event's partition; 0 for a window's row
 	Offset    int64      // the message's offset; for a window's row, a non-negative hash of its group
 	Branch    uint64     // tells apart the rows that one event gave rise to

@@ -21,9 +21,15 @@ const (
 type ResultVersion struct {
 	AsOf     value.Time // the row's own time if it is complete; otherwise the watermark that it had reached, which may be Beginning
 	Finality Finality
-	Trimmed  bool   // it is Incomplete because it reaches back past the start of a trimmed log
-	Revision uint64 // rises with each round of provisional rows; otherwise 0
+	Trimmed  bool // it is Incomplete because it reaches back past the start of a trimmed log
+	Deleted  bool // the row is withdrawn, and its document goes
+	// Revision rises with each round of provisional rows. In a final result it is 0 at first, and then the time of
+	// each correction.
+	Revision uint64
 }
+
+// Deletes reports whether the row takes its document away.
+func (v *ResultVersion) Deletes() bool { return v.Deleted || v.Finality == Retracted }
 
 // MarkIncomplete adds the field that tells readers that a row may lack events. A row that comes from another
 // job may have it already.

@@ -34,6 +34,9 @@ type Traits struct {
 	WarnOfNull bool
 	// TakesProvisional says that a final row can replace a provisional one.
 	TakesProvisional bool
+	// TakesUpdates says that a row can be rewritten or deleted later. RowID names the columns by which it is found.
+	TakesUpdates bool
+	RowID        []string
 	// DeleteWhen is a SQL condition that picks the rows that delete, or "".
 	DeleteWhen string
 }

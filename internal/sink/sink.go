@@ -23,6 +23,9 @@ type Writer struct {
 	Generation value.Time // Redis's clock when the run first started
 	// SoleWriter says that the job's declared partition_key promises each document to one task.
 	SoleWriter bool
+	// Updating says that some rows will be deletions, and Revisable for how long a deleted row could still be corrected.
+	Updating  bool
+	Revisable value.Time
 	// Journaled gives the number of the last journal entry, which the rows being written rest on.
 	// It is nil for a run that keeps no state.
 	Journaled func() uint64

@@ -21,6 +21,9 @@ import (
 //  6. Someone mends the query, resets the job and runs it again. The new run has a later generation, so its 10:02
 //     replaces the old one, while its 10:01 still does not.
 //
+// A result that a late event corrects or deletes keeps its time, and has the time of the correction as its revision.
+// So it replaces the first result and the earlier corrections, and still not the result for a later time.
+//
 // Replaces defines the order. redis/lua/stamp.lua repeats it on the text, inside Redis, and TestLuaOrdersStampsAsGoDoes
 // holds the two together.
 type Stamp struct {
@@ -51,13 +54,21 @@ func (s Stamp) Replaces(old Stamp) bool {
 		return rank(a) > rank(b)
 	case s.Generation != old.Generation:
 		return s.Generation > old.Generation
-	case a.Revision != b.Revision:
+	case !s.IsFinal() && a.Revision != b.Revision:
 		return a.Revision > b.Revision
 	default:
-		p, q := *s.Order, *old.Order
-		p.Time, q.Time = p.OwnTime(), q.OwnTime()
-		return cmp.Or(p.Compare(&q), cmp.Compare(b.Finality, a.Finality)) > 0
+		p, q := s.place(), old.place()
+		return cmp.Or(cmp.Compare(p.Time, q.Time), cmp.Compare(a.Revision, b.Revision), p.Compare(&q), cmp.Compare(b.Finality, a.Finality)) > 0
 	}
+}
+
+// place is the row's order as far as the stamp holds it.
+func (s Stamp) place() record.RowOrder {
+	order := *s.Order
+	if order.Time = order.OwnTime(); s.Version.Revision != 0 {
+		order.Arrival = 0
+	}
+	return order
 }
 
 // A stamp's text is 64 characters, the longest value that keeps a Redis hash compact. Two final stamps, or two that are
@@ -70,6 +81,9 @@ func (s Stamp) Replaces(old Stamp) bool {
 //	complete     arrival (11) | partition (4) | offset (11) | index (~4) | branch (11)
 //	incomplete   time (11) | arrival (11) | partition (4) | offset (~8) | index (~3) | branch (~4)
 //	provisional  revision (11) | time (11) | partition (4) | offset (11) | branch (~3) | retracted (1)
+//
+// In a corrected result, the revision takes the place of the arrival. Eleven characters hold 66 bits, and a revision
+// sets the 65th, so it sorts above every arrival.
 //
 // redis/lua/stamp.lua reads the same layout. Another layout would take other finality characters as its version.
 const stampDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz~"
@@ -88,13 +102,13 @@ func (s Stamp) AppendText(dst []byte) []byte {
 	dst = appendInstant(dst, s.Generation)
 	switch version.Finality {
 	case record.Complete:
-		dst = appendInstant(dst, order.Arrival)
+		dst = s.appendArrival(dst)
 		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
 		dst = appendDigits(dst, uint64(order.Offset), wordDigits)
 		dst = appendRounded(dst, uint64(order.Index), 4)
 		return appendDigits(dst, order.Branch, wordDigits)
 	case record.Incomplete:
-		dst = appendInstant(appendInstant(dst, order.OwnTime()), order.Arrival)
+		dst = s.appendArrival(appendInstant(dst, order.OwnTime()))
 		dst = appendDigits(dst, uint64(order.Partition), partitionDigits)
 		dst = appendRounded(dst, uint64(order.Offset), 8)
 		dst = appendRounded(dst, uint64(order.Index), 3)
@@ -107,6 +121,14 @@ func (s Stamp) AppendText(dst []byte) []byte {
 		dst = appendRounded(dst, order.Branch, 3)
 		return appendDigits(dst, uint64(record.Provisional-version.Finality), 1)
 	}
+}
+
+func (s Stamp) appendArrival(dst []byte) []byte {
+	const lowBits = (wordDigits - 1) * digitBits
+	if revision := s.Version.Revision; revision != 0 {
+		return appendDigits(appendDigits(dst, 1<<(64-lowBits)|revision>>lowBits, 1), revision, wordDigits-1)
+	}
+	return appendInstant(dst, s.Order.Arrival)
 }
 
 // rank is the finality that a stamp holds: a retraction competes with provisional rows as one of them.

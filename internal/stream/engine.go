@@ -11,6 +11,7 @@
 //	input.go      gives it a time (input.stamp), by the rules in watermark.go
 //	graph.go      pushes it through the operators, which builders.go finds in the packages under operator/
 //	output.go     puts the results in order if the output needs that, and gives each its version
+//	changes.go    makes rewrites and deletions of retractions, where results can change
 //
 // Under TIMESTAMP BY ... OVER, substreams.go runs a small graph for each key. A Repartitioned plan runs as two kinds
 // of engine, Sender and Receiver, joined by package shuffle. The layout of a checkpoint is in checkpoint.go.
@@ -52,6 +53,10 @@ type OutputOptions struct {
 	Ordered bool
 	// ProvisionalID, if set, asks for provisional rows, and names the columns that identify a document.
 	ProvisionalID []string
+	// RowID names the columns that identify a document, where rows can change; see plan.Updates.
+	RowID []string
+	// FinalOnly holds back rows that can change until the input ends. They are not part of a checkpoint.
+	FinalOnly bool
 }
 
 // Config describes an engine.
@@ -200,6 +205,11 @@ func (e *Engine) Advance() {
 	default:
 		for i, entry := range e.graph.entries {
 			entry.Advance(e.inputs[i].watermark)
+		}
+	}
+	for _, out := range e.outputs {
+		if out.final != nil && lowest == value.Never {
+			out.final.release()
 		}
 	}
 	e.shrinkAfterBurst(lowest)

@@ -29,6 +29,8 @@ type output struct {
 	counted     uint64 // those that take a position; replay does not repeat provisional rows one for one
 	arena       value.Arena
 	provisional *provisionalRows // nil without provisional rows
+	updates     plan.Updates
+	final       *finalRows // nil unless rows can change and only the final ones are wanted
 }
 
 func newOutput(e *Engine, index int, op *plan.Output) *output {
@@ -45,21 +47,36 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 	if o.options.ProvisionalID != nil && e.runs(op) {
 		o.provisional = newProvisionalRows(o)
 	}
+	if o.updates = plan.UpdatesOf(op); o.updates.Possible() {
+		if o.options.Ordered = true; o.options.FinalOnly {
+			o.final = &finalRows{output: o, held: map[string]heldRow{}}
+		}
+	}
 	return o
 }
 
 func (o *output) take(names []string, row []value.Value, order *record.RowOrder) {
 	e := o.engine
-	if order.Time < e.config.From || order.Time > e.config.To {
+	version := record.ResultVersion{Finality: record.Complete, Deleted: order.IsRetraction()}
+	if order.IsChange() || o.updates.Running {
+		at, plain := order.Time, order.Plain()
+		if order = &plain; o.updates.Running {
+			plain.Time, plain.Moved = at, 0
+		} else {
+			version.Revision = uint64(at)
+		}
+	}
+	// A running result that last changed before From still holds after it.
+	if order.Time < e.config.From && !o.updates.Running || order.Time > e.config.To {
 		return
 	}
-	version := record.ResultVersion{AsOf: order.OwnTime(), Finality: record.Complete}
+	version.AsOf = order.OwnTime()
 	// completeFrom allows for the output that reaches furthest back. Older checkpoints may put it past all time.
 	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reach) && e.completeFrom < value.MaxTime; {
 	case e.context.Provisional.Active:
 		version = e.provisionalVersion(record.Provisional)
 	case o.waits && (order.Time >= e.frontier || trimmed):
-		version = record.ResultVersion{AsOf: min(version.AsOf, e.frontier), Finality: record.Incomplete, Trimmed: trimmed}
+		version.AsOf, version.Finality, version.Trimmed = min(version.AsOf, e.frontier), record.Incomplete, trimmed
 	}
 	if o.provisional != nil {
 		o.provisional.supersede(row, order)
@@ -116,10 +133,11 @@ type outputBuffer struct {
 	// layouts holds the column names of each of the sorter's sides. The last is today's; others are those
 	// of rows that were saved before the select list was edited.
 	layouts [][]string
+	changes changeSet // empty between calls
 }
 
 func newOutputBuffer(o *output, out *operator.Collector) *outputBuffer {
-	return &outputBuffer{output: o, sorter: operator.NewSorter(out.Context, o.op), layouts: [][]string{o.op.Columns}}
+	return &outputBuffer{output: o, sorter: operator.NewSorter(out.Context, o.op), layouts: [][]string{o.op.Columns}, changes: changeSet{output: o}}
 }
 
 func (b *outputBuffer) Push(rows *record.Batch) {
@@ -134,8 +152,16 @@ func (b *outputBuffer) Push(rows *record.Batch) {
 
 func (b *outputBuffer) Advance(watermark value.Time) {
 	b.sorter.Release(watermark, func(side int, row []value.Value, order *record.RowOrder) {
-		b.output.take(b.layouts[side], row, order)
+		switch o := b.output; {
+		case o.final != nil:
+			o.final.add(row, order)
+		case o.updates.Possible():
+			b.changes.add(b.layouts[side], row, order)
+		default:
+			o.take(b.layouts[side], row, order)
+		}
 	})
+	b.changes.flush()
 	if b.output.provisional != nil {
 		b.output.provisional.retractBefore(watermark)
 	}

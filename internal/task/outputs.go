@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/sink"
@@ -31,12 +32,14 @@ type outputs struct {
 // open makes the sinks, and gives what the engine must know of each.
 func (o *outputs) open(writer sink.Writer) (all []stream.OutputOptions, err error) {
 	for i, output := range o.spec.Outputs {
-		options := stream.OutputOptions{Ordered: output.Appends}
+		options := stream.OutputOptions{Ordered: output.Appends, RowID: output.RowID, FinalOnly: output.FinalOnly}
 		if output.Provisional > 0 {
 			options.ProvisionalID = output.ID
 		}
 		own := writer
 		own.SoleWriter = o.plan.KeyTrusted && o.plan.Outputs[i].Grouped
+		updates := plan.UpdatesOf(o.plan.Outputs[i])
+		own.Updating, own.Revisable = updates.Possible(), updates.Within
 		destination, err := o.deps.NewSink(i, own)
 		if err != nil {
 			return nil, err

@@ -52,6 +52,9 @@ type OutputSpec struct {
 	DropOnError bool
 	Provisional time.Duration // how often open windows are written, or 0
 	ID          []string
+	// RowID and FinalOnly say what to do with rows that can change, as in stream.OutputOptions.
+	RowID     []string
+	FinalOnly bool
 }
 
 // Dependencies is everything outside a task. Calls may fail: the task repeats them unless the error is permanent.

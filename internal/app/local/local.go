@@ -87,7 +87,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	}
 	spec := &task.Spec{
 		NewPlan: func() (*plan.Plan, error) { return p, nil }, Rules: task.RulesOf(q.Ordering),
-		Outputs: slices.Repeat([]task.OutputSpec{{Appends: true}}, len(p.Outputs)),
+		Outputs: slices.Repeat([]task.OutputSpec{{Appends: true, FinalOnly: true}}, len(p.Outputs)),
 		From:    value.Beginning, To: value.Never, Bounded: true,
 	}
 	if q.Ordering == nil {

@@ -28,15 +28,19 @@ func TestConformance(t *testing.T) {
 
 func (r *rig) harness() sinktest.Harness {
 	return sinktest.Harness{
-		Appends: true, Unfit: new(value.Null),
+		Appends: true, TakesUpdates: true, Unfit: new(value.Null),
 		Open: func(writer sink.Writer) sink.Sink {
-			s, err := New(r.cluster, "alerts", Options{Topic: "out", Key: "id"}, writer)
+			s, err := New(r.cluster, "alerts", Options{Topic: "out", Key: Key{"id"}}, writer)
 			check(r, err)
 			return s
 		},
 		Read: func() (numbers []int64) {
 			for _, record := range kafkatest.Committed(r, r.cluster, "out") {
-				numbers = append(numbers, sinktest.NumberIn(r.T, record.Value))
+				if record.Value == nil && string(record.Key) == "k" {
+					numbers = append(numbers, sinktest.Tombstone)
+				} else {
+					numbers = append(numbers, sinktest.NumberIn(r.T, record.Value))
+				}
 			}
 			return numbers
 		},

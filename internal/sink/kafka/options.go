@@ -13,7 +13,7 @@ import (
 // Options is the settings of an output that writes JSON rows to a topic.
 type Options struct {
 	Topic string
-	Key   string             // the column that becomes the record's key; optional
+	Key   Key                // optional
 	Kafka *kafkaconn.Options // nil for the job's cluster
 	// AtLeastOnce accepts a broker with no transactions.
 	AtLeastOnce bool
@@ -23,11 +23,7 @@ var _ sink.OwnServer = (*Options)(nil)
 
 // Traits implements sink.Options.
 func (o *Options) Traits() sink.Traits {
-	traits := sink.Traits{Appends: true}
-	if o.Key != "" {
-		traits.Columns = []string{o.Key}
-	}
-	return traits
+	return sink.Traits{Appends: true, Columns: o.Key, TakesUpdates: len(o.Key) > 0, RowID: o.Key}
 }
 
 // Destination implements sink.Options.

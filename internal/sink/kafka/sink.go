@@ -162,7 +162,7 @@ func (s *topicSink) failed(err error) error {
 		return fmt.Errorf("writing to topic %q: %w", s.cfg.Topic, sink.ErrRolledBack)
 	case errors.Is(err, kerr.MessageTooLarge) && !limitKnown:
 		err = retry.Permanent(fmt.Errorf("%w (raise its max.message.bytes to %d, or grant DescribeConfigs so that we can see it)", err, defaultBatch))
-	case errors.Is(err, kerr.InvalidRecord) && s.cfg.Key == "":
+	case errors.Is(err, kerr.InvalidRecord) && len(s.cfg.Key) == 0:
 		err = retry.Permanent(fmt.Errorf("%w (a compacted topic needs the output's key setting)", err))
 	}
 	return writeError(s.cluster, s.cfg.Topic, err)
@@ -195,16 +195,15 @@ func (s *topicSink) encode(results *record.Results, stopAtRejected bool) (reject
 func (s *topicSink) record(results *record.Results, row int, position uint64) (rec kgo.Record, reason string) {
 	s.fields = results.AppendFields(s.fields[:0], row)
 	document, start := value.Record(s.fields), len(s.bytes)
-	s.bytes = value.AppendJSON(s.bytes, document)
-	rec.Value = s.bytes[start:]
-	if s.cfg.Key != "" {
-		key, _ := document.Lookup(s.cfg.Key)
-		if kind := key.Kind(); kind == value.KindNull || kind == value.KindRecord || kind == value.KindArray {
+	if !results.Versions[row].Deleted { // or it is a tombstone
+		s.bytes = value.AppendJSON(s.bytes, document)
+		rec.Value = s.bytes[start:]
+	}
+	if at := len(s.bytes); len(s.cfg.Key) > 0 {
+		if s.bytes, reason = s.cfg.Key.appendTo(s.bytes, document); reason != "" {
 			s.bytes = s.bytes[:start]
-			return rec, fmt.Sprintf("the key column %q is %s, and must be text, a number or a datetime", s.cfg.Key, kind)
+			return rec, reason
 		}
-		at := len(s.bytes)
-		s.bytes = value.AppendKey(s.bytes, key)
 		rec.Key = s.bytes[at:]
 	}
 	at := len(s.bytes)

@@ -41,7 +41,7 @@ func newRig(t *testing.T, opts ...kfake.Opt) *rig {
 }
 
 func (r *rig) sink(generation value.Time) sink.Sink {
-	s, err := New(r.cluster, "alerts", Options{Topic: "out", Key: "ID", AtLeastOnce: r.atLeastOnce}, sink.Writer{Job: "job", Run: "job", Task: "p0", Generation: generation})
+	s, err := New(r.cluster, "alerts", Options{Topic: "out", Key: Key{"ID"}, AtLeastOnce: r.atLeastOnce}, sink.Writer{Job: "job", Run: "job", Task: "p0", Generation: generation})
 	check(r, err)
 	r.Cleanup(s.Close)
 	return s

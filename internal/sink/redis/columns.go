@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/invariants"
 	"tidemark/internal/nocase"
 	"tidemark/internal/record"
+	"tidemark/internal/sink"
 	"tidemark/internal/value"
 )
 
@@ -66,7 +67,7 @@ func (c *columns) appendJoined(dst []byte, results *record.Results, row int) ([]
 			return dst, c.misfit(name, v)
 		}
 		if dst = value.AppendKey(dst, v); n < len(c.names)-1 {
-			dst = append(escapeFrom(dst, start), ':')
+			dst = append(sink.EscapeFrom(dst, start), ':')
 		}
 	}
 	return dst, nil
@@ -77,20 +78,6 @@ func (c *columns) misfit(name string, v value.Value) error {
 		return fmt.Errorf("the %s column %s is null or missing", c.role, name)
 	}
 	return fmt.Errorf("the %s column %s cannot be of type %s", c.role, name, v.Kind())
-}
-
-// escapeFrom percent-encodes % and : in text[start:], in place.
-func escapeFrom(text []byte, start int) []byte {
-	for i := start; i < len(text); i++ {
-		switch text[i] {
-		case '%':
-			text = slices.Insert(text, i+1, '2', '5')
-		case ':':
-			text[i] = '%'
-			text = slices.Insert(text, i+1, '3', 'A')
-		}
-	}
-	return text
 }
 
 // keyMaker makes an output's keys.

@@ -45,6 +45,7 @@ func (o *Options) Traits() sink.Traits {
 	return sink.Traits{
 		Appends: o.Type == "stream", ID: o.ID, Columns: columns, WarnOfNull: true,
 		TakesProvisional: o.HoldsDocuments(), DeleteWhen: o.DeleteWhen,
+		TakesUpdates: o.Type != "stream", RowID: slices.Concat(o.ID, o.Member),
 	}
 }
 

@@ -32,6 +32,7 @@ func randomRows(random *rand.Rand, count, documents int) []row {
 			fallthrough
 		default:
 			r.order.Arrival, r.order.Index = epoch+value.Time(random.IntN(2)), random.Uint32N(2)
+			r.version.Revision, r.version.Deleted = random.Uint64N(3)*uint64(epoch), random.IntN(6) == 0
 		}
 		rows[i] = r
 	}
@@ -53,7 +54,7 @@ func survivors(rows []row) fields {
 	}
 	left := fields{}
 	for id, r := range latest {
-		if n := r.values[1]; n.Bigint() >= 0 && r.version.Finality != record.Retracted {
+		if n := r.values[1]; n.Bigint() >= 0 && !r.version.Deletes() {
 			left[id] = n.String()
 		}
 	}

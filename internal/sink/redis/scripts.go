@@ -34,7 +34,6 @@ func luaSource(names ...string) string {
 	}
 	return strings.NewReplacer(
 		"RECEIPT_SECONDS", luaSeconds(receiptLife),
-		"DELETION_SECONDS", luaSeconds(deletionLife),
 		"RETRACTION_SECONDS", luaSeconds(retractionLife),
 	).Replace(string(source))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
@@ -92,7 +93,7 @@ func (u *upsert) begin(results *record.Results) {
 	u.keys.id.bind(results)
 	u.member.bind(results)
 	u.score.bind(results)
-	u.tombstones = u.deleteWhen != nil
+	u.tombstones = u.deleteWhen != nil || u.writer.Updating
 	u.unavailable = anyUnavailable(results)
 	// A replaced row still shows in a change stream, and in a merged hash if it had other columns or a value
 	// that the later row lacks.
@@ -156,7 +157,7 @@ func (u *upsert) offer(row int) (int, error) {
 func (u *upsert) deletes(row int) (bool, error) {
 	stamp := u.stampOf(row)
 	u.tombstones = u.tombstones || !stamp.IsFinal()
-	if stamp.Version.Finality == record.Retracted {
+	if stamp.Version.Deletes() {
 		return true, nil
 	}
 	if u.deleteWhen != nil {
@@ -195,10 +196,11 @@ func (u *upsert) changeCap() string {
 
 func (u *upsert) publishesValues() bool { return u.cfg.Changes != nil && u.cfg.Changes.Values }
 
-// flags are read by lua/upsert_head.lua.
+// flags are read by lua/upsert_head.lua. They end with the seconds for which a deletion is remembered.
 func (u *upsert) flags() string {
 	return flag(u.distinct, "d") + flag(u.writer.SoleWriter, "s") + flag(u.tombstones, "t") +
-		flag(u.cfg.Changes != nil, "c") + flag(u.publishesValues(), "v")
+		flag(u.cfg.Changes != nil, "c") + flag(u.publishesValues(), "v") +
+		optional(int64((deletionLife+u.writer.Revisable.Duration())/time.Second))
 }
 
 // queue formats an edit and adds it to the pipeline.
@@ -243,7 +245,7 @@ func (u *upsert) scopeOf(e *edit) string {
 	if u.cfg.Merge {
 		scope = u.form.stampField
 	}
-	return u.texts.keep(escapeFrom(append(u.texts.bytes, scope...), len(u.texts.bytes)))
+	return u.texts.keep(sink.EscapeFrom(append(u.texts.bytes, scope...), len(u.texts.bytes)))
 }
 
 // explainProblems rejects every row of the documents that Redis would not take.

@@ -1,4 +1,5 @@
-// Package sinktest is the conformance suite that every sink passes: replay, lost reply, stale owner and rejected row.
+// Package sinktest is the conformance suite that every sink passes: replay, lost reply, stale owner, rejected row
+// and corrections.
 //
 // The suite writes rows of two columns, id (text) and n (bigint), where n is also the row's position and its time in
 // seconds. An upserting sink is set up to key them by id, of which there are three. An appending one gets a single id.
@@ -20,6 +21,8 @@ import (
 type Harness struct {
 	// Appends says that the sink keeps every row, in order, and not the latest of each id.
 	Appends bool
+	// TakesUpdates says that an appending sink takes corrections and deletions, as any other must.
+	TakesUpdates bool
 	// AtLeastOnce lets an appending sink repeat rows. Their first copies must still be in order.
 	AtLeastOnce bool
 	// Open gives the sink of a task's new owner. The suite closes it.
@@ -42,6 +45,7 @@ func Run(t *testing.T, start func(*testing.T) Harness) {
 		"stale owner":                staleOwner,
 		"rejected row, dropped":      droppedRow,
 		"rejected row, retried":      retriedRow,
+		"corrections":                corrections,
 	} {
 		t.Run(name, func(t *testing.T) { run(&trial{T: t, Harness: start(t)}) })
 	}
@@ -122,12 +126,13 @@ func retriedRow(c *trial) {
 type trial struct {
 	*testing.T
 	Harness
-	owners int
+	owners   int
+	updating bool
 }
 
 func (c *trial) newOwner() sink.Sink {
 	c.owners++
-	s := c.Open(sink.Writer{Job: "job", Run: "job", Task: "p0", Owner: fmt.Sprint("owner", c.owners), Generation: value.UnixEpoch})
+	s := c.Open(sink.Writer{Job: "job", Run: "job", Task: "p0", Owner: fmt.Sprint("owner", c.owners), Generation: value.UnixEpoch, Updating: c.updating})
 	c.Cleanup(s.Close)
 	return s
 }

@@ -34,7 +34,7 @@ func (c *Collector) collector() *Collector { return c }
 
 // Reading points the operator's expressions at a row.
 func (c *Collector) Reading(values []value.Value, order *record.RowOrder) *plan.Row {
-	c.Row.Values, c.Row.Time = values, order.Time
+	c.Row.Values, c.Row.Time = values, order.Timestamp()
 	return &c.Row
 }
 
@@ -59,6 +59,9 @@ func (c *Collector) Abandon() { c.Rows.Values = c.Rows.Values[:c.Rows.Len()*c.Ro
 func (c *Collector) Fail(row []value.Value, order *record.RowOrder, err error) {
 	if c.Context.Provisional.Active || c.Context.DryRun.Active {
 		return // the final row will report it, once
+	}
+	if order.IsRetraction() {
+		return // the row that it withdraws failed here too
 	}
 	c.Stats.Errors++
 	c.Context.DeadLetter(c.Stats.Name, row, *order, err)

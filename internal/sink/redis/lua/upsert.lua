@@ -37,7 +37,7 @@ end
 local function delete(k, at, old, exists)
   local stamp, tombstone = ARGV[at], KEYS[k + keysPerRow - 1]
   if finality(stamp) ~= PROVISIONAL then
-    call('SET', tombstone, stamp, 'EX', DELETION_SECONDS)
+    call('SET', tombstone, stamp, 'EX', deletionSeconds)
     exists = exists or (not fresh and call('EXISTS', KEYS[k]) == 1)
   elseif not old or finality(old) == PROVISIONAL then
     call('SET', tombstone, stamp, 'EX', RETRACTION_SECONDS)

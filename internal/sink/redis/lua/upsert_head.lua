@@ -8,6 +8,7 @@ local ttl, stampField, changeCap = ARGV[5], ARGV[6], ARGV[7]
 local function has(flag) return string.find(ARGV[8], flag, 1, true) ~= nil end
 local distinct, soleWriter, tombstones = has('d'), has('s'), has('t')
 local changes, changeValues = has('c'), has('v')
+local deletionSeconds = string.match(ARGV[8], '%d+')
 local keysPerRow = 1
 
 -- The shape of the rows at hand: how many values each has, their names with gaps for them, and the null columns.

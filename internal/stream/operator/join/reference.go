@@ -57,7 +57,7 @@ func (j *referenceJoin) stage(rows *record.Batch, start, end int) {
 	for i := start; i < end; i++ {
 		var l lookup
 		order := &rows.Orders[i]
-		if n := sort.Search(len(tables), func(n int) bool { return tables[n].from > order.Time }); n > 0 {
+		if n := sort.Search(len(tables), func(n int) bool { return tables[n].from > order.Timestamp() }); n > 0 {
 			l.table, l.err = tables[n-1], j.key.Read(j.on.LeftKeys, j.Reading(rows.Row(i), order))
 			l.hash, j.stagedKeys = operator.HashKey(j.key.View()), append(j.stagedKeys, j.key.Bytes...)
 			j.noticeKinds(&l.table.key)
