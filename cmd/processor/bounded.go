@@ -13,8 +13,11 @@ import (
 
 const progressEvery = 5 * time.Second
 
-func runBounded(ctx context.Context, served *servedJob, bounds app.Range) error {
+func runBounded(ctx context.Context, served *servedJob, bounds app.Range, replace bool) error {
 	run, err := app.NewBounded(served.prepared.Job, served.servers, bounds)
+	if err == nil && replace {
+		err = run.Replacing(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 type runFlags struct {
 	untilEnd bool
+	replace  bool
 	from, to string
 	logLevel string
 	serveFlags
@@ -30,6 +31,7 @@ func newRunCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.untilEnd, "until-end", false, "read the topics as they stand, close every window and exit")
 	cmd.Flags().StringVar(&flags.from, "from", "", "write only the results stamped after this `time`, such as 2026-01-31T00:00:00Z, and exit")
 	cmd.Flags().StringVar(&flags.to, "to", "", "with --from: and at or before this `time`")
+	cmd.Flags().BoolVar(&flags.replace, "replace", false, "with --from: then remove the job's documents in that range that the query no longer gives")
 	cmd.Flags().StringVar(&flags.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.addTo(cmd)
 	cmd.MarkFlagsRequiredTogether("from", "to")
@@ -57,7 +59,7 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 	}
 	app.LimitMemory(served.prepared.Job.Memory)
 	if flags.untilEnd || flags.from != "" {
-		return runBounded(ctx, served, bounds)
+		return runBounded(ctx, served, bounds, flags.replace)
 	}
 	if len(served.prepared.Job.Triggers) > 0 {
 		return served.runTriggered(ctx)
@@ -67,6 +69,9 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 
 func (flags *runFlags) bounds() (bounds app.Range, err error) {
 	if flags.from == "" && flags.to == "" {
+		if flags.replace {
+			return bounds, errors.New("--replace needs --from and --to")
+		}
 		return bounds, nil
 	}
 	if bounds.From, err = parseTimeFlag("--from", flags.from); err != nil {

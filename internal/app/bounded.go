@@ -50,7 +50,10 @@ func (r Range) SettledAt(j *job.Job) value.Time {
 }
 
 // Bounded is a run that ends. It is one task, with a group and state of its own.
-type Bounded struct{ *Instance }
+type Bounded struct {
+	*Instance
+	replaces bool // see Replacing
+}
 
 // NewBounded prepares a bounded run of a job.
 func NewBounded(j *job.Job, servers *Servers, r Range) (Bounded, error) {
@@ -83,7 +86,7 @@ func newBounded(p *Prepared, servers *Servers, run string, r Range) (Bounded, er
 		}
 		spec.From, spec.To = r.From+value.Tick, r.To
 	}
-	return Bounded{newInstance(p, servers, spec)}, nil
+	return Bounded{Instance: newInstance(p, servers, spec)}, nil
 }
 
 // Run reads the range, writes its results and removes the run's state.
@@ -95,7 +98,12 @@ func (b Bounded) Run(ctx context.Context) (task.Status, error) {
 			return unlessStopped(holding, err)
 		}
 		if status, err = b.runTask(holding, name); err == nil && status.Phase == task.Done {
-			err = cmp.Or(b.forget(ctx), errDone) // while the task is still ours
+			// Both happen while the task is still ours. If the first is interrupted, the state lets the same command finish it.
+			if err = b.removeStale(ctx, status); err == nil {
+				err = cmp.Or(b.forget(ctx), errDone)
+			} else {
+				status.Phase = task.Running
+			}
 		}
 		return err
 	})

@@ -27,7 +27,7 @@ func (c *Conn) ReadHashes(ctx context.Context, prefix string) ([]value.Value, er
 	prefix = strings.TrimSuffix(prefix, ":") + ":"
 	keys, err := c.hashKeys(ctx, prefix)
 	if err != nil {
-		return nil, Classify(err)
+		return nil, err
 	}
 	records := make([]value.Value, 0, len(keys))
 	for page := range slices.Chunk(keys, scanPage) {
@@ -51,21 +51,33 @@ func (c *Conn) ReadHashes(ctx context.Context, prefix string) ([]value.Value, er
 	return records, nil
 }
 
-func (c *Conn) hashKeys(ctx context.Context, prefix string) ([]string, error) {
-	pattern := globCharacter.ReplaceAllString(prefix, `\$0`) + "*"
-	var mu sync.Mutex
-	var keys []string
-	err := c.eachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-		scan := master.ScanType(ctx, 0, pattern, scanPage, "hash").Iterator()
-		for key := range scan.Vals(ctx) {
-			mu.Lock()
-			keys = append(keys, key)
-			mu.Unlock()
-		}
-		return scan.Err()
+func (c *Conn) hashKeys(ctx context.Context, prefix string) (keys []string, err error) {
+	err = c.EachKey(ctx, prefix, "hash", func(page []string) error {
+		keys = append(keys, page...)
+		return nil
 	})
 	slices.Sort(keys)
-	return slices.Compact(keys), err // SCAN may give a key twice
+	return slices.Compact(keys), err
+}
+
+// EachKey hands visit the keys of one type that begin with a prefix, one page at a time. A key may come twice.
+func (c *Conn) EachKey(ctx context.Context, prefix, keyType string, visit func(keys []string) error) error {
+	pattern := globCharacter.ReplaceAllString(prefix, `\$0`) + "*"
+	var turn sync.Mutex
+	return c.eachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
+		turn.Lock()
+		defer turn.Unlock()
+		for cursor := uint64(0); ; {
+			keys, next, err := master.ScanType(ctx, cursor, pattern, scanPage, keyType).Result()
+			if err != nil {
+				return Classify(err)
+			}
+			if err := visit(keys); err != nil || next == 0 {
+				return err
+			}
+			cursor = next
+		}
+	})
 }
 
 func recordOf(texts map[string]string) value.Value {

@@ -48,6 +48,12 @@ func (p *Prefix) Hold(ctx context.Context, jobName string) (PrefixOwner, error) 
 	return PrefixOwner{Job: reply[0], RenewedAt: reply[1], Kept: reply[2] != ""}, nil
 }
 
+// Owner gives the job that last had the prefix, or "".
+func (p *Prefix) Owner(ctx context.Context) (string, error) {
+	record, err := p.conn.Client.HGetAll(ctx, p.keys[0]).Result()
+	return record["job"], redisconn.Classify(err)
+}
+
 var releasePrefix = redisconn.NewScript(`
 if redis.call('HGET', KEYS[1], 'job') == ARGV[1] then redis.call('DEL', KEYS[1]) end
 return 1`, redisconn.EvenWhenFull)
