@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
@@ -16,6 +17,16 @@ var ErrFenced = errors.New("another instance owns the task, or Redis lost acknow
 
 // ErrNoBlob means that a copy of reference data was never stored in full, or has been dropped.
 var ErrNoBlob = errors.New("it is not in Redis")
+
+// TooLargeError refuses a checkpoint that would leave too little of Redis's memory for anything else.
+type TooLargeError struct {
+	Size, Memory int64  // in bytes: of the run's segments, and of Redis
+	Operator     uint64 // the one with the most state in this task
+}
+
+func (e TooLargeError) Error() string {
+	return fmt.Sprintf("the job's checkpoints would take %.1f MB, over half of the %.1f MB that Redis may use", float64(e.Size)/(1<<20), float64(e.Memory)/(1<<20))
+}
 
 // Store holds the state of one run of a job. It does not retry: every call is safe to repeat after an
 // error or a lost reply. State and entries are opaque; the store adds a format version and a checksum.

@@ -27,15 +27,26 @@ func (c Contents) Save(e *value.Encoder) {
 // LoadContents reads what Save wrote.
 func LoadContents(d *value.Decoder) Contents { return Contents{Size: int(d.Uint()), Sum: d.Word()} }
 
-// Manifest lists the segments of a task's state, in order.
+// Name is a name that only such bytes have.
+func (c Contents) Name() string { return fmt.Sprintf("%x-%016x", c.Size, c.Sum) }
+
+// Manifest lists the segments of a task's state, in order. It is stored as
+//
+//	count | each segment's operator, key groups and Contents | each segment's Stored, URL and Object
+//
+// where the last part may be absent, if all are in Redis as they are.
 type Manifest []ListedSegment
 
 // ListedSegment is a segment without its bytes.
 type ListedSegment struct {
 	state.Segment
 	Contents
-	// Name is what the bytes are stored under. It follows from them, so a name is only ever written with the same ones.
+	// Stored describes the bytes as they are stored: compressed, unless it equals Contents.
+	Stored Contents
+	// Name is what Redis holds them under. It follows from them, so a name is only ever written with the same ones.
 	Name string
+	// URL and Object say where they are instead, if they are in object storage.
+	URL, Object string
 }
 
 // List gives a segment's entry in a manifest.
@@ -43,7 +54,26 @@ func List(segment state.Segment) ListedSegment { return listed(segment, Contents
 
 func listed(segment state.Segment, c Contents) ListedSegment {
 	segment.Bytes = nil
-	return ListedSegment{segment, c, fmt.Sprintf("%x-%016x", c.Size, c.Sum)}
+	return ListedSegment{Segment: segment, Contents: c, Stored: c, Name: c.Name()}
+}
+
+// StoredSize adds up the segments as they are stored.
+func (m Manifest) StoredSize() (size int) {
+	for _, segment := range m {
+		size += segment.Stored.Size
+	}
+	return size
+}
+
+// LargestOperator gives the ID of the operator whose segments take the most room.
+func (m Manifest) LargestOperator() (largest uint64) {
+	sizes := map[uint64]int{}
+	for _, segment := range m {
+		if sizes[segment.Operator] += segment.Stored.Size; sizes[segment.Operator] > sizes[largest] {
+			largest = segment.Operator
+		}
+	}
+	return largest
 }
 
 // Seal encodes the manifest of a state that covers the journal up to entry seq.
@@ -56,6 +86,11 @@ func (m Manifest) Seal(seq uint64) string {
 		e.Uint(uint64(segment.LastGroup))
 		segment.Save(&e)
 	}
+	for _, segment := range m {
+		segment.Stored.Save(&e)
+		e.Text(segment.URL)
+		e.Text(segment.Object)
+	}
 	return Seal(seq, e.Bytes)
 }
 
@@ -67,10 +102,17 @@ func UnsealManifest(what string, seq uint64, text, format1Name string) (m Manife
 	}
 	d := value.Decoder{Bytes: sealed.Bytes}
 	if sealed.Format == 1 {
-		m = Manifest{{Contents: LoadContents(&d), Name: format1Name}}
+		m = Manifest{listed(state.Segment{}, LoadContents(&d))}
+		m[0].Name = format1Name
 	} else {
 		for range d.Len() {
 			m = append(m, listed(state.Segment{Operator: d.Word(), FirstGroup: uint8(d.Uint()), LastGroup: uint8(d.Uint())}, LoadContents(&d)))
+		}
+	}
+	if len(d.Bytes) > 0 {
+		for i := range m {
+			m[i].Stored, m[i].URL, m[i].Object = LoadContents(&d), d.Text(), d.Text()
+			m[i].Name = m[i].Stored.Name()
 		}
 	}
 	if d.Err() != nil {

@@ -35,6 +35,7 @@ type Job struct {
 	CheckpointInterval  time.Duration
 	Memory              int64 // bytes; 0 means the container's limit
 	Repartition         int
+	State               State
 
 	Warnings []string // settings that are allowed but risky, each with its file and line
 	Unset    []string // the variables that LoadOffline let pass

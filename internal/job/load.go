@@ -68,6 +68,7 @@ func readJob(root node) *Job {
 		WindowsIncludeStart: readWindows(s.get("windows")),
 		CheckpointInterval:  s.get("checkpoint_interval").or("10s").duration(10*value.Millisecond, value.Day),
 		Memory:              parse(s.get("memory"), parseMemory),
+		State:               readState(s.get("state")),
 		Repartition:         int(s.get("repartition").essentially().integer(0, 1024)),
 	}
 	if cluster := readKafka(s.need("kafka")); cluster != nil {

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -10,6 +11,7 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
+	"tidemark/internal/stream/state"
 )
 
 // journalPage is how many entries one command reads.
@@ -22,6 +24,7 @@ var claim = redisconn.NewScript(`
 local head, journal, chunks = KEYS[1], KEYS[2], KEYS[3]
 if redis.call('EXISTS', head) == 0 and redis.call('EXISTS', journal, chunks) > 0 then return {} end
 redis.call('HSET', head, 'owner', ARGV[1])
+if ARGV[2] ~= '' then redis.call('HSETNX', head, 'history', ARGV[2]) end
 local fields = redis.call('HGETALL', head)
 table.insert(fields, 'entries')
 table.insert(fields, tostring(redis.call('LLEN', journal)))
@@ -32,10 +35,11 @@ type head struct {
 	Owner    string `redis:"owner"`
 	Last     uint64 `redis:"last"`    // the last entry appended
 	Covered  uint64 `redis:"covered"` // the last entry that the state covers
-	Save     string `redis:"save"`    // the names of the state's segments, with spaces between
+	Save     string `redis:"save"`    // the names of the state's segments in Redis, with spaces between
 	Manifest string `redis:"manifest"`
 	Size     int64  `redis:"size"`
 	SavedAt  int64  `redis:"saved_at"` // Unix milliseconds
+	History  string `redis:"history"`  // the last part of the task's directory in object storage
 	Entries  uint64 `redis:"entries"`  // not stored: added by claim
 }
 
@@ -44,11 +48,12 @@ func (r *Store) Claim(ctx context.Context, task, owner string) (checkpoint.Lease
 	if err := r.conn.Eval(ctx, registerTask, []string{r.tasksKey()}, task).Err(); err != nil {
 		return nil, checkpoint.Stored{}, err
 	}
-	l := &lease{store: r, keys: r.keysOf(task), owner: owner, name: fmt.Sprintf("task %s of %s", task, r.run)}
+	l := r.leaseOf(task, owner)
 	h, err := l.claim(ctx)
 	if err != nil {
 		return nil, checkpoint.Stored{}, err
 	}
+	l.directory = r.directoryOf(task, h)
 	stored, err := l.load(ctx, h)
 	if retry.IsPermanent(err) {
 		// What looks like damage may be the work of a later owner.
@@ -65,9 +70,16 @@ func (r *Store) Claim(ctx context.Context, task, owner string) (checkpoint.Lease
 	return l, stored, nil
 }
 
+func (r *Store) leaseOf(task, owner string) *lease {
+	return &lease{store: r, task: task, keys: r.keysOf(task), owner: owner, name: fmt.Sprintf("task %s of %s", task, r.run)}
+}
+
 func (l *lease) claim(ctx context.Context) (head, error) {
 	var h head
-	pairs, err := l.store.conn.Eval(ctx, claim, []string{l.keys.head(), l.keys.journal(), l.keys.chunks()}, l.owner).StringSlice()
+	if l.store.objects != nil {
+		h.History = rand.Text()
+	}
+	pairs, err := l.store.conn.Eval(ctx, claim, []string{l.keys.head(), l.keys.journal(), l.keys.chunks()}, l.owner, h.History).StringSlice()
 	if err != nil {
 		return h, err
 	}
@@ -109,23 +121,32 @@ func (l *lease) load(ctx context.Context, h head) (stored checkpoint.Stored, err
 }
 
 func (l *lease) loadState(ctx context.Context, h head) (stored checkpoint.Stored, err error) {
-	if l.listed, stored.Format, err = checkpoint.UnsealManifest(l.stateName(), h.Covered, h.Manifest, h.Save); err != nil {
+	if l.listed, stored.Format, err = h.manifest(l.stateName()); err != nil || len(l.listed) == 0 {
 		return stored, err
 	}
-	var all []checkpoint.Contents
-	for _, segment := range l.listed {
-		all = append(all, segment.Contents)
+	stored.State = make([]state.Segment, len(l.listed))
+	var inRedis []checkpoint.Contents
+	var positions []int
+	for n, segment := range l.listed {
+		if stored.State[n] = segment.Segment; segment.Object == "" {
+			inRedis, positions, l.stored = append(inRedis, segment.Stored), append(positions, n), l.stored+int64(segment.Stored.Size)
+		}
 	}
-	data, err := l.store.readChunks(ctx, l.stateName(), all, func(pipe redis.Pipeliner, n, i int) *redis.StringCmd {
-		return pipe.Get(ctx, l.keys.chunk(l.listed[n].Name, i))
+	l.held.Add(l.stored)
+	data, err := l.store.readChunks(ctx, l.stateName(), inRedis, func(pipe redis.Pipeliner, n, i int) *redis.StringCmd {
+		return pipe.Get(ctx, l.keys.chunk(l.listed[positions[n]].Name, i))
 	})
-	for n := range data {
-		segment := l.listed[n].Segment
-		segment.Bytes = data[n]
-		stored.State = append(stored.State, segment)
-		l.held.Add(int64(len(data[n])))
+	if err != nil {
+		return stored, err
 	}
-	return stored, err
+	for i, n := range positions {
+		var ok bool
+		if stored.State[n].Bytes, ok = l.listed[n].Expand(data[i]); !ok {
+			return stored, checkpoint.Damaged(l.stateName(), "its checksum does not match")
+		}
+		data[i] = nil
+	}
+	return stored, l.store.objects.getAll(ctx, l.stateName(), l.listed, stored.State)
 }
 
 func (l *lease) loadJournal(ctx context.Context, h head) ([][]byte, error) {

@@ -72,12 +72,15 @@ end
 return 1`, redisconn.Expendable, redisconn.EvenWhenFull)
 
 type lease struct {
-	store  *Store
-	keys   taskKeys
-	owner  string
-	name   string              // for messages
-	held   atomic.Int64        // roughly the bytes of state and journal in Redis
-	listed checkpoint.Manifest // as last loaded or saved
+	store     *Store
+	task      string
+	keys      taskKeys
+	owner     string
+	name      string              // for messages
+	directory string              // in object storage
+	held      atomic.Int64        // roughly the bytes of state and journal in Redis
+	stored    int64               // the bytes of state alone
+	listed    checkpoint.Manifest // as last loaded or saved
 }
 
 // call prepares a fenced script.
@@ -107,36 +110,72 @@ func (l *lease) Append(ctx context.Context, seq uint64, entry []byte) error {
 }
 
 func (l *lease) Save(ctx context.Context, seq uint64, segments []state.Segment) error {
-	present := map[string]bool{}
-	for _, segment := range l.listed {
-		present[segment.Name] = true
+	next, fresh := l.list(segments)
+	write := l.upload
+	if l.store.objects == nil {
+		write = l.writeChunks
 	}
-	l.listed = nil // if this save fails, Redis may have lost one of those, so the next writes them all
-	var next checkpoint.Manifest
+	if err := write(ctx, next, segments, fresh); err != nil {
+		return err
+	}
 	var names []string
-	var calls []*redisconn.Call
-	keys, size := []string{l.keys.journal()}, 0
-	for _, segment := range segments {
-		entry := checkpoint.List(segment)
-		for i := range chunkCount(entry.Contents) {
-			if keys = append(keys, l.keys.chunk(entry.Name, i)); !present[entry.Name] {
-				calls = append(calls, l.call(stageAlways, []string{l.keys.chunks(), keys[len(keys)-1]}, chunkOf(segment.Bytes, i)))
+	keys, inRedis := []string{l.keys.journal()}, 0
+	for _, entry := range next {
+		if entry.Object == "" {
+			names, inRedis = append(names, entry.Name), inRedis+entry.Stored.Size
+			for i := range chunkCount(entry.Stored) {
+				keys = append(keys, l.keys.chunk(entry.Name, i))
 			}
 		}
-		next, names, size, present[entry.Name] = append(next, entry), append(names, entry.Name), size+entry.Size, true
+	}
+	if err := l.run(ctx, l.call(switchManifest, keys, decimal(seq), strings.Join(names, " "), next.Seal(seq), strconv.Itoa(next.StoredSize()))); err != nil {
+		return err
+	}
+	l.listed, l.stored = next, int64(inRedis)
+	l.held.Store(l.stored)
+	return l.sweep(ctx)
+}
+
+// list gives the manifest of a state, and the positions of the segments that are not yet stored where they now go.
+func (l *lease) list(segments []state.Segment) (next checkpoint.Manifest, fresh []int) {
+	present := map[checkpoint.Contents]checkpoint.ListedSegment{}
+	for _, entry := range l.listed {
+		// Format 1 gave its one segment a name that does not follow from the bytes.
+		if entry.URL == l.store.objects.url() && entry.Name == entry.Stored.Name() {
+			present[entry.Contents] = entry
+		}
+	}
+	// If this save fails, Redis may have lost a chunk, or may hold a manifest that drops these. So the next writes them all.
+	l.listed = nil
+	for n, segment := range segments {
+		entry := checkpoint.List(segment)
+		if earlier, found := present[entry.Contents]; found {
+			earlier.Segment = entry.Segment
+			entry = earlier
+		} else {
+			fresh = append(fresh, n)
+		}
+		next = append(next, entry)
+	}
+	return next, fresh
+}
+
+// writeChunks writes the segments at the fresh positions to Redis, and names them in next.
+func (l *lease) writeChunks(ctx context.Context, next checkpoint.Manifest, segments []state.Segment, fresh []int) error {
+	var calls []*redisconn.Call
+	for _, n := range fresh {
+		data := next[n].Compress(segments[n].Bytes)
+		for i := range chunkCount(next[n].Stored) {
+			calls = append(calls, l.call(stageAlways, []string{l.keys.chunks(), l.keys.chunk(next[n].Name, i)}, chunkOf(data, i)))
+		}
+	}
+	if err := l.checkShare(ctx, next); err != nil {
+		return err
 	}
 	if err := l.sweep(ctx); err != nil {
 		return err
 	}
-	if err := l.stage(ctx, calls, size); err != nil {
-		return err
-	}
-	if err := l.run(ctx, l.call(switchManifest, keys, decimal(seq), strings.Join(names, " "), next.Seal(seq), strconv.Itoa(size))); err != nil {
-		return err
-	}
-	l.listed = next
-	l.held.Store(int64(size))
-	return l.sweep(ctx)
+	return l.stage(ctx, calls, next.StoredSize())
 }
 
 // stage writes the new chunks of a state of that size. Only finishing frees the old state and the journal, so maxmemory

@@ -25,6 +25,7 @@ import (
 //	{RUN/TASK}:journal        list: the sealed entries after the state
 //	{RUN/TASK}:chunks         set: the keys of all chunks, in use or not
 //	{RUN/TASK}:chunk:NAME:N   a piece of a segment
+//	{RUN/TASK}:marks          hash: hour to the segments in object storage that were listed then
 //	{RUN}:blobs               sorted set: digests by when they were last in use
 //	{RUN}:blob:DIGEST         hash: a manifest and chunks
 //
@@ -33,11 +34,21 @@ type Store struct {
 	conn   *redisconn.Conn
 	run    string
 	prefix string
+
+	objects *Objects                                    // nil if segments go to Redis
+	memory  func(context.Context) (all, smallest int64) // nil if they may take all of it
 }
 
 // New gives the store of the named run.
 func New(conn *redisconn.Conn, run string) *Store {
 	return &Store{conn: conn, run: run, prefix: redisconn.Namespace + run + ":"}
+}
+
+// ForJob is New for a job's own tasks. Their segments go to objects or, if that is nil, to at most half of Redis's memory.
+func ForJob(conn *redisconn.Conn, run string, objects *Objects) *Store {
+	r := New(conn, run)
+	r.objects, r.memory = objects, conn.Memory
+	return r
 }
 
 func (r *Store) runMetadataKey() string { return r.prefix + "charter" }
@@ -57,6 +68,7 @@ func HeadKey(run, task string) string { return New(nil, run).keysOf(task).head()
 func (k taskKeys) head() string        { return string(k) + "head" }
 func (k taskKeys) journal() string     { return string(k) + "journal" }
 func (k taskKeys) chunks() string      { return string(k) + "chunks" }
+func (k taskKeys) marks() string       { return string(k) + "marks" }
 func (k taskKeys) chunkPrefix() string { return string(k) + "chunk:" }
 
 func (k taskKeys) chunk(segment string, i int) string {
@@ -96,8 +108,8 @@ func (r *Store) unsealRunMetadata(sealed string) (checkpoint.Versioned, error) {
 	return checkpoint.Unseal("the stored description of "+r.run, 0, sealed)
 }
 
-// Forget removes all that the store holds for its run, and so fences every owner. The run metadata goes last,
-// so that what an interrupted call leaves is never taken for the state of a new run.
+// Forget removes all that Redis holds for the run, and so fences every owner. The run metadata goes last, so that what
+// an interrupted call leaves is never taken for the state of a new run. A later Sweep deletes its objects.
 func (r *Store) Forget(ctx context.Context) error {
 	client := r.conn.Client
 	tasks, err := client.HKeys(ctx, r.tasksKey()).Result()
@@ -110,7 +122,13 @@ func (r *Store) Forget(ctx context.Context) error {
 		if err != nil {
 			return redisconn.Classify(err)
 		}
-		if err := client.Unlink(ctx, append(chunks, keys.head(), keys.journal(), keys.chunks())...).Err(); err != nil {
+		// A head that cannot be read must not stand in the way of a reset.
+		if h, _ := r.head(ctx, task); h.History != "" {
+			if err := r.conn.Eval(ctx, noteForgotten, []string{r.forgottenKey()}, r.directoryOf(task, h)).Err(); err != nil {
+				return err
+			}
+		}
+		if err := client.Unlink(ctx, append(chunks, keys.head(), keys.journal(), keys.chunks(), keys.marks())...).Err(); err != nil {
 			return redisconn.Classify(err)
 		}
 	}

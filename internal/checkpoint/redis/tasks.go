@@ -21,13 +21,9 @@ func (r *Store) Tasks(ctx context.Context) ([]checkpoint.TaskInfo, error) {
 	byLength := func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }
 	var tasks []checkpoint.TaskInfo
 	for _, task := range slices.SortedFunc(maps.Keys(reports), byLength) {
-		fields := r.conn.Client.HGetAll(ctx, r.keysOf(task).head())
-		if err := fields.Err(); err != nil {
-			return nil, redisconn.Classify(err)
-		}
-		var h head
-		if err := fields.Scan(&h); err != nil {
-			return nil, checkpoint.Damaged("the checkpoint of task "+task, err.Error())
+		h, err := r.head(ctx, task)
+		if err != nil {
+			return nil, err
 		}
 		info := checkpoint.TaskInfo{
 			Task: task, Owner: h.Owner, CheckpointSize: h.Size, JournalLength: int64(h.Last - h.Covered),
@@ -39,6 +35,28 @@ func (r *Store) Tasks(ctx context.Context) ([]checkpoint.TaskInfo, error) {
 		tasks = append(tasks, info)
 	}
 	return tasks, nil
+}
+
+func (r *Store) head(ctx context.Context, task string) (h head, err error) {
+	fields := r.conn.Client.HGetAll(ctx, r.keysOf(task).head())
+	if err := fields.Err(); err != nil {
+		return h, redisconn.Classify(err)
+	}
+	if err := fields.Scan(&h); err != nil {
+		return h, checkpoint.Damaged("the checkpoint of task "+task, err.Error())
+	}
+	return h, nil
+}
+
+func (r *Store) heads(ctx context.Context) (map[string]head, error) {
+	tasks, err := r.conn.Client.HKeys(ctx, r.tasksKey()).Result()
+	heads := map[string]head{}
+	for _, task := range tasks {
+		if heads[task], err = r.head(ctx, task); err != nil {
+			return nil, err
+		}
+	}
+	return heads, redisconn.Classify(err)
 }
 
 var putReport = redisconn.NewScript(`return redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])`,
