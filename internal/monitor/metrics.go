@@ -130,7 +130,7 @@ func (s scrape) tasks(of *target) {
 	s.flag("kafka_up", "Whether the brokers said where the partitions end.", err == nil)
 	s.gauge("tasks", "Tasks on this instance; 0 on a standby.", float64(len(statuses)))
 	for _, status := range statuses {
-		task := s.with("task", string(status.Task))
+		task := s.with("task", status.Task)
 		task.task(&status, now)
 		for _, partition := range status.Partitions {
 			task.with("input", partition.Input).with("partition", strconv.Itoa(int(partition.Partition))).partition(&status, partition, ends)

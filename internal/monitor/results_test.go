@@ -44,11 +44,11 @@ func TestChartsHaveALineOfFinalValuesForEachKey(t *testing.T) {
 }
 
 func TestResultCellsKeepTheirOrderAndDigits(t *testing.T) {
-	var got string
+	var got []string
 	for _, c := range cellsOf(`{"z":9007199254740993,"1":"<b>\n","a":null,"r":{"x":[1]}}`) {
-		got += c.Column + "=" + c.Text + " "
+		got = append(got, c.Column+"="+c.Text)
 	}
-	if want := `z=9007199254740993 1=<b>\n a=null r={"x":[1]} `; got != want {
+	if want := `[z=9007199254740993 1=<b>\n a=null r={"x":[1]}]`; fmt.Sprint(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

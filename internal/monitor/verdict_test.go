@@ -140,7 +140,7 @@ func TestReportsOfOtherInstancesAreMerged(t *testing.T) {
 		[]task.Status{{Task: "p0"}})
 	var got []string
 	for _, each := range s.tasks {
-		got = append(got, string(each.Task)+"="+each.owner)
+		got = append(got, each.Task+"="+each.owner)
 	}
 	if want := []string{"p0=" + us, "p1=", "p2=", "p10=b"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -64,7 +64,7 @@ func (s *Store) Start(ctx context.Context, workers *sync.WaitGroup) error {
 	for _, src := range s.sources {
 		switch _, err := s.refresh(ctx, src); {
 		case err != nil && !s.hasRun(ctx):
-			return fmt.Errorf("reference data %src: %w", src.alias, err)
+			return fmt.Errorf("reference data %s: %w", src.alias, err)
 		case err != nil:
 			s.Refuse(src.alias, err)
 		case len(src.versions) == 1 && src.versions[0].count == 0:
