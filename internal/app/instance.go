@@ -49,7 +49,7 @@ type runningTask struct {
 func NewInstance(p *Prepared, servers *Servers) *Instance { return newInstance(p, servers, p.spec()) }
 
 func newInstance(p *Prepared, servers *Servers, spec *task.Spec) *Instance {
-	store := redisstore.New(servers.Redis, spec.Run)
+	store := servers.store(spec.Run)
 	return &Instance{
 		Prepared: p, servers: servers, spec: spec, store: store,
 		references: refdata.NewStore(p.referenceInputs(), servers.Redis, store, servers.Log),
@@ -102,6 +102,9 @@ func (in *Instance) checkServers(ctx context.Context) error {
 		}
 	}
 	if err := in.checkSinks(ctx); err != nil {
+		return err
+	}
+	if err := in.store.CheckObjects(ctx); err != nil {
 		return err
 	}
 	if in.Plan.Shape == plan.Repartitioned {

@@ -59,6 +59,7 @@ func (in *Instance) join(ctx context.Context, m membership) error {
 		}
 		in.member.Store(member)
 		tasks.Admit()
+		in.sweepObjects(background)
 	})
 	for reports := time.Tick(reportEvery); ; {
 		select {

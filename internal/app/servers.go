@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	redisstore "tidemark/internal/checkpoint/redis"
 	"tidemark/internal/job"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/redisconn"
@@ -14,8 +15,9 @@ import (
 type Servers struct {
 	Redis *redisconn.Conn
 	// Kafka is the job's own cluster, which holds its consumer group.
-	Kafka *kafkaconn.Cluster
-	Log   *slog.Logger
+	Kafka   *kafkaconn.Cluster
+	Log     *slog.Logger
+	objects *redisstore.Objects // nil if segments go to Redis
 	// others holds the servers that single inputs and outputs name, by the pointer to their settings.
 	others  map[any]sink.Connection
 	outputs []sink.Options
@@ -27,7 +29,10 @@ func Connect(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error
 	if err != nil {
 		return nil, err
 	}
-	if s.Redis, err = redisconn.Connect(ctx, j.Redis, log); err != nil {
+	if s.objects, err = redisstore.OpenObjects(j.State.Checkpoints); err == nil {
+		s.Redis, err = redisconn.Connect(ctx, j.Redis, log)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -67,6 +72,10 @@ func (s *Servers) connect(ctx context.Context, j *job.Job) (err error) {
 		}
 	}
 	return nil
+}
+
+func (s *Servers) store(run string) *redisstore.Store {
+	return redisstore.ForJob(s.Redis, run, s.objects)
 }
 
 func (s *Servers) forSinks() sink.Servers {

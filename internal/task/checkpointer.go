@@ -2,9 +2,12 @@ package task
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/stream/state"
@@ -131,6 +134,10 @@ func (c *periodicCheckpointer) begin() error {
 // noteSaved takes the outcome of a checkpoint. One that failed in passing costs only a longer replay.
 func (c *periodicCheckpointer) noteSaved(saved savedCheckpoint) error {
 	c.saving = nil
+	if tooLarge, ok := errors.AsType[checkpoint.TooLargeError](saved.err); ok {
+		return retry.Permanent(fmt.Errorf("%w. In this task %s the most. Set `state: {checkpoints: URL}` to keep them in object storage or a directory, "+
+			"or give Redis more memory; the job then resumes where it stopped", tooLarge, c.holderOf(tooLarge.Operator)))
+	}
 	if saved.err != nil {
 		if mustRestore(saved.err) || retry.IsPermanent(saved.err) {
 			return saved.err
@@ -152,6 +159,16 @@ func (c *periodicCheckpointer) noteSaved(saved savedCheckpoint) error {
 	}
 	c.logger.Log(c.working, level, "checkpoint saved", "bytes", saved.bytes, "pause_ms", saved.pause.Milliseconds(), "took_ms", saved.took.Milliseconds())
 	return nil
+}
+
+// holderOf names what the segments of an operator ID belong to, with its verb.
+func (s *scope) holderOf(id uint64) string {
+	for _, operator := range s.plan.Operators {
+		if node := operator.Base(); node.State != nil && uint64(node.State.ID) == id {
+			return fmt.Sprintf("step %q holds", node.Name)
+		}
+	}
+	return "the watermarks and the rows that wait for an output hold"
 }
 
 func (c *periodicCheckpointer) saveLast() error {
