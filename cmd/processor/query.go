@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/value"
 )
 
 type queryFlags struct {
@@ -24,7 +25,7 @@ type queryFlags struct {
 	csv                             csvFlags
 	outputDir                       string
 	outOfOrder, lateArrival, action string
-	compatibilityLevel              string
+	compatibilityLevel, timeZone    string
 }
 
 func newQueryCommand() *cobra.Command {
@@ -48,6 +49,7 @@ func newQueryCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.lateArrival, "late-arrival", "", "late-arrival tolerance, a `duration` or none")
 	cmd.Flags().StringVar(&flags.action, "action", "", "adjust (the default) or drop events outside the tolerances")
 	cmd.Flags().StringVar(&flags.compatibilityLevel, "compatibility-level", "", "behave as an ASA job at this `LEVEL`: 1.0, 1.1 or 1.2")
+	cmd.Flags().StringVar(&flags.timeZone, "time-zone", "UTC", "windows of days and longer follow the calendar of this `ZONE`, such as Europe/Berlin")
 	return cmd
 }
 
@@ -93,7 +95,10 @@ func isTerminal(w io.Writer) bool {
 }
 
 func (flags *queryFlags) query(path string) (q local.Query, err error) {
-	q.Options = plan.Options{File: path}
+	q.Options = plan.Options{File: path, TimeZone: flags.timeZone}
+	if _, err := value.LoadZone(flags.timeZone); err != nil {
+		return q, fmt.Errorf("--time-zone: %w", err)
+	}
 	if q.Text, err = job.ReadText(path); err != nil {
 		return q, err
 	}

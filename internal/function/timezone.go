@@ -3,14 +3,13 @@ package function
 import (
 	"fmt"
 	"time"
-	_ "time/tzdata" // the image has no zone files
 
 	"tidemark/internal/value"
 )
 
 func loadZone(name string) (*time.Location, error) {
-	zone, err := time.LoadLocation(name)
-	if err != nil || name == "" || name == "Local" || name == "localtime" { // the last two would differ between instances
+	zone, err := value.LoadZone(name)
+	if err != nil {
 		return nil, needed("the IANA name of a time zone, such as Europe/Berlin or America/Los_Angeles", value.Text(name))
 	}
 	return zone, nil
@@ -23,8 +22,7 @@ func bindAtTimeZone(call Call) (Scalar, error) {
 		if err != nil {
 			return value.Null, err
 		}
-		_, offset := args[0].Datetime().Go().In(zone).Zone()
-		wall := args[0].Datetime() + value.Time(offset)*value.Second
+		wall := args[0].Datetime().Wall(zone)
 		if !wall.Valid() {
 			return value.Null, fmt.Errorf("%s is outside the years 1 to 9999 in %s", Describe(args[0]), zone)
 		}

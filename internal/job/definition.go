@@ -18,6 +18,7 @@ type definition struct {
 	Ordering            *Ordering
 	CompatibilityLevel  plan.CompatibilityLevel
 	WindowsIncludeStart bool
+	WindowsTimeZone     string `json:",omitempty"`
 	Repartition         int
 	Inputs              map[string]Input
 	Outputs             map[string]Output
@@ -28,7 +29,7 @@ type definition struct {
 func (j *Job) Definition() []byte {
 	d := definition{
 		Query: j.Query, Functions: j.Functions, Ordering: j.Ordering, CompatibilityLevel: j.CompatibilityLevel,
-		WindowsIncludeStart: j.WindowsIncludeStart, Repartition: j.Repartition,
+		WindowsIncludeStart: j.WindowsIncludeStart, WindowsTimeZone: j.WindowsTimeZone, Repartition: j.Repartition,
 		Inputs: map[string]Input{}, Outputs: map[string]Output{},
 	}
 	for name, input := range j.Inputs {
@@ -60,7 +61,7 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 	earlier := *j
 	earlier.Query, earlier.QueryFile, earlier.QueryLine, earlier.QueryIndent = d.Query, "the stored query", 0, 0
 	earlier.Functions, earlier.Ordering, earlier.CompatibilityLevel = d.Functions, d.Ordering, d.CompatibilityLevel
-	earlier.WindowsIncludeStart, earlier.Repartition = d.WindowsIncludeStart, d.Repartition
+	earlier.WindowsIncludeStart, earlier.WindowsTimeZone, earlier.Repartition = d.WindowsIncludeStart, d.WindowsTimeZone, d.Repartition
 	earlier.Inputs, earlier.Outputs, earlier.Triggers, earlier.Warnings = d.Inputs, d.Outputs, nil, nil
 	for name, input := range d.Inputs {
 		now := j.Inputs[nocase.Key(j.Inputs, name)]

@@ -49,7 +49,7 @@ func TestDefinitionHoldsWhatDecidesResultsAndNoConnection(t *testing.T) {
 	if !bytes.Equal(stored, moved.Definition()) {
 		t.Error("connections, memory or on_error changed the definition")
 	}
-	for _, edit := range [][]string{{"5s", "6s"}, {"2 * x", "3 * x"}, {"1m", "2m"}, {"k = 0", "k = 1"}, {"topic: out", "topic: other"}, {"docs FROM a", "docs FROM a WHERE k > 0"}} {
+	for _, edit := range [][]string{{"5s", "6s"}, {"inputs:", "windows: {time_zone: Asia/Tokyo}\ninputs:"}, {"2 * x", "3 * x"}, {"1m", "2m"}, {"k = 0", "k = 1"}, {"topic: out", "topic: other"}, {"docs FROM a", "docs FROM a WHERE k > 0"}} {
 		edited := loadDefined(t, append(edit, "hunter", "changed")...)
 		earlier, err := edited.Under(stored)
 		if err != nil || bytes.Equal(stored, edited.Definition()) || !bytes.Equal(stored, earlier.Definition()) {

@@ -32,6 +32,7 @@ type Job struct {
 
 	CompatibilityLevel  plan.CompatibilityLevel
 	WindowsIncludeStart bool
+	WindowsTimeZone     string // "" is UTC
 	CheckpointInterval  time.Duration
 	Memory              int64 // bytes; 0 means the container's limit
 	Repartition         int

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
@@ -57,24 +58,24 @@ func readJob(root node) *Job {
 	s.entries = slices.DeleteFunc(s.entries, func(e entry) bool { return strings.HasPrefix(e.name, "x-") })
 	triggers := readTriggers(s.get("triggers"))
 	job := &Job{
-		Triggers:            triggers,
-		Name:                s.need("name").checked(checkJobName),
-		Redis:               readRedis(s.need("redis")),
-		Start:               parse(s.get("start").or("earliest"), parseStart),
-		Inputs:              readInputs(s.need("inputs"), triggers),
-		Ordering:            readOrdering(s.get("event_ordering")),
-		Functions:           readFunctions(s.get("functions")),
-		CompatibilityLevel:  parse(s.get("compatibility_level").essentially(), plan.ParseCompatibilityLevel),
-		WindowsIncludeStart: readWindows(s.get("windows")),
-		CheckpointInterval:  s.get("checkpoint_interval").or("10s").duration(10*value.Millisecond, value.Day),
-		Memory:              parse(s.get("memory"), parseMemory),
-		State:               readState(s.get("state")),
-		Repartition:         int(s.get("repartition").essentially().integer(0, 1024)),
+		Triggers:           triggers,
+		Name:               s.need("name").checked(checkJobName),
+		Redis:              readRedis(s.need("redis")),
+		Start:              parse(s.get("start").or("earliest"), parseStart),
+		Inputs:             readInputs(s.need("inputs"), triggers),
+		Ordering:           readOrdering(s.get("event_ordering")),
+		Functions:          readFunctions(s.get("functions")),
+		CompatibilityLevel: parse(s.get("compatibility_level").essentially(), plan.ParseCompatibilityLevel),
+		CheckpointInterval: s.get("checkpoint_interval").or("10s").duration(10*value.Millisecond, value.Day),
+		Memory:             parse(s.get("memory"), parseMemory),
+		State:              readState(s.get("state")),
+		Repartition:        int(s.get("repartition").essentially().integer(0, 1024)),
 	}
 	if cluster := readKafka(s.need("kafka")); cluster != nil {
 		job.Kafka = *cluster
 	}
 	job.Outputs = readOutputs(s.need("outputs"), job.Inputs)
+	job.readWindows(s.get("windows"))
 	job.readQuery(s)
 	job.checkTriggers(s.get("triggers"))
 	return job
@@ -112,10 +113,13 @@ func parseMemory(text string) (int64, error) {
 	return int64(bytes), nil
 }
 
-func readWindows(n node) (includeStart bool) {
+func (j *Job) readWindows(n node) {
 	s := n.section()
 	defer s.close()
-	return s.get("include").choice("start", "end") == "start"
+	j.WindowsIncludeStart = s.get("include").choice("start", "end") == "start"
+	if zone := parse(s.get("time_zone"), parseZone); zone != nil && zone != time.UTC {
+		j.WindowsTimeZone = zone.String()
+	}
 }
 
 func (j *Job) readQuery(s *section) {
@@ -149,6 +153,7 @@ func (j *Job) PlanOptions() plan.Options {
 		Scripts:       j.Functions,
 		Broker:        true,
 		IncludesStart: j.WindowsIncludeStart,
+		TimeZone:      j.WindowsTimeZone,
 		Repartition:   j.Repartition,
 
 		CompatibilityLevel: j.CompatibilityLevel,

@@ -1,12 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"time"
-	_ "time/tzdata" // the image has no zone files
 
 	"github.com/robfig/cron/v3"
 
@@ -39,14 +39,7 @@ func (t *Trigger) readEnd(s *section, zone *time.Location) {
 	}
 }
 
-func parseZone(name string) (*time.Location, error) {
-	zone, err := time.LoadLocation(name)
-	// Local would differ from one replica to the next.
-	if err != nil || zone == time.Local {
-		return nil, errors.New("expected UTC or an IANA zone, in its own letter case, such as Europe/Berlin or America/New_York")
-	}
-	return zone, nil
-}
+func parseZone(name string) (*time.Location, error) { return value.LoadZone(cmp.Or(name, "UTC")) }
 
 var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 

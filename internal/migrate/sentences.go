@@ -71,6 +71,9 @@ func windowText(w *plan.Window) string {
 		return "snapshot window"
 	}
 	text := "tumbling window of " + size
+	if w.Calendar != nil {
+		return "calendar window" // format 1 had none, so this fits nothing stored
+	}
 	if w.Hop != w.Size {
 		text = fmt.Sprintf("hopping window of %s every %s", size, plan.SpanText(w.Hop))
 	}

@@ -28,14 +28,18 @@ func windowsOver(events []*Event, size, hop, offset value.Time, includesStart bo
 		return nil
 	}
 	for end := (events[0].t/hop-5)*hop + offset; end <= events[len(events)-1].t+size; end += hop {
-		rows = append(rows, rowsAt(end, where(events, func(e *Event) bool {
-			if includesStart {
-				return end-size <= e.t && e.t < end
-			}
-			return end-size < e.t && e.t <= end
-		}))...)
+		rows = append(rows, rowsAt(end, between(events, end-size, end, includesStart))...)
 	}
 	return rows
+}
+
+func between(events []*Event, start, end value.Time, includesStart bool) []*Event {
+	return where(events, func(e *Event) bool {
+		if includesStart {
+			return start <= e.t && e.t < end
+		}
+		return start < e.t && e.t <= end
+	})
 }
 
 func tumbling(rng *rand.Rand) Scenario {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tidemark/internal/function"
 	"tidemark/internal/sql"
@@ -122,6 +123,9 @@ func (s *scope) analyticFunction(f *function.Function, call *sql.Call) *analytic
 	switch f.Name {
 	case "ISFIRST":
 		c := AnalyticCall{Kind: IsFirst, Duration: s.duration(call), IncludesStart: s.options.IncludesStart}
+		if zone := s.zone(call); zone != time.UTC && s.unit(call.Args[0]) == value.Day {
+			s.text.Refuse(call.Span, "%s cannot follow the days of %s; for days in UTC, write them as 24 hours", call.Name.Text, zone)
+		}
 		return &analyticCall{AnalyticCall: c, call: s.apply(standIn)}
 	case "LAG", "LAST":
 		return s.lag(f, call)

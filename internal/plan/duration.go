@@ -9,14 +9,15 @@ import (
 	"tidemark/internal/value"
 )
 
-// maxDuration is the longest window, LIMIT DURATION or join bound.
+// maxDuration is the longest LIMIT DURATION or join bound.
 const maxDuration = 7 * value.Day
 
-func (b *builder) unit(e sql.Expr) value.Time {
+// unit binds a unit of fixed length. Others are those that the caller takes besides.
+func (b *builder) unit(e sql.Expr, others ...string) value.Time {
 	word := b.word(e)
 	unit, ok := function.Unit(word)
 	if !ok {
-		b.text.Refuse(e.Where(), "unknown time unit %s%s", word, hint(word, "units", function.UnitNames()))
+		b.text.Refuse(e.Where(), "unknown time unit %s%s", word, hint(word, "units", append(others, function.UnitNames()...)))
 	}
 	return unit
 }
@@ -32,28 +33,30 @@ func ticksOf(n *term, unit value.Time) (float64, bool) {
 	return 0, false
 }
 
-// amount binds the n of a call as a span of up to 7 days either way.
-func (b *builder) amount(call *sql.Call, unit value.Time, n sql.Expr) value.Time {
+// constantTicks binds the n of a call as that many units.
+func (b *builder) constantTicks(call *sql.Call, unit value.Time, n sql.Expr) float64 {
 	ticks, ok := ticksOf(b.scope("a duration", &source{relation: relation{lenient: true}}).bind(n), unit)
 	if !ok {
 		b.text.Refuse(n.Where(), "%s needs a constant number here, not %s", call.Name.Text, b.text.Quote(n.Where()))
 	}
-	if math.Abs(ticks) > float64(maxDuration) {
-		b.text.Refuse(n.Where(), "%s can span at most 7 days", call.Name.Text)
-	}
-	return value.Time(math.Round(ticks))
+	return ticks
 }
 
-// signedDuration binds a call of the form Name(unit, n).
-func (b *builder) signedDuration(call *sql.Call) value.Time {
+// unitAndNumber gives the arguments of a call of the form Name(unit, n).
+func (b *builder) unitAndNumber(call *sql.Call) (unit, n sql.Expr) {
 	if len(call.Args) != 2 {
 		b.text.Refuse(call.Span, "%s takes a unit and a number, as in %[1]s(minute, 5)", call.Name.Text)
 	}
-	return b.amount(call, b.unit(call.Args[0]), call.Args[1])
+	return call.Args[0], call.Args[1]
 }
 
 func (b *builder) duration(call *sql.Call) value.Time {
-	return b.positive(b.signedDuration(call), call)
+	unit, n := b.unitAndNumber(call)
+	ticks := b.constantTicks(call, b.unit(unit), n)
+	if math.Abs(ticks) > float64(maxDuration) {
+		b.text.Refuse(n.Where(), "%s can span at most 7 days", call.Name.Text)
+	}
+	return b.positive(value.Time(math.Round(ticks)), call)
 }
 
 func (b *builder) positive(span value.Time, call *sql.Call) value.Time {

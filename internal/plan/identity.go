@@ -231,6 +231,9 @@ func unionRows(sources []*rows) *rows {
 func windowRows(w *Window, from *rows) *rows {
 	keys := from.ids(w.Keys...)
 	id := idOf("window", from.id(), int(w.Kind), w.Size, w.Hop, w.Offset, w.MaxDuration, w.IncludesStart, from.ids(w.SessionKeys...), keys)
+	if w.Calendar != nil {
+		id = idOf(id, w.Calendar.id())
+	}
 	w.State = &State{ID: id, Parts: mapped(w.Aggregates, func(a AggregateCall) ID { return idOf(id, a.bound.meaning(from.columns).id()) })}
 	return &rows{origin: id, columns: opaque(slices.Concat(mapped(keys, func(key ID) ID { return idOf(id, key) }), w.State.Parts)...)}
 }

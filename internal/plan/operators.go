@@ -108,11 +108,13 @@ type Window struct {
 	Node
 	Kind              WindowKind
 	Size, Hop, Offset value.Time // Size is also a session's timeout
-	MaxDuration       value.Time // of a session
-	IncludesStart     bool       // a hopping window covers [start, end), not (start, end]
-	SessionKeys       []Expr     // a session's OVER (PARTITION BY ...)
-	Keys              []Expr
-	Aggregates        []AggregateCall
+	// Calendar is set if the windows vary in length. Size and Hop are then only rough; grid.go has the exact edges.
+	Calendar      *Calendar
+	MaxDuration   value.Time // of a session
+	IncludesStart bool       // a hopping window covers [start, end), not (start, end]
+	SessionKeys   []Expr     // a session's OVER (PARTITION BY ...)
+	Keys          []Expr
+	Aggregates    []AggregateCall
 }
 
 // AggregateCall is an aggregate with the expressions for its arguments, ORDER BY keys last.

@@ -99,10 +99,14 @@ func (g *grouping) window(s *scope, e sql.Expr) *window {
 	}
 	form, _ := formOf(call)
 	lengths, offset := g.windowLengths(call, form)
-	w.op = Window{Kind: form.kind, Size: lengths[0]}
-	switch last := lengths[len(lengths)-1]; form.kind {
+	if form.kind != Hopping && slices.ContainsFunc(lengths, func(l Length) bool { return l.Months != 0 }) {
+		g.text.Refuse(call.Span, "%s needs a fixed length, and months and years vary; write it in days", call.Name.Text)
+	}
+	w.op = Window{Kind: form.kind, Size: g.positive(lengths[0].longest(), call)}
+	switch last := g.positive(lengths[len(lengths)-1].longest(), call); form.kind {
 	case Hopping:
-		w.op.Hop, w.op.Offset, w.op.IncludesStart = last, offset, g.options.IncludesStart
+		w.op.Hop, w.op.Offset, w.op.IncludesStart = last, offset.Fixed, g.options.IncludesStart
+		w.op.Calendar = g.calendar(call, lengths[0], lengths[len(lengths)-1], offset)
 		if shortest := (w.op.Size + maxHopsPerWindow - 1) / maxHopsPerWindow; last < shortest {
 			g.text.Refuse(call.Span, "%s would put each event in %d windows, and the limit is %d; use a longer hop, or SlidingWindow for a row at each change",
 				call.Name.Text, (w.op.Size+last-1)/last, maxHopsPerWindow)
@@ -120,7 +124,7 @@ func (g *grouping) window(s *scope, e sql.Expr) *window {
 }
 
 // windowLengths binds a window's arguments, in the short form (unit, n, ...) or the long one (Duration(unit, n), ...).
-func (g *grouping) windowLengths(call *sql.Call, form windowForm) (lengths []value.Time, offset value.Time) {
+func (g *grouping) windowLengths(call *sql.Call, form windowForm) (lengths []Length, offset Length) {
 	args, names := call.Args, append(slices.Clone(form.lengths), "Offset")
 	short := len(args) > 0 && !is[*sql.Call](args[0])
 	if short {
@@ -133,9 +137,10 @@ func (g *grouping) windowLengths(call *sql.Call, form windowForm) (lengths []val
 		long, ok := arg.(*sql.Call)
 		switch {
 		case ok && long.Name.Is(names[i]):
-			lengths = append(lengths, g.signedDuration(long))
+			unit, n := g.unitAndNumber(long)
+			lengths = append(lengths, g.windowLength(long, unit, n))
 		case short:
-			lengths = append(lengths, g.amount(call, g.unit(call.Args[0]), arg))
+			lengths = append(lengths, g.windowLength(call, call.Args[0], arg))
 		default:
 			g.text.Refuse(arg.Where(), "%s needs %s(unit, n) here, not %s", call.Name.Text, names[i], g.text.Quote(arg.Where()))
 		}
@@ -143,7 +148,7 @@ func (g *grouping) windowLengths(call *sql.Call, form windowForm) (lengths []val
 	if len(lengths) > len(form.lengths) {
 		lengths, offset = lengths[:len(form.lengths)], lengths[len(form.lengths)]
 	}
-	return mapped(lengths, func(length value.Time) value.Time { return g.positive(length, call) }), offset
+	return lengths, offset
 }
 
 // wanted is the aggregates that something reads.
@@ -156,7 +161,7 @@ func (w *window) prune(n *node) {
 	for _, result := range w.wanted(n) {
 		n.needs[0].add(w.aggregations[result.of].call)
 	}
-	n.state = &state{what: "the window in " + n.label, keys: [][]*term{w.keys}, reach: w.op.Size, buffers: w.op.Kind == Sliding}
+	n.state = &state{what: "the window in " + n.label, keys: [][]*term{w.keys}, reach: w.op.Longest(), buffers: w.op.Kind == Sliding}
 	if w.op.Kind == Session {
 		// Groups that share a session's boundaries have to meet.
 		n.state.keys[0] = slices.DeleteFunc(slices.Clone(w.keys), func(key *term) bool { return !slices.ContainsFunc(w.sessionKeys, key.same) })

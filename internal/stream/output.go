@@ -22,7 +22,8 @@ type output struct {
 	options       OutputOptions
 	// waits says that its rows depend on later events, so that the end of input can force them out early.
 	waits       bool
-	reach       value.Time // how far before a row's time its events can lie
+	reach       value.Time   // how far before a row's time its events can lie
+	window      *plan.Window // that its rows come straight from, or nil
 	pending     record.Results
 	limit       int    // of the pending rows
 	bytes       int    // that they point to
@@ -36,6 +37,7 @@ type output struct {
 func newOutput(e *Engine, index int, op *plan.Output) *output {
 	o := &output{engine: e, op: op, index: index, operatorIndex: slices.Index(e.config.Plan.Operators, plan.Operator(op))}
 	o.options, o.reach = e.config.Outputs[index], e.config.Plan.Reach[op]
+	o.window = plan.LastWindow(op)
 	o.waits = follows(op, func(s plan.Operator) bool {
 		switch s.(type) {
 		case *plan.Output, *plan.Input, *plan.Filter, *plan.Project, *plan.Apply, *plan.Union, *plan.ReferenceJoin:
@@ -72,7 +74,7 @@ func (o *output) take(names []string, row []value.Value, order *record.RowOrder)
 	}
 	version.AsOf = order.OwnTime()
 	// completeFrom allows for the output that reaches furthest back. Older checkpoints may put it past all time.
-	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reach) && e.completeFrom < value.MaxTime; {
+	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reachAt(order.Time)) && e.completeFrom < value.MaxTime; {
 	case e.context.Provisional.Active:
 		version = e.provisionalVersion(record.Provisional)
 	case o.waits && (order.Time >= e.frontier || trimmed):
@@ -82,6 +84,14 @@ func (o *output) take(names []string, row []value.Value, order *record.RowOrder)
 		o.provisional.supersede(row, order)
 	}
 	o.add(names, row, order, version)
+}
+
+// reachAt is the reach of the rows stamped t. Calendar windows vary in length.
+func (o *output) reachAt(t value.Time) value.Time {
+	if w := o.window; w != nil && w.Calendar != nil {
+		return o.reach - w.Longest() + t - w.Start(t)
+	}
+	return o.reach
 }
 
 func (o *output) add(names []string, row []value.Value, order *record.RowOrder, version record.ResultVersion) {

@@ -17,19 +17,21 @@ import (
 	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
 	"tidemark/internal/suggest"
+	"tidemark/internal/value"
 )
 
 // caseFile is a case as it is written. Each set of rows is an array, or the name of a file.
 type caseFile struct {
 	Query, Job                string
-	Ordering                  map[string]string
+	Ordering, Windows         map[string]string
 	Inputs, Reference, Expect map[string]json.RawMessage
 	ExpectError               string          `json:"expect_error"`
 	CompatibilityLevel        json.RawMessage `json:"compatibility_level"` // a number or text
 }
 
 var (
-	caseKeys     = []string{"about", "basis", "query", "job", "compatibility_level", "ordering", "inputs", "reference", "expect", "expect_error"}
+	caseKeys     = []string{"about", "basis", "query", "job", "compatibility_level", "ordering", "windows", "inputs", "reference", "expect", "expect_error"}
+	windowsKeys  = []string{"time_zone"}
 	orderingKeys = []string{"out_of_order", "late_arrival", "action"}
 )
 
@@ -40,7 +42,7 @@ func LoadCase(path string) (*Case, error) {
 	if err := readInto(path, &keys, &file); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(checkKeys(keys, caseKeys), checkKeys(file.Ordering, orderingKeys)); err != nil {
+	if err := errors.Join(checkKeys(keys, caseKeys), checkKeys(file.Ordering, orderingKeys), checkKeys(file.Windows, windowsKeys)); err != nil {
 		return nil, err
 	}
 	switch {
@@ -91,6 +93,12 @@ func (f *caseFile) fill(c *Case, dir string) (err error) {
 		if c.Options.CompatibilityLevel, err = plan.ParseCompatibilityLevel(strings.Trim(string(f.CompatibilityLevel), `"`)); err != nil {
 			return fmt.Errorf("compatibility_level: %w", err)
 		}
+	}
+	if zone, given := f.Windows[nocase.Key(f.Windows, "time_zone")]; given {
+		if _, err := value.LoadZone(zone); err != nil {
+			return fmt.Errorf("windows.time_zone: %w", err)
+		}
+		c.Options.TimeZone = zone
 	}
 	if f.Ordering != nil {
 		setting := func(name string) string { return f.Ordering[nocase.Key(f.Ordering, name)] }

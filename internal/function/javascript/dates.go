@@ -3,9 +3,10 @@ package javascript
 import (
 	"strings"
 	"time"
-	_ "time/tzdata" // the image has no zone files
 
 	"github.com/dop251/goja"
+
+	"tidemark/internal/value"
 )
 
 // dateStyle is how a locale writes a date and a time, as layouts of package time.
@@ -73,8 +74,8 @@ func (r *Runtime) dateOptions(locale, options goja.Value, zones map[string]*time
 
 func (r *Runtime) timeZone(name string, known map[string]*time.Location) *time.Location {
 	if known[name] == nil {
-		zone, err := time.LoadLocation(name)
-		if err != nil || name == "" || name == "Local" { // Go's names for UTC and the process's zone
+		zone, err := value.LoadZone(name)
+		if err != nil {
 			panic(r.vm.NewTypeError("unknown time zone %q; write one such as Europe/Berlin", name))
 		}
 		known[name] = zone

@@ -145,6 +145,9 @@ func windowText(w *plan.Window) string {
 	case plan.Snapshot:
 		return "snapshot window"
 	}
+	if w.Calendar != nil {
+		return w.Calendar.String() + onlyIf(w.IncludesStart, " including its start")
+	}
 	text := "tumbling window of " + plan.SpanText(w.Size)
 	if w.Hop != w.Size {
 		text = fmt.Sprintf("hopping window of %s every %s", plan.SpanText(w.Size), plan.SpanText(w.Hop))

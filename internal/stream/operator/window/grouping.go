@@ -68,7 +68,7 @@ func (g *grouping) emitGroup(key string, of operator.Group, end value.Time) {
 }
 
 func (g *grouping) emitPanes(k *keyPanes, end value.Time) {
-	g.emit(k.key, k.spellings.after(end-g.op.Size), end, func(a *aggregate.Call) (value.Value, error) { return k.Result(a, g.scratch) })
+	g.emit(k.key, k.spellings.after(g.op.Start(end)), end, func(a *aggregate.Call) (value.Value, error) { return k.Result(a, g.scratch) })
 }
 
 func (g *grouping) emit(key string, spelled operator.Spelling, end value.Time, result func(*aggregate.Call) (value.Value, error)) {

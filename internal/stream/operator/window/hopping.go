@@ -23,7 +23,7 @@ func newHopping(op *plan.Window, out *operator.Collector) *hopping {
 	return &hopping{slicer: newSlicer(op, out), byKey: map[string]*keyPanes{}}
 }
 
-func (h *hopping) overlaps() bool { return h.op.Kind == plan.Hopping && h.op.Size > h.op.Hop }
+func (h *hopping) overlaps() bool { return h.op.Overlaps() }
 
 // Due is the end of the next window that has a row.
 func (h *hopping) Due() value.Time {
@@ -31,7 +31,7 @@ func (h *hopping) Due() value.Time {
 	case len(h.active) > 0:
 		return h.nextEnd
 	case h.overlaps() && len(h.slices) > 0:
-		return h.ends.Next().CeilTo(h.op.Hop, h.op.Offset)
+		return h.op.EndFrom(h.ends.Next())
 	default:
 		return h.ends.Next()
 	}
@@ -60,7 +60,7 @@ func (h *hopping) closeOverlapping(end value.Time) {
 	}
 	kept := h.active[:0]
 	for _, k := range h.active {
-		if k.Evict(h.accumulators, end-h.op.Size); k.Empty() {
+		if k.Evict(h.accumulators, h.op.Start(end)); k.Empty() {
 			k.Release(h.accumulators)
 			delete(h.byKey, k.key)
 			continue
@@ -69,7 +69,7 @@ func (h *hopping) closeOverlapping(end value.Time) {
 		kept = append(kept, k)
 	}
 	clear(h.active[len(kept):])
-	h.active, h.nextEnd = kept, end+h.op.Hop
+	h.active, h.nextEnd = kept, h.op.EndAfter(end)
 }
 
 func (h *hopping) absorb(from *slice, key string, entry *operator.TableEntry) {

@@ -39,12 +39,13 @@ func (h *hopping) EmitProvisional() {
 // emitOpenWindows emits every open window that holds rows of the key. Ends lists the open slices.
 func (h *hopping) emitOpenWindows(key string, ends []value.Time) {
 	closed, hash := h.byKey[key], operator.HashKey(key)
-	for end := h.Due(); ; end += h.op.Hop {
+	for end := h.Due(); ; {
+		start := h.op.Start(end)
 		total, found := h.newGroup(), false
-		if closed != nil && closed.MergeAfter(h.accumulators, total.Id, end-h.op.Size) {
-			total.Spelling, found = closed.spellings.after(end-h.op.Size), true
+		if closed != nil && closed.MergeAfter(h.accumulators, total.Id, start) {
+			total.Spelling, found = closed.spellings.after(start), true
 		}
-		for len(ends) > 0 && ends[0] <= end-h.op.Size {
+		for len(ends) > 0 && ends[0] <= start {
 			ends = ends[1:]
 		}
 		for i := 0; i < len(ends) && ends[i] <= end; i++ {
@@ -60,8 +61,8 @@ func (h *hopping) emitOpenWindows(key string, ends []value.Time) {
 		if !found && len(ends) == 0 {
 			return
 		}
-		if !found {
-			end = max(end, ends[0].CeilTo(h.op.Hop, h.op.Offset)-h.op.Hop)
+		if end = h.op.EndAfter(end); !found {
+			end = max(end, h.op.EndFrom(ends[0]))
 		}
 	}
 }

@@ -120,16 +120,10 @@ func (s *slicer) sliceAt(t value.Time) *slice {
 
 // bounds gives the first slice (start, end] that ends at or after t.
 func (s *slicer) bounds(t value.Time) (start, end value.Time) {
-	op := s.op
-	if op.Kind == plan.Snapshot {
+	if s.op.Kind == plan.Snapshot {
 		return t - value.Tick, t
 	}
-	windowEnd := t.CeilTo(op.Hop, op.Offset)
-	if op.Size <= op.Hop {
-		return windowEnd - op.Size, windowEnd
-	}
-	windowStart := t.CeilTo(op.Hop, op.Offset-op.Size)
-	return max(windowEnd, windowStart) - op.Hop, min(windowEnd, windowStart)
+	return s.op.Slice(t)
 }
 
 // closeFirst hands the earliest slice's groups to take, which then owns their accumulators, and drops the slice.
