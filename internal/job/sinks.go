@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"tidemark/internal/sink"
+	httpsink "tidemark/internal/sink/http"
 	kafkasink "tidemark/internal/sink/kafka"
+	"tidemark/internal/sink/postgres"
 	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/sink/stdout"
 )
@@ -14,6 +16,8 @@ import (
 type Output struct {
 	Redis       *redissink.Options
 	Kafka       *kafkasink.Options
+	Postgres    *postgres.Options `json:",omitempty"`
+	HTTP        *httpsink.Options `json:",omitempty"`
 	Stdout      bool
 	DropOnError bool
 	Provisional time.Duration
@@ -23,6 +27,8 @@ type Output struct {
 var sinkKinds = []sinkKind{
 	kindOf("redis", func(o *Output) **redissink.Options { return &o.Redis }, readRedisOutput),
 	kindOf("kafka", func(o *Output) **kafkasink.Options { return &o.Kafka }, readKafkaOutput),
+	kindOf("postgres", func(o *Output) **postgres.Options { return &o.Postgres }, readPostgresOutput),
+	kindOf("http", func(o *Output) **httpsink.Options { return &o.HTTP }, readHTTPOutput),
 }
 
 type sinkKind struct {

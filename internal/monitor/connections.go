@@ -43,6 +43,10 @@ func placeOf(output job.Output) string {
 		return "Redis " + output.Redis.Type + " " + key
 	case output.Kafka != nil:
 		return "topic " + output.Kafka.Topic
+	case output.Postgres != nil:
+		return "PostgreSQL table " + output.Postgres.Table
+	case output.HTTP != nil:
+		return "an HTTP endpoint"
 	}
 	return "standard output"
 }
