@@ -24,6 +24,8 @@ import (
 type upserter struct {
 	*writing
 	stamp []byte
+	// repeats says that a batch has had one id twice. Only then is it worth sorting each batch by id.
+	repeats bool
 }
 
 // Write never stops at a rejected row: the order of upserts does not matter.
@@ -37,14 +39,23 @@ func (u *upserter) Write(ctx context.Context, results *record.Results, _ bool) (
 	return u.send(0, false, func(like *encodedRow, array []byte) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		var batch pgx.Batch // one transaction, in one round trip
-		if like.deletes {
-			u.queueDelete(&batch, array)
-		} else {
-			u.queuePut(&batch, like.columns, array)
+		err := u.apply(ctx, like, array)
+		if !u.repeats && hasClass(err, "21") {
+			u.repeats = true
+			err = u.apply(ctx, like, array)
 		}
-		return u.pool.SendBatch(ctx, &batch).Close()
+		return err
 	})
+}
+
+func (u *upserter) apply(ctx context.Context, like *encodedRow, array []byte) error {
+	var batch pgx.Batch // one transaction, in one round trip
+	if like.deletes {
+		u.queueDelete(&batch, array)
+	} else {
+		u.queuePut(&batch, like.columns, array)
+	}
+	return u.pool.SendBatch(ctx, &batch).Close()
 }
 
 func (u *upserter) encode(results *record.Results, row int) {
@@ -72,8 +83,11 @@ func (u *upserter) encode(results *record.Results, row int) {
 	}
 }
 
-// latest is the newest row of each id in $1, as r, in an order that keeps two tasks from locking each other out.
+// latest is the newest row of each id in $1, as r.
 func (u *upserter) latest(columns []int) string {
+	if !u.repeats {
+		return u.table.source(columns)
+	}
 	id := u.table.list("r.", u.table.id)
 	return fmt.Sprintf(`(SELECT DISTINCT ON (%s) * FROM %s ORDER BY %s, r._stamp COLLATE "C" DESC) r`, id, u.table.source(columns), id)
 }
