@@ -49,6 +49,7 @@ func newRootCommand() *cobra.Command {
 		newQueryCommand(),
 		newResetCommand(),
 		newRunCommand(),
+		newSavepointCommand(),
 		newStatusCommand(),
 		newTestCommand(),
 		newTriggerCommand(),

@@ -49,13 +49,8 @@ func (in *Instance) Reset(ctx context.Context) error {
 		}
 	}
 	for _, run := range runs {
-		members, err := in.cluster.GroupMembers(ctx, run)
-		if err != nil {
+		if err := in.checkStopped(ctx, run); err != nil {
 			return err
-		}
-		if members > 0 {
-			return fmt.Errorf("consumer group %s still has %d running: stop every instance first (a killed one counts for %s more)",
-				run, members, in.Job.Kafka.SessionTimeout)
 		}
 	}
 	for _, run := range runs {
@@ -68,6 +63,15 @@ func (in *Instance) Reset(ctx context.Context) error {
 		}
 	}
 	return in.releasePrefixes(ctx)
+}
+
+func (in *Instance) checkStopped(ctx context.Context, group string) error {
+	members, err := in.cluster.GroupMembers(ctx, group)
+	if err == nil && members > 0 {
+		err = fmt.Errorf("consumer group %s still has %d running: stop every instance first (a killed one counts for %s more)",
+			group, members, in.Job.Kafka.SessionTimeout)
+	}
+	return err
 }
 
 func forgetRun(ctx context.Context, servers *Servers, run string) error {

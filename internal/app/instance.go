@@ -90,8 +90,15 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, kindOf: in.kindOf, run: run, hasRun: runMetadata.Bytes != nil})
 }
 
-// checkServers fails at once on a missing topic, and makes the internal one.
 func (in *Instance) checkServers(ctx context.Context) error {
+	if err := in.checkInputsAndOutputs(ctx); err != nil {
+		return err
+	}
+	return in.store.CheckObjects(ctx)
+}
+
+// checkInputsAndOutputs fails at once on a missing topic or an output that cannot be written, and makes the internal topic.
+func (in *Instance) checkInputsAndOutputs(ctx context.Context) error {
 	for _, input := range in.Plan.Inputs {
 		settings := in.Job.Inputs[input.Alias]
 		if settings.Topic == "" {
@@ -102,9 +109,6 @@ func (in *Instance) checkServers(ctx context.Context) error {
 		}
 	}
 	if err := in.checkSinks(ctx); err != nil {
-		return err
-	}
-	if err := in.store.CheckObjects(ctx); err != nil {
 		return err
 	}
 	if in.Plan.Shape == plan.Repartitioned {

@@ -85,6 +85,10 @@ func (t Triggered) check(ctx context.Context, histories []trigger.Machine) (topi
 			return nil, fmt.Errorf("trigger %s: %w", h.Definition.Name, err)
 		}
 	}
+	// This fails while a savepoint is half loaded.
+	if _, err := t.servers.store(t.Job.Name).RunMetadata(ctx); err != nil {
+		return nil, err
+	}
 	if err := t.checkServers(ctx); err != nil {
 		return nil, err
 	}
@@ -159,6 +163,10 @@ func (t Triggered) Tasks(ctx context.Context) ([]TaskState, error) {
 
 // Forget removes the triggers' histories, and the checkpoints of their unfinished runs. No instance may be up.
 func (t Triggered) Forget(ctx context.Context) error {
+	return t.forget(ctx, func(run string) error { return forgetRun(ctx, t.servers, run) })
+}
+
+func (t Triggered) forget(ctx context.Context, removeRun func(run string) error) error {
 	for _, d := range t.Job.Triggers {
 		store := t.storeOf(d.Name)
 		state, err := trigger.Read(ctx, store)
@@ -168,7 +176,7 @@ func (t Triggered) Forget(ctx context.Context) error {
 			return err
 		}
 		for _, id := range state.WithCheckpoints() {
-			if err := forgetRun(ctx, t.servers, t.runName(d.Name, id)); err != nil {
+			if err := removeRun(t.runName(d.Name, id)); err != nil {
 				return err
 			}
 		}

@@ -12,15 +12,27 @@ import (
 
 // encodeState gives a task's state: a segment with its readers and the ops that still hold, and then the engine's.
 func encodeState(engine *stream.Engine, r *readers, references *referenceData) []state.Segment {
+	own := encodeReaders(r.all, slices.Concat(r.expected, references.ops(), r.epochOps()))
+	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: own}}, engine.Save()...)
+}
+
+func encodeReaders(readers []*partitionReader, ops []op) []byte {
 	var e value.Encoder
-	e.Len(len(r.all))
-	for _, reader := range r.all {
+	e.Len(len(readers))
+	for _, reader := range readers {
 		reader.opened.save(&e)
 		e.Int(reader.next)
 		e.Bool(reader.finished)
 	}
-	saveOps(slices.Concat(r.expected, references.ops(), r.epochOps()), &e)
-	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: e.Bytes}}, engine.Save()...)
+	saveOps(ops, &e)
+	return e.Bytes
+}
+
+func loadReaders(d *value.Decoder) (readers []*partitionReader, ops []op) {
+	for range d.Len() {
+		readers = append(readers, &partitionReader{opened: loadOp(d), next: d.Int(), finished: d.Bool()})
+	}
+	return readers, loadOps(d)
 }
 
 // loadState reads what encodeState gave.
@@ -29,11 +41,8 @@ func (t *attempt) loadState(segments []state.Segment, format int) error {
 		return nil
 	}
 	d := value.Decoder{Bytes: segments[0].Bytes}
-	var saved readers
-	for range d.Len() {
-		saved.all = append(saved.all, &partitionReader{opened: loadOp(&d), next: d.Int(), finished: d.Bool()})
-	}
-	ops := loadOps(&d)
+	all, ops := loadReaders(&d)
+	saved := readers{all: all}
 	if d.Err() != nil {
 		return damaged(d.Err())
 	}

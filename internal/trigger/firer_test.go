@@ -182,7 +182,7 @@ func simulate(t *testing.T, settings string, runs int, cause func(w *world, seco
 				stored: Stored{Files: map[string]string{}}, checkpoints: map[uint64]int{}, appended: map[Work]int{},
 			}
 			w.live(cause)
-			state, err := decode(w.stored)
+			state, err := Decode(w.stored)
 			must(t, err)
 			if state.Succeeded != uint64(runs) || len(w.appended) != runs || len(w.checkpoints) > 0 || len(state.WithCheckpoints()) > 0 {
 				t.Fatalf("seed %d: %d runs recorded and %d wrote, want %d; checkpoints left: %v", seed, state.Succeeded, len(w.appended), runs, w.checkpoints)

@@ -48,12 +48,13 @@ func Read(ctx context.Context, store Store) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode(stored)
+	return Decode(stored)
 }
 
 const resetAdvice = "`processor reset` forgets the history of the job's triggers"
 
-func decode(stored Stored) (*State, error) {
+// Decode gives the state in what a Store holds.
+func Decode(stored Stored) (*State, error) {
 	s := &State{files: stored.Files}
 	if stored.State == "" {
 		s.Format = stateFormat
@@ -97,7 +98,7 @@ func (h *history) refresh(ctx context.Context) error {
 	case h.revision != "" && stored.Revision == h.revision:
 		return nil
 	}
-	state, err := decode(stored)
+	state, err := Decode(stored)
 	if err == nil {
 		err = h.definition.Check(state)
 	}

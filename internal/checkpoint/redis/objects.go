@@ -140,18 +140,27 @@ func (l *lease) upload(ctx context.Context, next checkpoint.Manifest, segments [
 	return requests.Wait()
 }
 
-// CheckObjects fails unless this instance can write segments and read those that the tasks have stored. An instance
-// asks before it joins the group, so that one with wrong credentials or a directory of its own takes no task.
+// CheckWriting fails unless this instance can write and delete segments in object storage, if they go there.
+func (r *Store) CheckWriting(ctx context.Context) error {
+	if r.objects == nil {
+		return nil
+	}
+	probe := r.job() + "/probe-" + rand.Text()
+	err := insist(ctx, func() error { return r.objects.Put(ctx, probe, nil) })
+	if err == nil {
+		err = insist(ctx, func() error { return r.objects.Delete(ctx, probe) })
+	}
+	if err != nil {
+		return fmt.Errorf("state.checkpoints: %w", err)
+	}
+	return nil
+}
+
+// CheckObjects is CheckWriting, and also reads a segment of each task. An instance asks before it joins the group,
+// so that one with wrong credentials or a directory of its own takes no task.
 func (r *Store) CheckObjects(ctx context.Context) error {
-	if r.objects != nil {
-		probe := r.job() + "/probe-" + rand.Text()
-		err := r.objects.Put(ctx, probe, nil)
-		if err == nil {
-			err = r.objects.Delete(ctx, probe)
-		}
-		if err != nil {
-			return fmt.Errorf("state.checkpoints: %w", err)
-		}
+	if err := r.CheckWriting(ctx); err != nil {
+		return err
 	}
 	heads, err := r.heads(ctx)
 	for task, h := range heads {

@@ -105,12 +105,23 @@ func (r *Store) RunMetadata(ctx context.Context) (checkpoint.Versioned, error) {
 }
 
 func (r *Store) unsealRunMetadata(sealed string) (checkpoint.Versioned, error) {
+	if sealed == loading {
+		return checkpoint.Versioned{}, errLoading
+	}
 	return checkpoint.Unseal("the stored description of "+r.run, 0, sealed)
 }
 
 // Forget removes all that Redis holds for the run, and so fences every owner. The run metadata goes last, so that what
 // an interrupted call leaves is never taken for the state of a new run. A later Sweep deletes its objects.
 func (r *Store) Forget(ctx context.Context) error {
+	if err := r.forgetTasks(ctx); err != nil {
+		return err
+	}
+	return redisconn.Classify(r.conn.Client.Unlink(ctx, r.runMetadataKey()).Err())
+}
+
+// forgetTasks removes all but the run metadata.
+func (r *Store) forgetTasks(ctx context.Context) error {
 	client := r.conn.Client
 	tasks, err := client.HKeys(ctx, r.tasksKey()).Result()
 	if err != nil {
@@ -135,7 +146,7 @@ func (r *Store) Forget(ctx context.Context) error {
 	if err := r.dropBlobs(ctx, "+inf"); err != nil {
 		return err
 	}
-	for _, key := range []string{r.placedKey(), r.keyKindsKey(), r.idKey(), r.progressKey(), r.tasksKey(), r.runMetadataKey()} {
+	for _, key := range []string{r.placedKey(), r.keyKindsKey(), r.idKey(), r.progressKey(), r.tasksKey()} {
 		if err := client.Unlink(ctx, key).Err(); err != nil {
 			return redisconn.Classify(err)
 		}
