@@ -25,6 +25,8 @@ import (
 // Under OVER, the segments of the keys' watermarks and output buffers come next. Then come the operators' segments,
 // in the order of the directory; package state has their layout. Operators are found by ID and outputs by name, never
 // by position, so a plan may order them differently, or gain and lose outputs, and still load the state.
+//
+// Segments that are spilled have a Source in place of Bytes. The engine frees those files as it goes on.
 func (e *Engine) Save() []state.Segment {
 	to := new(state.Encoder)
 	to.Time(e.frontier)
@@ -51,7 +53,11 @@ func (e *Engine) Load(segments []state.Segment) error {
 	if len(segments) == 0 {
 		return value.ErrCorrupt
 	}
-	from := decoderOf(segments[0].Bytes)
+	head, err := segments[0].Read()
+	if err != nil {
+		return err
+	}
+	from := decoderOf(head)
 	return e.load(from, func() error { return e.loadSegments(from, segments[1:]) })
 }
 
@@ -126,6 +132,7 @@ func (r retiredOutput) outputName() string    { return r.name }
 func (r retiredOutput) save(e *state.Encoder) { e.Bytes = append(e.Bytes, r.state...) }
 
 func (g *graph) save(e *state.Encoder) {
+	g.recall()
 	for _, held := range g.stateful {
 		held.Save(state.Writer{e})
 	}

@@ -116,7 +116,11 @@ func (d *driver) flush() {
 
 func (d *driver) save() []state.Segment {
 	d.flush()
-	return d.engine.Save()
+	segments, err := state.ReadAll(d.engine.Save())
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	return segments
 }
 
 func (d *driver) load(segments []state.Segment) {

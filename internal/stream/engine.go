@@ -82,6 +82,8 @@ type Config struct {
 
 	Link Link // for a Sender or Receiver
 
+	Spill Spill // nil keeps all state in memory
+
 	// Counted, if set, is an earlier engine's counters to go on from.
 	Counted Stats
 }
@@ -150,6 +152,7 @@ func New(config Config) *Engine {
 
 // buildOperators makes empty operators, in place of any that there were.
 func (e *Engine) buildOperators() {
+	e.context.Budget = e.newBudget()
 	e.context.Provisional, e.provisionalWindows = operator.ProvisionalRound{}, nil
 	if len(e.config.Plan.Inputs[0].Over) > 0 {
 		e.substreams = newSubstreams(e)

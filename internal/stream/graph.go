@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/stream/operator"
+	"tidemark/internal/stream/operator/spill"
 	"tidemark/internal/value"
 )
 
@@ -15,6 +16,7 @@ type graph struct {
 	entries  []*operator.Collector // one for each input, but none in a Receiver
 	stateful []statefulOperator
 	buffers  []*outputBuffer
+	spillers map[plan.Operator]spill.Spiller
 }
 
 type statefulOperator struct {
@@ -70,7 +72,7 @@ func (g *graph) build(e *Engine, op plan.Operator, out *operator.Collector) ([]o
 	if build == nil {
 		panic(fmt.Sprintf("stream: no operator for %T", op))
 	}
-	return build(op, out)
+	return g.buildSpilling(e, build, op, out)
 }
 
 // runs reports whether an operator is on this engine's side of the shuffle. The shuffle itself is on both.

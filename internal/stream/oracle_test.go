@@ -41,6 +41,7 @@ func newTrial(t *testing.T, seed int, options OutputOptions) *trial {
 	}
 	x.driver = newDriver(t, x.scenario.Query, x.scenario.Options(), func(c *Config) {
 		c.Rules, c.Outputs[0] = Rules{OutOfOrder: x.rules.OutOfOrder, LateArrival: x.rules.Late, Drop: x.rules.Drop}, options
+		c.Spill = spillFor(seed)
 	})
 	x.setReferences(map[string][]value.Value{"r": oracle.Colours})
 	for code := range x.scenario.Inputs * partitions {

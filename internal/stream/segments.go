@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator/spill"
 	"tidemark/internal/stream/state"
 )
 
@@ -35,9 +36,11 @@ func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
 			stored.Columns = columns
 		}
 		w := state.NewWriter(sizes[index].StateBytes, len(stored.Parts))
+		var spilled []state.Segment
 		if e.substreams != nil {
 			e.substreams.saveOperator(n, w)
 		} else {
+			spilled = e.graph.spilledSegments(e.graph.stateful[n].op)
 			e.graph.stateful[n].Save(w)
 		}
 		head.Word(uint64(stored.ID))
@@ -46,14 +49,14 @@ func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
 		for _, columns := range stored.Columns {
 			saveIDs(columns, head)
 		}
-		head.Uint(uint64(len(w)))
-		segments = append(segments, w.Segments(uint64(stored.ID))...)
+		head.Uint(uint64(len(spilled) + len(w)))
+		segments = append(append(segments, spilled...), w.Segments(uint64(stored.ID))...)
 	}
 	return segments
 }
 
 // loadSegments gives each operator the stored state that has its ID.
-func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) error {
+func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) (err error) {
 	take := func() (taken []state.Segment) {
 		if n := head.Uint(); n <= uint64(len(segments)) {
 			taken, segments = segments[:n], segments[n:]
@@ -64,6 +67,8 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 	}
 	if e.substreams == nil {
 		loadByOutput(head, e.graph.buffers)
+	} else if segments, err = state.ReadAll(segments); err != nil {
+		return err
 	} else if err := e.substreams.loadWatermarks(state.NewReader(take(), nil, nil)); err != nil {
 		return err
 	}
@@ -80,17 +85,20 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 		return head.Err()
 	}
 	for n, index := range e.statefulOperators() {
-		r, err := e.openOperator(index, directory)
+		stored, layout, err := e.openOperator(index, directory)
 		if err != nil {
 			return err
 		}
 		if e.substreams != nil {
+			r := state.NewReader(stored, layout.Parts, layout.Columns)
 			e.substreams.loadOperator(n, r)
+			err = r.Err()
 		} else {
-			e.graph.stateful[n].Load(r)
+			held := e.graph.stateful[n]
+			err = spill.Load(held.Stateful, e.graph.spillers[held.op], stored, layout)
 		}
-		if r.Err() != nil {
-			return r.Err()
+		if err != nil {
+			return err
 		}
 	}
 	if e.substreams != nil {
@@ -110,7 +118,7 @@ func (e *Engine) statefulOperators() (indexes []int) {
 }
 
 // openOperator finds a stored operator that has all that the one at index needs. Any with the same ID has the same state.
-func (e *Engine) openOperator(index int, directory []storedOperator) (state.Reader, error) {
+func (e *Engine) openOperator(index int, directory []storedOperator) ([]state.Segment, spill.Layout, error) {
 	node := e.config.Plan.Operators[index].Base()
 	for _, stored := range directory {
 		parts := positions(node.State.Parts, stored.Parts)
@@ -118,17 +126,17 @@ func (e *Engine) openOperator(index int, directory []storedOperator) (state.Read
 			continue
 		}
 		if slices.EqualFunc(stored.Columns, node.State.Columns, slices.Equal) {
-			return state.NewReader(stored.segments, parts, nil), nil
+			return stored.segments, spill.Layout{Parts: parts, Same: slices.Equal(stored.Parts, node.State.Parts)}, nil
 		}
 		if columns, kept, ok := mapColumns(node.State, stored.Columns); ok {
 			if e.partialColumns == nil {
 				e.partialColumns = map[int][][]plan.ID{}
 			}
 			e.partialColumns[index] = kept
-			return state.NewReader(stored.segments, parts, columns), nil
+			return stored.segments, spill.Layout{Parts: parts, Columns: columns}, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: step %q", ErrNoState, node.Name)
+	return nil, spill.Layout{}, fmt.Errorf("%w: step %q", ErrNoState, node.Name)
 }
 
 // mapColumns finds each of today's columns among the stored ones. One that is not needed may be missing. It is

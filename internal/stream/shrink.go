@@ -26,7 +26,7 @@ func (e *Engine) shrinkAfterBurst(watermark value.Time) {
 		e.peak.at = watermark
 		return
 	}
-	if e.peak.items <= fewItems || watermark <= e.peak.at+min(e.reach, value.Minute) || watermark == value.Never {
+	if e.peak.items <= fewItems || watermark <= e.peak.at+min(e.reach, value.Minute) || watermark == value.Never || e.SpilledBytes() > 0 {
 		return
 	}
 	var copied state.Encoder

@@ -25,6 +25,8 @@ type Context struct {
 	OpenPartitions []int
 	// Pulse, if set, is called every few hundred rows.
 	Pulse func()
+	// Budget is nil if all state must stay in memory.
+	Budget *Budget
 
 	Provisional ProvisionalRound
 	DryRun      dryRun

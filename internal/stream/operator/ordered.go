@@ -42,13 +42,13 @@ func (p orderedInput) Advance(watermark value.Time) {
 		p.inner.Expire(order.Time)
 		// On a long release, later operators drain as we go instead of holding all of it.
 		if taken++; taken%runRows == 0 || p.out.Stats.Rows-emitted >= runRows {
-			p.out.Advance(order.Time)
+			p.pass(order.Time)
 			emitted = p.out.Stats.Rows
 		}
 		p.inner.Take(side, row, order)
 	})
 	p.inner.Expire(watermark)
-	p.out.Advance(watermark)
+	p.pass(watermark)
 }
 
 func (o *ordered) Due() value.Time { return min(o.sorter.Due(), o.inner.Due()) }

@@ -21,6 +21,9 @@ type Sorter struct {
 	// partitions counts those of the one input whose rows reach the sorter, each at its own time. It is nil if
 	// there is no such input.
 	partitions *int
+
+	account    *Account // nil if it cannot spill
+	blockBytes int      // those of bytes that belong to spilled runs
 }
 
 type sortedRun struct {
@@ -28,6 +31,9 @@ type sortedRun struct {
 	side  int
 	next  int
 	bytes int
+	// A spilled run has more rows, in blocks on disk.
+	spilled bool
+	blocks  []state.File
 }
 
 // NewSorter makes a sorter for the rows that op reads.
@@ -35,7 +41,7 @@ func NewSorter(c *Context, op plan.Operator) Sorter {
 	before := func(a, b *sortedRun) bool {
 		return cmp.Or(a.rows.Orders[a.next].Compare(&b.rows.Orders[b.next]), a.side-b.side) < 0
 	}
-	return Sorter{runs: container.Timers[*sortedRun]{Before: before}, partitions: c.soleInputPartitions(op)}
+	return Sorter{runs: container.Timers[*sortedRun]{Before: before}, partitions: c.soleInputPartitions(op), account: c.Budget.Open(op.Base().Name)}
 }
 
 func (c *Context) soleInputPartitions(op plan.Operator) *int {
@@ -81,6 +87,7 @@ func (s *Sorter) Add(side int, rows *record.Batch) {
 	in := &s.unsorted[side]
 	if in.add(rows); in.rows.Len() >= runRows {
 		s.sortSide(side)
+		s.spillIfOver()
 	}
 }
 
@@ -112,42 +119,64 @@ func (s *Sorter) Release(watermark value.Time, take func(side int, row []value.V
 		take(p.side, p.rows.Row(p.next), &p.rows.Orders[p.next])
 		if p.next++; p.next < p.rows.Len() {
 			s.runs.Postpone(p.rows.Orders[p.next].Time)
-		} else {
+		} else if !p.spilled {
 			s.bytes, s.rows = s.bytes-s.runs.Pop().bytes, s.rows-p.rows.Len()
+		} else if s.readBlock(p) {
+			s.runs.Postpone(p.rows.Orders[0].Time)
+		} else {
+			s.runs.Pop()
 		}
 	}
+	s.spillIfOver()
 }
 
 // Save writes the waiting rows.
 func (s *Sorter) Save(e *state.Encoder) {
 	s.sortBefore(value.Never)
-	e.Len(len(s.runs.Entries))
+	blocks := s.blocks()
+	e.Len(len(s.runs.Entries) + len(blocks))
 	for _, entry := range s.runs.Entries {
-		p := entry.Item
-		e.Uint(uint64(p.side))
-		e.Len(p.rows.Len() - p.next)
-		for i := p.next; i < p.rows.Len(); i++ {
-			p.rows.Orders[i].Save(&e.Encoder)
-		}
-		e.Row(p.rows.Values[p.next*p.rows.Width:])
+		saveRun(entry.Item.side, &entry.Item.rows, entry.Item.next, e)
 	}
+	for _, block := range blocks {
+		e.Bytes = append(e.Bytes, s.account.Read(block)...)
+	}
+}
+
+func saveRun(side int, rows *record.Batch, from int, e *state.Encoder) {
+	e.Uint(uint64(side))
+	e.Len(rows.Len() - from)
+	for i := from; i < rows.Len(); i++ {
+		rows.Orders[i].Save(&e.Encoder)
+	}
+	e.Row(rows.Values[from*rows.Width:])
 }
 
 // Load adds the rows that Save wrote.
 func (s *Sorter) Load(d *state.Decoder) {
 	for range d.Len() {
-		side := int(d.Uint())
-		rows := record.Batch{Orders: make([]record.RowOrder, d.Len())}
-		for i := range rows.Orders {
-			rows.Orders[i] = record.LoadRowOrder(&d.Decoder)
-		}
-		if rows.Values = d.Rows(side, rows.Len()); rows.Len() == 0 || d.Err() != nil {
-			d.Fail()
+		side, rows, contents := loadRun(d)
+		if d.Err() != nil {
 			return
 		}
-		rows.Width = len(rows.Values) / rows.Len()
-		s.addRun(side, rows, value.Array(rows.Values).ContentSize()-len(rows.Values)*ValueBytes)
+		s.addRun(side, rows, contents)
+		s.spillIfOver()
 	}
+}
+
+// loadRun gives the bytes that the rows point to as well.
+func loadRun(d *state.Decoder) (side int, rows record.Batch, contents int) {
+	side = int(d.Uint())
+	rows.Orders = make([]record.RowOrder, d.Len())
+	for i := range rows.Orders {
+		rows.Orders[i] = record.LoadRowOrder(&d.Decoder)
+	}
+	if rows.Values = d.Rows(side, rows.Len()); rows.Len() == 0 || d.Err() != nil {
+		d.Fail()
+		return side, rows, 0
+	}
+	rows.Width = len(rows.Values) / rows.Len()
+	return side, rows, value.Array(rows.Values).ContentSize() - len(rows.Values)*ValueBytes
 }
 
 // Size estimates the bytes in use.

@@ -36,6 +36,7 @@ type Encoder struct {
 	parts    []Encoder
 	items    uint64
 	previous value.Time
+	route    func(key string) int // see Writer.Routed
 }
 
 // Part is where the ith part goes. An Encoder that was made with no parts takes them in line.
@@ -102,7 +103,9 @@ func (w Writer) List(items func()) {
 // Item starts an item of the open list, in its key's segment.
 func (w Writer) Item(key string) *Encoder {
 	e := w[0]
-	if len(w) > 1 {
+	if e.route != nil {
+		e = w[e.route(key)]
+	} else if len(w) > 1 {
 		e = w[KeyGroup(key)*len(w)/KeyGroups]
 	}
 	e.items++
@@ -114,12 +117,13 @@ type Segment struct {
 	Operator              uint64 // its ID, or 0 for what belongs to no operator
 	FirstGroup, LastGroup uint8
 	Bytes                 []byte
+	Source                Source // if set, it has the bytes instead; Read gives them either way
 }
 
 // Size adds up the bytes of segments.
 func Size(segments []Segment) (size int) {
 	for _, segment := range segments {
-		size += len(segment.Bytes)
+		size += segment.Len()
 	}
 	return size
 }
@@ -132,12 +136,8 @@ func (w Writer) Segments(operator uint64) []Segment {
 		for j := range e.parts {
 			size += len(e.parts[j].Bytes)
 		}
-		joined := value.Encoder{Bytes: make([]byte, 0, size)}
-		joined.Blob(e.Bytes)
-		for j := range e.parts {
-			joined.Blob(e.parts[j].Bytes)
-		}
-		segments[i], w[i] = Segment{operator, uint8(i * groups), uint8((i+1)*groups - 1), joined.Bytes}, nil
+		segments[i] = Segment{Operator: operator, FirstGroup: uint8(i * groups), LastGroup: uint8((i+1)*groups - 1), Bytes: e.AppendSegment(make([]byte, 0, size))}
+		w[i] = nil
 	}
 	return segments
 }

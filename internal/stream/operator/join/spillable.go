@@ -1,0 +1,31 @@
+package join
+
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/value"
+)
+
+// KeysOf gives "" for a NULL key, since Save keeps such rows together.
+func (j *streamJoin) KeysOf(side int, row []value.Value, order *record.RowOrder, visit func(string)) {
+	switch err := j.readKey(side, row, order); {
+	case err != nil:
+	case j.key.HasNull:
+		visit("")
+	default:
+		j.noticeKinds(&j.key)
+		visit(j.key.View())
+	}
+}
+
+func (j *streamJoin) Deadlines(visit func(string, value.Time, bool)) {
+	for side := range j.sides {
+		for _, row := range j.sides[side].waiting.All() {
+			key := ""
+			if row.bucket != nil {
+				key = row.bucket.key
+			}
+			visit(key, row.order.Time+j.sides[side].keep, side == leftSide && !row.matched && j.on.Kind == plan.LeftOuter)
+		}
+	}
+}

@@ -1,0 +1,187 @@
+package spill
+
+import (
+	"slices"
+
+	"tidemark/internal/record"
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
+
+// maxFolded bounds what a spilled operator folds in memory, and with it the pause of a checkpoint.
+const maxFolded = 32 << 20
+
+// folding spills an Additive operator. Its state is the sum of the resident copy and of every file.
+type folding struct {
+	resident
+	groups [][]partial // by key group, oldest first; nil while nothing is on disk
+	onDisk int
+	due    value.Time // the earliest of the files
+	untidy bool       // there are new files, which may be worth merging
+}
+
+// partial is a segment that holds some of the rows of one key group.
+type partial struct {
+	state.File
+	due value.Time // nothing in it is due before this
+}
+
+func (f *folding) Push(rows *record.Batch) {
+	f.input.Push(rows)
+	f.spillIfOver(rows.Len())
+}
+
+// MergePartial serves the shuffle. The Advance that follows looks at the budget.
+func (f *folding) MergePartial(t value.Time, d *state.Decoder) {
+	f.input.(interface {
+		MergePartial(value.Time, *state.Decoder)
+	}).MergePartial(t, d)
+	f.gauge.rows++
+}
+
+func (f *folding) Advance(watermark value.Time) {
+	if f.due < watermark {
+		f.evict()
+		f.due = value.Never
+		for group := range f.groups {
+			f.advanceGroup(group, watermark)
+		}
+	}
+	if f.groups != nil && (f.onDisk == 0 || f.fits(f.onDisk)) {
+		f.Recall()
+	}
+	f.input.Advance(watermark)
+	f.spillIfOver(0)
+}
+
+func (f *folding) advanceGroup(group int, watermark value.Time) {
+	var due, later []partial
+	for _, p := range f.groups[group] {
+		if p.due < watermark {
+			due = append(due, p)
+		} else {
+			later, f.due = append(later, p), min(f.due, p.due)
+		}
+	}
+	if f.groups[group] = later; len(due) > 0 {
+		c := f.take(f.worker(), due)
+		c.input.Advance(watermark)
+		f.put(group, c)
+	}
+}
+
+// take moves files into a copy.
+func (f *folding) take(c instance, files []partial) instance {
+	for _, p := range files {
+		f.load(c.own, []state.Segment{{Bytes: f.account.Read(p.File)}})
+		f.onDisk -= p.Size()
+		f.account.Free(p.File)
+	}
+	return c
+}
+
+// put writes out a copy that holds one key group.
+func (f *folding) put(group int, c instance) {
+	if f.holdsKeys(c) {
+		w := state.NewWriter(0, f.parts())
+		c.own.Save(w)
+		f.add(group, w[0].AppendSegment(nil), c.own.Due())
+	}
+}
+
+func (f *folding) add(group int, data []byte, due value.Time) {
+	if f.groups == nil {
+		f.groups = make([][]partial, state.KeyGroups)
+	}
+	f.groups[group] = append(f.groups[group], partial{f.account.Write(data), due})
+	f.onDisk, f.due = f.onDisk+len(data), min(f.due, due)
+}
+
+func (f *folding) spillIfOver(rows int) {
+	size := f.measure(rows)
+	if over := f.account.Hold(size); over || f.groups != nil && size > maxFolded {
+		f.evict()
+	}
+	if !f.untidy {
+		return
+	}
+	f.untidy = false
+	for group, files := range f.groups {
+		if kept := len(files) - toMerge(group, files, partial.Size); kept < len(files) {
+			c := f.take(f.worker(), files[kept:])
+			f.groups[group] = files[:kept]
+			f.put(group, c)
+		}
+	}
+}
+
+// evict writes the resident copy out, and empties it.
+func (f *folding) evict() {
+	if f.holdsKeys(f.instance) {
+		var used [state.KeyGroups]bool
+		w := state.Writer{}.Routed(state.KeyGroups, f.parts(), func(key string) int {
+			group := state.KeyGroup(key)
+			used[group] = true
+			return group
+		})
+		f.own.Save(w)
+		due, before := f.own.Due(), f.onDisk
+		var data []byte
+		for group, e := range w {
+			if used[group] {
+				data = e.AppendSegment(data[:0])
+				f.add(group, data, due)
+			}
+		}
+		if before == 0 {
+			f.noteExpansion(f.gauge.size, f.onDisk)
+		}
+		f.untidy = true
+	}
+	f.replace(f.newCopy(f.out))
+	f.account.Hold(0)
+}
+
+func (f *folding) Recall() {
+	f.take(f.instance, slices.Concat(f.groups...))
+	f.groups, f.due, f.expansion = nil, value.Never, 0
+}
+
+func (f *folding) Segments() (segments []state.Segment) {
+	if f.groups != nil {
+		f.evict() // so that the next checkpoint need not write these rows again
+	}
+	for group, files := range f.groups {
+		for _, p := range files {
+			segments = append(segments, f.segment(group, p.File))
+		}
+	}
+	return segments
+}
+
+func (f *folding) stream(segments []state.Segment, layout Layout) error {
+	for _, segment := range segments {
+		data, err := segment.Read()
+		if err != nil {
+			return err
+		}
+		// A segment of one key group becomes a file as it is, so that the next checkpoint finds it stored.
+		c, adopted := f.instance, layout.Same && segment.FirstGroup == segment.LastGroup
+		if adopted {
+			c = f.worker()
+		}
+		if err := layout.load(c.own, []state.Segment{{Bytes: data}}); err != nil {
+			return err
+		}
+		if !adopted {
+			f.spillIfOver(0)
+		} else if f.holdsKeys(c) {
+			f.add(int(segment.FirstGroup), data, c.own.Due())
+		}
+	}
+	return nil
+}
+
+func (f *folding) Due() value.Time     { return min(f.due, f.own.Due()) }
+func (f *folding) Size() int           { return f.own.Size() }
+func (f *folding) Load(r state.Reader) { f.own.Load(r) }

@@ -1,0 +1,35 @@
+package window
+
+import (
+	"tidemark/internal/record"
+	"tidemark/internal/value"
+)
+
+func (h *hopping) Additive() bool { return true }
+
+func (s *session) KeysOf(_ int, row []value.Value, order *record.RowOrder, visit func(string)) {
+	if s.partitionBy.Read(s.op.SessionKeys, s.Reading(row, order)) == nil {
+		visit(s.partitionBy.View())
+	}
+}
+
+func (s *session) Deadlines(visit func(string, value.Time, bool)) {
+	for _, v := range s.byKey {
+		visit(v.key, s.deadline(v), true)
+	}
+}
+
+func (s *sliding) KeysOf(_ int, row []value.Value, order *record.RowOrder, visit func(string)) {
+	if s.key.Read(s.op.Keys, s.Reading(row, order)) == nil {
+		visit(s.key.View())
+	}
+}
+
+func (s *sliding) Deadlines(visit func(string, value.Time, bool)) {
+	for _, entry := range s.leaving.Entries {
+		visit(entry.Item.key, entry.At, true)
+	}
+	for _, k := range s.entered {
+		visit(k.key, s.instant, true)
+	}
+}

@@ -1,0 +1,42 @@
+package state
+
+import "tidemark/internal/value"
+
+// Routed gives a Writer of n segments, in which route chooses each key's. It empties w and uses its memory again.
+func (w Writer) Routed(n, parts int, route func(key string) int) Writer {
+	w = w[:cap(w)]
+	if more := n - len(w); more > 0 {
+		encoders, all := make([]Encoder, more), make([]Encoder, more*parts)
+		grown := append(make(Writer, 0, n), w...)
+		for i := range encoders {
+			if grown = append(grown, &encoders[i]); parts > 0 {
+				encoders[i].parts = all[i*parts : (i+1)*parts]
+			}
+		}
+		w = grown
+	}
+	for _, e := range w[:n] {
+		e.reset(route)
+	}
+	return w[:n]
+}
+
+func (e *Encoder) reset(route func(string) int) {
+	const keptBytes = 256
+	if e.Bytes, e.route = e.Bytes[:0], route; cap(e.Bytes) > keptBytes {
+		e.Bytes = nil
+	}
+	for i := range e.parts {
+		e.parts[i].reset(route)
+	}
+}
+
+// AppendSegment appends the segment that was written.
+func (e *Encoder) AppendSegment(to []byte) []byte {
+	joined := value.Encoder{Bytes: to}
+	joined.Blob(e.Bytes)
+	for i := range e.parts {
+		joined.Blob(e.parts[i].Bytes)
+	}
+	return joined.Bytes
+}
