@@ -19,6 +19,9 @@ func claimsOf(owner entry, output *redissink.Options) []claim {
 	if output.Changes != nil {
 		claims = append(claims, claim{owner: owner, prefix: output.Changes.Stream})
 	}
+	if index := output.Index; index != nil {
+		claims = append(claims, claim{owner: owner, prefix: index.Prefix, ids: len(index.By)})
+	}
 	return claims
 }
 

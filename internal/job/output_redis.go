@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/nocase"
 	redissink "tidemark/internal/sink/redis"
 	"tidemark/internal/value"
 )
@@ -18,9 +19,10 @@ var redisKeys = []struct {
 	{"merge", []string{"hash"}},
 	{"delete_when", []string{"hash", "json", "sorted_set"}},
 	{"changes", []string{"hash", "json"}},
+	{"index", []string{"hash", "json"}},
 	{"member", []string{"sorted_set"}},
 	{"score", []string{"sorted_set"}},
-	{"max_len", []string{"stream"}},
+	{"max_len", []string{"stream", "sorted_set"}},
 }
 
 func readRedisOutput(block node, e *outputEntry) *redissink.Options {
@@ -38,6 +40,7 @@ func readRedisOutput(block node, e *outputEntry) *redissink.Options {
 		Score:      s.get("score").essentially().text(),
 		MaxLen:     s.get("max_len").unless("none").integer(1, math.MaxInt32),
 	}
+	output.Index = readIndex(s.get("index"), output)
 	for _, setting := range redisKeys {
 		if output.Type != "" && !slices.Contains(setting.types, output.Type) {
 			s.refuse("applies only to type "+strings.Join(setting.types, " or "), setting.key)
@@ -78,4 +81,20 @@ func readChanges(n node) *redissink.Changes {
 		Values: s.get("values").boolean(),
 		MaxLen: s.get("max_len").or("100000").integer(1, math.MaxInt32),
 	}
+}
+
+func readIndex(n node, output *redissink.Options) *redissink.Index {
+	if n.absent() {
+		return nil
+	}
+	s := n.section()
+	defer s.close()
+	by := s.need("by")
+	index := &redissink.Index{Prefix: s.get("prefix").or(output.Prefix + "-index").checked(checkKey), By: by.list()}
+	for _, column := range index.By {
+		if len(output.ID) > 0 && !nocase.Contains(output.ID, column) {
+			by.fail("%s must also be in the output's id, or a document could be listed under a value that it no longer has", column)
+		}
+	}
+	return index
 }

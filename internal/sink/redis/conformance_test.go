@@ -3,6 +3,7 @@ package redis
 import (
 	"maps"
 	"strconv"
+	"strings"
 	"testing"
 
 	"tidemark/internal/redisconn/redistest"
@@ -17,6 +18,8 @@ var upsertTypes = map[string]Options{
 	"json":       {Type: "json", Prefix: "stats", ID: []string{"id"}},
 	"merge":      {Type: "hash", Prefix: "stats", ID: []string{"id"}, Merge: true},
 	"changes":    {Type: "hash", Prefix: "stats", ID: []string{"id"}, Changes: &Changes{Stream: "changes"}},
+	"indexed":    {Type: "hash", Prefix: "stats", ID: []string{"id"}, Index: &Index{Prefix: "index", By: []string{"id"}}},
+	"capped set": {Type: "sorted_set", Prefix: "stats", Member: []string{"id"}, Score: "n", MaxLen: 1000},
 	"sorted set": {Type: "sorted_set", Prefix: "stats", Member: []string{"id"}, Score: "n"},
 }
 
@@ -43,7 +46,10 @@ func storedNumbers(t *testing.T, r *redistest.Server, cfg Options) (numbers []in
 	texts := columnOf(t, r.Conn, "log:k", "n")
 	if cfg.Type != "stream" {
 		byID, _ := documents(t, r.Conn, cfg)
-		for _, text := range byID {
+		for id, text := range byID {
+			if cfg.Index != nil {
+				expect(t, listed(t, r, "index:"+strings.TrimPrefix(id, "stats:")), "[stats:"+strings.TrimPrefix(id, "stats:")+"]")
+			}
 			texts = append(texts, text)
 		}
 	}

@@ -75,6 +75,9 @@ func (u *upsert) format(e *edit) {
 	if u.publishesValues() {
 		u.args = append(u.args, u.texts.json(u.unstamped()))
 	}
+	if u.cfg.Index != nil {
+		u.args = append(u.args, u.texts.plain(unixMilliseconds(u.results.Rows.Orders[e.row].Time)))
+	}
 	if !u.shape.equal(&u.last) {
 		u.shape, u.last = u.last, u.shape
 		u.shapeNumber++

@@ -20,10 +20,11 @@ type Options struct {
 	Merge      bool     // hash
 	DeleteWhen string   // hash, json, sorted_set: a SQL condition over the output's columns
 	Changes    *Changes // hash, json
+	Index      *Index   `json:",omitempty"` // hash, json
 
 	Member []string // sorted_set: the columns that name a member
 	Score  string   // sorted_set: a number or datetime column
-	MaxLen int64    // stream: its approximate cap; 0 for none
+	MaxLen int64    // stream: its approximate cap; sorted_set: how many of the highest scores stay; 0 for none
 }
 
 // Changes publishes an upsert output's changes to a capped stream.

@@ -35,12 +35,15 @@ func New(conn *redisconn.Conn, output string, cfg Options, writer sink.Writer,
 // Check gives a permanent error for an output that cannot be kept right on this Redis.
 func Check(conn *redisconn.Conn, output string, cfg Options) error {
 	var why string
-	switch changes := cfg.Changes; {
-	case isOurs(cfg.Prefix) || changes != nil && isOurs(changes.Stream):
+	switch changes, index := cfg.Changes, cfg.Index; {
+	case isOurs(cfg.Prefix) || changes != nil && isOurs(changes.Stream) || index != nil && isOurs(index.Prefix):
 		why = "keys under " + redisconn.Namespace + " are Tidemark's own; choose another name"
 	case changes != nil && conn.IsCluster() && !shareTag(cfg.Prefix, changes.Stream):
 		why = "on Redis Cluster a document and its change stream can be written together only within one slot; " +
 			"give both the same hash tag, as in prefix \"{orders}\" and stream \"{orders}-changes\", which puts them on one node"
+	case index != nil && conn.IsCluster() && !shareTag(cfg.Prefix, index.Prefix):
+		why = "on Redis Cluster a document and its index can be written together only within one slot; " +
+			"give the prefix a hash tag, as in \"{stats}\", and index.prefix the same one if it is set, which puts them on one node"
 	default:
 		return nil
 	}

@@ -19,6 +19,9 @@ const (
 	retractionLife = 10 * time.Minute
 )
 
+// fewestDropped is how many of the members that max_len has dropped keep their stamps, unless max_len is more.
+const fewestDropped = 100
+
 //go:embed lua
 var luaFiles embed.FS
 
@@ -34,6 +37,7 @@ func luaSource(names ...string) string {
 	}
 	return strings.NewReplacer(
 		"RECEIPT_SECONDS", luaSeconds(receiptLife),
+		"FEWEST_DROPPED", strconv.Itoa(fewestDropped),
 		"RETRACTION_SECONDS", luaSeconds(retractionLife),
 	).Replace(string(source))
 }
@@ -41,7 +45,7 @@ func luaSource(names ...string) string {
 func luaSeconds(d time.Duration) string { return strconv.Quote(strconv.Itoa(int(d.Seconds()))) }
 
 func upsertScript(store string) *redisconn.Script {
-	return redisconn.NewScript(luaSource("receipt", "stamp", "upsert_head", store, "upsert"))
+	return redisconn.NewScript(luaSource("receipt", "stamp", "upsert_head", store, "index", "upsert"))
 }
 
 var (
@@ -61,6 +65,7 @@ const (
 	wrongType problem = iota + 1
 	wrongStreamType
 	collision
+	wrongIndexType
 )
 
 // optional writes a setting that the scripts take as unset when empty.

@@ -21,6 +21,7 @@ type upsert struct {
 	deleteWhen func(record value.Value) (bool, error)
 	form       form
 	keys       keyMaker
+	index      keyMaker
 	member     columns
 	score      columns
 
@@ -51,7 +52,7 @@ type edit struct {
 }
 
 func newUpsert(pipe *pipeline, output string, cfg Options, deleteWhen func(record value.Value) (bool, error)) *upsert {
-	return &upsert{
+	u := &upsert{
 		pipeline: pipe, output: output, cfg: cfg, deleteWhen: deleteWhen,
 		form:       formOf(cfg, pipe.writer.Job, output),
 		keys:       newKeyMaker(cfg.Prefix, cfg.ID),
@@ -59,13 +60,17 @@ func newUpsert(pipe *pipeline, output string, cfg Options, deleteWhen func(recor
 		score:      columns{role: "score", names: []string{cfg.Score}},
 		editByName: map[string]int{},
 	}
+	if cfg.Index != nil {
+		u.index = newKeyMaker(cfg.Index.Prefix, cfg.Index.By)
+	}
+	return u
 }
 
 // Write never stops at a rejected row: the order of upserts does not matter.
 func (u *upsert) Write(ctx context.Context, results *record.Results, _ bool) ([]sink.Rejection, error) {
 	u.begin(results)
 	u.chooseEdits()
-	u.settings = append(u.settings[:0], milliseconds(u.cfg.TTL), u.form.stampField, u.changeCap(), u.flags())
+	u.settings = append(u.settings[:0], milliseconds(u.cfg.TTL), u.form.stampField, u.lengthCap(), u.flags())
 	troubled := false
 	note := func(i int, what problem) { u.edits[i].problem, troubled = what, true }
 	for i := range u.edits {
@@ -91,6 +96,7 @@ func (u *upsert) begin(results *record.Results) {
 	u.names.reset()
 	u.last.names, u.last.absent, u.last.operation = u.last.names[:0], u.last.absent[:0], ""
 	u.keys.id.bind(results)
+	u.index.id.bind(results)
 	u.member.bind(results)
 	u.score.bind(results)
 	u.tombstones = u.deleteWhen != nil || u.writer.Updating
@@ -187,9 +193,9 @@ func (u *upsert) reject(row int, reason string) {
 	u.rejections = append(u.rejections, sink.Rejection{Row: row, Reason: reason})
 }
 
-func (u *upsert) changeCap() string {
+func (u *upsert) lengthCap() string {
 	if u.cfg.Changes == nil {
-		return ""
+		return optional(u.cfg.MaxLen)
 	}
 	return optional(u.cfg.Changes.MaxLen)
 }
@@ -199,7 +205,7 @@ func (u *upsert) publishesValues() bool { return u.cfg.Changes != nil && u.cfg.C
 // flags are read by lua/upsert_head.lua. They end with the seconds for which a deletion is remembered.
 func (u *upsert) flags() string {
 	return flag(u.distinct, "d") + flag(u.writer.SoleWriter, "s") + flag(u.tombstones, "t") +
-		flag(u.cfg.Changes != nil, "c") + flag(u.publishesValues(), "v") +
+		flag(u.cfg.Changes != nil, "c") + flag(u.publishesValues(), "v") + flag(u.cfg.Index != nil, "i") +
 		optional(int64((deletionLife+u.writer.Revisable.Duration())/time.Second))
 }
 
@@ -231,7 +237,13 @@ func (u *upsert) appendKeys(keys []string, e *edit) []string {
 	key := e.key
 	keys = append(keys, key)
 	if len(u.member.names) > 0 {
-		keys = append(keys, u.texts.join(redisconn.Namespace, "~stamps", u.conn.TagBeside(key), ":", key))
+		keys = append(keys, u.beside("~stamps", key))
+	}
+	if u.cfg.MaxLen > 0 {
+		keys = append(keys, u.beside("~dropped", key))
+	}
+	if u.cfg.Index != nil {
+		keys = u.appendIndexKeys(keys, e)
 	}
 	if u.tombstones {
 		keys = append(keys, u.texts.join(redisconn.Namespace, "~deleted", u.conn.TagBeside(key), ":", u.scopeOf(e), ":", key))
@@ -259,6 +271,8 @@ func (u *upsert) explainProblems() error {
 			u.reject(row, wrongTypeReason(e.key, u.form.redisType))
 		case wrongStreamType:
 			u.reject(row, wrongTypeReason(u.cfg.Changes.Stream, "a stream"))
+		case wrongIndexType:
+			u.reject(row, wrongTypeReason(u.indexOf(e), "a sorted set"))
 		case collision:
 			return retry.Permanent(fmt.Errorf("output %s: two partitions both wrote %q for %s, so each holds only part of "+
 				"the result: either the declared partition_key is wrong, as the producer does not partition by it, or the "+

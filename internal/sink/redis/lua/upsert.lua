@@ -1,5 +1,5 @@
 -- Applies each row that replaces what is stored. It returns pairs: a row's index in the call and its problem.
-local WRONG_TYPE, WRONG_STREAM_TYPE, COLLISION = 1, 2, 3
+local WRONG_TYPE, WRONG_STREAM_TYPE, COLLISION, WRONG_INDEX_TYPE = 1, 2, 3, 4
 
 local changeStream, changeStreamIsWrong
 if changes then
@@ -9,6 +9,7 @@ if changes then
   demand('XADD', changeStream, '*', 'key', '')
 end
 demandWrites(firstKey)
+if indexed then demandIndex(firstKey) end
 if ttl ~= '' then demand('PEXPIRE', KEYS[firstKey], ttl) end
 if tombstones then keysPerRow = keysPerRow + 1 end
 fresh = distinct and call('EXISTS', unpack(KEYS, firstKey)) == 0
@@ -27,9 +28,9 @@ end
 
 local function publish(k, at, operation)
   if changeValues then
-    append(changeStream, changeCap, 'key', KEYS[k], 'op', operation, 'value', ARGV[at + width + 1])
+    append(changeStream, cap, 'key', KEYS[k], 'op', operation, 'value', ARGV[at + width + 1])
   elseif changes then
-    append(changeStream, changeCap, 'key', KEYS[k], 'op', operation)
+    append(changeStream, cap, 'key', KEYS[k], 'op', operation)
   end
 end
 
@@ -44,13 +45,18 @@ local function delete(k, at, old, exists)
   else
     return
   end
+  if indexed then unindex(k, KEYS[k]) end
   if exists then
     remove(k, at, old)
     publish(k, at, 'delete')
   end
 end
 
+-- After a row's stamp and values come its JSON, if changes carry that, and then its score in the index.
+local extra = 1 + (changeValues and 1 or 0) + (indexed and 1 or 0)
+
 local function apply(k, at)
+  if indexed and holdsOtherThan('zset', KEYS[k + 1]) then return WRONG_INDEX_TYPE end
   if changeStreamIsWrong then return WRONG_STREAM_TYPE end
   local old, exists = false, false
   if not fresh then
@@ -65,11 +71,11 @@ local function apply(k, at)
   end
   if deleting then return delete(k, at, old, exists) end
   put(k, at, old)
+  if indexed then index(k, ARGV[at + width + extra - 1]) end
   if changes then publish(k, at, 'upsert') end
 end
 
 local problems, row, at = {}, 0, 9
-local extra = changeValues and 2 or 1
 for k = firstKey, #KEYS, keysPerRow do
   if #ARGV[at] ~= 64 then at = readShape(at) end
   local problem = apply(k, at)

@@ -4,7 +4,8 @@
 --   remove(k, at, old)  deletes the document
 --   demandWrites(k)     fails unless the user may run put
 -- and may widen keysPerRow.
-local ttl, stampField, changeCap = ARGV[5], ARGV[6], ARGV[7]
+local ttl, stampField = ARGV[5], ARGV[6]
+local cap = ARGV[7] -- of the change stream, or of a sorted set, which has none
 local function has(flag) return string.find(ARGV[8], flag, 1, true) ~= nil end
 local distinct, soleWriter, tombstones = has('d'), has('s'), has('t')
 local changes, changeValues = has('c'), has('v')
