@@ -44,6 +44,8 @@ func TestRefusals(t *testing.T) {
 		"outputs: {o: {redis: {prefix: p}}}":                                          "needs id",
 		"outputs: {o: {redis: {prefix: tidemark, id: k}}}":                            "own state",
 		"outputs: {tidemark: {redis: {id: k}}}":                                       "own state",
+		"outputs: {o: {redis: {id: k, index: {by: j}}}}":                              "j must also be in the output's id",
+		"outputs: {o: {redis: {id: k, index: {by: k, prefix: o}}}}":                   "writes the same keys",
 		"outputs: {o: {redis: {id: k, changes: 'tidemark:x'}}}":                       "own state",
 		"outputs: {o: {redis: {id: k, type: json, merge: true}}}":                     "only to type hash",
 		"outputs: {o: {redis: {id: k}, kafka: t}}":                                    "exactly one of",
