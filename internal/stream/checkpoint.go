@@ -79,6 +79,7 @@ func (e *Engine) load(from *state.Decoder, loadOperators func() error) error {
 	e.letters.taken, e.round = from.Uint(), from.Uint()
 	for _, in := range e.inputs {
 		in.watermark = from.Time()
+		e.context.ResumedAt = max(e.context.ResumedAt, in.watermark)
 	}
 	for range from.Len() {
 		loaded := loadPartitionWatermark(from)

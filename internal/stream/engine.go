@@ -9,6 +9,7 @@
 // An event goes through these files in turn:
 //
 //	input.go      gives it a time (input.stamp), by the rules in watermark.go
+//	revise.go     lets it keep that time even if it is late, where late events revise
 //	graph.go      pushes it through the operators, which builders.go finds in the packages under operator/
 //	output.go     puts the results in order if the output needs that, and gives each its version
 //	changes.go    makes rewrites and deletions of retractions, where results can change
@@ -42,6 +43,9 @@ type Rules struct {
 	OutOfOrder  value.Time
 	LateArrival value.Time // value.Never for no limit
 	Drop        bool
+	// Revise lets an event keep its own time if that is at most ReviseWithin behind its partition's watermark.
+	Revise       bool
+	ReviseWithin value.Time
 	// Off applies no rule and holds everything until the input ends, as ASA's local runs do.
 	Off bool
 }
@@ -131,6 +135,7 @@ func New(config Config) *Engine {
 		Host: host{e}, Plan: config.Plan, Partition: config.Partition, Pulse: config.Pulse,
 		OpenPartitions: make([]int, len(config.Plan.Inputs)),
 	}
+	e.context.CorrectsAtOnce = !slices.ContainsFunc(config.Outputs, func(o OutputOptions) bool { return o.Ordered })
 	config.Plan.Notify = e.notify
 	for i, op := range config.Plan.Inputs {
 		e.inputs = append(e.inputs, &input{engine: e, op: op, index: i, stats: &e.stats.Inputs[i], watermark: value.Beginning})

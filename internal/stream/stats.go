@@ -21,6 +21,7 @@ type InputStats struct {
 	Messages, Bytes, Events, Tombstones uint64
 	AdjustedLate, AdjustedOutOfOrder    uint64
 	AdjustedTwice                       uint64                      // events that count in both of those
+	Revised                             uint64                      // events behind the watermark that kept their own time
 	BehindQuiet                         uint64                      // events that a quiet advance had already passed
 	SetAside                            [len(record.Reasons)]uint64 // indexed as record.Reasons
 	Lateness                            Histogram                   // arrival time less the event's own

@@ -29,6 +29,7 @@ func (s *InputStats) Add(other *InputStats) {
 	s.AdjustedLate += other.AdjustedLate
 	s.AdjustedOutOfOrder += other.AdjustedOutOfOrder
 	s.AdjustedTwice += other.AdjustedTwice
+	s.Revised += other.Revised
 	s.BehindQuiet += other.BehindQuiet
 	for i := range s.SetAside {
 		s.SetAside[i] += other.SetAside[i]

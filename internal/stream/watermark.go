@@ -16,8 +16,8 @@ const (
 // partitionWatermark tracks event time in one input partition.
 //
 // A watermark w promises that no later row has a time below w. The engine makes that true: an event that would break
-// it is moved up to w or, under Rules.Drop, becomes a dead letter. A partition's watermark never falls, and is the
-// highest of:
+// it is moved up to w, or becomes a dead letter under Rules.Drop, or a change that takes effect at w under Rules.Revise.
+// A partition's watermark never falls, and is the highest of:
 //
 //   - its newest event's time, less Rules.OutOfOrder;
 //   - its newest arrival time, if the broker stamped that, less Rules.LateArrival;
@@ -129,9 +129,14 @@ func (in *input) applyRules(c *partitionWatermark, newest, t, arrival, now value
 	}
 	in.stats.Disorder.observe(reference - t)
 	c.newestOwn = max(c.newestOwn, t)
-	late := false
 	if stamped {
 		in.stats.Lateness.observe(arrival - t)
+	}
+	if rules.Revise {
+		return in.admitLate(c, t, arrival)
+	}
+	late := false
+	if stamped {
 		if late = arrival-t > rules.LateArrival; late {
 			if rules.Drop {
 				return t, record.Late

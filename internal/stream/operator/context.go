@@ -23,6 +23,10 @@ type Context struct {
 	Partition int32
 	// OpenPartitions counts the partitions of each of the plan's inputs that this task reads.
 	OpenPartitions []int
+	// CorrectsAtOnce says that no output appends, so late rows need not wait for the watermark to give them an order.
+	CorrectsAtOnce bool
+	// ResumedAt is the highest watermark of any input in the checkpoint that was loaded.
+	ResumedAt value.Time
 	// Pulse, if set, is called every few hundred rows.
 	Pulse func()
 	// Budget is nil if all state must stay in memory.

@@ -43,6 +43,11 @@ type partialReader interface {
 	MergePartial(t value.Time, d *state.Decoder)
 }
 
+// revisingReader is a window in which a late row keeps its own time.
+type revisingReader interface {
+	MergeLatePartial(t, watermark value.Time, d *state.Decoder)
+}
+
 // NewReader makes the Reader of a receiver that has heard from no sender.
 func NewReader(p *plan.Plan, link *Link, senders Senders) *Reader {
 	return &Reader{
@@ -136,7 +141,8 @@ func (r *Reader) open(header Fragment, body []byte) error {
 //
 // An entry can lie below it in one case. The sender's partition was quiet, so it moved its watermark to 10:05 and told
 // us. Then Redis lost that journal entry in a failover, and the sender's next owner stamped an event 10:03. We may have
-// closed that window, so the event is moved to 10:05, as the first owner would have moved it.
+// closed that window, so the event is moved to 10:05, as the first owner would have moved it. For a
+// window that revises, it instead keeps its time and takes effect at 10:05, as any late event does.
 func (r *Reader) unpack(body []byte, expected int64, floor value.Time) {
 	d := &r.entries
 	for d.Bytes = body; len(d.Bytes) > 0; {
@@ -146,11 +152,19 @@ func (r *Reader) unpack(body []byte, expected int64, floor value.Time) {
 			return
 		}
 		out := r.edges[index]
+		revising, revises := out.Targets[0].(revisingReader)
 		if kind == partialEntry {
-			out.Targets[0].(partialReader).MergePartial(max(d.Time(), floor), d)
+			if t := d.Time(); revises && t < floor {
+				revising.MergeLatePartial(t, floor, d)
+			} else {
+				out.Targets[0].(partialReader).MergePartial(max(t, floor), d)
+			}
 			continue
 		}
 		if order, row := record.LoadRowOrder(&d.Decoder), d.Row(); order.Offset >= expected && d.Err() == nil {
+			if revises && order.Time < floor && !order.IsChange() {
+				order = order.AddedAt(floor)
+			}
 			order.MoveTo(max(order.Time, floor))
 			out.Put(row...)
 			out.Finish(order)

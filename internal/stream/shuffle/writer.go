@@ -84,8 +84,7 @@ func (w *Writer) Resume(origin, offset, sentUntil int64) {
 
 func (s *edge) Push(rows *record.Batch) {
 	if s.partials != nil && s.writer.from >= s.writer.plainUntil {
-		s.partials.Push(rows)
-		return
+		rows = s.partials.PushInTime(rows)
 	}
 	for i := range rows.Orders {
 		row, order := rows.Row(i), &rows.Orders[i]

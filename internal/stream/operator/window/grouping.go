@@ -23,6 +23,9 @@ type grouping struct {
 	scratch      aggregate.ID
 	// salt tells apart the rows of sessions that share their group keys and their end.
 	salt string
+	// change, if set, makes each row that is emitted a change that takes effect at changeAt.
+	change   func(record.RowOrder, value.Time) record.RowOrder
+	changeAt value.Time
 }
 
 func newGrouping(op *plan.Window, out *operator.Collector) grouping {
@@ -73,6 +76,9 @@ func (g *grouping) emitPanes(k *keyPanes, end value.Time) {
 
 func (g *grouping) emit(key string, spelled operator.Spelling, end value.Time, result func(*aggregate.Call) (value.Value, error)) {
 	order := g.orderOf(key, end)
+	if g.change != nil {
+		order = g.change(order, g.changeAt)
+	}
 	if g.Context.Provisional.Active {
 		g.Context.Provisional.Revisit(g.op, &order)
 	}

@@ -19,8 +19,8 @@ type namedGroup struct {
 
 const maxUnindexedGroups = 8
 
-// groupIn finds or adds a group. Lasting is a string that the list may keep if it equals key.
-func (s *session) groupIn(groups *groupList, key, lasting string) *operator.Group {
+// find gives a key's group, or nil.
+func (groups *groupList) find(key string) *operator.Group {
 	if groups.index != nil {
 		if i, found := groups.index[key]; found {
 			return &groups.list[i].Group
@@ -31,6 +31,14 @@ func (s *session) groupIn(groups *groupList, key, lasting string) *operator.Grou
 				return &groups.list[i].Group
 			}
 		}
+	}
+	return nil
+}
+
+// groupIn finds or adds a group. Lasting is a string that the list may keep if it equals key.
+func (s *session) groupIn(groups *groupList, key, lasting string) *operator.Group {
+	if group := groups.find(key); group != nil {
+		return group
 	}
 	if key != lasting {
 		lasting = strings.Clone(key)

@@ -96,6 +96,7 @@ func (h *hopping) Save(w state.Writer) {
 }
 
 func (h *hopping) Load(r state.Reader) {
+	stopRevising(r, &h.grouping, h.keeping)
 	h.loadSlices(r)
 	for _, d := range r {
 		h.nextEnd = max(h.nextEnd, d.Time())

@@ -2,6 +2,7 @@ package window
 
 import (
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/stream/operator"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
@@ -9,13 +10,22 @@ import (
 
 // Partials is the sender's half of a repartitioned window. It folds rows into slices as the window would, so that
 // one partial aggregate crosses the shuffle in place of many rows.
-type Partials struct{ slicer }
+type Partials struct {
+	slicer
+	late lateFilter
+}
 
 // NewPartials makes an empty one. Strict keeps '7' apart from 7.
 func NewPartials(op *plan.Window, out *operator.Collector, strict bool) *Partials {
-	p := &Partials{newSlicer(op, out)}
+	p := &Partials{slicer: newSlicer(op, out)}
 	p.key.Strict = strict
 	return p
+}
+
+// PushInTime folds the rows that have come in time, and gives back the late ones until the next call. Each of those
+// takes effect at a time of its own, which a partial aggregate could not carry.
+func (p *Partials) PushInTime(rows *record.Batch) (late *record.Batch) {
+	return p.late.passInTime(rows, p.Push)
 }
 
 // Empty reports whether there is nothing to drain.

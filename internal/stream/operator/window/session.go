@@ -20,6 +20,7 @@ type session struct {
 	byKey       map[string]*sessionKey
 	ending      container.Timers[*sessionKey] // entries that are not at their key's alarm are stale
 	partitionBy operator.Key
+	closing     func(*sessionKey) // if set, it takes the place of closeFirst
 }
 
 // sessionKey holds the bursts of one OVER (PARTITION BY ...) key, in order.
@@ -104,8 +105,10 @@ func (s *session) joinNext(v *sessionKey, i int) bool {
 	return true
 }
 
+// unbroken reports whether rows at two times may share a burst. A burst cannot be split, so where rows can be
+// withdrawn each instant has its own.
 func (s *session) unbroken(earlier, later value.Time) bool {
-	return later <= earlier || later-earlier <= s.op.Size && later <= s.checkAt(earlier)
+	return later <= earlier || later-earlier <= s.op.Size && later <= s.checkAt(earlier) && !s.op.Revising().Retractions
 }
 
 // checkAt is the first check of the maximum duration at or after t.
@@ -160,6 +163,10 @@ func (s *session) Advance(watermark value.Time) {
 }
 
 func (s *session) closeFirst(v *sessionKey) {
+	if s.closing != nil {
+		s.closing(v)
+		return
+	}
 	n, end, timeout := s.firstSession(v.bursts, v.running)
 	total := &v.bursts[0].groups
 	for i := 1; i < n; i++ {
@@ -221,6 +228,7 @@ func (s *session) saveKey(v *sessionKey, e *state.Encoder) {
 }
 
 func (s *session) Load(r state.Reader) {
+	stopRevising(r, &s.grouping, s.keeping)
 	for d := range r.List() {
 		s.partitionBy.Load(d)
 		v := s.currentKey()
@@ -255,15 +263,21 @@ func (s *session) Size() int {
 	size := s.accumulators.Size() + container.MapBytes(s.byKey, cap(s.ending.Entries)) + container.SliceBytes(s.ending.Entries)
 	for _, v := range s.byKey {
 		size += container.ObjectBytes(v) + container.Allocated(len(v.key)) + container.SliceBytes(v.bursts) + container.SliceBytes(v.provisional)
-		for i := range v.bursts {
-			groups := &v.bursts[i].groups
-			if size += container.SliceBytes(groups.list); groups.index != nil {
-				size += container.MapBytes(groups.index, 0)
-			}
-			for _, named := range groups.list {
-				if named.key != v.key {
-					size += container.Allocated(len(named.key))
-				}
+		size += groupBytes(v.bursts, v.key)
+	}
+	return size
+}
+
+// groupBytes is the size of the bursts' lists of groups, whose keys may share the memory of key.
+func groupBytes(bursts []burst, key string) (size int) {
+	for i := range bursts {
+		groups := &bursts[i].groups
+		if size += container.SliceBytes(groups.list); groups.index != nil {
+			size += container.MapBytes(groups.index, 0)
+		}
+		for _, named := range groups.list {
+			if named.key != key {
+				size += container.Allocated(len(named.key))
 			}
 		}
 	}

@@ -18,6 +18,8 @@ type slicer struct {
 	ends   container.Timers[*slice]
 	recent [2]*slice // disorder makes rows alternate between neighbouring slices
 	spare  []*slice
+	// closing, if set, sees each slice before it is closed.
+	closing func(*slice)
 
 	staged     []stagedRow
 	stagedKeys []byte
@@ -95,10 +97,7 @@ func (s *slicer) sliceAt(t value.Time) *slice {
 			return recent
 		}
 	}
-	shift := value.Time(0)
-	if s.op.IncludesStart && s.op.Kind == plan.Hopping {
-		shift = value.Tick
-	}
+	shift := s.shift()
 	start, end := s.bounds(t + shift)
 	if t+shift <= start {
 		return nil
@@ -118,6 +117,14 @@ func (s *slicer) sliceAt(t value.Time) *slice {
 	return found
 }
 
+// shift is what to add to a row's time so that its slice is (start, end].
+func (s *slicer) shift() value.Time {
+	if s.op.IncludesStart && s.op.Kind == plan.Hopping {
+		return value.Tick
+	}
+	return 0
+}
+
 // bounds gives the first slice (start, end] that ends at or after t.
 func (s *slicer) bounds(t value.Time) (start, end value.Time) {
 	if s.op.Kind == plan.Snapshot {
@@ -129,6 +136,9 @@ func (s *slicer) bounds(t value.Time) (start, end value.Time) {
 // closeFirst hands the earliest slice's groups to take, which then owns their accumulators, and drops the slice.
 func (s *slicer) closeFirst(take func(from *slice, key string, entry *operator.TableEntry)) {
 	closed := s.ends.Pop()
+	if s.closing != nil {
+		s.closing(closed)
+	}
 	for i := range closed.groups.Entries {
 		take(closed, closed.groups.Key(i), &closed.groups.Entries[i])
 	}

@@ -10,6 +10,8 @@
 // Sessions (session.go) fold rows into bursts, which are chained when the watermark passes. Both take rows in any
 // order, and close windows in their Advance. A sliding window (sliding.go) emits a row whenever an event enters or
 // leaves it, so it takes its rows in order and does that in Expire.
+//
+// Where late events revise, a reviser (revise.go) stands in front of a tumbling, hopping or session window.
 package window
 
 import (
@@ -24,9 +26,20 @@ func Build(op *plan.Window, out *operator.Collector) ([]operator.Input, operator
 		return operator.InOrder(op, out, newSliding(op, out))
 	case plan.Session:
 		window := newSession(op, out)
+		if op.Revising().Within > 0 {
+			return revising(window.keeping(), &window.grouping)
+		}
 		return []operator.Input{window}, window
 	default:
 		window := newHopping(op, out)
+		if op.Revising().Within > 0 {
+			return revising(window.keeping(), &window.grouping)
+		}
 		return []operator.Input{window}, window
 	}
+}
+
+func revising(window revisable, g *grouping) ([]operator.Input, operator.Stateful) {
+	r := newReviser(window, g)
+	return []operator.Input{r}, r
 }
