@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,7 +118,7 @@ func (r *referenceData) use(o op) error {
 		shared, err := r.acquireIndex(r.plan.References[i], version)
 		if err != nil {
 			r.indexes.release(state.indexes...)
-			return err
+			return r.unlessFenced(err)
 		}
 		state.versions, state.indexes, indexes = o.versions, append(state.indexes, shared), append(indexes, shared.index)
 	}
@@ -188,10 +189,22 @@ func (r *referenceData) keep(versions []Version) (copied bool, err error) {
 func (r *referenceData) keepAll() error {
 	for _, state := range r.held {
 		if _, err := r.keep(state.versions); err != nil {
-			return err
+			return r.unlessFenced(err)
 		}
 	}
 	return nil
+}
+
+// unlessFenced looks at the journal before a missing version stops the job. A failover that lost the version has also
+// lost the later entry that names it, and the task need only restore.
+func (r *referenceData) unlessFenced(err error) error {
+	if !errors.Is(err, checkpoint.ErrNoBlob) {
+		return err
+	}
+	if fenced := r.journal.commit(); fenced != nil {
+		return fenced
+	}
+	return cmp.Or(r.journal.append(), err)
 }
 
 // stats gives the engine's counters and sizes, with this task's share of the reference data.
