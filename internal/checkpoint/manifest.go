@@ -50,10 +50,15 @@ type ListedSegment struct {
 }
 
 // List gives a segment's entry in a manifest.
-func List(segment state.Segment) ListedSegment { return listed(segment, ContentsOf(segment.Bytes)) }
+func List(segment state.Segment) ListedSegment {
+	if segment.Source != nil {
+		return listed(segment, Contents{Size: segment.Source.Size(), Sum: segment.Source.Sum()})
+	}
+	return listed(segment, ContentsOf(segment.Bytes))
+}
 
 func listed(segment state.Segment, c Contents) ListedSegment {
-	segment.Bytes = nil
+	segment.Bytes, segment.Source = nil, nil
 	return ListedSegment{Segment: segment, Contents: c, Stored: c, Name: c.Name()}
 }
 

@@ -63,7 +63,8 @@ func (t *attempt) loadState(segments []state.Segment, format int) error {
 }
 
 // loadEngine reads segments or, in format 1, the rest of the one run of bytes.
-func (s *scope) loadEngine(rest []byte, segments []state.Segment, format int) error {
+func (s *scope) loadEngine(rest []byte, segments []state.Segment, format int) (err error) {
+	defer catchInterruption(&err)
 	if format == 1 {
 		if err := s.metadata.checkFormat1(s.plan); err != nil {
 			return err
@@ -71,7 +72,7 @@ func (s *scope) loadEngine(rest []byte, segments []state.Segment, format int) er
 		s.unsaved = true // so that even an idle task soon leaves that format
 		return damaged(s.engine.LoadInline(rest, migrate.Order(s.plan)))
 	}
-	err := s.engine.Load(segments)
+	err = s.engine.Load(s.retrying(segments))
 	if errors.Is(err, stream.ErrNoState) {
 		return otherQuery(nil, []string{err.Error()})
 	}

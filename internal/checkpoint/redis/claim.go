@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -55,13 +56,7 @@ func (r *Store) Claim(ctx context.Context, task, owner string) (checkpoint.Lease
 	}
 	l.directory = r.directoryOf(task, h)
 	stored, err := l.load(ctx, h)
-	if retry.IsPermanent(err) {
-		// What looks like damage may be the work of a later owner.
-		if lost := l.confirmOwner(ctx); lost != nil {
-			err = lost
-		}
-	}
-	if err == nil {
+	if err = l.unlessFenced(ctx, err); err == nil {
 		err = l.sweep(ctx)
 	}
 	if err != nil {
@@ -98,6 +93,14 @@ func (l *lease) claim(ctx context.Context) (head, error) {
 
 func (l *lease) stateName() string { return "the checkpoint of " + l.name }
 
+// unlessFenced looks again at what seems to be damage, since it may be the work of a later owner.
+func (l *lease) unlessFenced(ctx context.Context, err error) error {
+	if retry.IsPermanent(err) {
+		return cmp.Or(l.confirmOwner(ctx), err)
+	}
+	return err
+}
+
 func (l *lease) confirmOwner(ctx context.Context) error {
 	owner, err := l.store.conn.Client.HGet(ctx, l.keys.head(), "owner").Result()
 	if err != nil && !errors.Is(err, redis.Nil) {
@@ -124,29 +127,46 @@ func (l *lease) loadState(ctx context.Context, h head) (stored checkpoint.Stored
 	if l.listed, stored.Format, err = h.manifest(l.stateName()); err != nil || len(l.listed) == 0 {
 		return stored, err
 	}
-	stored.State = make([]state.Segment, len(l.listed))
-	var inRedis []checkpoint.Contents
-	var positions []int
-	for n, segment := range l.listed {
-		if stored.State[n] = segment.Segment; segment.Object == "" {
-			inRedis, positions, l.stored = append(inRedis, segment.Stored), append(positions, n), l.stored+int64(segment.Stored.Size)
+	size := 0
+	for _, segment := range l.listed {
+		if size += segment.Size; segment.Object == "" {
+			l.stored += int64(segment.Stored.Size)
 		}
 	}
 	l.held.Add(l.stored)
+	// Without a claim, the next checkpoint could take the segments away.
+	if size <= heldBytes || l.owner == "" {
+		stored.State, err = l.readSegments(ctx, l.listed)
+		return stored, err
+	}
+	stored.State, err = l.readSegments(ctx, l.listed[:1])
+	stored.State = append(stored.State, l.onDemand(ctx, l.listed[1:])...)
+	return stored, err
+}
+
+func (l *lease) readSegments(ctx context.Context, listed checkpoint.Manifest) ([]state.Segment, error) {
+	segments := make([]state.Segment, len(listed))
+	var inRedis []checkpoint.Contents
+	var positions []int
+	for n, segment := range listed {
+		if segments[n] = segment.Segment; segment.Object == "" {
+			inRedis, positions = append(inRedis, segment.Stored), append(positions, n)
+		}
+	}
 	data, err := l.store.readChunks(ctx, l.stateName(), inRedis, func(pipe redis.Pipeliner, n, i int) *redis.StringCmd {
-		return pipe.Get(ctx, l.keys.chunk(l.listed[positions[n]].Name, i))
+		return pipe.Get(ctx, l.keys.chunk(listed[positions[n]].Name, i))
 	})
 	if err != nil {
-		return stored, err
+		return nil, err
 	}
 	for i, n := range positions {
 		var ok bool
-		if stored.State[n].Bytes, ok = l.listed[n].Expand(data[i]); !ok {
-			return stored, checkpoint.Damaged(l.stateName(), "its checksum does not match")
+		if segments[n].Bytes, ok = listed[n].Expand(data[i]); !ok {
+			return nil, checkpoint.Damaged(l.stateName(), "its checksum does not match")
 		}
 		data[i] = nil
 	}
-	return stored, l.store.objects.getAll(ctx, l.stateName(), l.listed, stored.State)
+	return segments, l.store.objects.getAll(ctx, l.stateName(), listed, segments)
 }
 
 func (l *lease) loadJournal(ctx context.Context, h head) ([][]byte, error) {

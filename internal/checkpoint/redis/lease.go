@@ -162,11 +162,30 @@ func (l *lease) list(segments []state.Segment) (next checkpoint.Manifest, fresh 
 
 // writeChunks writes the segments at the fresh positions to Redis, and names them in next.
 func (l *lease) writeChunks(ctx context.Context, next checkpoint.Manifest, segments []state.Segment, fresh []int) error {
-	var calls []*redisconn.Call
-	for _, n := range fresh {
-		data := next[n].Compress(segments[n].Bytes)
+	chunksOf := func(n int) (calls []*redisconn.Call, err error) {
+		data, err := segments[n].Read()
+		if err != nil {
+			return nil, err
+		}
+		data = next[n].Compress(data)
 		for i := range chunkCount(next[n].Stored) {
 			calls = append(calls, l.call(stageAlways, []string{l.keys.chunks(), l.keys.chunk(next[n].Name, i)}, chunkOf(data, i)))
+		}
+		return calls, nil
+	}
+	// All must be compressed before any is written, to learn the size. Spilled ones that memory has no room for are read twice.
+	var calls []*redisconn.Call
+	var again []int
+	held := 0
+	for _, n := range fresh {
+		chunks, err := chunksOf(n)
+		if err != nil {
+			return err
+		}
+		if segments[n].Source != nil && held > heldBytes {
+			again = append(again, n)
+		} else {
+			calls, held = append(calls, chunks...), held+next[n].Stored.Size
 		}
 	}
 	if err := l.checkShare(ctx, next); err != nil {
@@ -175,7 +194,13 @@ func (l *lease) writeChunks(ctx context.Context, next checkpoint.Manifest, segme
 	if err := l.sweep(ctx); err != nil {
 		return err
 	}
-	return l.stage(ctx, calls, next.StoredSize())
+	err := l.stage(ctx, calls, next.StoredSize())
+	for i := 0; err == nil && i < len(again); i++ {
+		if calls, err = chunksOf(again[i]); err == nil {
+			err = l.stage(ctx, calls, 0)
+		}
+	}
+	return err
 }
 
 // stage writes the new chunks of a state of that size. Only finishing frees the old state and the journal, so maxmemory

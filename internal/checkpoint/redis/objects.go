@@ -133,7 +133,11 @@ func (l *lease) upload(ctx context.Context, next checkpoint.Manifest, segments [
 	for _, n := range fresh {
 		requests.Go(func() error {
 			next[n].URL, next[n].Object = objects.url(), fmt.Sprintf("%s%d-%s-%.12s", l.directory, now.Go().Unix(), l.owner, rand.Text())
-			data := next[n].Compress(segments[n].Bytes)
+			data, err := segments[n].Read()
+			if err != nil {
+				return err
+			}
+			data = next[n].Compress(data)
 			return insist(ctx, func() error { return objects.Put(ctx, next[n].Object, data) })
 		})
 	}
