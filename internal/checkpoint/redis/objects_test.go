@@ -156,6 +156,8 @@ func TestSegmentsTakeAtMostHalfOfRedis(t *testing.T) {
 	expect(t, tooLarge, checkpoint.TooLargeError{Size: 7 << 19, Memory: 6 << 20, Operator: 9})
 
 	lease, stored := mustClaim(t, storeIn(t, r, t.TempDir()), "b")
-	expect(t, stored.State, fits)
+	loaded, err := state.ReadAll(stored.State)
+	expect(t, err, nil)
+	expect(t, loaded, fits)
 	expect(t, lease.Save(t.Context(), 0, large), nil)
 }
