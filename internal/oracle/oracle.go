@@ -52,6 +52,7 @@ type Rules struct {
 	OutOfOrder, Late value.Time // Late is value.Never for none
 	Drop             bool
 	BrokerStamped    bool
+	ReviseWithin     value.Time // if not 0, late events keep their own time
 }
 
 // RandomRules picks tolerances that the events of RandomLog often cross.
@@ -126,6 +127,15 @@ func stamp(log []*Event, rules Rules, perKey bool) []*Event {
 		late := e.Arrival-e.Own > rules.Late
 		if e.t = e.Own; late {
 			e.t = e.Arrival - rules.Late
+		}
+		if rules.ReviseWithin > 0 {
+			if rules.BrokerStamped && late {
+				floor = max(floor, e.t)
+			}
+			if e.t = e.Own; e.Own-e.Arrival <= 5*value.Minute && e.Own >= floor-rules.ReviseWithin {
+				kept = append(kept, &e)
+			}
+			continue
 		}
 		if e.Own-e.Arrival > 5*value.Minute || rules.Drop && (late || e.t < floor) {
 			continue

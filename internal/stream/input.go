@@ -64,6 +64,9 @@ func (in *input) feed(c *partitionWatermark, events record.Events, now value.Tim
 }
 
 func (in *input) pass(rows *record.Batch) {
+	if in.engine.config.Rules.Revise {
+		markLate(rows.Orders)
+	}
 	if in.engine.substreams != nil {
 		in.engine.substreams.push(in.index, rows)
 	} else {
@@ -118,6 +121,9 @@ func (in *input) stamp(c *partitionWatermark, row []value.Value, message *record
 	if rules := &in.engine.config.Rules; !rules.Off {
 		var reason record.Reason
 		if order.Time, reason = in.applyRules(c, *newest, own, arrival, now); reason != "" {
+			if rules.Revise && reason != record.Early {
+				return in.deadLetter(c, message, reason, in.explainTooLate(c, own))
+			}
 			return in.deadLetter(c, message, reason, explainDrop(reason, own, arrival, max(*newest-rules.OutOfOrder, c.watermark)))
 		}
 		*newest, order.Moved = max(*newest, order.Time), order.Time-own
