@@ -27,7 +27,7 @@ var layers = map[string]struct{ packages, uses string }{
 
 	// Connectors know nothing of the job file, the planner or the JavaScript VM.
 	"connections": {"kafkaconn/... redisconn/...", "basics"},
-	"connectors":  {"assign checkpoint/... sink/... source/...", "basics formats state connections"},
+	"connectors":  {"assign checkpoint/... disk sink/... source/...", "basics formats state connections"},
 
 	"job":     {"job/...", "basics formats language connections connectors"},
 	"runtime": {"refdata task trigger", "basics formats language state operators engine migration connections connectors job"},

@@ -58,6 +58,9 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 		log.Warn(warning)
 	}
 	app.LimitMemory(served.prepared.Job.Memory)
+	if err := app.AllowSpilling(served.prepared.Job); err != nil {
+		return err
+	}
 	if flags.untilEnd || flags.from != "" {
 		return runBounded(ctx, served, bounds, flags.replace)
 	}

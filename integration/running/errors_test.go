@@ -112,7 +112,7 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 func TestStatePastTheMemoryLimitStopsTheJobAndNamesTheStep(t *testing.T) {
 	t.Parallel()
 	j, _ := fleet.New(t, fleet.Settings{Top: "memory: 64MB", Query: `SELECT deviceId, System.Timestamp() AS windowEnd, Collect(REPLICATE(deviceId, 1000)) AS everything
-		INTO stats FROM telemetry TIMESTAMP BY ts GROUP BY deviceId, TumblingWindow(day, 1)`})
+		INTO stats FROM telemetry TIMESTAMP BY ts OVER deviceId GROUP BY deviceId, TumblingWindow(day, 1)`})
 	j.Produce(j.Next(30_000)...)
 	j.Refusal(j.Start(), "outgrown its memory limit", "window")
 }

@@ -8,17 +8,25 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
+	"tidemark/internal/disk"
 	"tidemark/internal/function/javascript"
+	"tidemark/internal/job"
+	"tidemark/internal/task"
 )
 
 // The garbage collector works to stay under goShare of the limit, which leaves room for what it does
 // not manage. A job stops when what survives a collection passes stateShare, before collecting takes all its time.
+// State spills past spillShare, which leaves room for the buffers of Kafka, and for the copy that spilling begins with.
 const (
 	goShare    = 0.9
 	stateShare = 0.75
+	spillShare = 0.4
 )
 
-var memoryLimit atomic.Int64
+var (
+	memoryLimit atomic.Int64
+	diskPool    atomic.Pointer[disk.Pool]
+)
 
 // LimitMemory sets the process's memory limit in bytes, 0 meaning the container's or else the machine's,
 // and returns it.
@@ -34,6 +42,32 @@ func LimitMemory(limit int64) int64 {
 	javascript.ShareMemory(limit)
 	debug.SetMemoryLimit(int64(goShare * float64(limit)))
 	return limit
+}
+
+// AllowSpilling lets the state that does not fit the limit go to disk. It must follow LimitMemory.
+func AllowSpilling(*job.Job) error {
+	if MemoryLimit() == 0 {
+		return nil
+	}
+	pool, err := disk.NewPool(disk.Options{}, int64(spillShare*float64(MemoryLimit())))
+	diskPool.Store(pool)
+	return err
+}
+
+// SpilledBytes is how much of the disk the process's state takes.
+func SpilledBytes() int64 {
+	if pool := diskPool.Load(); pool != nil {
+		return pool.Used()
+	}
+	return 0
+}
+
+func newDisk() func() task.Disk {
+	pool := diskPool.Load()
+	if pool == nil {
+		return nil
+	}
+	return func() task.Disk { return pool.Open() }
 }
 
 // MemoryLimit is the limit that LimitMemory set, or 0.

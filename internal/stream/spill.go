@@ -68,3 +68,9 @@ func (g *graph) recall() {
 		}
 	}
 }
+
+// CanSpill reports whether the operator at an index of the plan would spill, given a disk.
+func (e *Engine) CanSpill(index int) bool {
+	op := e.config.Plan.Operators[index]
+	return e.context.Budget != nil && e.graph.spillers[op] != nil
+}

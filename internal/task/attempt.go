@@ -16,6 +16,7 @@ type scope struct {
 	plan     *plan.Plan
 	metadata runMetadata
 	engine   *stream.Engine // nil until the task is claimed
+	disk     Disk           // nil if the task has none
 	unsaved  bool           // the state has changed since the last checkpoint, by more than the passing of time
 }
 
@@ -59,6 +60,9 @@ func (t *task) runAttempt() error {
 // newAttempt gives an attempt that keeps no state, until keepState says otherwise.
 func newAttempt(task *task, p *plan.Plan) *attempt {
 	s := &scope{task: task, plan: p}
+	if task.deps.NewDisk != nil {
+		s.disk = task.deps.NewDisk()
+	}
 	t := &attempt{scope: s, bounds: boundsOf(task.spec), journal: noJournal{}, checkpointer: noCheckpointer{}}
 	t.readers = &readers{scope: s, log: task.deps.NewLog()}
 	t.partitioning = &partitioning{scope: s, readers: t.readers}
@@ -85,6 +89,9 @@ func (t *attempt) close() {
 	t.references.close()
 	t.outputs.close()
 	t.readers.close()
+	if t.disk != nil {
+		t.disk.Close()
+	}
 }
 
 // recordAndApply notes new ops for the journal, and applies them.

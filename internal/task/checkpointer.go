@@ -116,12 +116,16 @@ func (c *periodicCheckpointer) begin() error {
 		return err
 	}
 	began := time.Now()
-	segments := encodeState(c.engine, c.readers, c.references)
+	segments, release, err := c.copyState()
+	if err != nil {
+		return err
+	}
 	saved := savedCheckpoint{head: c.journal.head, bytes: state.Size(segments), pause: time.Since(began)}
 	offsets, saving := c.readers.offsets(), make(chan savedCheckpoint, 1)
 	c.saving, c.unsaved, c.journal.defined = saving, false, false
 	go func() {
 		saved.err = c.journal.lease.Save(c.working, saved.head, segments)
+		release()
 		saved.took = time.Since(began)
 		if saved.err == nil {
 			c.commitOffsets(offsets)

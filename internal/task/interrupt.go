@@ -3,6 +3,8 @@ package task
 import (
 	"errors"
 	"time"
+
+	"tidemark/internal/stream"
 )
 
 // opGrace is how long an op may go on after its task is told to stop. One that ends in time is covered by the
@@ -21,12 +23,14 @@ func interruptOn(err error) {
 	}
 }
 
-// catchInterruption, when deferred, turns an interruption into its function's error.
+// catchInterruption, when deferred, turns an interruption, or a failure of the disk, into its function's error.
 func catchInterruption(err *error) {
 	switch caught := recover().(type) {
 	case nil:
 	case interruption:
 		*err = caught.error
+	case stream.DiskError:
+		*err = diskFailure(caught)
 	default:
 		panic(caught)
 	}

@@ -136,8 +136,8 @@ func (t *attempt) assemble(writer sink.Writer) (err error) {
 	config := stream.Config{
 		Plan: t.plan, Role: t.id.role(), Rules: t.spec.Rules, Broker: t.spec.Broker, Partition: t.id.number(),
 		From: t.metadata.From, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.deps.EmitRows, Counted: t.status.Stats,
-		KeySample: t.partitioning.keySampleSize(),
-		Link:      stream.Link{Generation: t.metadata.Generation, Owner: xxh3.HashString(writer.Owner)},
+		KeySample: t.partitioning.keySampleSize(), Spill: t.disk,
+		Link: stream.Link{Generation: t.metadata.Generation, Owner: xxh3.HashString(writer.Owner)},
 	}
 	config.Link.RoutesBySpelling, config.Link.Shuffles = t.routesBySpelling(), t.metadata.shuffles(t.plan)
 	switch whole := (wholeQuery{t.scope}); t.id.Kind {

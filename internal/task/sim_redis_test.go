@@ -164,6 +164,10 @@ func (l fakeLease) Append(ctx context.Context, seq uint64, entry []byte) error {
 func (l fakeLease) Save(ctx context.Context, seq uint64, segments []state.Segment) error {
 	task := l.id.String()
 	return l.call(ctx, false, func(*rand.Rand) error {
+		segments, err := state.ReadAll(segments) // late, as the task goes on spilling meanwhile
+		if err != nil {
+			return err
+		}
 		if !l.redis.holds(task, l.token, seq) {
 			return checkpoint.ErrFenced
 		}

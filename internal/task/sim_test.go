@@ -163,6 +163,7 @@ type owner struct {
 	*simulation
 	id          ID
 	seed, calls uint64
+	disks       uint64
 	cancel      context.CancelCauseFunc
 	gone        chan struct{}
 	crashed     bool
@@ -180,7 +181,7 @@ func (o *owner) deps() *Dependencies {
 		},
 		References: fakeReferences{o}, Log: slog.New(slog.DiscardHandler), Publish: func(Status) {},
 		EmitRows: func() int { return 2 + int(o.seed%8) },
-		Store:    o, Group: o, Shuffle: o,
+		Store:    o, Group: o, Shuffle: o, NewDisk: o.newDisk,
 		Now: func(context.Context) (value.Time, error) { return value.TimeOf(time.Now()), nil },
 	}
 	if o.adapt != nil {
@@ -294,7 +295,7 @@ func TestSimulatedFaultsChangeNoResult(t *testing.T) {
 		}
 	}
 	t.Logf("faults %v; seeds by shape %v; %d stopped because Redis lost an appending job's state", faults, shapes, stopped)
-	if *seeds >= 100 && (len(faults) < 13 || len(shapes) < 3 || stopped > *seeds/8) {
+	if *seeds >= 100 && (len(faults) < 14 || faults["spill"] < *seeds/4 || len(shapes) < 3 || stopped > *seeds/8) {
 		t.Error("the simulation has lost coverage")
 	}
 }

@@ -72,6 +72,8 @@ type Dependencies struct {
 	EmitRows func() int
 	// OverMemory gives the memory limit if the process has outgrown it, or else 0. It may be nil.
 	OverMemory func() int64
+	// NewDisk gives an attempt its disk. If it is nil, all state stays in memory.
+	NewDisk func() Disk
 	// Notices gives the notices that stand about the inputs, to join those of the engine. It may be nil.
 	Notices func() []string
 

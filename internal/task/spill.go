@@ -2,8 +2,12 @@ package task
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
+	"tidemark/internal/retry"
+	"tidemark/internal/stream"
 	"tidemark/internal/stream/state"
 )
 
@@ -33,4 +37,53 @@ func (s retriedSource) Read() (data []byte, err error) {
 		return err
 	}))
 	return data, nil
+}
+
+// Disk is an attempt's share of the local disk, and of the memory for state.
+type Disk interface {
+	stream.Spill
+	// Unusable says why nothing can spill, or is nil.
+	Unusable() error
+	// Pin keeps every file readable until release is called.
+	Pin() (release func())
+	Close()
+}
+
+// diskFailure gives the task's error for the engine's. The disk is only a cache, so if it has lost something, the task
+// restores. If it will not take something, only the user can help.
+func diskFailure(failure stream.DiskError) error {
+	if errors.Is(failure, state.ErrUnreadable) {
+		return failure
+	}
+	return retry.Permanent(fmt.Errorf("%w; the job then resumes from its checkpoint", failure))
+}
+
+// maxUnreadable is how many restores in a row may end at a disk that loses what it is given.
+const maxUnreadable = 3
+
+func badDisk(err error) error {
+	return retry.Permanent(fmt.Errorf("%w, each time that the task starts again. Set `state: {directory: PATH}` to another disk; "+
+		"the job then resumes from its checkpoint", err))
+}
+
+// copyState gives the task's state for a checkpoint. Its spilled segments can be read until release is called.
+func (c *periodicCheckpointer) copyState() (segments []state.Segment, release func(), err error) {
+	defer catchInterruption(&err)
+	segments = encodeState(c.engine, c.readers, c.references)
+	if c.disk == nil {
+		return segments, func() {}, nil
+	}
+	return segments, c.disk.Pin(), nil
+}
+
+// memoryAdvice says why the state of the operator at an index has not gone to disk, and what to do.
+func (s *scope) memoryAdvice(index int) string {
+	const otherwise = "`memory`, shorten that step's window or the tolerances, or spread the job over more instances"
+	switch {
+	case !s.engine.CanSpill(index):
+		return "That step cannot spill to disk. Raise " + otherwise
+	case s.disk.Unusable() != nil:
+		return fmt.Sprintf("It cannot spill, since %v. Set `state: {directory: PATH}` to a directory on a disk, or raise %s", s.disk.Unusable(), otherwise)
+	}
+	return "Raise " + otherwise
 }

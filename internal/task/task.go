@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/ratelog"
 	"tidemark/internal/retry"
 	"tidemark/internal/sink"
+	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
 
@@ -52,7 +53,7 @@ func Run(ctx context.Context, spec *Spec, deps *Dependencies, id ID) (Status, er
 		abort()
 	})()
 	t := newTask(ctx, working, spec, deps, id)
-	for failures := 0; ; failures++ {
+	for failures, unreadable := 0, 0; ; failures++ {
 		began := time.Now()
 		err := t.runAttempts()
 		switch {
@@ -64,7 +65,12 @@ func Run(ctx context.Context, spec *Spec, deps *Dependencies, id ID) (Status, er
 		case !mustRestore(err):
 			return t.status, err
 		case time.Since(began) > time.Minute:
-			failures = 0
+			failures, unreadable = 0, 0
+		}
+		if errors.Is(err, state.ErrUnreadable) {
+			if unreadable++; unreadable > maxUnreadable {
+				return t.status, badDisk(err)
+			}
 		}
 		t.logger.Warn("task is restoring from its checkpoint", "cause", err.Error())
 		t.status.Restores++
@@ -83,7 +89,7 @@ func newTask(running, working context.Context, spec *Spec, deps *Dependencies, i
 }
 
 func mustRestore(err error) bool {
-	return errors.As(err, new(earlierDefinition)) ||
+	return errors.As(err, new(earlierDefinition)) || errors.Is(err, state.ErrUnreadable) ||
 		errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) || errors.Is(err, errNewPartitions)
 }
 
