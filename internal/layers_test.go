@@ -26,12 +26,12 @@ var layers = map[string]struct{ packages, uses string }{
 	"migration": {"migrate", "basics language state"},
 
 	// Connectors know nothing of the job file, the planner or the JavaScript VM.
-	"connections": {"kafkaconn/... redisconn/...", "basics"},
-	"connectors":  {"assign checkpoint/... disk sink/... source/...", "basics formats state connections"},
+	"connections": {"kafkaconn/... objectstore/... redisconn/...", "basics"},
+	"connectors":  {"assign checkpoint/... disk savepoint sink/... source/...", "basics formats state connections"},
 
 	"job":     {"job/...", "basics formats language connections connectors"},
 	"runtime": {"refdata task trigger", "basics formats language state operators engine migration connections connectors job"},
-	"app":     {"app/...", "basics formats language operators engine connections connectors job runtime"},
+	"app":     {"app/...", "basics formats language state operators engine connections connectors job runtime"},
 	"tools":   {"demo monitor/... suite/...", "basics formats language operators engine connections connectors job runtime app"},
 }
 
