@@ -65,21 +65,29 @@ func TestGoingBackToASavepointOfARunningJobRepeatsNoRow(t *testing.T) {
 	t.Parallel()
 	for name, settings := range shapes {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			j, _ := fleet.New(t, settings)
-			file := filepath.Join(t.TempDir(), "savepoint")
-			p, stop := work(j), j.Load()
-			succeed(t, j, savepoint(t, j, "save", file))
-			j.Refusal(savepoint(t, j, "load", file, "--replace"), "stop every instance first")
-			j.Progress()
-			stop()
-			j.Stop(p)
-			j.Refusal(savepoint(t, j, "load", file), "already has state", "--replace")
-			succeed(t, j, savepoint(t, j, "load", file, "--replace"))
-			work(j)
-			j.Finish()
+			goBack(t, j)
 		})
 	}
+	t.Run("cluster", func(t *testing.T) {
+		cluster, settings := testbed.Start(t, testbed.StartCluster, nil), shapes["repartitioned"]
+		settings.Redis = fmt.Sprintf("{url: 'redis://%s'}", cluster.Addrs[0])
+		goBack(t, fleet.On(t, testbed.SharedKafka(t), cluster.Client, settings))
+	})
+}
+
+func goBack(t *testing.T, j *fleet.Job) {
+	file := filepath.Join(t.TempDir(), "savepoint")
+	p, stop := work(j), j.Load()
+	succeed(t, j, savepoint(t, j, "save", file))
+	j.Refusal(savepoint(t, j, "load", file, "--replace"), "stop every instance first")
+	j.Progress()
+	stop()
+	j.Stop(p)
+	j.Refusal(savepoint(t, j, "load", file), "already has state", "--replace")
+	succeed(t, j, savepoint(t, j, "load", file, "--replace"))
+	work(j)
+	j.Finish()
 }
 
 func TestAForkWritesOnlyToItsOwnOutputs(t *testing.T) {

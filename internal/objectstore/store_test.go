@@ -136,7 +136,9 @@ func refusals(t *testing.T, server *testbed.ObjectServer, wrongKey objectstore.A
 func TestS3(t *testing.T) {
 	t.Parallel()
 	server := testbed.S3(t)
-	conform(t, server.Options)
+	regionless := server.Options
+	regionless.Access.Region = ""
+	conform(t, regionless)
 	wrong := server.Options.Access
 	wrong.SecretAccessKey = "wrong"
 	refusals(t, server, wrong)
