@@ -28,7 +28,7 @@ func (p *Prepared) checkOutput(output *plan.Output) error {
 				"output %s: %s can be null, and one such row would block its task; filter with IS NOT NULL, or set on_error: drop", output.Alias, column))
 		}
 	}
-	if err := checkUpdates(plan.UpdatesOf(output), settings); err != nil {
+	if err := p.checkUpdates(output, settings); err != nil {
 		return err
 	}
 	if settings.Provisional > 0 {

@@ -32,6 +32,8 @@ var syntaxFamily = family{
 			Help: "x in the event that lies offset (by default 1) events back within LIMIT DURATION, or default."},
 		{Name: "LAST", Parameters: "(x [, default]) OVER (...)", MinArgs: 1, MaxArgs: 2,
 			Help: "x in the latest event within LIMIT DURATION that satisfies WHEN, the current one included, or default."},
+		{Name: "ROW_NUMBER", Parameters: "() OVER ([PARTITION BY ...] ORDER BY ...)", Returns: value.KindBigint,
+			Help: "The row's place in its partition, from 1. The next step must keep only the first places; see [top N](updating.md#top-n)."},
 		{Name: "ISFIRST", Parameters: "(unit, n) [OVER (...)]", MinArgs: 2, MaxArgs: 2, Returns: value.KindBigint, TakesPart: true,
 			Help: "1 for the first event in each interval of n units, otherwise 0."},
 	},

@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/function"
 	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
+	"tidemark/internal/value"
 )
 
 // definition is the part of a job that decides its results. It is stored as JSON, so the names of its fields,
@@ -18,7 +19,8 @@ type definition struct {
 	Ordering            *Ordering
 	CompatibilityLevel  plan.CompatibilityLevel
 	WindowsIncludeStart bool
-	WindowsTimeZone     string `json:",omitempty"`
+	WindowsTimeZone     string     `json:",omitempty"`
+	Retain              value.Time `json:",omitempty"`
 	Repartition         int
 	Inputs              map[string]Input
 	Outputs             map[string]Output
@@ -30,7 +32,7 @@ func (j *Job) Definition() []byte {
 	d := definition{
 		Query: j.Query, Functions: j.Functions, Ordering: j.Ordering, CompatibilityLevel: j.CompatibilityLevel,
 		WindowsIncludeStart: j.WindowsIncludeStart, WindowsTimeZone: j.WindowsTimeZone, Repartition: j.Repartition,
-		Inputs: map[string]Input{}, Outputs: map[string]Output{},
+		Retain: j.State.Retain, Inputs: map[string]Input{}, Outputs: map[string]Output{},
 	}
 	for name, input := range j.Inputs {
 		input.Kafka, input.Format.Registry = blank(input.Kafka), blank(input.Format.Registry)
@@ -62,6 +64,7 @@ func (j *Job) Under(stored []byte) (*Job, error) {
 	earlier.Query, earlier.QueryFile, earlier.QueryLine, earlier.QueryIndent = d.Query, "the stored query", 0, 0
 	earlier.Functions, earlier.Ordering, earlier.CompatibilityLevel = d.Functions, d.Ordering, d.CompatibilityLevel
 	earlier.WindowsIncludeStart, earlier.WindowsTimeZone, earlier.Repartition = d.WindowsIncludeStart, d.WindowsTimeZone, d.Repartition
+	earlier.State.Retain = d.Retain
 	earlier.Inputs, earlier.Outputs, earlier.Triggers, earlier.Warnings = d.Inputs, d.Outputs, nil, nil
 	for name, input := range d.Inputs {
 		now := j.Inputs[nocase.Key(j.Inputs, name)]

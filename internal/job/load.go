@@ -155,6 +155,7 @@ func (j *Job) PlanOptions() plan.Options {
 		IncludesStart: j.WindowsIncludeStart,
 		TimeZone:      j.WindowsTimeZone,
 		Repartition:   j.Repartition,
+		Retain:        j.State.Retain,
 
 		CompatibilityLevel: j.CompatibilityLevel,
 	}

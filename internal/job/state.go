@@ -1,10 +1,14 @@
 package job
 
-import "tidemark/internal/objectstore"
+import (
+	"tidemark/internal/objectstore"
+	"tidemark/internal/value"
+)
 
 // State says where a job keeps its state.
 type State struct {
 	Checkpoints *objectstore.Options // where segments go; nil for Redis
+	Retain      value.Time           // how long state with no time bound is kept; 0 for ever
 }
 
 func readState(n node) State {
@@ -12,5 +16,6 @@ func readState(n node) State {
 	defer s.close()
 	return State{
 		Checkpoints: readStorage(s.get("checkpoints")),
+		Retain:      s.get("retain").span(value.Second, maxSpan),
 	}
 }

@@ -4,7 +4,7 @@ import "tidemark/internal/plan"
 
 // Options describes the scenario's inputs to the planner.
 func (s *Scenario) Options() plan.Options {
-	options := plan.Options{Broker: true, IncludesStart: s.IncludesStart, TimeZone: s.TimeZone, References: []string{"r"}}
+	options := plan.Options{Broker: true, IncludesStart: s.IncludesStart, Retain: s.Retain, TimeZone: s.TimeZone, References: []string{"r"}}
 	for _, name := range []string{"a", "b"}[:s.Inputs] {
 		options.Inputs = append(options.Inputs, plan.InputOptions{Name: name})
 	}

@@ -24,6 +24,7 @@ type Scenario struct {
 	Provisional   bool // it can have provisional results
 	// DeduplicateWithin, if not 0, deduplicates the input by k and g.
 	DeduplicateWithin value.Time
+	Retain            value.Time // 0 for ever
 
 	define func(events []*Event) []Row
 }
@@ -100,8 +101,11 @@ var Makers = []func(*rand.Rand) Scenario{
 }
 
 // Random makes a scenario with the nth maker, now and then with a watermark for each key.
-func Random(rng *rand.Rand, n int) Scenario {
-	s := Makers[n%len(Makers)](rng)
+func Random(rng *rand.Rand, n int) Scenario { return RandomOf(Makers, rng, n) }
+
+// RandomOf is Random for any list of makers.
+func RandomOf(makers []func(*rand.Rand) Scenario, rng *rand.Rand, n int) Scenario {
+	s := makers[n%len(makers)](rng)
 	if s.Keyed && s.DeduplicateWithin == 0 && rng.IntN(4) == 0 {
 		s.Query, s.PerKey, s.Provisional = strings.ReplaceAll(s.Query, "TIMESTAMP BY ts", "TIMESTAMP BY ts OVER k"), true, false
 	}

@@ -22,7 +22,7 @@ type aggregation struct {
 func (s *scope) aggregate(f *function.Function, call *sql.Call) *term {
 	switch over := call.Over; {
 	case s.grouping == nil && (s.clause == selectList || s.clause == "HAVING"):
-		s.text.Refuse(call.Name.Span, "%s needs GROUP BY with a window, or OVER (LIMIT DURATION(unit, n))", call.Name.Text)
+		s.text.Refuse(call.Name.Span, "%s needs GROUP BY or OVER (LIMIT DURATION(unit, n)); for one running total of all events, write GROUP BY 'all'", call.Name.Text)
 	case s.grouping == nil:
 		s.text.Refuse(call.Name.Span, "the aggregate %s is not allowed in %s; it belongs in the select list or HAVING", call.Name.Text, s.clause)
 	case over != nil && (over.PartitionBy != nil || over.When != nil || over.OrderBy == nil):

@@ -72,6 +72,7 @@ func Build(query string, options Options) (built *Plan, err error) {
 	defer sql.Catch(&err)
 	outputs := b.script(script)
 	live := b.pruneGraph(outputs)
+	b.limitRankings(live)
 	b.checkSubstreams(live)
 	b.chooseShape(live)
 	lookback, reach := lookbacks(live, value.Never), lookbacks(live, 0)
@@ -81,6 +82,7 @@ func Build(query string, options Options) (built *Plan, err error) {
 		b.plan.Lookback = max(b.plan.Lookback, lookback[output])
 	}
 	b.plan.keepWindowRowsInPlace()
+	b.checkChanges(live)
 	b.identify()
 	return b.plan, nil
 }

@@ -16,6 +16,7 @@ var foreignFunctions = map[string]string{
 	"IFNULL": "COALESCE", "NVL": "COALESCE", "IF": "IIF", "CONVERT": "CAST", "LENGTH": "LEN",
 	"GETDATE": "System.Timestamp()", "GETUTCDATE": "System.Timestamp()", "NOW": "System.Timestamp()",
 	"DATETRUNC": "DATE_TRUNC, whose weeks begin on Monday", "FORMAT": "DATE_FORMAT for a datetime", "TO_CHAR": "DATE_FORMAT for a datetime",
+	"RANK": "ROW_NUMBER, which breaks ties", "DENSE_RANK": "ROW_NUMBER, which breaks ties",
 	"HASHBYTES": "MD5, SHA1, SHA256 or SHA512", "SPLIT_PART": "SPLIT_INDEX, which counts from 0",
 }
 
@@ -30,6 +31,8 @@ func (s *scope) call(call *sql.Call) *term {
 	}
 	f := s.function(call)
 	switch {
+	case f.Name == "ROW_NUMBER":
+		return s.rowNumber(f, call)
 	case isAnalytic(f, call):
 		return s.analytic(f, call)
 	case f.Class() == function.ClassAggregate:

@@ -40,7 +40,11 @@ func (b *builder) from(entries []*sql.Source) *fromClause {
 		case from.syntax.On == nil:
 			b.text.Refuse(from.syntax.Span, "CROSS JOIN needs reference data on its right; join two streams with JOIN ... ON DATEDIFF(...) BETWEEN 0 AND n")
 		default:
-			f.node = b.newNode(f.joinStream(from, bounds), from.syntax.Span, f.node, from.node)
+			join := f.joinUnbounded(from, bounds)
+			if join == nil {
+				join = f.joinStream(from, bounds)
+			}
+			f.node = b.newNode(join, from.syntax.Span, f.node, from.node)
 			f.joinsStreams = f.joinsStreams || from.syntax.Link != sql.SemiJoin
 		}
 	}

@@ -13,6 +13,8 @@ type grouping struct {
 	*builder
 	members  []*window
 	windowID *term
+	running  bool      // it has no window, and its one member stands for a total
+	rank     *variable // the ROW_NUMBER over its rows, if there is one
 
 	keys     []*term       // over the rows that are grouped
 	keyReads map[int]*term // the variable of each key, by the key's id
@@ -45,7 +47,7 @@ func (f *fromClause) group(syntax *sql.Select) *grouping {
 		}
 	}
 	if at < 0 {
-		f.text.Refuse(syntax.Group.Span, "%s BY needs a window, such as TumblingWindow(minute, 1), or System.Timestamp(): a stream has no end to wait for", syntax.Group.Text)
+		g.running, g.members = true, []*window{{grouping: g, span: syntax.Group.Span, op: Window{Kind: Snapshot}}}
 	}
 	g.keys = distinct(append(g.keys, f.partitionKeys()...))
 	for _, key := range g.keys {
@@ -60,6 +62,9 @@ func (g *grouping) windows(rows *node) *node {
 	each := mapped(g.members, func(w *window) *node {
 		labelled := g.newProjection()
 		labelled.definitions[g.windowID.of] = g.constant(w.id)
+		if g.running {
+			return g.newNode(labelled, w.span, g.newNode(total{w}, w.span, rows))
+		}
 		return g.newNode(labelled, w.span, g.newNode(w, w.span, rows))
 	})
 	if len(each) == 1 {
@@ -109,14 +114,14 @@ func (g *grouping) liftWithin(t *term, span sql.Span) *term {
 		span = t.span
 	}
 	// System.Timestamp() is the window's end here, even if the events' own is a key.
-	onlyTime := t.timed && !t.readsAny(func(*variable) bool { return true })
+	onlyTime := !g.running && t.timed && !t.readsAny(func(*variable) bool { return true })
 	if key := g.keyFor(t); key != nil && !onlyTime && !t.constant {
 		return key
 	}
 	if t.of == nil {
 		return g.mapArgs(t, func(arg *term) *term { return g.liftWithin(arg, span) })
 	}
-	if g.aggregations[t.of] != nil || t.of == g.windowID.of {
+	if g.aggregations[t.of] != nil || t.of == g.windowID.of || t.of == g.rank {
 		return t
 	}
 	for _, key := range g.keys {

@@ -75,6 +75,12 @@ func width(op plan.Operator) int {
 		return source(0) + 2
 	case *plan.Window:
 		return len(op.Keys) + len(op.Aggregates)
+	case *plan.Total:
+		return len(op.Keys) + len(op.Aggregates)
+	case *plan.TopN:
+		return source(0) + 1
+	case *plan.UnboundedJoin:
+		return joined(op.Kind, source(1))
 	case *plan.Analytic:
 		return source(0) + len(op.Calls)
 	case *plan.Match:

@@ -181,6 +181,12 @@ func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
 		return &rows{origin: op.State.ID, columns: from.columns}
 	case *Window:
 		return windowRows(op, from)
+	case *Total:
+		return totalRows(op, from)
+	case *TopN:
+		return topRows(op, from)
+	case *UnboundedJoin:
+		return unboundedRows(op, from, sources[1])
 	case *Analytic:
 		op.State = &State{ID: idOf("analytic", from.id()), Parts: mapped(op.Calls, func(c AnalyticCall) ID {
 			return idOf(from.id(), c.bound.meaning(from.columns).id(), from.ids(c.Keys...), c.Duration, from.conjuncts(c.When), c.IncludesStart)

@@ -230,4 +230,6 @@ type Output struct {
 	Grouped bool     // every row comes from a window
 	// NeverNull and TimeColumns name the columns known to be non-null, and those that hold the row's timestamp.
 	NeverNull, TimeColumns []string
+	// Lacks says what the columns would need to tell one row from another, or gives "" if they may be enough.
+	Lacks func(columns []string) string
 }

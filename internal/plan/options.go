@@ -26,10 +26,11 @@ type Options struct {
 
 	CompatibilityLevel CompatibilityLevel
 
-	IncludesStart bool   // windows cover [start, end)
-	TimeZone      string `json:",omitempty"` // whose calendar windows of days and longer follow; "" is UTC
-	Repartition   int    // N from the job file, or 0
-	OneTask       bool   // plan the Whole shape whatever the query allows
+	IncludesStart bool       // windows cover [start, end)
+	TimeZone      string     `json:",omitempty"` // whose calendar windows of days and longer follow; "" is UTC
+	Retain        value.Time `json:",omitempty"` // how long state with no time bound is kept; 0 is for ever
+	Repartition   int        // N from the job file, or 0
+	OneTask       bool       // plan the Whole shape whatever the query allows
 }
 
 // InputOptions describes one stream.

@@ -63,7 +63,7 @@ func (o *output) prune(n *node) {
 }
 
 func (o *output) lower(n *node) *layout {
-	op := &Output{Alias: n.label, Grouped: grouped(n)}
+	op := &Output{Alias: n.label, Grouped: grouped(n), Lacks: o.lacking(n)}
 	if !o.columns.open() {
 		op.Columns = mapped(o.columns.names(), o.exposedName)
 	}
@@ -125,7 +125,7 @@ func (b *builder) isRowTime(n *node, t *term) bool {
 // retimes reports whether a node makes rows of several others, with a timestamp of their own.
 func retimes(n *node) bool {
 	switch n.op.(type) {
-	case *window, *streamJoin, *recognition:
+	case *window, *streamJoin, *recognition, total, unboundedJoin:
 		return true
 	}
 	return false
@@ -177,7 +177,13 @@ func provenNotNull(n *node) (proven []*term) {
 		return op.neverNull()
 	case *window:
 		return op.counts()
+	case total:
+		return op.counts()
+	case *ranking:
+		return []*term{op.result}
 	case *streamJoin:
+		return op.matchedKeys()
+	case unboundedJoin:
 		return op.matchedKeys()
 	case *referenceJoin:
 		return op.matchedKeys()

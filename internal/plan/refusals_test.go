@@ -13,6 +13,8 @@ import (
 
 const (
 	byMinute  = " GROUP BY Tumbling(mi, 1)"
+	numbered  = "ROW_NUMBER() OVER (ORDER BY a) AS n"
+	totals    = "(SELECT a, COUNT(*) AS n FROM i GROUP BY a)"
 	joinedOn  = "SELECT a.k FROM i a JOIN j b ON "
 	recognize = "SELECT * FROM i MATCH_RECOGNIZE (LIMIT DURATION(s, 5) MEASURES "
 )
@@ -22,8 +24,6 @@ var refusals = [][3]string{
 	{"WITH s AS (SELECT a into o FROM i) SELECT a FROM s", "into", "into is not allowed in a step"},
 	{"SELECT a FROM i UNION SELECT a INTO o FROM j", "INTO", "later side of a UNION"},
 	{"WITH s AS (SELECT a FROM i), S AS (SELECT a FROM i) SELECT a FROM s", "S AS", "already a step named S"},
-	{"SELECT a FROM i group by a", "group", "group BY needs a window"},
-	{"SELECT 1 FROM i GROUP BY DATEPART(hh, System.Timestamp())", "GROUP", "needs a window"},
 	{"SELECT x.Abs(a) FROM i", "x.Abs", "x.Abs: a built-in function takes no prefix"},
 	{"SELECT system.f(a) FROM i", "system", "system.f"},
 	{"SELECT udf.g(a) FROM i", "udf", "did you mean udf.f?"},
@@ -84,12 +84,12 @@ var refusals = [][3]string{
 	{"SELECT 1 FROM i GROUP BY Windows(Window('a', Tumbling(s, 1)), Window('A', Tumbling(s, 2)))", "Window('A", "the id A"},
 	{"SELECT 1 FROM i GROUP BY Windows(Windows(Tumbling(s, 1)))", "Windows(T", "expected a tumbling"},
 
-	{joinedOn + "a.k = b.k", "a.k = ", "DATEDIFF(minute, a, b)"},
+	{joinedOn + "a.k > b.k", "a.k > ", "DATEDIFF(minute, a, b)"},
 	{joinedOn + "DATEDIFF(s, a, b) < 5", "DATEDIFF", "on both sides"},
 	{joinedOn + "DATEDIFF(s, a, b) = 0 OR a.k = 1", "DATEDIFF", "on both sides"},
 	{joinedOn + "DATEDIFF(day, a, b) BETWEEN 0 AND 8", "DATEDIFF", "at most 7 days"},
 	{joinedOn + "DATEDIFF(s, a, b) BETWEEN 5 AND 1", "DATEDIFF", "no two events"},
-	{joinedOn + "DATEDIFF(s, a, b) = 0 JOIN keyed c ON c.k = a.k", "c.k", "must bound"},
+	{joinedOn + "DATEDIFF(s, a, b) = 0 JOIN keyed c ON c.k > a.k", "c.k", "must bound"},
 	{"SELECT * FROM i JOIN j ON DATEDIFF(s, i, j) = 0", "*", "SELECT * is not allowed"},
 	{"SELECT k FROM i JOIN I ON 1 = 1", "I ON", "two sources"},
 	{"SELECT k FROM ref JOIN i ON 1 = 1", "ref", "reference data"},
@@ -103,6 +103,21 @@ var refusals = [][3]string{
 	{"SELECT 1 FROM i TIMESTAMP BY t OVER k GROUP BY k, Session(s, 1, 9)", "Session", "session window"},
 	{"SELECT LAG(a) OVER (LIMIT DURATION(s, 1)) FROM i TIMESTAMP BY t OVER k", "i TIME", "must be keyed by it"},
 	{"SELECT a FROM i TIMESTAMP BY t OVER k UNION SELECT a FROM j", "k", "j has 0"},
+
+	{"SELECT " + numbered + " FROM i", "ROW_NUMBER", "must be kept to its first rows"},
+	{"SELECT a FROM (SELECT a, " + numbered + " FROM i) WHERE n <= 3 OR a = 1", "ROW_NUMBER", "must be kept"},
+	{"SELECT a FROM (SELECT a, " + numbered + " FROM i) WHERE n <= 10001", "ROW_NUMBER", "at most 10000"},
+	{"WITH s AS (SELECT a, " + numbered + " FROM i) SELECT a FROM s WHERE n = 1 UNION SELECT a FROM s", "ROW_NUMBER", "each step that reads it"},
+	{"SELECT a FROM i WHERE ROW_NUMBER() OVER (ORDER BY a) = 1", "ROW_NUMBER", "not allowed in WHERE"},
+	{"SELECT ROW_NUMBER() OVER (PARTITION BY a) FROM i", "ROW_NUMBER", "ORDER BY"},
+	{"SELECT " + numbered + ", row_number() OVER (ORDER BY b) FROM i", "row_number", "can have one"},
+	{"SELECT a, " + numbered + " FROM i GROUP BY a HAVING n < 3", "n < 3", "HAVING comes before"},
+	{"SELECT MAX(n) FROM " + totals + byMinute, "Tumbling", "cannot read rows that change"},
+	{"SELECT DISTINCT n FROM " + totals, "SELECT DISTINCT", "cannot read rows that change"},
+	{"SELECT COUNT(DISTINCT a) FROM " + totals + " group by n", "group", "COUNT DISTINCT cannot read rows that change"},
+	{joinedOn + "a.k = b.k AND DATEDIFF(s, a.t, b.t) BETWEEN 0 AND 5", "a.k = ", "must bound"},
+	{"SELECT a.k FROM i a LEFT SEMI JOIN j b ON a.k = b.k", "a.k = ", "must bound"},
+	{joinedOn + "a.k = b.k AND DATEDIFF(s, a, b) > 0", "a.k = ", "on both sides"},
 
 	{"SELECT LAG(a) FROM i", "LAG", "needs OVER (LIMIT DURATION"},
 	{"SELECT LAG(a, 0) OVER (LIMIT DURATION(s, 1)) FROM i", "0", "offset"},

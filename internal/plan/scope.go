@@ -42,6 +42,7 @@ type scope struct {
 	allowsAnalytics bool
 	analytics       *analytics   // takes the analytic calls that belong to no one source; nil where there can be none
 	grouping        *grouping    // takes the aggregates; nil where there can be none
+	ranking         *ranking     // takes the ROW_NUMBER of a select list
 	aliases         schema       // the select list, in HAVING
 	pattern         *recognition // in DEFINE and MEASURES
 }

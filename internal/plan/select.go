@@ -27,14 +27,17 @@ func (b *builder) selectRows(syntax *sql.Select) *relation {
 		rows.node, lift = s.grouping.windows(rows.node), s.grouping.lift
 		rows.metadata[PartitionID] = s.grouping.keyFor(rows.metadata[PartitionID])
 	}
+	s.ranking = &ranking{builder: b}
 	columns := s.items(syntax.Items, from)
 	if syntax.Having != nil {
 		having := s.in("HAVING")
 		having.aliases = slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return c.spread() || c.generated })
 		conditions := lift(having.condition(syntax.Having)).conjuncts()
+		s.ranking.refuseIn(conditions, syntax.Having.Where())
 		rows.node = b.newNode(&filter{builder: b, conditions: conditions}, syntax.Span, rows.node)
 	}
 	from.pushWhere(where.conditions)
+	rows.node = s.ranking.over(rows.node, lift)
 
 	p := b.newProjection()
 	rows.node = b.newNode(p, syntax.Span, rows.node)

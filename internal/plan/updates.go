@@ -43,3 +43,24 @@ func UpdatesOf(op Operator) (all Updates) {
 	visit(op)
 	return all
 }
+
+// checkChanges refuses an operator that would take each version of a running row for a new event.
+func (b *builder) checkChanges(live []*node) {
+	for _, n := range statefulNodes(live) {
+		for _, source := range n.sources {
+			updates := UpdatesOf(b.lowered(source).op)
+			switch op := n.op.(type) {
+			case *ranking, unboundedJoin:
+			case total:
+				if updates.Possible() {
+					op.checkRetractable(n, updates)
+				}
+			default:
+				if updates.Running {
+					b.text.Refuse(n.span, "%s cannot read rows that change, and these do because %s. "+
+						"Only GROUP BY with no window, ROW_NUMBER and joins with no time bound can", n.state.what, updates.Cause)
+				}
+			}
+		}
+	}
+}

@@ -182,14 +182,20 @@ func (w *window) trace(t *term, _ int) *term {
 func (w *window) lower(n *node) *layout {
 	from, to, op := w.feed(n, 0), newLayout(), &w.op
 	op.SessionKeys = from.exprs(sortedBy(w.sessionKeys, from.text))
+	op.Keys, op.Aggregates = w.columns(n, from, to)
+	return w.emit(n, "window", op, to, from)
+}
+
+// columns compiles the keys and the aggregates, and adds them to a layout.
+func (w *window) columns(n *node, from, to *layout) (keys []Expr, aggregates []AggregateCall) {
 	for _, key := range sortedBy(w.keys, from.text) {
-		op.Keys = append(op.Keys, from.expr(key))
+		keys = append(keys, from.expr(key))
 		to.add(from.text(key), w.keyReads[key.id])
 	}
 	for _, result := range sortedBy(w.wanted(n), func(result *term) string { return from.text(w.aggregations[result.of].call) }) {
 		call := w.aggregations[result.of].lower(from, w.op.hasManyPanes())
-		op.Aggregates = append(op.Aggregates, call)
+		aggregates = append(aggregates, call)
 		to.add(call.Text, result)
 	}
-	return w.emit(n, "window", op, to, from)
+	return keys, aggregates
 }

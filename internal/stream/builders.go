@@ -10,6 +10,8 @@ import (
 	"tidemark/internal/stream/operator/join"
 	"tidemark/internal/stream/operator/match"
 	"tidemark/internal/stream/operator/stateless"
+	"tidemark/internal/stream/operator/topn"
+	"tidemark/internal/stream/operator/total"
 	"tidemark/internal/stream/operator/window"
 )
 
@@ -25,6 +27,9 @@ var builders = builderTable(
 	builderOf(analytic.Build),
 	builderOf(match.Build),
 	builderOf(deduplicate.Build),
+	builderOf(total.Build),
+	builderOf(topn.Build),
+	builderOf(join.BuildUnbounded),
 )
 
 type builderEntry struct {

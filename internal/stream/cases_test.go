@@ -45,7 +45,7 @@ func caseDriver(t *testing.T, c *suite.Case) (*driver, map[record.InputPartition
 			config.Rules = Rules{OutOfOrder: c.Ordering.OutOfOrder, LateArrival: c.Ordering.LateArrival, Drop: c.Ordering.Drop}
 		}
 		for i := range config.Outputs {
-			config.Outputs[i].Ordered = true
+			config.Outputs[i] = OutputOptions{Ordered: true, FinalOnly: true}
 		}
 	})
 	references := map[string][]value.Value{}

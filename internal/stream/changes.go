@@ -38,6 +38,9 @@ type change struct {
 
 // add takes rows in order of time, and keeps them until flush.
 func (s *changeSet) add(names []string, row []value.Value, order *record.RowOrder) {
+	if order.IsForgotten() {
+		return
+	}
 	if len(s.changes) > 0 && s.changes[0].order.Time != order.Time {
 		s.flush()
 	}
@@ -154,54 +157,5 @@ func later(a, b *change) *change {
 func (o *output) encodeRow(to *value.Encoder, row []value.Value, order *record.RowOrder) {
 	if to.Row(row); !o.updates.Running {
 		to.Time(order.Timestamp())
-	}
-}
-
-// finalRows holds an output's rows until the input ends, and drops those that are retracted.
-type finalRows struct {
-	output  *output
-	held    map[string]heldRow // by encodeRow
-	encoded value.Encoder
-}
-
-type heldRow struct {
-	// count is below 0 while a retraction is ahead of its row, which can be when both take effect at one time.
-	count int
-	order record.RowOrder // of the latest copy
-}
-
-func (f *finalRows) add(row []value.Value, order *record.RowOrder) {
-	f.encoded.Bytes = f.encoded.Bytes[:0]
-	f.output.encodeRow(&f.encoded, row, order)
-	held := f.held[string(f.encoded.Bytes)]
-	if order.IsRetraction() {
-		held.count--
-	} else {
-		held.count, held.order = held.count+1, order.Plain()
-	}
-	if held.count == 0 {
-		delete(f.held, string(f.encoded.Bytes))
-	} else {
-		f.held[string(f.encoded.Bytes)] = held
-	}
-}
-
-func (f *finalRows) release() {
-	type finalRow struct {
-		encoded string
-		order   record.RowOrder
-	}
-	var rows []finalRow
-	for encoded, held := range f.held {
-		for range held.count {
-			rows = append(rows, finalRow{encoded, held.order})
-		}
-	}
-	clear(f.held)
-	slices.SortFunc(rows, func(a, b finalRow) int { return cmp.Or(a.order.Compare(&b.order), cmp.Compare(a.encoded, b.encoded)) })
-	var from value.Decoder
-	for i := range rows {
-		from.Bytes = value.UnsafeBytes(rows[i].encoded)
-		f.output.take(f.output.op.Columns, from.Row(), &rows[i].order)
 	}
 }

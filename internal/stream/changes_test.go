@@ -28,7 +28,7 @@ func changesThrough(t *testing.T, options OutputOptions, running bool, push func
 	out := e.outputs[0]
 	out.updates, out.options.Ordered = plan.Updates{Cause: "a test says so", Running: running}, true
 	if options.FinalOnly {
-		out.final = &finalRows{output: out, held: map[string]heldRow{}}
+		out.final = newFinalRows(out)
 	}
 	e.Open(record.InputPartition{}, false)
 	push(func(id string, n int64, order record.RowOrder) {

@@ -52,7 +52,7 @@ func (d *driver) collect(output int, results *record.Results) {
 	name := d.config.Plan.Outputs[output].Alias
 	position := uint64(0)
 	for _, r := range d.results[name] {
-		if provisional := r.version.Revision > 0; !provisional || d.config.Outputs[output].Ordered {
+		if provisional := r.version.Revision > 0 && r.version.Finality <= record.Provisional; !provisional || d.config.Outputs[output].Ordered {
 			position++
 		}
 	}
@@ -134,7 +134,16 @@ func (d *driver) load(segments []state.Segment) {
 	d.setReferences(d.references)
 }
 
-func (d *driver) restart() { d.load(d.save()) }
+// restart carries over the final rows, which no checkpoint holds.
+func (d *driver) restart() {
+	before := d.engine.outputs
+	d.load(d.save())
+	for i, out := range d.engine.outputs {
+		if out.final = before[i].final; out.final != nil {
+			out.final.output = out
+		}
+	}
+}
 
 func (d *driver) finish() {
 	for _, c := range d.engine.partitions {

@@ -28,7 +28,11 @@ type trial struct {
 
 func newTrial(t *testing.T, seed int, options OutputOptions) *trial {
 	rng := rand.New(rand.NewPCG(uint64(seed), 1))
-	x := &trial{rng: rng, scenario: oracle.Random(rng, seed), rules: oracle.RandomRules(rng)}
+	return trialOf(t, seed, rng, oracle.Random(rng, seed), options)
+}
+
+func trialOf(t *testing.T, seed int, rng *rand.Rand, scenario oracle.Scenario, options OutputOptions) *trial {
+	x := &trial{rng: rng, scenario: scenario, rules: oracle.RandomRules(rng)}
 	partitions := 1 + rng.IntN(3)
 	x.log = oracle.RandomLog(rng, 20+rng.IntN(100), x.scenario.Inputs, partitions, false)
 	for _, e := range x.log {

@@ -51,8 +51,14 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 	}
 	if o.updates = plan.UpdatesOf(op); o.updates.Possible() {
 		if o.options.Ordered = true; o.options.FinalOnly {
-			o.final = &finalRows{output: o, held: map[string]heldRow{}}
+			o.final = newFinalRows(o)
 		}
+	}
+	// A running result that was complete beyond the frontier would outrank the incomplete ones that must replace it.
+	if o.updates.Running && slices.ContainsFunc(e.config.Plan.Inputs, func(in *plan.Input) bool {
+		return len(in.Over) > 0 || !follows(op, func(s plan.Operator) bool { return s == in })
+	}) {
+		o.waits = false
 	}
 	return o
 }
@@ -63,7 +69,8 @@ func (o *output) take(names []string, row []value.Value, order *record.RowOrder)
 	if order.IsChange() || o.updates.Running {
 		at, plain := order.Time, order.Plain()
 		if order = &plain; o.updates.Running {
-			plain.Time, plain.Moved = at, 0
+			// With an arrival it is not taken for a window's row, which the end of input would mark as short.
+			plain.Time, plain.Arrival, plain.Moved = at, at, 0
 		} else {
 			version.Revision = uint64(at)
 		}

@@ -41,7 +41,7 @@ func (s *simulation) checkOutput(output int, want []string) {
 	data := s.redis.data
 	var documents []string
 	for key, doc := range data.documents {
-		if key.output == output && doc.version.Finality != record.Retracted {
+		if key.output == output && !doc.version.Deletes() {
 			documents = append(documents, doc.row)
 		}
 		if doc.version.Finality == record.Provisional {
@@ -49,6 +49,12 @@ func (s *simulation) checkOutput(output int, want []string) {
 		}
 	}
 	s.compare("documents", want, documents)
+	if s.spec.Outputs[output].RowID != nil {
+		if s.spec.Outputs[output].Appends {
+			s.compare("the topic", want, s.compacted(data.appended[output]))
+		}
+		return
+	}
 	if s.spec.Outputs[output].Appends {
 		s.compare("appended rows", want, data.appended[output])
 	}

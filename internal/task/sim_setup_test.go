@@ -14,13 +14,17 @@ import (
 
 // newSimulation draws a job, its log, and what will happen to its servers.
 func newSimulation(seed int, without safeguard) (*simulation, error) {
+	return newSimulationOf(oracle.Makers, seed, without)
+}
+
+func newSimulationOf(makers []func(*rand.Rand) oracle.Scenario, seed int, without safeguard) (*simulation, error) {
 	rng := rand.New(rand.NewPCG(uint64(seed), 2))
 	s := &simulation{
-		seed: seed, without: without, scenario: oracle.Random(rng, seed), rules: oracle.RandomRules(rng),
+		seed: seed, without: without, scenario: oracle.RandomOf(makers, rng, seed), rules: oracle.RandomRules(rng),
 		faultRate: []float64{0.002, 0.01, 0.03}[rng.IntN(3)], rollbacks: rng.IntN(2) == 0, faults: map[string]int{},
 	}
 	s.rules.Late = min(s.rules.Late, 9*value.Second)
-	shape, partitions := plan.Shape(seed/len(oracle.Makers)%3), 1+rng.IntN(3)
+	shape, partitions := plan.Shape(seed/len(makers)%3), 1+rng.IntN(3)
 	if err := s.drawJob(rng, shape); err != nil {
 		return nil, err
 	}
@@ -84,7 +88,10 @@ func (s *simulation) specify(options plan.Options, output OutputSpec, checkpoint
 		Rules:   stream.Rules{OutOfOrder: s.rules.OutOfOrder, LateArrival: s.rules.Late, Drop: s.rules.Drop},
 		Outputs: []OutputSpec{output}, CheckpointInterval: checkpointInterval,
 	}
-	s.plan, err = s.spec.NewPlan()
+	if s.plan, err = s.spec.NewPlan(); err == nil && plan.UpdatesOf(s.plan.Outputs[0]).Possible() {
+		// The oracle knows only the final rows, and not those that would be dropped on the way.
+		s.spec.Outputs[0].RowID, s.spec.Outputs[0].DropOnError = output.ID, false
+	}
 	return err
 }
 

@@ -31,6 +31,8 @@ func Plan(p *plan.Plan) string {
 	switch {
 	case !p.Stateful:
 		text.WriteString("\nState\n  None: a result depends on one event.\n")
+	case slices.ContainsFunc(p.Operators, hasRetention):
+		text.WriteString("\nState\n  " + retentionText(p) + "\n")
 	case p.Lookback == value.Never:
 		text.WriteString("\nState\n  A result can depend on any earlier event, so state grows until the memory limit.\n")
 	default:
@@ -92,7 +94,7 @@ func Details(op plan.Operator) []string {
 	case *plan.Output:
 		return []string{"writes " + cmp.Or(strings.Join(op.Columns, ", "), "the columns that each row has")}
 	}
-	panic(fmt.Sprintf("explain: no description of %T", op))
+	return updatingDetails(op)
 }
 
 func onlyIf(shown bool, text string) string {
@@ -197,7 +199,7 @@ func stateText(op plan.Operator) string {
 			plan.Snapshot: "running aggregates for each group of a timestamp that is not yet final",
 		}[op.Kind]
 	}
-	return ""
+	return updatingState(op)
 }
 
 func mapped[T any](items []T, text func(T) string) (texts []string) {

@@ -20,6 +20,8 @@ type Collector struct {
 	Targets []Input
 	Rows    record.Batch
 	Row     plan.Row // what the operator's expressions read
+
+	passed value.Time // the highest watermark that an ordered operator has passed on
 }
 
 // NewCollector makes the collector of an operator whose rows have width columns.

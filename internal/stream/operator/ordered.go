@@ -15,6 +15,8 @@ type ordered struct {
 	inner  Sequential
 	sorter Sorter
 	marks  Watermarks
+	// wholeTimes says that no watermark may pass between two rows with one time.
+	wholeTimes bool
 }
 
 type orderedInput struct {
@@ -37,14 +39,15 @@ func (p orderedInput) Push(rows *record.Batch) { p.sorter.Add(p.side, rows) }
 
 func (p orderedInput) Advance(watermark value.Time) {
 	watermark = p.marks.Raise(p.side, watermark)
-	taken, emitted := 0, p.out.Stats.Rows
+	taken, emitted, previous := 0, p.out.Stats.Rows, value.Beginning
 	p.sorter.Release(watermark, func(side int, row []value.Value, order *record.RowOrder) {
 		p.inner.Expire(order.Time)
 		// On a long release, later operators drain as we go instead of holding all of it.
-		if taken++; taken%runRows == 0 || p.out.Stats.Rows-emitted >= runRows {
+		if taken++; (taken >= runRows || p.out.Stats.Rows-emitted >= runRows) && (!p.wholeTimes || order.Time > previous) {
 			p.pass(order.Time)
-			emitted = p.out.Stats.Rows
+			taken, emitted = 0, p.out.Stats.Rows
 		}
+		previous = order.Time
 		p.inner.Take(side, row, order)
 	})
 	p.inner.Expire(watermark)

@@ -50,6 +50,7 @@ func (o *ordered) pass(watermark value.Time) {
 	if deferring, ok := o.inner.(Deferring); ok {
 		deferring.Settle(watermark)
 	}
+	o.out.passed = max(o.out.passed, watermark)
 	o.out.Advance(watermark)
 }
 

@@ -29,6 +29,14 @@ func newMatcher(on *plan.Matching, out *operator.Collector) matcher {
 	return matcher{Collector: out, on: on, key: operator.Key{Strict: on.Strict}}
 }
 
+func (m *matcher) readKey(side int, values []value.Value, order *record.RowOrder) error {
+	keys := m.on.LeftKeys
+	if side == rightSide {
+		keys = m.on.RightKeys
+	}
+	return m.key.Read(keys, m.Reading(values, order))
+}
+
 // noticeKinds says when a strict join has both 7 and '7' in a key. Right is what read the right side's keys.
 func (m *matcher) noticeKinds(right *operator.Key) {
 	if !m.on.Strict {

@@ -63,14 +63,6 @@ func newStreamJoin(op *plan.Join, out *operator.Collector) *streamJoin {
 
 func (s *joinSide) row(number int) *waitingRow { return s.waiting.At(number - s.gone) }
 
-func (j *streamJoin) readKey(side int, values []value.Value, order *record.RowOrder) error {
-	keys := j.on.LeftKeys
-	if side == rightSide {
-		keys = j.on.RightKeys
-	}
-	return j.key.Read(keys, j.Reading(values, order))
-}
-
 func (j *streamJoin) Take(side int, values []value.Value, order *record.RowOrder) {
 	if err := j.readKey(side, values, order); err != nil {
 		j.Fail(values, order, err)

@@ -271,8 +271,9 @@ func (u *unsorted) Advance(watermark value.Time) {
 // sorted is a divided operator behind a sorter. After each batch every key has come to the same time, as in a checkpoint.
 type sorted struct {
 	divided
-	rows  []sortedRow
-	taken int // by the resident copy, since the last Settle
+	rows   []sortedRow
+	taken  int        // by the resident copy, since the last Settle
+	latest value.Time // of the rows that went into a batch
 }
 
 type sortedRow struct {
@@ -287,10 +288,11 @@ func (s *sorted) Take(side int, row []value.Value, order *record.RowOrder) {
 		s.sequential.Take(side, row, order)
 		return
 	}
-	s.fetchFor(side, row, order)
-	if s.rows = append(s.rows, sortedRow{side, row, *order}); s.full() || len(s.rows) >= batchItems {
+	if (s.full() || len(s.rows) >= batchItems) && (order.Time > s.latest || !operator.NeedsWholeTimes(s.outer)) {
 		s.catchUp(order.Time)
 	}
+	s.fetchFor(side, row, order)
+	s.rows, s.latest = append(s.rows, sortedRow{side, row, *order}), order.Time
 }
 
 func (s *sorted) Expire(now value.Time) { s.sequential.Expire(now) }
@@ -315,6 +317,9 @@ func (s *sorted) catchUp(now value.Time) {
 		})
 		clear(s.rows)
 		s.rows = s.rows[:0]
+	}
+	if now == value.Never && operator.NeedsWholeTimes(s.outer) {
+		now = s.latest // such an operator forgets nothing at the end of the input
 	}
 	s.expire(now)
 }

@@ -1,0 +1,178 @@
+package operator
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/record"
+	"tidemark/internal/stream/state"
+	"tidemark/internal/value"
+)
+
+// Updating is a stateful operator whose rows, or whose sources' rows, can change; see record.RowOrder.RetractedAt.
+// ByTime gives it its Inputs. It gets all that happens at one time, and is then asked for the difference.
+type Updating interface {
+	Divisible
+	// Add takes a row, and must copy what it keeps.
+	Add(side int, row []value.Value, order *record.RowOrder)
+	// Retract withdraws a row that was added at an earlier time, and that the operator may have rejected or forgotten.
+	// A time's retractions come before its additions.
+	Retract(side int, row []value.Value, order *record.RowOrder)
+	// Emit ends a time.
+	Emit(at value.Time)
+	// Forget drops what is first Due. Any rows that this gives take effect at the given time.
+	Forget(at value.Time)
+}
+
+// ByTime returns what the Builder of an Updating operator must.
+func ByTime(op plan.Operator, out *Collector, inner Updating) ([]Input, Stateful) {
+	changing := slices.ContainsFunc(op.Base().Sources, func(source plan.Operator) bool { return SourceUpdates(out.Context, source).Possible() })
+	inputs, stateful := InOrder(op, out, &byTime{Updating: inner, out: out, changing: changing, open: value.Never})
+	o := stateful.(*ordered)
+	o.wholeTimes, o.sorter.partitions = true, nil
+	return inputs, o
+}
+
+// NeedsWholeTimes reports whether s, which InOrder made, can be saved only between the rows of two times.
+func NeedsWholeTimes(s Stateful) bool { return s.(*ordered).wholeTimes }
+
+type updatesKey struct{ op plan.Operator }
+
+// SourceUpdates is plan.UpdatesOf, worked out once for each task.
+func SourceUpdates(c *Context, source plan.Operator) plan.Updates {
+	return *Shared(c, updatesKey{source}, func() *plan.Updates { return new(plan.UpdatesOf(source)) })
+}
+
+// Retention is how long an operator keeps what it has from a source. Running rows stay until their source withdraws them.
+func Retention(retain value.Time, source plan.Updates) value.Time {
+	if retain == 0 || source.Running {
+		return value.Never
+	}
+	return retain
+}
+
+// GroupOrder is the order of the row that an operator gives for a key.
+func GroupOrder(c *Context, key string, at value.Time) record.RowOrder {
+	return record.RowOrder{Time: at, Offset: int64(xxh3.HashString(key) >> 1), Partition: record.InputPartition{Partition: c.Partition}.Code()}
+}
+
+type byTime struct {
+	Updating
+	out      *Collector
+	changing bool       // some source retracts rows
+	open     value.Time // the time whose rows are being taken, or value.Never
+	waiting  []waitingChange
+	encoded  [2]value.Encoder
+}
+
+type waitingChange struct {
+	side      int
+	row       []value.Value
+	order     record.RowOrder
+	cancelled bool
+}
+
+func (b *byTime) Take(side int, row []value.Value, order *record.RowOrder) {
+	if b.open = order.Time; b.changing {
+		b.waiting = append(b.waiting, waitingChange{side: side, row: row, order: *order})
+	} else {
+		b.Add(side, row, order)
+	}
+}
+
+// Expire forgets nothing at the end of the input, which is not a time.
+func (b *byTime) Expire(now value.Time) {
+	if b.open < now {
+		b.applyWaiting()
+		b.Emit(b.open)
+		b.open = value.Never
+	}
+	for now < value.Never && b.Due() < now {
+		// Something is overdue only if the retention was shortened at a restart.
+		b.Forget(max(b.Due(), b.out.passed))
+	}
+}
+
+func (b *byTime) applyWaiting() {
+	if slices.ContainsFunc(b.waiting, func(c waitingChange) bool { return c.order.IsRetraction() }) {
+		b.cancelPairs()
+	}
+	for i := range b.waiting {
+		if c := &b.waiting[i]; !c.cancelled && c.order.IsRetraction() {
+			b.Retract(c.side, c.row, &c.order)
+		}
+	}
+	for i := range b.waiting {
+		if c := &b.waiting[i]; !c.cancelled && !c.order.IsRetraction() {
+			b.Add(c.side, c.row, &c.order)
+		}
+	}
+	clear(b.waiting)
+	if b.waiting = b.waiting[:0]; cap(b.waiting) > runRows {
+		b.waiting = nil
+	}
+}
+
+// cancelPairs leaves out each row that is both added and retracted.
+func (b *byTime) cancelPairs() {
+	compare := func(x, y waitingChange) int {
+		p, q := x.order.Identity(), y.order.Identity()
+		if order := cmp.Or(p.Compare(&q), x.side-y.side); order != 0 {
+			return order
+		}
+		for i, row := range [2][]value.Value{x.row, y.row} {
+			b.encoded[i].Bytes = b.encoded[i].Bytes[:0]
+			b.encoded[i].Row(row)
+		}
+		return bytes.Compare(b.encoded[0].Bytes, b.encoded[1].Bytes)
+	}
+	slices.SortFunc(b.waiting, compare)
+	for i := range b.waiting {
+		x := &b.waiting[i]
+		for j := i + 1; !x.cancelled && j < len(b.waiting) && compare(*x, b.waiting[j]) == 0; j++ {
+			if y := &b.waiting[j]; !y.cancelled && y.order.IsRetraction() != x.order.IsRetraction() {
+				x.cancelled, y.cancelled = true, true
+			}
+		}
+	}
+}
+
+func (b *byTime) Save(w state.Writer) {
+	for i, e := range w {
+		if e.Bool(i == 0); i == 0 {
+			e.Time(b.out.passed)
+		}
+	}
+	b.Updating.Save(w)
+}
+
+func (b *byTime) Load(r state.Reader) {
+	for _, d := range r {
+		if d.Bool() {
+			b.out.passed = max(b.out.passed, d.Time())
+		}
+	}
+	b.Updating.Load(r)
+}
+
+func (b *byTime) RowKeys() []*Key {
+	if keyed, ok := b.Updating.(Keyed); ok {
+		return keyed.RowKeys()
+	}
+	return nil
+}
+
+func (b *byTime) RemembersForEver() bool { return b.Items() > 0 }
+
+// CloneInto copies a row into memory of its own, and reuses that of dst.
+func CloneInto(dst, row []value.Value) []value.Value {
+	dst = slices.Grow(dst[:0], len(row))
+	for _, v := range row {
+		dst = append(dst, v.Clone())
+	}
+	return dst
+}
