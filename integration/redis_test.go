@@ -124,6 +124,8 @@ func startRedisTask(t *testing.T, conn *redisconn.Conn) *redisTask {
 		"merge":   {Type: "hash", Prefix: "merged", ID: []string{"id"}, Merge: true},
 		"json":    {Type: "json", Prefix: "{json}", ID: []string{"id"}, Changes: &redissink.Changes{Stream: "{json}-changes", Values: true}},
 		"ranking": {Type: "sorted_set", Prefix: "top", Member: []string{"id"}, Score: "round", TTL: time.Hour},
+		"indexed": {Type: "hash", Prefix: "{by}", ID: []string{"id"}, TTL: time.Hour, Index: &redissink.Index{Prefix: "{by}-index", By: []string{"id"}}},
+		"capped":  {Type: "sorted_set", Prefix: "few", Member: []string{"id"}, Score: "round", TTL: time.Hour, MaxLen: 10},
 		"log":     {Type: "stream", Prefix: "log"},
 		"logs":    {Type: "stream", Prefix: "logs", ID: []string{"id"}, TTL: time.Hour, MaxLen: 1000},
 	} {
@@ -164,6 +166,9 @@ func (task *redisTask) finish(t *testing.T) {
 	}
 	if score, encoding := client.ZScore(ctx, "top", "d}7").Val(), client.ObjectEncoding(ctx, "stats:d}7").Val(); score != float64(rounds) || encoding != "listpack" {
 		t.Errorf("the score is %v, and a hash is a %s", score, encoding)
+	}
+	if listed, kept := client.ZRange(ctx, "{by}-index:d}7", 0, -1).Val(), client.ZCard(ctx, "few").Val(); len(listed) != 1 || listed[0] != "{by}:d}7" || kept != 10 {
+		t.Errorf("the index lists %q, and the capped set has %d members", listed, kept)
 	}
 	if records, err := task.conn.ReadHashes(ctx, "merged"); err != nil || len(records) != taskRows {
 		t.Errorf("read %d hashes as reference data: %v", len(records), err)

@@ -136,6 +136,21 @@ func TestSecuredRedis(t *testing.T) {
 			s.tryServers(setup.refusal)
 		})
 	}
+	t.Run("indexes and capped sets", func(t *testing.T) {
+		s := scenarioOn(t, testbed.SharedKafka(t), redis)
+		s.redis = as("tidemark:" + testbed.Password + "@")
+		s.define(`inputs: {e: NAME-in}
+outputs:
+  kept: {redis: {prefix: NAME, id: [id, n], index: {by: id}}}
+  expiring: {redis: {prefix: NAME-json, type: json, id: [id, n], index: {by: id}, ttl: 1h}}
+  top: {redis: {prefix: NAME-top, type: sorted_set, member: n, score: n, max_len: 1}}
+query: SELECT id, n INTO kept FROM e SELECT id, n INTO expiring FROM e SELECT n INTO top FROM e`)
+		s.send(`{"id":"a","n":1}`, `{"id":"a","n":2}`)
+		s.runToEnd()
+		for key, want := range map[string]string{"NAME-index:a": "NAME:a:1 NAME:a:2", "NAME-json-index:a": "NAME-json:a:1 NAME-json:a:2", "NAME-top": "2"} {
+			equal(t, s.Redis.ZRange(t.Context(), s.named(key), 0, -1).Val(), strings.Fields(s.named(want)))
+		}
+	})
 }
 
 func TestCheckNeitherPrintsNorDialsAConnectionString(t *testing.T) {
