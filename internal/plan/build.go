@@ -83,6 +83,7 @@ func Build(query string, options Options) (built *Plan, err error) {
 	}
 	b.plan.keepWindowRowsInPlace()
 	b.checkChanges(live)
+	b.revise()
 	b.identify()
 	return b.plan, nil
 }

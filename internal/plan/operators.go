@@ -115,6 +115,8 @@ type Window struct {
 	SessionKeys   []Expr     // a session's OVER (PARTITION BY ...)
 	Keys          []Expr
 	Aggregates    []AggregateCall
+
+	revising Revising
 }
 
 // AggregateCall is an aggregate with the expressions for its arguments, ORDER BY keys last.

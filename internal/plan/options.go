@@ -30,7 +30,12 @@ type Options struct {
 	TimeZone      string     `json:",omitempty"` // whose calendar windows of days and longer follow; "" is UTC
 	Retain        value.Time `json:",omitempty"` // how long state with no time bound is kept; 0 is for ever
 	Repartition   int        // N from the job file, or 0
-	OneTask       bool       // plan the Whole shape whatever the query allows
+	// ReviseWithin, if not 0, is how long late events revise results for. With Settled, the run instead waits that long
+	// before it gives a result, and the query is only checked.
+	ReviseWithin value.Time
+	Settled      bool
+
+	OneTask bool // plan the Whole shape whatever the query allows
 }
 
 // InputOptions describes one stream.

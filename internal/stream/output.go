@@ -49,7 +49,7 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 	if o.options.ProvisionalID != nil && e.runs(op) {
 		o.provisional = newProvisionalRows(o)
 	}
-	if o.updates = plan.UpdatesOf(op); o.updates.Possible() {
+	if o.updates = plan.UpdatesOf(op); o.updates.Possible() && !o.revised() {
 		if o.options.Ordered = true; o.options.FinalOnly {
 			o.final = newFinalRows(o)
 		}
@@ -71,7 +71,7 @@ func (o *output) take(names []string, row []value.Value, order *record.RowOrder)
 		if order = &plain; o.updates.Running {
 			// With an arrival it is not taken for a window's row, which the end of input would mark as short.
 			plain.Time, plain.Arrival, plain.Moved = at, at, 0
-		} else {
+		} else if o.waits { // a late event's own row is never corrected, and ranks as it would have in time
 			version.Revision = uint64(at)
 		}
 	}
@@ -163,7 +163,11 @@ func (b *outputBuffer) Push(rows *record.Batch) {
 		return
 	}
 	for i := range rows.Orders {
-		b.output.take(b.output.op.Columns, rows.Row(i), &rows.Orders[i])
+		if rows.Orders[i].IsChange() && b.output.revised() {
+			b.holdChange(rows, i)
+		} else {
+			b.output.take(b.output.op.Columns, rows.Row(i), &rows.Orders[i])
+		}
 	}
 }
 
