@@ -65,6 +65,8 @@ type Chunk struct {
 	// QuietAt is our clock just before the broker confirmed that nothing, committed or not, lies at or
 	// past Next. It is set only on a chunk with no messages, and is otherwise 0.
 	QuietAt value.Time
+	// Gap says that offsets before Next are missing, as after compaction. Those of markers and aborted records are not.
+	Gap bool
 	// Last marks the final chunk of a file's partition.
 	Last bool
 

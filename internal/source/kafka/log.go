@@ -53,6 +53,7 @@ type Log struct {
 	wake       chan struct{} // wakes Next
 	maxWorkers int
 	working    sync.WaitGroup
+	endLeaders []leader // of the last call of Ends
 
 	mu         sync.Mutex
 	partitions map[record.InputPartition]*partitionReader

@@ -59,6 +59,7 @@ func (sp *batchSplitter) split() (c *chunk, reached int) {
 			}
 		case len(s.batches) > 0:
 			if more = c.takesMore(s.buffer) && !sp.waitsForPermit(); more {
+				c.Gap = c.Gap || batch(s.batches).lacksRecords(sp.openNext)
 				reached += sp.openBatch(s, c.Next)
 			}
 		default:
@@ -68,6 +69,11 @@ func (sp *batchSplitter) split() (c *chunk, reached int) {
 	}
 	sp.next = c.Next
 	return c, reached
+}
+
+// lacksRecords reports whether records may have been removed from the batch, or between an offset and its start.
+func (b batch) lacksRecords(from int64) bool {
+	return b.legacy() || b.baseOffset() > from || int64(b.count()) < b.nextOffset()-b.baseOffset()
 }
 
 func (sp *batchSplitter) readRecords(c *chunk) {
