@@ -101,7 +101,7 @@ func (f *fromClause) bindReference(from *source) {
 	}
 	if f.references[key] == nil {
 		alias, _ := nocase.Spelling(append(slices.Clone(f.options.References), entry.Name.Text), key)
-		f.references[key] = &Reference{Alias: alias, Declared: f.declared(key)}
+		f.references[key] = &Reference{Alias: alias, Declared: f.declared(key), Table: f.table(key)}
 	}
 	from.reference, from.row = f.references[key], f.newVariable(facts{kind: value.KindRecord}, from)
 	from.relation = f.fieldsOf(from.row, from.reference.Declared)

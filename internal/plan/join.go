@@ -136,6 +136,9 @@ func (j *streamJoin) lower(n *node) *layout {
 type referenceJoin struct{ matching }
 
 func (f *fromClause) joinReference(right *source) *referenceJoin {
+	if right.reference.Table != nil {
+		return &referenceJoin{f.tableMatching(right)}
+	}
 	return &referenceJoin{f.newMatching(right, right.on.conjuncts())}
 }
 
@@ -146,6 +149,9 @@ func (j *referenceJoin) lower(n *node) *layout {
 	right, paths := pathLayout(j.reads(n), j.right.row.of)
 	on, to := j.compile(left, right)
 	op := &ReferenceJoin{Matching: on, Reference: j.right.reference, Paths: paths}
+	if table := op.Reference.Table; table != nil {
+		op.Lookup = table.lookup(left.exprs(j.keys[0]), paths)
+	}
 	for _, condition := range j.residual {
 		if leftShape, rightShape, ok := j.sides(touchingShapes(condition)); ok {
 			op.LeftShape, op.RightShape = left.optionalExpr(leftShape), right.optionalExpr(rightShape)

@@ -205,6 +205,7 @@ type Join struct {
 type Reference struct {
 	Alias    string
 	Declared []Declared // from CREATE TABLE; Column is unused
+	Table    *Table     // nil unless its rows change one by one
 }
 
 // ReferenceJoin matches a stream with reference data. A right row is one column for each of Paths.
@@ -215,6 +216,7 @@ type ReferenceJoin struct {
 	Paths     [][]string // an empty path is the whole record
 	// LeftShape and RightShape are set when Residual can hold only if these two shapes touch.
 	LeftShape, RightShape *Expr
+	Lookup                *TableLookup // set if the Reference is a Table
 }
 
 // Shuffle marks where a Repartitioned plan crosses the internal topic: rows with equal Keys reach one

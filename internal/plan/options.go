@@ -16,6 +16,8 @@ type Options struct {
 	Inputs     []InputOptions
 	References []string
 	Bare       bool
+	// Tables describes those of the References that follow a topic.
+	Tables map[string]TableOptions `json:",omitempty"`
 
 	Outputs []string // the known outputs; nil accepts any
 	Scripts []function.Script

@@ -170,7 +170,9 @@ func matchingText(m *plan.Matching) string {
 
 func referenceDetails(j *plan.ReferenceJoin) []string {
 	search := "tries every row of"
-	if len(j.LeftKeys) > 0 {
+	if j.Lookup != nil {
+		search = "looks up by key the version that held at each row's time in"
+	} else if len(j.LeftKeys) > 0 {
 		search = "looks up by key in"
 	} else if j.LeftShape != nil {
 		search = "looks up by place in"

@@ -31,8 +31,11 @@ type lookup struct {
 	found  *operator.TableEntry
 }
 
-// BuildReference builds a join with reference data, which UseTables supplies.
+// BuildReference builds a join with reference data, which UseTables or UseVersions supplies.
 func BuildReference(op *plan.ReferenceJoin, out *operator.Collector) ([]operator.Input, operator.Stateful) {
+	if op.Lookup != nil {
+		return []operator.Input{newVersionedJoin(op, out)}, nil
+	}
 	return []operator.Input{&referenceJoin{matcher: newMatcher(&op.Matching, out), op: op, tables: tablesOf(out.Context, op)}}, nil
 }
 
