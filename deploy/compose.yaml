@@ -53,8 +53,9 @@ services:
   job:
     <<: *processor
     ports: ["127.0.0.1:${DASHBOARD_PORT:-8080}:8080"]
-    volumes: ["../configs/fleet:/etc/tidemark:ro"]
+    volumes: ["../configs/fleet:/etc/tidemark:ro", "spill:/var/lib/tidemark"]
     environment:
+      TMPDIR: /var/lib/tidemark # for state that outgrows memory
       KAFKA_BROKERS: kafka:19092
       REDIS_URL: redis://redis:6379
       TIDEMARK_DASHBOARD_TOKEN: ${TIDEMARK_DASHBOARD_TOKEN:?choose a token for the dashboard}
@@ -64,3 +65,6 @@ services:
       redis: {condition: service_healthy}
       # The generator creates the topic. If the job looks for it first, the job is restarted.
       generator: {condition: service_started}
+
+volumes:
+  spill:

@@ -58,7 +58,7 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 		log.Warn(warning)
 	}
 	app.LimitMemory(served.prepared.Job.Memory)
-	if err := app.AllowSpilling(served.prepared.Job); err != nil {
+	if err := app.AllowSpilling(served.prepared.Job.State.Spill); err != nil {
 		return err
 	}
 	if flags.untilEnd || flags.from != "" {

@@ -35,6 +35,7 @@ spec:
           env:
             # In full, because KEDA reads it from another namespace.
             - {name: KAFKA_BROKERS, value: "kafka.default.svc:9092"}
+            - {name: TMPDIR, value: /var/lib/tidemark} # for state that outgrows memory
           envFrom:
             - secretRef: {name: fleet} # REDIS_URL and TIDEMARK_DASHBOARD_TOKEN
           ports:
@@ -56,6 +57,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: job, mountPath: /etc/tidemark, readOnly: true}
+            - {name: spill, mountPath: /var/lib/tidemark}
       volumes:
         - name: job
           configMap: {name: fleet}
+        - name: spill
+          emptyDir: {}

@@ -10,7 +10,6 @@ import (
 
 	"tidemark/internal/disk"
 	"tidemark/internal/function/javascript"
-	"tidemark/internal/job"
 	"tidemark/internal/task"
 )
 
@@ -45,11 +44,11 @@ func LimitMemory(limit int64) int64 {
 }
 
 // AllowSpilling lets the state that does not fit the limit go to disk. It must follow LimitMemory.
-func AllowSpilling(*job.Job) error {
+func AllowSpilling(options disk.Options) error {
 	if MemoryLimit() == 0 {
 		return nil
 	}
-	pool, err := disk.NewPool(disk.Options{}, int64(spillShare*float64(MemoryLimit())))
+	pool, err := disk.NewPool(options, int64(spillShare*float64(MemoryLimit())))
 	diskPool.Store(pool)
 	return err
 }

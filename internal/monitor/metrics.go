@@ -90,6 +90,7 @@ func (s scrape) process(of *target, totals *task.Status) {
 	s.counter("restores_total", "Times that a task went back to its checkpoint without moving.", totals.Restores)
 	s.gauge("cpu_limit_cores", "Cores that the process may use.", float64(runtime.GOMAXPROCS(0)))
 	s.gauge("memory_live_bytes", "Heap that survived the last collection.", float64(app.LiveMemory()))
+	s.gauge("spilled_bytes", "Local disk that spilled state takes.", float64(app.SpilledBytes()))
 	if limit := app.MemoryLimit(); limit > 0 {
 		s.gauge("memory_limit_bytes", "The memory limit.", float64(limit))
 	}

@@ -165,18 +165,19 @@ func (f *folding) stream(segments []state.Segment, layout Layout) error {
 		if err != nil {
 			return err
 		}
-		// A segment of one key group becomes a file as it is, so that the next checkpoint finds it stored.
-		c, adopted := f.instance, layout.Same && segment.FirstGroup == segment.LastGroup
-		if adopted {
+		// A segment of one key group becomes a file of its own. That has the same bytes, as a rule, so the next
+		// checkpoint finds it stored.
+		c, alone := f.instance, segment.FirstGroup == segment.LastGroup
+		if alone {
 			c = f.worker()
 		}
 		if err := layout.load(c.own, []state.Segment{{Bytes: data}}); err != nil {
 			return err
 		}
-		if !adopted {
+		if alone {
+			f.put(int(segment.FirstGroup), c)
+		} else {
 			f.spillIfOver(0)
-		} else if f.holdsKeys(c) {
-			f.add(int(segment.FirstGroup), data, c.own.Due())
 		}
 	}
 	return nil
