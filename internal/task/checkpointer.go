@@ -74,6 +74,7 @@ type periodicCheckpointer struct {
 type savedCheckpoint struct {
 	head        uint64
 	bytes       int
+	spilled     int // of those
 	pause, took time.Duration
 	err         error
 }
@@ -120,7 +121,7 @@ func (c *periodicCheckpointer) begin() error {
 	if err != nil {
 		return err
 	}
-	saved := savedCheckpoint{head: c.journal.head, bytes: state.Size(segments), pause: time.Since(began)}
+	saved := savedCheckpoint{head: c.journal.head, bytes: state.Size(segments), spilled: spilledBytes(segments), pause: time.Since(began)}
 	offsets, saving := c.readers.offsets(), make(chan savedCheckpoint, 1)
 	c.saving, c.unsaved, c.journal.defined = saving, false, false
 	go func() {
@@ -154,7 +155,7 @@ func (c *periodicCheckpointer) noteSaved(saved savedCheckpoint) error {
 	now := time.Now()
 	c.savedHead = saved.head
 	c.status.CheckpointAt, c.status.CheckpointBytes, c.status.CheckpointTook = now, saved.bytes, saved.took
-	if rested := now.Add(restFactor * saved.took); rested.After(c.due) {
+	if rested := now.Add(restFactor * saved.avoidable()); rested.After(c.due) {
 		c.due = rested
 	}
 	level := slog.LevelDebug

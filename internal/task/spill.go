@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"tidemark/internal/retry"
 	"tidemark/internal/stream"
@@ -74,6 +75,22 @@ func (c *periodicCheckpointer) copyState() (segments []state.Segment, release fu
 		return segments, func() {}, nil
 	}
 	return segments, c.disk.Pin(), nil
+}
+
+func spilledBytes(segments []state.Segment) (size int) {
+	for _, segment := range segments {
+		if segment.Source != nil {
+			size += segment.Len()
+		}
+	}
+	return size
+}
+
+// avoidable is the part of a checkpoint's time that fewer checkpoints would save. A spilled file is written once
+// whenever that is, so resting after it would only make the next checkpoint larger.
+func (s savedCheckpoint) avoidable() time.Duration {
+	inMemory := 1 - float64(s.spilled)/float64(max(s.bytes, 1))
+	return s.pause + time.Duration(inMemory*float64(s.took-s.pause))
 }
 
 // memoryAdvice says why the state of the operator at an index has not gone to disk, and what to do.
