@@ -134,6 +134,9 @@ func tasksOf(partitions map[string][]int32, taskOf func(string, int32) string) m
 	for topic, numbers := range partitions {
 		for _, number := range numbers {
 			task := taskOf(topic, number)
+			if task == "" {
+				continue
+			}
 			if tasks[task] == nil {
 				tasks[task] = map[string][]int32{}
 			}

@@ -43,7 +43,7 @@ type Config struct {
 	SessionTimeout time.Duration
 	// Data is shown to those who describe the group.
 	Data []byte
-	// TaskOf names the task that a partition belongs to.
+	// TaskOf names the task that a partition belongs to, or gives "" for none.
 	TaskOf func(topic string, partition int32) string
 	// KindOf gives the kind of the tasks that read a topic. Each kind is spread evenly over the members, the lowest
 	// first. All topics of one task must have the same kind. Nil means that there is one kind.

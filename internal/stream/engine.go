@@ -88,6 +88,9 @@ type Config struct {
 
 	Spill Spill // nil keeps all state in memory
 
+	// Rebuild, if set, makes the engine build state for a new revision and emit nothing.
+	Rebuild *Rebuild
+
 	// Counted, if set, is an earlier engine's counters to go on from.
 	Counted Stats
 }
@@ -118,6 +121,9 @@ type Engine struct {
 	round              uint64 // how many rounds of provisional rows there have been
 	provisionalWindows []operator.Provisional
 
+	ceiling value.Time             // the lowest of the inputs'; see Limit
+	taken   map[int]storedOperator // what TakeState gave, by position in the plan
+
 	keys keySample
 
 	measurement measurement
@@ -127,7 +133,7 @@ type Engine struct {
 // New makes an engine with no partitions and no state.
 func New(config Config) *Engine {
 	e := &Engine{
-		config: config, frontier: value.Never, completeFrom: value.Beginning,
+		config: config, ceiling: value.Never, frontier: value.Never, completeFrom: value.Beginning,
 		stats: newStats(config.Plan, config.Counted),
 		keys:  keySample{size: config.KeySample},
 	}
@@ -138,7 +144,7 @@ func New(config Config) *Engine {
 	e.context.CorrectsAtOnce = !slices.ContainsFunc(config.Outputs, func(o OutputOptions) bool { return o.Ordered })
 	config.Plan.Notify = e.notify
 	for i, op := range config.Plan.Inputs {
-		e.inputs = append(e.inputs, &input{engine: e, op: op, index: i, stats: &e.stats.Inputs[i], watermark: value.Beginning})
+		e.inputs = append(e.inputs, &input{engine: e, op: op, index: i, stats: &e.stats.Inputs[i], ceiling: value.Never, watermark: value.Beginning})
 	}
 	for i, op := range config.Plan.Outputs {
 		e.outputs = append(e.outputs, newOutput(e, i, op))
@@ -203,8 +209,9 @@ func (e *Engine) Finish(partition record.InputPartition) {
 func (e *Engine) Advance() {
 	lowest := e.Watermark()
 	for _, in := range e.inputs {
-		in.watermark = max(in.watermark, in.lowestWatermark(lowest))
+		in.watermark = max(in.watermark, min(in.lowestWatermark(lowest), in.ceiling))
 	}
+	lowest = min(lowest, e.ceiling)
 	switch {
 	case e.substreams != nil:
 		e.substreams.advance(lowest)

@@ -37,7 +37,9 @@ func newGraph(e *Engine) *graph {
 		e.sampleKeys(op, out)
 		inputs, state := g.build(e, op, out)
 		for side, in := range inputs {
-			collectors[op.Base().Sources[side]].Connect(in)
+			if e.config.Rebuild == nil || e.config.Rebuild.Fed[index] {
+				collectors[op.Base().Sources[side]].Connect(in)
+			}
 		}
 		if state != nil {
 			g.stateful = append(g.stateful, statefulOperator{state, op, index})
@@ -65,7 +67,9 @@ func (g *graph) build(e *Engine, op plan.Operator, out *operator.Collector) ([]o
 		return []operator.Input{e.shuffleWriter.Attach(op, out)}, nil
 	case *plan.Output:
 		buffer := newOutputBuffer(e.outputs[slices.Index(e.config.Plan.Outputs, op)], out)
-		g.buffers = append(g.buffers, buffer)
+		if g.buffers = append(g.buffers, buffer); e.config.Rebuild != nil {
+			return []operator.Input{newRebuildBuffer(buffer)}, nil
+		}
 		return []operator.Input{buffer}, nil
 	}
 	build := builders[reflect.TypeOf(op)]

@@ -18,7 +18,7 @@ func (h host) DeadLetter(name string, row []value.Value, order record.RowOrder, 
 	}
 	letter := record.DeadLetter{Reason: record.RunTime, Detail: err.Error(), Origin: name, Partition: -1}
 	found := false
-	if fromEvent := order.Arrival != 0; fromEvent {
+	if fromEvent := order.Arrival != 0; fromEvent && record.InputPartitionOf(order.Partition).Input < len(h.engine.inputs) { // a revision may have removed an input
 		partition := record.InputPartitionOf(order.Partition)
 		letter.Origin, letter.Partition, letter.Offset = h.engine.inputs[partition.Input].op.Alias, partition.Partition, order.Offset
 		letter.Payload, found = letters.payloadAt(&order)

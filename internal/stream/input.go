@@ -19,6 +19,7 @@ type input struct {
 	index     int
 	stats     *InputStats
 	watermark value.Time // the last one passed on
+	ceiling   value.Time // the highest that it may pass on
 	row       plan.Row
 	orders    []record.RowOrder
 	times     value.TimeParser

@@ -29,6 +29,8 @@ type output struct {
 	bytes       int    // that they point to
 	counted     uint64 // those that take a position; replay does not repeat provisional rows one for one
 	arena       value.Arena
+	cut         Cut
+	cutUntil    value.Time       // the latest time that the cut may cover
 	provisional *provisionalRows // nil without provisional rows
 	updates     plan.Updates
 	final       *finalRows // nil unless rows can change and only the final ones are wanted
@@ -65,6 +67,9 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 
 func (o *output) take(names []string, row []value.Value, order *record.RowOrder) {
 	e := o.engine
+	if order.Time <= o.cutUntil && o.cut.covers(order) {
+		return
+	}
 	version := record.ResultVersion{Finality: record.Complete, Deleted: order.IsRetraction()}
 	if order.IsChange() || o.updates.Running {
 		at, plain := order.Time, order.Plain()
@@ -81,7 +86,7 @@ func (o *output) take(names []string, row []value.Value, order *record.RowOrder)
 	}
 	version.AsOf = order.OwnTime()
 	// completeFrom allows for the output that reaches furthest back. Older checkpoints may put it past all time.
-	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reachAt(order.Time)) && e.completeFrom < value.MaxTime; {
+	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reachAt(order.Time)) && e.completeFrom < value.MaxTime || order.Time < o.cut.IncompleteBefore; {
 	case e.context.Provisional.Active:
 		version = e.provisionalVersion(record.Provisional)
 	case o.waits && (order.Time >= e.frontier || trimmed):

@@ -76,7 +76,7 @@ func (e *Engine) adoptProvisional(op plan.Operator, inputs []operator.Input, sta
 }
 
 func (e *Engine) provisionalVersion(finality record.Finality) record.ResultVersion {
-	return record.ResultVersion{AsOf: min(e.Watermark(), e.frontier), Finality: finality, Revision: e.round}
+	return record.ResultVersion{AsOf: min(e.Watermark(), e.frontier, e.ceiling), Finality: finality, Revision: e.round}
 }
 
 // EmitProvisional gives provisional rows for the groups that changed since the last call, and retracts those

@@ -31,17 +31,9 @@ func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
 	sizes, operators := e.Stats().Operators, e.statefulOperators()
 	head.Len(len(operators))
 	for n, index := range operators {
-		stored := *e.config.Plan.Operators[index].Base().State
-		if columns, partial := e.partialColumns[index]; partial {
-			stored.Columns = columns
-		}
-		w := state.NewWriter(sizes[index].StateBytes, len(stored.Parts))
-		var spilled []state.Segment
-		if e.substreams != nil {
-			e.substreams.saveOperator(n, w)
-		} else {
-			spilled = e.graph.spilledSegments(e.graph.stateful[n].op)
-			e.graph.stateful[n].Save(w)
+		stored, taken := e.taken[index]
+		if !taken {
+			stored = e.saveOperator(n, index, sizes[index].StateBytes)
 		}
 		head.Word(uint64(stored.ID))
 		saveIDs(stored.Parts, head)
@@ -49,14 +41,31 @@ func (e *Engine) saveSegments(head *state.Encoder) (segments []state.Segment) {
 		for _, columns := range stored.Columns {
 			saveIDs(columns, head)
 		}
-		head.Uint(uint64(len(spilled) + len(w)))
-		segments = append(append(segments, spilled...), w.Segments(uint64(stored.ID))...)
+		head.Uint(uint64(len(stored.segments)))
+		segments = append(segments, stored.segments...)
 	}
 	return segments
 }
 
-// loadSegments gives each operator the stored state that has its ID.
-func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) (err error) {
+// saveOperator saves the nth stateful operator, which is at index in the plan and takes size bytes.
+func (e *Engine) saveOperator(n, index, size int) storedOperator {
+	stored := storedOperator{State: *e.config.Plan.Operators[index].Base().State}
+	if columns, partial := e.partialColumns[index]; partial {
+		stored.Columns = columns
+	}
+	w := state.NewWriter(size, len(stored.Parts))
+	if e.substreams != nil {
+		e.substreams.saveOperator(n, w)
+	} else {
+		stored.segments = e.graph.spilledSegments(e.graph.stateful[n].op)
+		e.graph.stateful[n].Save(w)
+	}
+	stored.segments = slices.Concat(stored.segments, w.Segments(uint64(stored.ID)))
+	return stored
+}
+
+// loadDirectory reads all that saveSegments wrote but the operators' segments, which it only finds.
+func (e *Engine) loadDirectory(head *state.Decoder, segments []state.Segment) ([]storedOperator, error) {
 	take := func() (taken []state.Segment) {
 		if n := head.Uint(); n <= uint64(len(segments)) {
 			taken, segments = segments[:n], segments[n:]
@@ -67,10 +76,10 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) (er
 	}
 	if e.substreams == nil {
 		loadByOutput(head, e.graph.buffers)
-	} else if segments, err = state.ReadAll(segments); err != nil {
-		return err
-	} else if err := e.substreams.loadWatermarks(state.NewReader(take(), nil, nil)); err != nil {
-		return err
+	} else if watermarks, err := state.ReadAll(take()); err != nil {
+		return nil, err
+	} else if err := e.substreams.loadWatermarks(state.NewReader(watermarks, nil, nil)); err != nil {
+		return nil, err
 	}
 	directory := make([]storedOperator, head.Len())
 	for i := range directory {
@@ -81,21 +90,34 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) (er
 		}
 		stored.segments = take()
 	}
-	if head.Err() != nil {
-		return head.Err()
+	return directory, head.Err()
+}
+
+// loadOperator adds stored state to the nth stateful operator.
+func (e *Engine) loadOperator(n int, stored []state.Segment, layout spill.Layout) error {
+	if e.substreams == nil {
+		held := e.graph.stateful[n]
+		return spill.Load(held.Stateful, e.graph.spillers[held.op], stored, layout)
+	}
+	stored, err := state.ReadAll(stored)
+	if err != nil {
+		return err
+	}
+	r := state.NewReader(stored, layout.Parts, layout.Columns)
+	e.substreams.loadOperator(n, r)
+	return r.Err()
+}
+
+// loadSegments gives each operator the stored state that has its ID.
+func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) error {
+	directory, err := e.loadDirectory(head, segments)
+	if err != nil {
+		return err
 	}
 	for n, index := range e.statefulOperators() {
 		stored, layout, err := e.openOperator(index, directory)
-		if err != nil {
-			return err
-		}
-		if e.substreams != nil {
-			r := state.NewReader(stored, layout.Parts, layout.Columns)
-			e.substreams.loadOperator(n, r)
-			err = r.Err()
-		} else {
-			held := e.graph.stateful[n]
-			err = spill.Load(held.Stateful, e.graph.spillers[held.op], stored, layout)
+		if err == nil {
+			err = e.loadOperator(n, stored, layout)
 		}
 		if err != nil {
 			return err

@@ -42,7 +42,7 @@ type partitionWatermark struct {
 	arrival   value.Time // the highest stamp
 	newest    value.Time // the highest timestamp accepted
 	watermark value.Time // never falls; under OVER it is only the floor of the substreams' own
-	quietTo   value.Time // how far quiet alone has moved the watermark
+	quietTo   value.Time // how far quiet, or the time at which it was opened, has moved the watermark
 	trimmed   bool       // the partition's first records are gone, and it has not been heard from yet
 
 	newestOwn value.Time // the highest time that an event came with; for Stats alone, and not stored
@@ -51,7 +51,7 @@ type partitionWatermark struct {
 func newPartitionWatermark(partition record.InputPartition, watermark value.Time, trimmed bool) *partitionWatermark {
 	return &partitionWatermark{
 		partition: partition, stamp: record.NoStamp, arrival: record.NoStamp, newest: value.Beginning,
-		watermark: watermark, quietTo: value.Beginning, trimmed: trimmed, newestOwn: value.Beginning,
+		watermark: watermark, quietTo: watermark, trimmed: trimmed, newestOwn: value.Beginning,
 	}
 }
 

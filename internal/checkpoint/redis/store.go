@@ -17,6 +17,7 @@ import (
 //
 //	charter                   the run's metadata, sealed
 //	id                        random text
+//	rebuilder                 hash that expires: the instance that rebuilds for a new revision, and its progress
 //	tasks                     hash: task to its latest report
 //	progress                  hash: task to its progress
 //	keykinds                  hash: receiver to the kinds of key that it has had
@@ -128,19 +129,8 @@ func (r *Store) forgetTasks(ctx context.Context) error {
 		return redisconn.Classify(err)
 	}
 	for _, task := range tasks {
-		keys := r.keysOf(task)
-		chunks, err := client.SMembers(ctx, keys.chunks()).Result()
-		if err != nil {
-			return redisconn.Classify(err)
-		}
-		// A head that cannot be read must not stand in the way of a reset.
-		if h, _ := r.head(ctx, task); h.History != "" {
-			if err := r.conn.Eval(ctx, noteForgotten, []string{r.forgottenKey()}, r.directoryOf(task, h)).Err(); err != nil {
-				return err
-			}
-		}
-		if err := client.Unlink(ctx, append(chunks, keys.head(), keys.journal(), keys.chunks(), keys.marks())...).Err(); err != nil {
-			return redisconn.Classify(err)
+		if err := r.forgetTask(ctx, task); err != nil {
+			return err
 		}
 	}
 	if err := r.dropBlobs(ctx, "+inf"); err != nil {
@@ -152,6 +142,21 @@ func (r *Store) forgetTasks(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (r *Store) forgetTask(ctx context.Context, task string) error {
+	client, keys := r.conn.Client, r.keysOf(task)
+	chunks, err := client.SMembers(ctx, keys.chunks()).Result()
+	if err != nil {
+		return redisconn.Classify(err)
+	}
+	// A head that cannot be read must not stand in the way of a reset.
+	if h, _ := r.head(ctx, task); h.History != "" {
+		if err := r.conn.Eval(ctx, noteForgotten, []string{r.forgottenKey()}, r.directoryOf(task, h)).Err(); err != nil {
+			return err
+		}
+	}
+	return redisconn.Classify(client.Unlink(ctx, append(chunks, keys.head(), keys.journal(), keys.chunks(), keys.marks())...).Err())
 }
 
 func decimal(n uint64) string { return strconv.FormatUint(n, 10) }

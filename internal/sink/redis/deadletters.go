@@ -67,7 +67,8 @@ func addLetter(a *appender, letter record.DeadLetter) {
 	a.field("partition", a.texts.plain(value.Bigint(int64(letter.Partition))))
 	a.field("offset", a.texts.plain(value.Bigint(letter.Offset)))
 	a.field("run", a.writer.Run)
-	a.field("task", a.writer.Task)
+	task, _, _ := strings.Cut(a.writer.Task, "@") // what follows names the takeover
+	a.field("task", task)
 	a.field("payload", value.UnsafeText(letter.Payload).Text())
 	if letter.CutFrom > 0 {
 		a.field("cut_from", strconv.Itoa(letter.CutFrom))

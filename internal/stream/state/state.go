@@ -148,6 +148,8 @@ type Decoder struct {
 	parts    []Decoder
 	previous value.Time
 	columns  []Columns
+	// Absent marks a part that was never stored, which is to start empty.
+	Absent bool
 }
 
 // Columns says where to find a row's columns in the rows that were stored.
@@ -193,7 +195,7 @@ func (d *Decoder) Since() value.Time {
 // Reader reads all of an operator's segments.
 type Reader []*Decoder
 
-// NewReader opens segments. For each part that is wanted, parts gives its position among those that were written.
+// NewReader opens segments. For each part that is wanted, parts gives its position among those that were written, or -1.
 // Columns has an entry for each source, or none if their rows have not changed.
 func NewReader(segments []Segment, parts []int, columns []Columns) Reader {
 	r := make(Reader, len(segments))
@@ -205,6 +207,10 @@ func NewReader(segments []Segment, parts []int, columns []Columns) Reader {
 			written = append(written, joined.Blob())
 		}
 		for _, position := range parts {
+			if position < 0 {
+				r[i].parts = append(r[i].parts, Decoder{Absent: true})
+				continue
+			}
 			if position >= len(written) {
 				joined.Fail()
 				break
@@ -232,6 +238,9 @@ func (r Reader) Part(i int) Reader {
 func (r Reader) List() iter.Seq[*Decoder] {
 	return func(yield func(*Decoder) bool) {
 		for _, d := range r {
+			if d.Absent {
+				continue
+			}
 			outer := d.previous
 			d.previous = 0
 			for n := d.Len(); n > 0 && d.Err() == nil; n-- {

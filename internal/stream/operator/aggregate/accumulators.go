@@ -115,7 +115,9 @@ func (p *Accumulators) Save(c ID, e *state.Encoder) {
 func (p *Accumulators) Load(d *state.Decoder) ID {
 	c := p.Acquire()
 	for i := range p.Calls {
-		p.Calls[i].Load(c, &d.Part(i).Decoder)
+		if part := d.Part(i); !part.Absent {
+			p.Calls[i].Load(c, &part.Decoder)
+		}
 	}
 	return c
 }
