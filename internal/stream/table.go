@@ -22,14 +22,12 @@ func (e *Engine) joinsOf(reference *plan.Reference) []plan.Operator {
 // later lookup can ask about and still bear on a result.
 func (e *Engine) UseTable(reference *plan.Reference, versions join.Versions) (horizon func() value.Time) {
 	join.UseVersions(&e.context, reference, versions)
-	var behind value.Time
-	for _, op := range e.joinsOf(reference) {
-		lag := plan.UpdatesOf(op).Within
-		// Rows that an operator has held come out behind the partitions' watermarks.
-		if follows(op, func(source plan.Operator) bool { return source.Base().State != nil }) {
-			lag += min(e.reach, value.MaxTime)
-		}
-		behind = max(behind, lag)
+	behind := e.config.Rules.ReviseWithin
+	// Rows that an operator has held come out behind the partitions' watermarks.
+	if slices.ContainsFunc(e.joinsOf(reference), func(op plan.Operator) bool {
+		return follows(op, func(source plan.Operator) bool { return source.Base().State != nil })
+	}) {
+		behind += min(e.reach, value.MaxTime)
 	}
 	return func() value.Time {
 		horizon := earlier(e.Watermark(), behind)

@@ -28,6 +28,7 @@ type attempt struct {
 	role         role
 	bounds       bounds
 	references   *referenceData
+	tables       *tables
 	partitioning *partitioning
 	journal      journal
 	outputs      *outputs
@@ -66,7 +67,8 @@ func newAttempt(task *task, p *plan.Plan) *attempt {
 	t := &attempt{scope: s, bounds: boundsOf(task.spec), journal: noJournal{}, checkpointer: noCheckpointer{}}
 	t.readers = &readers{scope: s, log: task.deps.NewLog()}
 	t.partitioning = &partitioning{scope: s, readers: t.readers}
-	t.references = &referenceData{scope: s, journal: t.journal, apply: t.apply, held: map[string]referenceState{}}
+	t.tables = &tables{attempt: t}
+	t.references = &referenceData{scope: s, tables: t.tables, journal: t.journal, apply: t.apply, held: map[string]referenceState{}}
 	t.outputs = &outputs{scope: s, journal: t.journal, rejected: make([]rejectedRows, len(task.spec.Outputs))}
 	task.publishAt, task.refreshStatus = time.Time{}, t.collectStatus
 	return t
@@ -111,7 +113,12 @@ func (t *attempt) apply(o op) (err error) {
 	t.applying = true
 	defer func() { t.applying = false }()
 	t.outputs.beginOp()
+	if err := t.tables.begin(&o); err != nil {
+		return err
+	}
 	switch o.kind {
+	case tableOp: // tables.expect has read it
+		return nil
 	case openOp:
 		t.readers.add(&partitionReader{opened: o, next: o.offset, end: o.end})
 		return nil

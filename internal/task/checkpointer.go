@@ -94,7 +94,7 @@ func (c *periodicCheckpointer) saveIfDue(now time.Time) error {
 		return c.noteSaved(saved)
 	default:
 	}
-	if now.Before(c.due) {
+	if now.Before(c.due) && !c.references.tables.wantCheckpoint() {
 		return nil
 	}
 	c.due = now.Add(c.spec.CheckpointInterval)
@@ -116,6 +116,7 @@ func (c *periodicCheckpointer) begin() error {
 	if err := c.references.keepAll(); err != nil {
 		return err
 	}
+	c.references.tables.beginCheckpoint()
 	began := time.Now()
 	segments, release, err := c.copyState()
 	if err != nil {

@@ -57,6 +57,9 @@ func (t *attempt) refreshNotices() {
 			notices = MergeNotices(notices, shared.notices)
 		}
 	}
+	for _, joined := range t.tables.all {
+		notices = MergeNotices(notices, joined.shared.Notices())
+	}
 	for _, notice := range notices {
 		if !slices.Contains(t.status.Notices, notice) {
 			t.logger.Warn(notice)

@@ -18,6 +18,7 @@ const (
 	referenceOp                 // the reference data called name becomes versions
 	defineOp                    // name is the definition of the job under which the next ops were applied
 	epochOp                     // the record of partition before offset has the source.Epoch in end
+	tableOp                     // name holds answers of the table that is reference number offset, whose columns hash to end
 )
 
 // op is one thing done to the engine, with every clock reading that it needs, so that it has the same effect on replay.

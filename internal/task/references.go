@@ -30,12 +30,14 @@ type unfitReference struct{ error }
 // referenceData holds the versions of reference data that a task's engine joins.
 type referenceData struct {
 	*scope
+	tables  *tables
 	journal journal
 	apply   func(op) error
 	held    map[string]referenceState // by alias, in lower case
 }
 
 func (r *referenceData) close() {
+	r.tables.close()
 	for _, state := range r.held {
 		r.indexes.release(state.indexes...)
 	}
@@ -52,11 +54,14 @@ func (r *referenceData) ops() (ops []op) {
 // refresh switches to any newer reference data. The switch is an op, so replay repeats it.
 func (r *referenceData) refresh() error {
 	for _, reference := range r.plan.References {
+		if reference.Table != nil {
+			continue
+		}
 		if err := r.refreshOne(reference.Alias); err != nil {
 			return err
 		}
 	}
-	return nil
+	return r.tables.betweenOps()
 }
 
 func (r *referenceData) refreshOne(alias string) error {
@@ -109,8 +114,8 @@ func inForce(held, offered []Version, watermark value.Time) []Version {
 
 func (r *referenceData) use(o op) error {
 	i := nocase.IndexBy(r.plan.References, o.name, func(r *plan.Reference) string { return r.Alias })
-	if i < 0 {
-		return nil // the query was edited, and no longer reads it
+	if i < 0 || r.plan.References[i].Table != nil {
+		return nil // the job was edited, and no longer reads these versions
 	}
 	var state referenceState
 	var indexes []*stream.ReferenceIndex
@@ -210,6 +215,9 @@ func (r *referenceData) unlessFenced(err error) error {
 // stats gives the engine's counters and sizes, with this task's share of the reference data.
 func (r *referenceData) stats() stream.Stats {
 	stats := r.engine.Stats()
+	for _, joined := range r.tables.all {
+		r.engine.AddTableShare(stats.Operators, joined.reference, joined.reader.Share())
+	}
 	for _, state := range r.held {
 		for _, shared := range state.indexes {
 			shared.index.AddShare(stats.Operators, r.deps.References.Size(shared.key.version.Digest), r.indexes.users(shared))

@@ -159,6 +159,7 @@ func (t *attempt) assemble(writer sink.Writer) (err error) {
 // replay repeats the journal's ops.
 func (t *attempt) replay(entries [][]byte) error {
 	begun := false
+	t.tables.expect(entries)
 	for _, entry := range entries {
 		d := value.Decoder{Bytes: entry}
 		ops := loadOps(&d)

@@ -13,6 +13,7 @@ import (
 	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/source"
 	"tidemark/internal/stream"
+	"tidemark/internal/table"
 	"tidemark/internal/value"
 )
 
@@ -64,7 +65,8 @@ type Dependencies struct {
 	NewSink    func(output int, writer sink.Writer) (sink.Sink, error)
 	NewLetters func(writer sink.Writer) sink.DeadLetterWriter
 	References References
-	Indexes    *Indexes // nil for a task that shares them with no other
+	Tables     map[string]*table.Shared // the references that are tables, by their names in the plan
+	Indexes    *Indexes                 // nil for a task that shares them with no other
 	Log        *slog.Logger
 	// Publish hears the task's status a few times a second, and must not block.
 	Publish func(Status)
