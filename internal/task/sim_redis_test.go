@@ -268,11 +268,11 @@ func (s *fakeSink) Write(ctx context.Context, results *record.Results, stopAtRej
 		}
 		err := s.script(ctx, func(d *redisData) {
 			s.upsert(d.documents, id, doc)
-			if doc.version.Finality == record.Complete {
+			if doc.version.Finality == record.Complete && spec.RowID == nil {
 				s.upsert(d.latest, key, doc)
 			}
 			if spec.Appends && d.advance(&s.writer, fmt.Sprint("rows", s.output), position) {
-				d.appended[s.output] = append(d.appended[s.output], doc.row)
+				d.appended[s.output] = append(d.appended[s.output], map[bool]string{true: tombstone}[doc.version.Deleted]+doc.row)
 			}
 		})
 		if err != nil {
