@@ -11,5 +11,8 @@ func (s *Scenario) Options() plan.Options {
 	if s.DeduplicateWithin != 0 {
 		options.Inputs[0].DeduplicateBy, options.Inputs[0].DeduplicateWithin = []string{"k", "g"}, s.DeduplicateWithin
 	}
+	if s.WhenEmpty != "" {
+		options.WhenEmpty = map[string]plan.WhenEmpty{"output": plan.WhenEmpty(s.WhenEmpty)}
+	}
 	return options
 }

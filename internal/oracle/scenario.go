@@ -20,6 +20,7 @@ type Scenario struct {
 	Keyed         bool
 	PerKey        bool // it uses TIMESTAMP BY ... OVER k
 	IncludesStart bool
+	WhenEmpty     string
 	TimeZone      string
 	Provisional   bool // it can have provisional results
 	// DeduplicateWithin, if not 0, deduplicates the input by k and g.

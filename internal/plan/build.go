@@ -151,7 +151,7 @@ func (b *builder) script(script *sql.Script) []*node {
 	}
 	return mapped(slices.Sorted(maps.Keys(writers)), func(key string) *node {
 		b.label = aliases[key].Text
-		rows := b.unite(writers[key], aliases[key].Span)
+		rows := b.fallingBack(b.unite(writers[key], aliases[key].Span), aliases[key].Span)
 		return b.newNode(&output{builder: b, columns: rows.columns}, aliases[key].Span, rows.node)
 	})
 }
@@ -164,7 +164,8 @@ func lookbacks(live []*node, endless value.Time) map[*node]value.Time {
 		for _, source := range n.sources {
 			upTo[n] = max(upTo[n], upTo[source])
 		}
-		if n.state != nil {
+		// when_empty needs an earlier row only to know which groups to write, so it makes no row incomplete.
+		if _, fallsBack := n.op.(*fallback); n.state != nil && (!fallsBack || endless > 0) {
 			reach := n.state.reach
 			if reach == value.Never {
 				reach = endless

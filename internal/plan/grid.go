@@ -62,7 +62,7 @@ func LastWindow(op Operator) *Window {
 		switch op = op.Base().Sources[0]; source := op.(type) {
 		case *Window:
 			return source
-		case *Filter, *Project:
+		case *Filter, *Project, *Fallback:
 		default:
 			return nil
 		}

@@ -92,10 +92,11 @@ func (g *grouping) add(a *aggregation) *term {
 
 // counts is the results of the functions that count, which are never NULL.
 func (g *grouping) counts() []*term {
-	return slices.DeleteFunc(slices.Clone(g.results), func(result *term) bool {
-		op := g.aggregations[result.of].call.op
-		return !strings.HasPrefix(op, "COUNT") && !strings.HasPrefix(op, "APPROX_COUNT")
-	})
+	return slices.DeleteFunc(slices.Clone(g.results), func(result *term) bool { return !isCount(g.aggregations[result.of].call) })
+}
+
+func isCount(call *term) bool {
+	return strings.HasPrefix(call.op, "COUNT") || strings.HasPrefix(call.op, "APPROX_COUNT")
 }
 
 // keyFor is the variable of the key that t is, or nil. So may t be.

@@ -187,6 +187,8 @@ func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
 		return topRows(op, from)
 	case *UnboundedJoin:
 		return unboundedRows(op, from, sources[1])
+	case *Fallback:
+		return fallbackRows(op, from)
 	case *Analytic:
 		op.State = &State{ID: idOf("analytic", from.id()), Parts: mapped(op.Calls, func(c AnalyticCall) ID {
 			return idOf(from.id(), c.bound.meaning(from.columns).id(), from.ids(c.Keys...), c.Duration, from.conjuncts(c.When), c.IncludesStart)

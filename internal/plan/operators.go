@@ -234,6 +234,10 @@ type Output struct {
 	Grouped bool     // every row comes from a window
 	// NeverNull and TimeColumns name the columns known to be non-null, and those that hold the row's timestamp.
 	NeverNull, TimeColumns []string
+	// GroupColumns names those that stay the same from one row of a group to the next, if all rows come straight from
+	// tumbling, hopping or sliding windows.
+	GroupColumns []string
+	WhenEmpty    WhenEmpty
 	// Lacks says what the columns would need to tell one row from another, or gives "" if they may be enough.
 	Lacks func(columns []string) string
 }

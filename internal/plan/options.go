@@ -19,8 +19,9 @@ type Options struct {
 	// Tables describes those of the References that follow a topic.
 	Tables map[string]TableOptions `json:",omitempty"`
 
-	Outputs []string // the known outputs; nil accepts any
-	Scripts []function.Script
+	Outputs   []string             // the known outputs; nil accepts any
+	WhenEmpty map[string]WhenEmpty `json:",omitempty"` // by output
+	Scripts   []function.Script
 
 	// Broker says that events come from Kafka: metadata columns come from the record and * appends them.
 	// Otherwise those names are ordinary fields.

@@ -63,7 +63,7 @@ func (o *output) prune(n *node) {
 }
 
 func (o *output) lower(n *node) *layout {
-	op := &Output{Alias: n.label, Grouped: grouped(n), Lacks: o.lacking(n)}
+	op := &Output{Alias: n.label, WhenEmpty: o.whenEmpty(n.label), Grouped: grouped(n), Lacks: o.lacking(n)}
 	if !o.columns.open() {
 		op.Columns = mapped(o.columns.names(), o.exposedName)
 	}
@@ -73,6 +73,9 @@ func (o *output) lower(n *node) *layout {
 		}
 		if o.neverNull(n, c.term) {
 			op.NeverNull = append(op.NeverNull, o.exposedName(c.name))
+		}
+		if o.namesGroup(n, c.term) {
+			op.GroupColumns = append(op.GroupColumns, o.exposedName(c.name))
 		}
 		if o.isRowTime(n, c.term) {
 			op.TimeColumns = append(op.TimeColumns, o.exposedName(c.name))

@@ -80,7 +80,7 @@ func (b *builder) revise() {
 
 func whyNotRevisable(op Operator, late lateRows) string {
 	switch op := op.(type) {
-	case *Filter, *Project, *Apply, *Union, *ReferenceJoin, *Shuffle, *Output:
+	case *Filter, *Project, *Apply, *Union, *ReferenceJoin, *Fallback, *Shuffle, *Output:
 		return ""
 	case *Input:
 		if len(op.Over) > 0 {

@@ -40,6 +40,8 @@ func instabilityOf(op Operator, known map[Operator]instability) (rows instabilit
 		rows.vanishes = from.vanishes || from.reaches(op.Of)
 	case *ReferenceJoin:
 		rows.vanishes = from.vanishes || slices.ContainsFunc(op.LeftKeys, from.reaches) || op.Residual != nil && from.reachesTerm(op.Residual.bound)
+	case *Fallback:
+		rows = instability{vanishes: true}
 	case *Window:
 		revised := op.revising.Within > 0
 		rows.vanishes = from.vanishes || revised && op.Kind == Session || slices.ContainsFunc(op.Keys, from.reaches)

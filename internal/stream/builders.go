@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/stream/operator"
 	"tidemark/internal/stream/operator/analytic"
 	"tidemark/internal/stream/operator/deduplicate"
+	"tidemark/internal/stream/operator/fallback"
 	"tidemark/internal/stream/operator/join"
 	"tidemark/internal/stream/operator/match"
 	"tidemark/internal/stream/operator/stateless"
@@ -22,6 +23,7 @@ var builders = builderTable(
 	builderOf(stateless.BuildApply),
 	builderOf(stateless.BuildUnion),
 	builderOf(window.Build),
+	builderOf(fallback.Build),
 	builderOf(join.BuildStream),
 	builderOf(join.BuildReference),
 	builderOf(analytic.Build),

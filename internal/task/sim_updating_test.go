@@ -2,6 +2,7 @@ package task
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -12,9 +13,13 @@ import (
 )
 
 func TestSimulatedFaultsChangeNoUpdatingResult(t *testing.T) {
+	simulateEachShape(t, oracle.UpdatingMakers, *seeds/3)
+}
+
+func simulateEachShape(t *testing.T, makers []func(*rand.Rand) oracle.Scenario, count int) {
 	shapes := map[plan.Shape]int{}
-	for seed := *firstSeed; seed < *firstSeed+*seeds/3; seed++ {
-		s, err := newSimulationOf(oracle.UpdatingMakers, seed, "")
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		s, err := newSimulationOf(makers, seed, "")
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}

@@ -187,6 +187,12 @@ func runsToRecord() map[string]storedRun {
 			this.init = () => { this.sum = 0 }; this.accumulate = (v) => { this.sum += v }; this.computeResult = () => this.sum }`}}
 		runs[name] = run
 	}
+	local, fallsBack := runs["tumbling"], runs["tumbling"]
+	local.Query = "SELECT System.Timestamp() AS t, k, 0 AS n, COUNT(*) AS c" + from + "GROUP BY k, Hopping(Duration(day, 2), Hop(day, 1), Offset(second, 7290))"
+	local.Options.TimeZone = "Europe/Berlin"
+	fallsBack.Query = "SELECT System.Timestamp() AS t, k, 0 AS n, COUNT(*) AS c" + from + "GROUP BY k, Sliding(second, 9) HAVING COUNT(*) <> 2"
+	fallsBack.Options.WhenEmpty = map[string]plan.WhenEmpty{"output": plan.WhenEmptyZero}
+	runs["calendar"], runs["when empty"] = local, fallsBack
 	perKey, repartitioned := runs["sliding"], runs["tumbling"]
 	perKey.Query = strings.Replace(perKey.Query, "BY ts", "BY ts OVER k", 1)
 	repartitioned.Options.OneTask, repartitioned.Options.Repartition = false, 2

@@ -81,6 +81,8 @@ func Details(op plan.Operator) []string {
 		return []string{plan.ListText("drops repeats of ", op.Keys) + withinText(op.Within) + onlyIf(op.KeepNullKeys, ", unless NULL")}
 	case *plan.Window:
 		return append([]string{windowText(op) + plan.ListText(" by ", op.Keys)}, mapped(op.Aggregates, func(a plan.AggregateCall) string { return "computes " + a.Text })...)
+	case *plan.Fallback:
+		return fallbackDetails(op)
 	case *plan.Analytic:
 		return mapped(op.Calls, func(c plan.AnalyticCall) string { return "adds " + c.Text })
 	case *plan.Match:
@@ -157,6 +159,14 @@ func windowText(w *plan.Window) string {
 	return text + onlyIf(w.Offset != 0, " offset "+plan.SpanText(w.Offset)) + onlyIf(w.IncludesStart, " including its start")
 }
 
+func fallbackDetails(f *plan.Fallback) (details []string) {
+	if f.Where != nil {
+		details = append(details, "keeps rows where "+f.Where.Text)
+	}
+	last := map[bool]string{false: "gives a row of zeros", true: "deletes the row"}[f.Deletes]
+	return append(details, plan.ListText("gives ", f.Columns), last+" when a group's rows stop")
+}
+
 func matchingText(m *plan.Matching) string {
 	var conditions []string
 	for i, left := range m.LeftKeys {
@@ -187,6 +197,8 @@ func stateText(op plan.Operator) string {
 	switch op := op.(type) {
 	case *plan.Deduplicate:
 		return "each key seen" + withinText(op.Within)
+	case *plan.Fallback:
+		return "each group that has a row showing"
 	case *plan.Analytic:
 		return "for each key, the values that its functions can still reach"
 	case *plan.Match:

@@ -13,6 +13,8 @@ type Host interface {
 	DeadLetter(name string, row []value.Value, order record.RowOrder, err error)
 	// Notify tells the user of something odd in the data, once for each subject.
 	Notify(subject, text string)
+	// KnownUntil is value.Never until the input ends, and then the time from which unread events may exist.
+	KnownUntil() value.Time
 }
 
 // Context is what the operators of one task share. It is a struct, because some of it is read for every row.
@@ -23,7 +25,7 @@ type Context struct {
 	Partition int32
 	// OpenPartitions counts the partitions of each of the plan's inputs that this task reads.
 	OpenPartitions []int
-	// CorrectsAtOnce says that no output appends, so late rows need not wait for the watermark to give them an order.
+	// CorrectsAtOnce says that no output appends or has when_empty, so late rows need not wait for the watermark to give them an order.
 	CorrectsAtOnce bool
 	// ResumedAt is the highest watermark of any input in the checkpoint that was loaded.
 	ResumedAt value.Time
