@@ -49,14 +49,20 @@ func BenchmarkOperators(b *testing.B) {
 }
 
 func benchmarkQuery(b *testing.B, name, query string, output OutputOptions) {
+	benchmarkLateness(b, name, query, output, lateness{})
+}
+
+func benchmarkLateness(b *testing.B, name, query string, output OutputOptions, late lateness) {
 	const keys, batch = 10_000, 1000
 	options := plan.Options{Broker: true, Inputs: []plan.InputOptions{{Name: "a"}, {Name: "b"}}, References: []string{"r"}}
 	if name == "deduplicate" {
 		options.Inputs[0].DeduplicateBy, options.Inputs[0].DeduplicateWithin = []string{"id"}, 10*value.Second
 	}
+	options.ReviseWithin = late.reviseWithin
 	rows := 0
 	d := newDriver(b, query, options, func(c *Config) {
 		c.Rules, c.Outputs[0] = Rules{OutOfOrder: 2 * value.Second, LateArrival: value.Minute}, output
+		c.Rules.Revise, c.Rules.ReviseWithin = late.reviseWithin > 0, late.reviseWithin
 		c.Emit, c.EmitRows = func(_ int, results *record.Results) { rows += results.Rows.Len() }, func() int { return 2048 }
 	})
 	var names, devices []value.Value
@@ -89,6 +95,9 @@ func benchmarkQuery(b *testing.B, name, query string, output OutputOptions) {
 					v = value.Bigint(int64(n + i - rng.IntN(2)))
 				case "ts":
 					v = value.Datetime(at - value.Time(rng.IntN(2000))*value.Millisecond)
+					if late.oneIn > 0 && i%late.oneIn == 0 {
+						v = value.Datetime(at - value.Time(rng.IntN(60_000))*value.Millisecond)
+					}
 				}
 				events.Values = append(events.Values, v)
 			}

@@ -52,8 +52,7 @@ func newSimulationOf(makers []func(*rand.Rand) oracle.Scenario, seed int, withou
 	return s, nil
 }
 
-func (s *simulation) drawJob(rng *rand.Rand, shape plan.Shape) error {
-	options := s.scenario.Options()
+func (s *simulation) chooseShape(rng *rand.Rand, shape plan.Shape, options *plan.Options) {
 	switch {
 	case shape == plan.Partitioned && s.scenario.Keyed:
 		for i := range options.Inputs {
@@ -64,6 +63,11 @@ func (s *simulation) drawJob(rng *rand.Rand, shape plan.Shape) error {
 	default:
 		options.OneTask = true
 	}
+}
+
+func (s *simulation) drawJob(rng *rand.Rand, shape plan.Shape) error {
+	options := s.scenario.Options()
+	s.chooseShape(rng, shape, &options)
 	drawOutput := func() OutputSpec {
 		return OutputSpec{Appends: rng.IntN(3) == 0, DropOnError: rng.IntN(3) > 0, ID: []string{"t", "k", "n"}}
 	}

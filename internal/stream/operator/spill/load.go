@@ -24,7 +24,9 @@ func (l Layout) load(into operator.Stateful, segments []state.Segment) error {
 // Load gives a new operator its stored state. What does not fit the budget goes to disk a key group at a time, and is
 // never in memory whole. The Spiller may be nil, whatever the segments were saved by.
 func Load(into operator.Stateful, spiller Spiller, segments []state.Segment, layout Layout) error {
-	if spiller != nil {
+	if spiller != nil && spiller.base() == nil {
+		return spiller.stream(segments, layout)
+	} else if spiller != nil {
 		if over, err := spiller.base().wouldSpill(segments, layout); err != nil {
 			return err
 		} else if over {

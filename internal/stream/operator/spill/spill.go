@@ -32,6 +32,7 @@ type Spiller interface {
 	// Recall brings all of the state back to memory.
 	Recall()
 
+	// base is nil for an operator.Archiving, which spills by itself (archive.go).
 	base() *resident
 	// stream loads segments one at a time, and keeps them on disk.
 	stream(segments []state.Segment, layout Layout) error
@@ -44,6 +45,10 @@ func Build(build operator.Builder[plan.Operator], op plan.Operator, out *operato
 		r := resident{op: op, out: out, build: build, account: out.Context.Budget.Open(op.Base().Name)}
 		r.replace(r.newCopy(out))
 		return r
+	}
+	if archiving, ok := whole.(operator.Archiving); ok {
+		archiving.ArchiveTo(out.Context.Budget.Open(op.Base().Name))
+		return inputs, whole, archive{archiving, op}
 	}
 	additive, _ := whole.(operator.Additive)
 	_, sortedDivides := operator.Sorted(whole).(operator.Divisible)

@@ -68,6 +68,7 @@ type revisable interface {
 // edit adds to one group of one pane, or replaces it. The window copies the group, and does not keep it.
 type edit struct {
 	time         value.Time // any in the pane
+	pane         value.Time // for the window to fill in
 	session, key string
 	group        operator.Group
 	replaces     bool
@@ -169,17 +170,6 @@ func (r *reviser) hold(e edit, order *record.RowOrder, row []value.Value) {
 	if r.grouping.accumulators.Release(e.group.Id); ok {
 		r.grouping.Fail(row, order, errLetGo)
 	}
-}
-
-// MergePartial adds a sender's partial aggregate that has come in time.
-func (r *reviser) MergePartial(t value.Time, d *state.Decoder) {
-	r.revisable.(*revisedHopping).MergePartial(t, d)
-}
-
-// MergeLatePartial adds one whose slice, which holds t, lies behind the sender's watermark.
-func (r *reviser) MergeLatePartial(t, watermark value.Time, d *state.Decoder) {
-	group, order := r.grouping.loadGroup(d), record.RowOrder{Time: t}.AddedAt(watermark)
-	r.hold(edit{time: t, key: r.grouping.key.View(), group: group}, &order, nil)
 }
 
 func (r *reviser) Advance(watermark value.Time) {

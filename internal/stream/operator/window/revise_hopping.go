@@ -22,9 +22,13 @@ type revisedHopping struct {
 	closed []*closedSlice // in order
 	groups int            // packed in those
 	buffer []byte
+
+	archive archive
 }
 
-func (h *hopping) keeping() revisable {
+func (h *hopping) keeping() revisable { return newRevisedHopping(h) }
+
+func newRevisedHopping(h *hopping) *revisedHopping {
 	r := &revisedHopping{hopping: h, packer: packer{grouping: &h.grouping}}
 	h.closing = r.keep
 	return r
@@ -49,6 +53,7 @@ func (r *revisedHopping) closedAfter(t value.Time) int {
 // closedAt finds or adds a closed slice.
 func (r *revisedHopping) closedAt(end value.Time) *closedSlice {
 	i := r.closedAfter(end - value.Tick)
+	r.archive.unweighed++
 	if i == len(r.closed) || r.closed[i].end != end {
 		r.closed = slices.Insert(r.closed, i, &closedSlice{end: end})
 	}
@@ -110,39 +115,53 @@ func (r *revisedHopping) removeOpen(groups *operator.GroupTable, key string) {
 }
 
 func (r *revisedHopping) correct(edits []edit, closedTo, at value.Time) {
-	slices.SortFunc(edits, func(a, b edit) int { return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(a.time, b.time)) })
-	var panes []value.Time
-	for len(edits) > 0 {
-		key := edits[0].key
-		own := edits[:leading(edits, func(e *edit) bool { return e.key == key })]
-		edits, panes = edits[len(own):], panes[:0]
-		for i := range own {
-			if pane, firstResult, _ := r.paneOf(own[i].time); firstResult < closedTo {
-				panes = append(panes, pane)
-			} else {
-				r.editOpen(&own[i])
-			}
+	var late []edit
+	for _, e := range edits {
+		var firstResult value.Time
+		if e.pane, firstResult, _ = r.paneOf(e.time); firstResult < closedTo {
+			late = append(late, e)
+		} else {
+			r.editOpen(&e)
 		}
-		if len(panes) == 0 {
-			continue
+	}
+	// Overlapping windows are corrected key by key. Others go pane by pane, so that each is read from disk only once.
+	overlaps := r.overlaps()
+	apart := func(a, b *edit) int {
+		if overlaps {
+			return strings.Compare(a.key, b.key)
 		}
-		r.retractAt(at)
-		r.emitCovering(key, panes, closedTo)
-		for i, pane := range panes { // the edits are in order of time, so those of closed slices come first
-			r.packer.editClosed(r.closedAt(pane), &own[i])
-		}
-		r.addAt(at)
-		r.emitCovering(key, panes, closedTo)
-		if next := r.endFrom(closedTo); r.overlaps() && panes[len(panes)-1] > r.start(next) {
-			r.refill(key, next)
+		return cmp.Or(cmp.Compare(a.pane, b.pane), strings.Compare(a.key, b.key))
+	}
+	slices.SortFunc(late, func(a, b edit) int { return cmp.Or(apart(&a, &b), cmp.Compare(a.pane, b.pane)) })
+	for len(late) > 0 {
+		own := late[:leading(late, func(e *edit) bool { return apart(e, &late[0]) == 0 })]
+		r.correctKey(own, closedTo, at)
+		if late = late[len(own):]; !overlaps && len(late) > 0 && late[0].pane != own[0].pane {
+			r.spillIfOver()
 		}
 	}
 }
 
-// emitCovering emits a key's row for each window before closedTo that covers one of the panes, which are in order.
-func (r *revisedHopping) emitCovering(key string, panes []value.Time, closedTo value.Time) {
+// correctKey applies edits to the closed slices of one key, in order of time.
+func (r *revisedHopping) correctKey(edits []edit, closedTo, at value.Time) {
+	r.retractAt(at)
+	r.emitCovering(edits, closedTo)
+	for i := range edits {
+		r.packer.editClosed(r.closedAt(edits[i].pane), &edits[i])
+	}
+	r.addAt(at)
+	r.emitCovering(edits, closedTo)
+	if last, next := &edits[len(edits)-1], r.endFrom(closedTo); r.overlaps() && last.pane > r.start(next) {
+		r.refill(last.key, next)
+	}
+}
+
+// emitCovering emits a key's row for each window before closedTo that covers one of its edits.
+func (r *revisedHopping) emitCovering(edits []edit, closedTo value.Time) {
+	key := edits[0].key
 	k, done := newKeyPanes(r.accumulators, key, operator.AnySpelling), value.Beginning
-	for _, pane := range panes {
+	for i := range edits {
+		pane := edits[i].pane
 		for end := r.endFrom(max(pane, done+value.Tick)); end < closedTo && r.start(end) < pane; end = r.endFrom(end + value.Tick) {
 			k.Evict(r.accumulators, r.start(end))
 			r.absorbClosed(k, max(done, r.start(end)), end)
@@ -156,6 +175,7 @@ func (r *revisedHopping) emitCovering(key string, panes []value.Time, closedTo v
 
 // absorbClosed gives k its groups in the closed slices that end in (after, last].
 func (r *revisedHopping) absorbClosed(k *keyPanes, after, last value.Time) {
+	r.recall(after, last)
 	for i := r.closedAfter(after); i < len(r.closed) && r.closed[i].end <= last; i++ {
 		if group, found := r.packer.unpack(r.closed[i], k.key); found {
 			k.Absorb(r.accumulators, r.closed[i].end, group.Id)
@@ -178,13 +198,20 @@ func (r *revisedHopping) refill(key string, next value.Time) {
 }
 
 func (r *revisedHopping) forget(floor value.Time) {
-	if len(r.closed) == 0 || r.closed[0].end >= floor {
+	if floor <= 0 || len(r.closed)+len(r.archive.files) == 0 {
 		return
 	}
-	n := len(r.closed)
+	last := value.Never
 	if floor < value.MaxTime {
-		n = r.closedAfter(r.start(r.endFrom(floor)))
+		last = r.start(r.endFrom(floor))
 	}
+	r.archive.forget(last)
+	r.dropClosed(r.closedAfter(last))
+}
+
+// dropClosed lets go of the first n closed slices.
+func (r *revisedHopping) dropClosed(n int) {
+	r.archive.unweighed += n
 	for _, c := range r.closed[:n] {
 		r.packer.release(c)
 		r.groups -= c.count
@@ -223,7 +250,11 @@ func (r *revisedHopping) loadClosed(from state.Reader) {
 func (r *revisedHopping) Items() int { return r.hopping.Items() + r.groups }
 
 func (r *revisedHopping) Size() int {
-	size := r.hopping.Size() + container.SliceBytes(r.closed) + container.SliceBytes(r.buffer)
+	return r.hopping.Size() + container.SliceBytes(r.buffer) + container.SliceBytes(r.archive.files) + r.closedBytes()
+}
+
+func (r *revisedHopping) closedBytes() int {
+	size := container.SliceBytes(r.closed)
 	for _, c := range r.closed {
 		size += c.size()
 	}

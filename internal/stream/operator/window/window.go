@@ -27,19 +27,17 @@ func Build(op *plan.Window, out *operator.Collector) ([]operator.Input, operator
 	case plan.Session:
 		window := newSession(op, out)
 		if op.Revising().Within > 0 {
-			return revising(window.keeping(), &window.grouping)
+			r := newReviser(window.keeping(), &window.grouping)
+			return []operator.Input{r}, r
 		}
 		return []operator.Input{window}, window
 	default:
 		window := newHopping(op, out)
 		if op.Revising().Within > 0 {
-			return revising(window.keeping(), &window.grouping)
+			kept := newRevisedHopping(window)
+			r := hoppingReviser{newReviser(kept, &window.grouping), kept}
+			return []operator.Input{r}, r
 		}
 		return []operator.Input{window}, window
 	}
-}
-
-func revising(window revisable, g *grouping) ([]operator.Input, operator.Stateful) {
-	r := newReviser(window, g)
-	return []operator.Input{r}, r
 }
