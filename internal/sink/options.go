@@ -10,8 +10,8 @@ import (
 )
 
 // Options is one output's settings, and all that the rest of the program knows of its kind. Each sink's package has
-// a struct that implements it, and may also implement OwnServer and Forgetter. That struct is stored as JSON in the
-// job's definition, so the names of its fields are a stored format.
+// a struct that implements it, and may also implement OwnServer, Fitter and Forgetter. That struct is stored as JSON in
+// the job's definition, so the names of its fields are a stored format.
 type Options interface {
 	Traits() Traits
 	// Destination says where the rows go, without secrets. Two outputs with the same one write to the same place.
@@ -44,7 +44,8 @@ type Traits struct {
 // Output is what the query says of an output.
 type Output struct {
 	Name    string
-	Columns []string // nil if they vary from row to row
+	Columns []string     // nil if they vary from row to row
+	Kinds   []value.Kind // of each of Columns; KindNull where the query does not say
 	// DeleteWhen is Traits.DeleteWhen compiled, or nil. It does not keep the record.
 	DeleteWhen func(record value.Value) (bool, error)
 }
@@ -72,6 +73,12 @@ type OwnServer interface {
 	// RestoreServer undoes HideServer from the output that has this name now, which may be of another kind.
 	// Its error continues the sentence "output NAME ...".
 	RestoreServer(now Options) error
+}
+
+// Fitter is for Options that ask more of the query than Traits can say.
+type Fitter interface {
+	// Fit refuses an output whose rows could not be written. It reaches no server.
+	Fit(output Output) error
 }
 
 // Forgetter is for Options whose sinks keep state of a run, such as positions, outside the job's Redis.

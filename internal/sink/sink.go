@@ -47,6 +47,12 @@ type Sink interface {
 	Close()
 }
 
+// Finisher is a Sink that holds rows back from readers for longer than a checkpoint.
+type Finisher interface {
+	// Finish gives readers all of them. A task calls it, and retries it as it does Write, before it stops or is done.
+	Finish(ctx context.Context) error
+}
+
 // DeadLetterWriter takes one task's dead letters. It fails and is retried as a Sink is.
 type DeadLetterWriter interface {
 	// Append stores letters, of which the ith has position first+i among those of the task and the channel.

@@ -42,7 +42,25 @@ func (t *attempt) loop() error {
 			return err
 		}
 	}
+	return t.stop()
+}
+
+// stop hands over the task with nothing left to write or to replay.
+func (t *attempt) stop() error {
+	if err := t.working.Err(); err != nil {
+		return err
+	}
+	if err := t.finishOutputs(); err != nil {
+		return err
+	}
 	return t.checkpointer.saveLast()
+}
+
+func (t *attempt) finishOutputs() error {
+	if err := t.flush(); err != nil {
+		return err
+	}
+	return t.outputs.finish()
 }
 
 // readNext reads the next chunk, if one comes in time, and reports whether its partition is then caught up.
@@ -92,6 +110,9 @@ func (t *attempt) consume(chunk *source.Chunk) (caughtUp bool, err error) {
 }
 
 func (t *attempt) conclude() error {
+	if err := t.finishOutputs(); err != nil {
+		return err
+	}
 	if err := t.flushAndVerify(); err != nil {
 		return err
 	}

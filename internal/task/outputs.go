@@ -148,6 +148,18 @@ func (o *outputs) deadLetter(channel string, first uint64, letters []record.Dead
 	})
 }
 
+// finish has the sinks give readers any rows that they hold back.
+func (o *outputs) finish() error {
+	for i, s := range o.sinks {
+		if finisher, ok := s.(sink.Finisher); ok {
+			if err := o.retry("finishing output "+o.status.Outputs[i].Name, finisher.Finish); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // verify confirms that everything written so far is still there.
 func (o *outputs) verify() error {
 	for i, s := range o.sinks {
