@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"tidemark/internal/app/local"
 	"tidemark/internal/function"
 	"tidemark/internal/job"
+	"tidemark/internal/objectstore"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/value"
@@ -39,7 +41,7 @@ func newQueryCommand() *cobra.Command {
 			return flags.run(cmd.Context(), args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	cmd.Flags().StringArrayVar(&flags.inputs, "input", nil, "`NAME=FILE` of events: JSON, CSV or Avro, perhaps gzipped; - is standard input")
+	cmd.Flags().StringArrayVar(&flags.inputs, "input", nil, "`NAME=FILE` of events, a path or a URL: JSON, CSV, Avro or Parquet, perhaps gzipped; - is standard input")
 	cmd.Flags().StringArrayVar(&flags.references, "reference", nil, "`NAME=FILE` of reference data")
 	cmd.Flags().StringArrayVar(&flags.functions, "udf", nil, "`NAME=FILE` of a JavaScript function")
 	cmd.Flags().StringArrayVar(&flags.aggregates, "uda", nil, "`NAME=FILE` of a JavaScript aggregate")
@@ -114,6 +116,9 @@ func (flags *queryFlags) query(path string) (q local.Query, err error) {
 	if q.References, err = namedFiles("--reference", flags.references); err != nil {
 		return q, err
 	}
+	if err := errors.Join(locateURLs(q.Inputs), locateURLs(q.References)); err != nil {
+		return q, err
+	}
 	if err := flags.csv.apply(q.Inputs, q.References); err != nil {
 		return q, err
 	}
@@ -131,6 +136,23 @@ func (flags *queryFlags) query(path string) (q local.Query, err error) {
 		}
 	}
 	return q, nil
+}
+
+func locateURLs(files map[string]local.File) error {
+	for name, file := range files {
+		if !objectstore.IsURL(file.Path) {
+			continue
+		}
+		object, err := objectstore.FromEnvironment(file.Path)
+		if err == nil {
+			file.Store, file.Path, err = objectstore.Locate(object)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		files[name] = file
+	}
+	return nil
 }
 
 func namedFiles(flag string, pairs []string) (map[string]local.File, error) {

@@ -39,12 +39,24 @@ func newFileLog(file filesource.File, version string, topics []kafka.Input, log 
 	return &fileLog{Log: kafka.NewLog(topics, log), file: file, version: version, readers: map[int32]*partitionReader{}}
 }
 
-func (l *fileLog) openFile() (*filesource.Files, error) {
+func (l *fileLog) versionNow(ctx context.Context) (string, error) {
+	if l.file.Store != nil {
+		object, err := l.file.Store.Stat(ctx, l.file.Path)
+		return trigger.ObjectVersion(object), err
+	}
 	info, err := os.Stat(l.file.Path)
+	if err != nil {
+		return "", err
+	}
+	return trigger.FileVersion(info), nil
+}
+
+func (l *fileLog) openFile(ctx context.Context) (*filesource.Files, error) {
+	version, err := l.versionNow(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if trigger.FileVersion(info) != l.version {
+	if version != l.version {
 		return nil, fmt.Errorf("%s has changed since it fired; its new contents get a run of their own", l.file.Path)
 	}
 	return filesource.OpenFiles([]filesource.File{l.file})
@@ -52,7 +64,7 @@ func (l *fileLog) openFile() (*filesource.Files, error) {
 
 // Partitions implements source.Log.
 func (l *fileLog) Partitions(ctx context.Context) ([]record.InputPartition, error) {
-	files, err := l.openFile()
+	files, err := l.openFile(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +113,7 @@ func (l *fileLog) Next(ctx context.Context, wanted []record.InputPartition, wait
 	partition := wanted[0]
 	reader := l.readers[partition.Partition]
 	if reader.files == nil {
-		if reader.files, err = l.openFile(); err != nil {
+		if reader.files, err = l.openFile(ctx); err != nil {
 			return nil, err
 		}
 	}

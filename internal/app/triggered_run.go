@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"tidemark/internal/nocase"
+	"tidemark/internal/objectstore"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/source"
@@ -103,6 +104,13 @@ func (b Bounded) feedFile(d *trigger.Definition, work trigger.Work) error {
 	file := filesource.File{
 		Path: filepath.Join(d.Directory, work.File), Input: i, Format: b.Job.Inputs[input.Alias].Format, Paths: input.Paths, Width: input.Width,
 		Respelled: input.Respelled, Watch: b.watches[i],
+	}
+	if d.Storage != nil {
+		store, err := objectstore.Open(*d.Storage)
+		if err != nil {
+			return err
+		}
+		file.Store, file.Path = store, work.File
 	}
 	b.newLog = func(topics []kafka.Input, log *slog.Logger) source.Log {
 		topics[i].Topic = ""

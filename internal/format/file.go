@@ -29,6 +29,8 @@ func (b *Block) EmitRange(start, end int, row []value.Value, err error) {
 type FileReader interface {
 	// Read emits the whole events of a block and says how many bytes it is done with; the others must begin
 	// the next block. An error means that nothing more can be made of the file.
+	//
+	// A format that reads Options.File is given blocks with no Data. It emits the next few events, and sets Last at the end.
 	Read(ctx context.Context, block *Block) (used int, err error)
 }
 

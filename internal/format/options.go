@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"io"
 
 	"tidemark/internal/credential"
 	"tidemark/internal/fields"
@@ -26,7 +27,7 @@ var (
 // Options says how bytes become events. A job's stored definition holds it as JSON, so the names of its fields are a
 // stored format. Those that are left out of the JSON are set by the program, and not by the job file.
 type Options struct {
-	Name        string   // json, csv, avro, protobuf or debezium; "" is JSON or, for a file, what its extension says
+	Name        string   // json, csv, avro, protobuf, debezium or parquet; "" is JSON or, for a file, what its extension says
 	Compression string   // "", gzip or deflate
 	Delimiter   string   // csv; "" means the one that the header uses
 	Columns     []string // csv: the names, for data with no header
@@ -44,6 +45,8 @@ type Options struct {
 	// Bodies is the format of the messages inside an Avro file that Event Hubs Capture wrote. If it is nil,
 	// they are JSON or Avro.
 	Bodies *Options `json:"-"`
+	// File is the whole file, for a format that does not read it from start to end.
+	File *io.SectionReader `json:"-"`
 	// FromConnect says that Kafka Connect wrote the messages.
 	FromConnect bool `json:"-"`
 }

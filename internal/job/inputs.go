@@ -30,12 +30,15 @@ func readInput(n node, takesFiles bool) Input {
 	defer s.close()
 	if !s.get("reference").absent() {
 		s.refuse("does not apply to reference data", "topic", "kafka", "partition_key", "deduplicate")
-		return Input{Reference: readReference(s), Format: readFormat(s, s.get("format").choice("json", "csv"))}
+		return Input{Reference: readReference(s), Format: readFormat(s, s.get("format").choice("json", "csv", "parquet"))}
 	}
 	s.refuse("applies only to reference data", "refresh", "date_format", "time_format")
 	topic, name := s.get("topic"), s.get("format")
 	if !takesFiles || !topic.absent() {
 		topic, name = s.need("topic"), name.or("json")
+	}
+	if !topic.absent() && formats.Seeks(strings.ToLower(name.essentially().text())) {
+		name.fail("is a format of files, and cannot be read from a topic")
 	}
 	return Input{
 		Topic:        topic.checked(checkTopic),
@@ -80,7 +83,7 @@ func readFormat(s *section, name string) format.Options {
 	} else if options.SchemaFile == "" && options.Registry == nil {
 		s.fail("protobuf needs schema_file or schema_registry")
 	}
-	if name == "csv" || name == "" {
+	if name == "csv" || name == "" || formats.Seeks(name) {
 		s.refuse("does not apply to this format", "schema_registry")
 	}
 	return options
@@ -124,7 +127,7 @@ func readDeduplicate(n node) *Deduplicate {
 	return deduplicate
 }
 
-// readReference reads `reference: PATH` or `reference: {redis: PREFIX}`, and the settings beside it.
+// readReference reads `reference: PATH`, `reference: {url: URL, ...}` or `reference: {redis: PREFIX}`, and the settings beside it.
 func readReference(input *section) *Reference {
 	s := input.get("reference").sectionOr("path")
 	defer s.close()
@@ -135,11 +138,16 @@ func readReference(input *section) *Reference {
 		Refresh:     input.get("refresh").or("1m").duration(10*value.Millisecond, maxSpan),
 	}
 	if reference.RedisPrefix != "" {
-		s.refuse("cannot stand beside redis", "path")
+		s.refuse("cannot stand beside redis", "path", "url")
 		input.refuse("applies only to files", "format", "compression", "delimiter", "columns", "header_row", "date_format", "time_format")
 		return reference
 	}
-	reference.Path = s.need("path").file()
+	if url := s.get("url"); !url.absent() {
+		s.refuse("cannot stand beside url", "path")
+		reference.Path, reference.Storage = readPlace(s, url)
+	} else {
+		reference.Path, reference.Storage = readPlace(s, s.need("path"))
+	}
 	if strings.Contains(reference.Path, "{time}") && !strings.Contains(reference.Path, "{date}") {
 		s.fail("a path with {time} needs {date} too")
 	}

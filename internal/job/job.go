@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/function"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/objectstore"
 	"tidemark/internal/plan"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
@@ -73,9 +74,10 @@ type Deduplicate struct {
 
 // Reference says where reference data lives: a file, whose path may hold {date} and {time}, or Redis hashes.
 type Reference struct {
-	Path        string
-	DateFormat  string // as ASA spells it; default yyyy-MM-dd
-	TimeFormat  string // default HH-mm
+	Path        string               // or the URL, if there is Storage
+	Storage     *objectstore.Options `json:"-"` // nil for local files
+	DateFormat  string               // as ASA spells it; default yyyy-MM-dd
+	TimeFormat  string               // default HH-mm
 	RedisPrefix string
 	Refresh     time.Duration // how often to look for a change
 }

@@ -36,7 +36,7 @@ func TestRefusals(t *testing.T) {
 		"inputs: {a: t, A: u}":                  "already set on line 1",
 		"inputs: {a: }":                         "inputs.a: is empty",
 		"inputs: {r: {reference: r.csv}}":       "at least one input with a topic",
-		"inputs: {a: {topic: t, format: xml}}":  "expected json, csv, avro, protobuf or debezium",
+		"inputs: {a: {topic: t, format: xml}}":  "expected json, csv, avro, protobuf, debezium or parquet",
 		"inputs: {a: {topic: t, delimiter: x}}": "needs format: csv",
 		"event_ordering: {out_of_order: 5s}":    "late_arrival: 1m",
 		"event_ordering: {out_of_order: 21d, late_arrival: 0}":                        "at most 20d23h59m59s",

@@ -12,6 +12,7 @@ import (
 
 	"tidemark/internal/credential"
 	"tidemark/internal/nocase"
+	"tidemark/internal/objectstore"
 	"tidemark/internal/plan"
 	"tidemark/internal/suggest"
 	"tidemark/internal/value"
@@ -50,6 +51,7 @@ type Trigger struct {
 	AfterPrevious bool
 	DependsOn     []TriggerRef
 
+	Storage                   *objectstore.Options // nil for a local directory
 	Directory, Prefix, Suffix string
 	OnCreated, OnDeleted      bool
 	Input                     string // the input that a created file feeds; optional
@@ -164,7 +166,13 @@ func (t *Trigger) readTumbling(s *section) {
 }
 
 func (t *Trigger) readStorage(s *section) {
-	t.Directory, t.Prefix, t.Suffix = s.need("directory").file(), s.get("prefix").text(), s.get("suffix").text()
+	directory := s.need("directory").sectionOr("url")
+	defer directory.close()
+	t.Directory, t.Storage = readPlace(directory, directory.get("url"))
+	if directory.isBlock() {
+		directory.need("url")
+	}
+	t.Prefix, t.Suffix = s.get("prefix").text(), s.get("suffix").text()
 	t.Input = s.get("input").essentially().text()
 	t.Poll = s.get("poll").or("10s").span(value.Second, value.Day)
 	t.SteadyFor = s.get("steady_for").or("10s").span(value.Second, value.Day)

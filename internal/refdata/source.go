@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tidemark/internal/job"
+	"tidemark/internal/objectstore"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/retry"
 	filesource "tidemark/internal/source/file"
@@ -27,6 +28,8 @@ type source struct {
 	alias    string
 	input    job.Input
 	redis    *redisconn.Conn
+	store    *objectstore.Store          // nil unless its files are objects, and until they are first listed
+	path     string                      // of its files, in that store if there is one
 	wait     func(context.Context) error // lets a writer go on for steadyFor
 	versions []version                   // in order of time; replaced, never changed
 }
@@ -34,20 +37,21 @@ type source struct {
 // version is the rows that hold from one time on: one file, or all the hashes.
 type version struct {
 	task.Version
-	count int    // of its rows
-	rows  []byte // encoded, which is far smaller, and held only for the newest, so that memory does not grow with a series
-	path  string
-	file  os.FileInfo // nil for Redis hashes
+	count  int    // of its rows
+	rows   []byte // encoded, which is far smaller, and held only for the newest, so that memory does not grow with a series
+	path   string
+	file   os.FileInfo // of a local file
+	object string      // the version of an object
 }
 
 func newSource(input Input, redis *redisconn.Conn) *source {
 	wait := func(ctx context.Context) error { return retry.Sleep(ctx, steadyFor) }
-	return &source{alias: input.Alias, input: input.Input, redis: redis, wait: wait}
+	return &source{alias: input.Alias, input: input.Input, redis: redis, path: input.Reference.Path, wait: wait}
 }
 
 // refresh reads what has changed. A version that cannot be read stays as it was, and the others are refreshed all the same.
 func (s *source) refresh(ctx context.Context) error {
-	files, err := s.list()
+	files, err := s.list(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,13 +81,18 @@ func (s *source) refresh(ctx context.Context) error {
 }
 
 // list includes the snapshots that an event may need before the next refresh is done.
-func (s *source) list() ([]filesource.SnapshotFile, error) {
+func (s *source) list(ctx context.Context) (files []filesource.SnapshotFile, err error) {
 	reference := *s.input.Reference
 	if reference.RedisPrefix != "" {
 		return []filesource.SnapshotFile{{From: value.Beginning}}, nil
 	}
+	if reference.Storage != nil && s.store == nil {
+		if s.store, s.path, err = objectstore.Locate(*reference.Storage); err != nil {
+			return nil, err
+		}
+	}
 	horizon := value.TimeOf(time.Now().Add(2*reference.Refresh)) + stream.EarlyLimit
-	files, err := filesource.ListSnapshots(reference.Path, reference.DateFormat, reference.TimeFormat)
+	files, err = filesource.ListSnapshots(ctx, s.store, s.path, reference.DateFormat, reference.TimeFormat)
 	files = slices.DeleteFunc(files, func(file filesource.SnapshotFile) bool { return file.From > horizon })
 	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("%s, for any time up to now: %w", reference.Path, os.ErrNotExist)
@@ -117,6 +126,8 @@ func (s *source) readSteady(ctx context.Context, file filesource.SnapshotFile, p
 // some sets are always changing, so only a loss of hashes counts.
 func (v version) mayBePartOf(previous version) bool {
 	switch {
+	case v.object != "": // it appears whole
+		return false
 	case v.file == nil:
 		return v.count < previous.count
 	case previous.file == nil:
@@ -129,11 +140,16 @@ func (s *source) read(ctx context.Context, file filesource.SnapshotFile, previou
 	var rows []value.Value
 	if prefix := s.input.Reference.RedisPrefix; prefix != "" {
 		rows, err = s.redis.ReadHashes(ctx, prefix)
+	} else if s.store != nil {
+		if next.object = file.Version; next.object != "" && next.object == previous.object {
+			return previous, nil
+		}
+		rows, err = filesource.ReadReference(ctx, s.store, file.Path, s.input.Format)
 	} else if next.file, err = os.Stat(file.Path); err == nil {
 		if old := previous.file; old != nil && os.SameFile(old, next.file) && old.Size() == next.file.Size() && old.ModTime().Equal(next.file.ModTime()) {
 			return previous, nil
 		}
-		rows, err = filesource.ReadReference(file.Path, s.input.Format)
+		rows, err = filesource.ReadReference(ctx, nil, file.Path, s.input.Format)
 	}
 	var encoded value.Encoder
 	encoded.Row(rows)
@@ -144,16 +160,17 @@ func (s *source) read(ctx context.Context, file filesource.SnapshotFile, previou
 
 // rowsOf gives a version's rows, unless they were dropped from memory and its file has changed since.
 func (s *source) rowsOf(ctx context.Context, v version) ([]byte, bool) {
-	if v.rows != nil || v.file == nil {
+	if v.rows != nil || v.path == "" {
 		return v.rows, true
 	}
 	again, err := s.read(ctx, filesource.SnapshotFile{Path: v.path}, version{})
 	return again.rows, err == nil && again.Digest == v.Digest
 }
 
-// CheckFiles reads an input's files once. The error is os.ErrNotExist if they are not there. Redis hashes always pass.
+// CheckFiles reads an input's files once. The error is os.ErrNotExist if they are not there. It reaches no server,
+// so hashes and objects always pass.
 func CheckFiles(input Input) error {
-	if input.Reference.RedisPrefix != "" {
+	if input.Reference.RedisPrefix != "" || input.Reference.Storage != nil {
 		return nil
 	}
 	return newSource(input, nil).refresh(context.Background())

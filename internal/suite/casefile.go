@@ -141,7 +141,7 @@ func (c *Case) useJob(name, dir string) error {
 		switch {
 		case input.Reference == nil:
 			c.Inputs[name] = Data{Format: input.Format}
-		case strings.Contains(input.Reference.Path, "{date}"), strings.Contains(input.Reference.Path, "${"):
+		case input.Reference.Storage != nil, strings.Contains(input.Reference.Path, "{date}"), strings.Contains(input.Reference.Path, "${"):
 			c.References[name] = Data{}
 		default:
 			c.References[name] = Data{Path: input.Reference.Path, Format: input.Format}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/objectstore"
 	"tidemark/internal/value"
 )
 
@@ -27,6 +28,11 @@ type FileChange struct{ Path, Version string }
 // FileVersion tells one content of a file from the next. Versions sort by the time of writing.
 func FileVersion(info fs.FileInfo) string {
 	return fmt.Sprintf("%s %d", value.TimeOf(info.ModTime()), info.Size())
+}
+
+// ObjectVersion is FileVersion for an object.
+func ObjectVersion(object objectstore.Object) string {
+	return fmt.Sprintf("%s %d %s", value.TimeOf(object.Modified), object.Size, object.Version)
 }
 
 // NoteFiles records changes to files, in order, and queues a run for each that the trigger is for.
@@ -63,6 +69,7 @@ func fileRun(change FileChange, isInput bool) Run {
 // folder polls a directory. Notifications would miss what other machines write to a mounted bucket or share.
 type folder struct {
 	definition *Definition
+	store      *objectstore.Store // nil for a local directory, and until the first look
 	lookAt     value.Time
 	since      map[FileChange]value.Time // when each change not yet recorded was first seen
 }
@@ -114,6 +121,9 @@ func (f *folder) steady(listing, seen map[string]string, now value.Time) (change
 // list gives the version of each file that the trigger is for, or "" if nothing has been written to it yet.
 func (f *folder) list(ctx context.Context) (map[string]string, error) {
 	d, listing := f.definition, map[string]string{}
+	if d.Storage != nil {
+		return listing, f.addObjects(ctx, listing)
+	}
 	err := fs.WalkDir(os.DirFS(d.Directory), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case name == ".":
@@ -121,7 +131,7 @@ func (f *folder) list(ctx context.Context) (map[string]string, error) {
 		case entry.IsDir() && (hidden(name) || !strings.HasPrefix(name+"/", d.Prefix) && !strings.HasPrefix(d.Prefix, name+"/")):
 			return fs.SkipDir
 		case err == nil && !entry.IsDir() && f.matches(name):
-			err = f.add(listing, name)
+			err = f.addFile(listing, name)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -131,17 +141,37 @@ func (f *folder) list(ctx context.Context) (map[string]string, error) {
 	return listing, err
 }
 
-func (f *folder) add(listing map[string]string, name string) error {
-	if len(listing) == maxFiles {
-		return fmt.Errorf("it has over %d matching files; move old ones away, or narrow the prefix", maxFiles)
-	}
+func (f *folder) addFile(listing map[string]string, name string) error {
 	info, err := os.Stat(filepath.Join(f.definition.Directory, name))
 	if err != nil || !info.Mode().IsRegular() {
 		return err
 	}
+	return f.add(listing, name, info.Size(), FileVersion(info))
+}
+
+func (f *folder) addObjects(ctx context.Context, listing map[string]string) (err error) {
+	if f.store == nil {
+		if f.store, err = objectstore.Open(*f.definition.Storage); err != nil {
+			return err
+		}
+	}
+	objects, err := f.store.List(ctx, f.definition.Prefix)
+	for _, object := range objects {
+		folders := strings.Split(object.Name, "/")
+		if err == nil && f.matches(object.Name) && !slices.ContainsFunc(folders[:len(folders)-1], hidden) {
+			err = f.add(listing, object.Name, object.Size, ObjectVersion(object))
+		}
+	}
+	return err
+}
+
+func (f *folder) add(listing map[string]string, name string, size int64, version string) error {
+	if len(listing) == maxFiles {
+		return fmt.Errorf("it has over %d matching files; move old ones away, or narrow the prefix", maxFiles)
+	}
 	// An empty file with nothing to feed is a marker, such as done.flag.
-	if listing[name] = ""; info.Size() > 0 || f.definition.Input == "" {
-		listing[name] = FileVersion(info)
+	if listing[name] = ""; size > 0 || f.definition.Input == "" {
+		listing[name] = version
 	}
 	return nil
 }

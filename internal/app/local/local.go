@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/job"
+	"tidemark/internal/objectstore"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
@@ -39,6 +40,7 @@ type Query struct {
 
 // File is a file of events or reference data.
 type File struct {
+	Store  *objectstore.Store // nil for a local file
 	Path   string
 	Format format.Options
 }
@@ -69,7 +71,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	references, err := readReferences(p, q.References)
+	references, err := readReferences(ctx, p, q.References)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -78,7 +80,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	for i, input := range p.Inputs {
 		file := q.Inputs[input.Alias]
 		inputs = append(inputs, filesource.File{
-			Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Respelled: input.Respelled, Watch: watches[i],
+			Store: file.Store, Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Respelled: input.Respelled, Watch: watches[i],
 		})
 	}
 	files, err := filesource.OpenFiles(inputs)
@@ -120,11 +122,11 @@ func (q *Query) deps(p *plan.Plan, files *filesource.Files) *task.Dependencies {
 // references is reference data that never changes. Its name serves as its digest.
 type references map[string][]value.Value
 
-func readReferences(p *plan.Plan, files map[string]File) (references, error) {
+func readReferences(ctx context.Context, p *plan.Plan, files map[string]File) (references, error) {
 	all := references{}
 	for _, reference := range p.References {
 		file := files[reference.Alias]
-		rows, err := filesource.ReadReference(file.Path, file.Format)
+		rows, err := filesource.ReadReference(ctx, file.Store, file.Path, file.Format)
 		if err != nil {
 			return nil, err
 		}

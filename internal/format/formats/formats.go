@@ -13,6 +13,7 @@ import (
 	"tidemark/internal/format/csv"
 	"tidemark/internal/format/debezium"
 	"tidemark/internal/format/json"
+	"tidemark/internal/format/parquet"
 	"tidemark/internal/format/protobuf"
 	"tidemark/internal/format/registry"
 )
@@ -22,6 +23,7 @@ type entry struct {
 	name       string   // as the job file spells it
 	extensions []string // of the files that are taken to be in the format when none is set
 	binary     bool     // its files have no lines and no text encoding
+	seeks      bool     // it reads Options.File, and no messages
 	magic      string   // the bytes that its files start with, if there are any
 	noun       string   // what an error calls data that starts with the magic
 	// envelope says that the format wraps events of another, and so deals with a schema registry itself.
@@ -46,6 +48,10 @@ func table() []entry {
 		},
 		{name: "protobuf", binary: true, messages: protobuf.Compile, files: protobuf.CompileFile},
 		{name: "debezium", envelope: true, messages: debezium.Compile, files: debezium.CompileFile},
+		{
+			name: "parquet", extensions: []string{".parquet"}, binary: true, seeks: true, magic: parquet.Magic, noun: "a Parquet file",
+			messages: parquet.Compile, files: parquet.CompileFile,
+		},
 	}
 }
 
@@ -91,6 +97,12 @@ func ByExtension(extension string) string {
 func IsBinary(name string) bool {
 	e, err := byName(name)
 	return err == nil && e.binary
+}
+
+// Seeks reports whether the named format reads only files, and those through Options.File.
+func Seeks(name string) bool {
+	e, err := byName(name)
+	return err == nil && e.seeks
 }
 
 // New prepares the format that the options name for reading the given paths from messages, and gives a function that

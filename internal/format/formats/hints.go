@@ -34,6 +34,8 @@ func remedyFor(o *format.Options, payload []byte) string {
 		return unless(o.Compression == "deflate" || isText(payload), "zlib: set compression: deflate")
 	case o.Compression != "":
 		return unless(!isContainer && !isText(payload), "data that is not compressed: remove compression")
+	case container.seeks:
+		return container.noun + ", which cannot be read from a topic"
 	case isContainer:
 		return unless(o.Name == container.name && o.Registry == nil,
 			fmt.Sprintf("%s: set format: %s, with no schema_registry", container.noun, container.name))

@@ -33,8 +33,8 @@ type eventFile struct {
 	ended bool
 }
 
-func openEventFile(file File) (*eventFile, error) {
-	in, err := openInput(file.Path, file.Format)
+func openEventFile(ctx context.Context, file File) (*eventFile, error) {
+	in, err := openInput(ctx, file.Store, file.Path, file.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +64,10 @@ func (f *eventFile) run(ctx context.Context) {
 }
 
 func (f *eventFile) newPass(stored io.Reader, reader format.FileReader, width int) (p *pass, plain bool, err error) {
-	p = &pass{reader: reader, input: f.Input, width: width, usualPartition: f.usualPartition, live: !f.input.regular}
-	p.contents, plain, err = f.input.contents(stored)
+	p = &pass{reader: reader, input: f.Input, width: width, usualPartition: f.usualPartition, live: f.input.pipe}
+	if f.input.options.File == nil {
+		p.contents, plain, err = f.input.contents(stored)
+	}
 	return p, plain, err
 }
 
@@ -77,9 +79,9 @@ func (f *eventFile) startReading(ctx context.Context, stored io.Reader) error {
 	if f.input.isText() {
 		p.lines = &f.lines
 	}
-	if plain && f.input.regular {
+	if plain && f.input.file != nil {
 		f.lines.mutex.Lock()
-		f.lines.stored = f.input.File
+		f.lines.stored = f.input.file
 		f.lines.mutex.Unlock()
 	}
 	if f.Watch.Looking() {
@@ -101,9 +103,9 @@ func (f *eventFile) findPartitions(ctx context.Context) (io.Reader, error) {
 		return io.MultiReader(&head, f.input), nil
 	}
 	f.usualPartition = first.current.Partition.Partition
-	file, stored := f.input.File, io.Reader(f.input)
-	if !f.input.regular {
-		if file, err = f.input.spool(&head); err != nil {
+	file, stored := f.input.file, io.Reader(f.input)
+	if file == nil {
+		if file, err = spool(io.MultiReader(&head, f.input)); err != nil {
 			return nil, err
 		}
 		stored = file
@@ -112,7 +114,7 @@ func (f *eventFile) findPartitions(ctx context.Context) (io.Reader, error) {
 	if err := f.listPartitions(ctx, io.NewSectionReader(file, 0, 1<<62)); err != nil {
 		return nil, err
 	}
-	if f.input.regular {
+	if f.input.file != nil {
 		f.input.read.Store(0)
 	}
 	_, err = file.Seek(0, io.SeekStart)
@@ -232,5 +234,5 @@ func (f *eventFile) position(offset int64) string {
 	if line, known := f.lines.lineOf(offset); known {
 		return fmt.Sprintf("%s:%d", f.input.name, line)
 	}
-	return fmt.Sprintf("%s, byte %d", f.input.name, offset+1)
+	return f.input.place(offset)
 }

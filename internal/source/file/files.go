@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/fields"
 	"tidemark/internal/format"
+	"tidemark/internal/objectstore"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/source"
@@ -16,11 +17,12 @@ import (
 
 // File is the events of one input.
 type File struct {
-	Path   string         // "-" is standard input
-	Input  int            // the plan's number for the input
-	Format format.Options // with no Name, the extension decides: .csv, .tsv, .avro or else JSON, before any .gz
-	Paths  [][]string     // what to read of each event, as for formats.New
-	Width  int            // of the rows; at least len(Paths)
+	Store  *objectstore.Store // nil for a local file
+	Path   string             // the name in Store, if there is one; "-" is standard input
+	Input  int                // the plan's number for the input
+	Format format.Options     // with no Name, the extension decides: .csv, .tsv, .avro, .parquet or else JSON, before any .gz
+	Paths  [][]string         // what to read of each event, as for formats.New
+	Width  int                // of the rows; at least len(Paths)
 
 	Respelled []string      // as in format.Options
 	Watch     *fields.Watch // optional
@@ -40,7 +42,7 @@ func OpenFiles(files []File) (*Files, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	all := &Files{stop: stop}
 	for _, file := range files {
-		if err := all.add(file); err != nil {
+		if err := all.add(ctx, file); err != nil {
 			all.Close()
 			return nil, err
 		}
@@ -51,7 +53,7 @@ func OpenFiles(files []File) (*Files, error) {
 	return all, nil
 }
 
-func (f *Files) add(file File) error {
+func (f *Files) add(ctx context.Context, file File) error {
 	for _, other := range f.files {
 		if other.Input == file.Input {
 			return fmt.Errorf("%s and %s are given for the same input: join them into one file", other.Path, file.Path)
@@ -60,7 +62,7 @@ func (f *Files) add(file File) error {
 			return fmt.Errorf("standard input (%q) can feed only one input", standardInput)
 		}
 	}
-	opened, err := openEventFile(file)
+	opened, err := openEventFile(ctx, file)
 	if err == nil {
 		f.files = append(f.files, opened)
 	}
@@ -124,12 +126,12 @@ func (f *Files) Progress() (read, total int64) {
 	known := true
 	for _, file := range f.files {
 		read, total = read+file.input.read.Load(), total+file.input.size
-		known = known && file.input.regular
+		known = known && file.input.file != nil
 	}
 	if !known {
 		return read, 0
 	}
-	return read, total
+	return min(read, total), total
 }
 
 // Position names an event's place for a message, as "path:line". It gives the byte instead for a binary format,

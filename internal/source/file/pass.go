@@ -29,9 +29,9 @@ type pass struct {
 	lines          *lineIndex
 	sample         func(context.Context, format.Block) (done bool) // sees the first blocks before they are decoded
 
-	contents io.Reader
-	carried  []byte // read, but not yet decoded
-	offset   int64  // of carried
+	contents io.Reader // nil if the reader takes its own bytes from the file
+	carried  []byte    // read, but not yet decoded
+	offset   int64     // of carried
 	ended    bool
 	released chan *block
 	forks    chan format.FileReader
@@ -81,7 +81,7 @@ func (p *pass) next(ctx context.Context) *block {
 	if err == nil && used == 0 && len(data) == maxBufferBytes {
 		err = fmt.Errorf("no event ends within the limit of %d MiB", format.MaxMessageBytes>>20)
 	}
-	if b.err = errors.Join(readErr, err); b.err != nil {
+	if b.err = errors.Join(readErr, err); b.err != nil || b.Last {
 		p.ended = true
 	}
 	p.advance(b, data, used)
@@ -92,6 +92,9 @@ func (p *pass) next(ctx context.Context) *block {
 // fill puts the carried bytes and new ones in the block. It at least doubles what is carried,
 // so that a long event is not scanned again and again.
 func (p *pass) fill(b *block) (err error) {
+	if p.contents == nil {
+		return nil
+	}
 	size := min(max(blockBytes, 2*len(p.carried)), maxBufferBytes)
 	if len(b.buffer) < size || len(b.buffer) > 4*size {
 		b.buffer = make([]byte, size)

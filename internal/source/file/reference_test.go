@@ -22,7 +22,7 @@ func TestReadReference(t *testing.T) {
 		{"a.csv", "id,zone\n1,a\n2", "a.csv:3: CSV: the row has 1 cells"},
 		{"a.csv", "", "a.csv is empty"},
 	} {
-		got, err := ReadReference(writeFile(t, c.name, c.contents), format.Options{})
+		got, err := ReadReference(t.Context(), nil, writeFile(t, c.name, c.contents), format.Options{})
 		if printed := fmt.Sprint(got, err); !strings.Contains(printed, c.want) || (err == nil) != (c.want == rows) {
 			t.Errorf("%q gave %s", c.contents, printed)
 		}
@@ -37,7 +37,7 @@ func TestListSnapshots(t *testing.T) {
 			t.Fatal(path, err)
 		}
 	}
-	snapshots, err := ListSnapshots(root+"/{date}/{time}.csv", "DD.MM.YYYY", "")
+	snapshots, err := ListSnapshots(t.Context(), nil, root+"/{date}/{time}.csv", "DD.MM.YYYY", "")
 	var got []string
 	for _, snapshot := range snapshots {
 		got = append(got, snapshot.From.String()[:16]+" "+filepath.Base(snapshot.Path))
@@ -45,10 +45,10 @@ func TestListSnapshots(t *testing.T) {
 	if want := "[2025-12-31T23:59 23-59.csv 2026-01-02T09:00 09-00.csv 2026-01-02T10:30 10-30.csv]"; err != nil || fmt.Sprint(got) != want {
 		t.Error(got, err)
 	}
-	if plain, err := ListSnapshots("a.csv", "", ""); err != nil || plain[0] != (SnapshotFile{"a.csv", value.Beginning}) {
+	if plain, err := ListSnapshots(t.Context(), nil, "a.csv", "", ""); err != nil || plain[0] != (SnapshotFile{Path: "a.csv", From: value.Beginning}) {
 		t.Error(plain, err)
 	}
-	if _, err := ListSnapshots("{time}.csv", "", ""); err == nil {
+	if _, err := ListSnapshots(t.Context(), nil, "{time}.csv", "", ""); err == nil {
 		t.Error("a time with no date was accepted")
 	}
 }

@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -10,13 +11,15 @@ import (
 	"strings"
 	"time"
 
+	"tidemark/internal/objectstore"
 	"tidemark/internal/value"
 )
 
 // SnapshotFile is a file of reference data, and when it takes effect.
 type SnapshotFile struct {
-	Path string
-	From value.Time
+	Path    string
+	From    value.Time
+	Version string // of an object; "" for a local file
 }
 
 var (
@@ -29,28 +32,48 @@ var (
 const units = "yMdHms"
 
 // ListSnapshots gives the files that match a reference's path, in time order. A path with no {date} or {time}
-// gives itself, from value.Beginning. Files whose names hold no valid date are left out.
-func ListSnapshots(path, dateFormat, timeFormat string) ([]SnapshotFile, error) {
-	if !placeholder.MatchString(path) {
-		return []SnapshotFile{{path, value.Beginning}}, nil
+// gives itself, from value.Beginning. Files whose names hold no valid date are left out. The store is nil for local files.
+func ListSnapshots(ctx context.Context, store *objectstore.Store, path, dateFormat, timeFormat string) ([]SnapshotFile, error) {
+	switch dated := placeholder.MatchString(path); {
+	case store == nil && !dated:
+		return []SnapshotFile{{Path: path, From: value.Beginning}}, nil
+	case store == nil:
+		path = filepath.Clean(path)
+	case !dated:
+		object, err := store.Stat(ctx, path)
+		return []SnapshotFile{{path, value.Beginning, object.Version}}, err
 	}
-	pattern := newPathPattern(filepath.Clean(path), dateFormat, timeFormat)
+	pattern := newPathPattern(path, dateFormat, timeFormat)
 	if !slices.Contains(pattern.units, 0) {
 		return nil, fmt.Errorf("%s: a dated path needs {date}, with a format that holds the year as yyyy", path)
 	}
-	paths, err := filepath.Glob(pattern.glob)
+	candidates, err := pattern.candidates(ctx, store, path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	var snapshots []SnapshotFile
 	matcher := regexp.MustCompile("^" + pattern.expression + "$")
-	for _, path := range paths {
-		if from, ok := pattern.timeOf(matcher.FindStringSubmatch(path)); ok {
-			snapshots = append(snapshots, SnapshotFile{path, from})
+	for _, file := range candidates {
+		if from, ok := pattern.timeOf(matcher.FindStringSubmatch(file.Name)); ok {
+			snapshots = append(snapshots, SnapshotFile{file.Name, from, file.Version})
 		}
 	}
 	slices.SortStableFunc(snapshots, func(a, b SnapshotFile) int { return cmp.Compare(a.From, b.From) })
 	return snapshots, nil
+}
+
+func (p *pathPattern) candidates(ctx context.Context, store *objectstore.Store, path string) (files []objectstore.Object, err error) {
+	if store != nil {
+		return store.List(ctx, placeholder.Split(path, 2)[0])
+	}
+	paths, err := filepath.Glob(p.glob)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, path := range paths {
+		files = append(files, objectstore.Object{Name: path})
+	}
+	return files, nil
 }
 
 // pathPattern finds candidates with a glob, and reads their times with a regular expression.
