@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/zeebo/xxh3"
@@ -248,6 +249,30 @@ func TestSpilledStateFollowsAnEditOfItsColumns(t *testing.T) {
 		if len(runs[0]) < 900 || !slices.Equal(runs[0], runs[1]) {
 			t.Errorf("%s: %d rows in memory, and %d on disk", edit[1], len(runs[0]), len(runs[1]))
 		}
+	}
+}
+
+func TestLimitOnOneMessageIsTheSameOnDisk(t *testing.T) {
+	const query = "SELECT x.k FROM a x TIMESTAMP BY ts JOIN a y TIMESTAMP BY ts ON x.k = y.k AND DATEDIFF(s, x, y) BETWEEN 1 AND 9"
+	message := func(at value.Time, events int) record.Message {
+		event := fmt.Sprintf(`{"k":1,"ts":%q}`, at.String())
+		return record.Message{Stamp: at, Payload: []byte("[" + strings.Repeat(event+",", events-1) + event + "]")}
+	}
+	var runs [2][2]int
+	for i, limit := range []int{math.MaxInt, 20_000} {
+		d := start(t, query, Rules{LateArrival: value.Never}, first)
+		d.config.Spill, d.config.Outputs[0].Ordered = newFakeDisk(limit), true
+		d.config.Emit = func(_ int, results *record.Results) { runs[i][0] += results.Rows.Len() }
+		d.restart()
+		d.feed(first, message(oracle.Origin, 250))
+		large := message(oracle.Origin+2*value.Second, 5000)
+		large.Offset = 1
+		d.feed(first, large)
+		d.finish()
+		runs[i][1] = len(d.letters)
+	}
+	if runs[0] != runs[1] || runs[0][1] == 0 {
+		t.Errorf("rows and dead letters: %v in memory, %v on disk", runs[0], runs[1])
 	}
 }
 

@@ -27,6 +27,12 @@ type Divisible interface {
 	Deadlines(visit func(key string, at value.Time, emits bool))
 }
 
+// Continuing is a Divisible operator that counts something across keys, which it does not save.
+type Continuing interface {
+	// Continue goes on from the copy that took the rows before.
+	Continue(from Stateful)
+}
+
 // Deferring is a Sequential operator that may put work off.
 type Deferring interface {
 	Sequential

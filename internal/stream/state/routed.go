@@ -31,6 +31,17 @@ func (e *Encoder) reset(route func(string) int) {
 	}
 }
 
+// MakeRoom doubles the buffers that are nearly full. Left to append, large ones would make five times their size in garbage.
+func (e *Encoder) MakeRoom() {
+	const item = 64
+	if cap(e.Bytes)-len(e.Bytes) < item {
+		e.Bytes = append(make([]byte, 0, 2*(len(e.Bytes)+item)), e.Bytes...)
+	}
+	for i := range e.parts {
+		e.parts[i].MakeRoom()
+	}
+}
+
 // AppendSegment appends the segment that was written.
 func (e *Encoder) AppendSegment(to []byte) []byte {
 	joined := value.Encoder{Bytes: to}

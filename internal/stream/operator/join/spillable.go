@@ -3,6 +3,7 @@ package join
 import (
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/value"
 )
 
@@ -17,6 +18,9 @@ func (j *streamJoin) KeysOf(side int, row []value.Value, order *record.RowOrder,
 		visit(j.key.View())
 	}
 }
+
+// Continue keeps the limit on one message's rows from depending on where a batch ends.
+func (j *streamJoin) Continue(from operator.Stateful) { j.expansion = from.(*streamJoin).expansion }
 
 func (j *streamJoin) Deadlines(visit func(string, value.Time, bool)) {
 	for side := range j.sides {

@@ -119,9 +119,11 @@ func (f *folding) spillIfOver(rows int) {
 func (f *folding) evict() {
 	if f.holdsKeys(f.instance) {
 		var used [state.KeyGroups]bool
-		w := state.Writer{}.Routed(state.KeyGroups, f.parts(), func(key string) int {
+		var w state.Writer
+		w = w.Routed(state.KeyGroups, f.parts(), func(key string) int {
 			group := state.KeyGroup(key)
 			used[group] = true
+			w[group].MakeRoom()
 			return group
 		})
 		f.own.Save(w)

@@ -158,13 +158,21 @@ func (d *divided) place(rows int) {
 	}
 	w := state.NewWriter(size, d.parts())
 	d.own.Save(w)
-	d.replace(d.newCopy(d.out))
+	empty := d.newCopy(d.out)
+	empty.goOnFrom(d.instance)
+	d.replace(empty)
 	d.openStore()
 	for i, e := range w {
 		w[i] = nil
 		d.load(d, []state.Segment{{Bytes: e.AppendSegment(nil)}})
 	}
 	d.noteExpansion(size, d.store.onDisk+len(d.store.buffer))
+}
+
+func (c instance) goOnFrom(earlier instance) {
+	if continuing, ok := c.own.(operator.Continuing); ok {
+		continuing.Continue(earlier.own)
+	}
 }
 
 func (d *divided) openStore() {
@@ -308,12 +316,14 @@ func (s *sorted) Settle(now value.Time) {
 func (s *sorted) catchUp(now value.Time) {
 	if len(s.rows) > 0 {
 		s.run(func(c instance) {
+			c.goOnFrom(s.instance)
 			for i := range s.rows {
 				row := &s.rows[i]
 				c.sequential.Expire(row.order.Time)
 				c.sequential.Take(row.side, row.values, &row.order)
 			}
 			c.sequential.Expire(now)
+			s.goOnFrom(c)
 		})
 		clear(s.rows)
 		s.rows = s.rows[:0]
