@@ -19,17 +19,18 @@ const (
 	// Each query ends in a count of its rows. Beside it, a pulse says how far the job has come.
 	spillTotal = "\nSELECT 1 AS id, COUNT(*) AS n INTO total FROM held GROUP BY TumblingWindow(day, 7)\n" +
 		"SELECT System.Timestamp() AS windowEnd, COUNT(*) AS n INTO pulse FROM telemetry TIMESTAMP BY ts GROUP BY TumblingWindow(second, 1)"
-	devicesOnly = "deviceId <> '" + closerName + "'"
+	devicesOnly = "deviceId LIKE 'device-%'"
 )
 
 // spillJobs each hold every device for a day. Each gives one row for a device, or for each one that reports twice.
 var spillJobs = []struct {
 	name, query, input string
 	ofRepeats          bool
+	needsNewKeys       bool // a repeat would change no state
 }{
 	{name: "window", query: "SELECT deviceId, COUNT(*) AS n, AVG(temperature) AS mean FROM telemetry TIMESTAMP BY ts WHERE " + devicesOnly +
 		" GROUP BY deviceId, TumblingWindow(day, 1) HAVING COUNT(*) > 0 AND AVG(temperature) >= 0"},
-	{name: "deduplication", query: "SELECT deviceId FROM telemetry TIMESTAMP BY ts WHERE " + devicesOnly, input: "deduplicate: {by: deviceId, within: 24h}"},
+	{name: "deduplication", needsNewKeys: true, query: "SELECT deviceId FROM telemetry TIMESTAMP BY ts WHERE " + devicesOnly, input: "deduplicate: {by: deviceId, within: 24h}"},
 	{name: "join", ofRepeats: true, query: "SELECT a.deviceId FROM telemetry a TIMESTAMP BY ts JOIN telemetry b TIMESTAMP BY ts " +
 		"ON a.deviceId = b.deviceId AND DATEDIFF(second, a, b) BETWEEN 1 AND 86400 WHERE a." + devicesOnly},
 }
@@ -79,7 +80,7 @@ func (l *lab) runSpilling(ctx context.Context, n int) (row string, err error) {
 		settings: "memory: " + spillMemory, outputs: "total: {redis: {prefix: total, id: [id]}}, pulse: {redis: {prefix: pulse, id: [windowEnd]}}",
 	}
 	r.group = j.name
-	pulse, err := r.produce(ctx, data.keys, 1)
+	pulse, err := r.produce(ctx, 0, data.keys, 1)
 	if err == nil {
 		r.process, err = j.start(l)
 	}
@@ -98,21 +99,23 @@ func (l *lab) runSpilling(ctx context.Context, n int) (row string, err error) {
 			err = step()
 		}
 	}
+	firstChanged, want := 0, data.keys
+	if w.ofRepeats {
+		want /= 100
+	} else if w.needsNewKeys {
+		firstChanged, want = data.keys, want+want/100
+	}
 	var cpu procfs.ProcStat
 	var peak, laterPeak, before, after float64
 	var saved logEntry
 	do(func() error { _, err := r.awaitCheckpoint(ctx, pulse); return err })
 	do(func() (err error) { cpu, err = procStat(r.process.Pid); return err })
 	do(func() (err error) { before, err = r.redisInputMB(ctx); return err })
-	do(func() (err error) { pulse, err = r.produce(ctx, data.keys/100, 100); return err })
+	do(func() (err error) { pulse, err = r.produce(ctx, firstChanged, data.keys/100, 100); return err })
 	do(func() (err error) { saved, err = r.awaitCheckpoint(ctx, pulse); return err })
 	do(func() (err error) { after, err = r.redisInputMB(ctx); return err })
 	do(func() (err error) { peak, err = peakMB(r.process.Pid); return err })
 	do(func() error { return r.restart(j) })
-	want := data.keys
-	if w.ofRepeats {
-		want /= 100
-	}
 	do(func() error { return r.checkTotal(ctx, want) })
 	do(func() (err error) { laterPeak, err = peakMB(r.process.Pid); return err })
 	restores := logEntries(r.process.Log(), "task restored")
@@ -125,20 +128,22 @@ func (l *lab) runSpilling(ctx context.Context, n int) (row string, err error) {
 		float64(cpu.UTime)*perEvent, float64(cpu.STime)*perEvent, saved.Bytes/1e6, after-before, saved.Pause, restores[0].Took/1000), nil
 }
 
-// produce sends an event from so many devices, a stride apart, and gives the key of the pulse that follows them.
-func (r *spillRun) produce(ctx context.Context, devices, stride int) (pulse string, err error) {
+// produce sends an event from so many devices, a stride apart from the first, and gives the key of the pulse that follows them.
+func (r *spillRun) produce(ctx context.Context, first, devices, stride int) (pulse string, err error) {
 	const perMillisecond = 100
 	start := r.millis + 2000
 	r.millis = start + int64(devices/perMillisecond)/1000*1000 + 1000
 	return "pulse:" + resultTime(r.millis), r.fill(ctx, r.topic, func(yield func(event) bool) {
 		for n := range devices {
-			e := r.topic.inTurn(n*stride, start+1+int64(n/perMillisecond))
-			if e.partition = n % r.topic.partitions; !yield(e) {
+			e := r.topic.inTurn(n, start+1+int64(n/perMillisecond))
+			if e.device = first + n*stride; !yield(e) {
 				return
 			}
 		}
 		for partition := range r.topic.partitions {
-			yield(event{name: closerName, millis: r.millis + 1, partition: partition})
+			for _, millis := range []int64{r.millis, r.millis + 1} {
+				yield(event{name: fmt.Sprint(closerName, millis, "-", partition), millis: millis, partition: partition})
+			}
 		}
 	})
 }
@@ -183,7 +188,7 @@ func (r *spillRun) restart(j job) error {
 // checkTotal closes every window, and fails unless the query has given so many rows.
 func (r *spillRun) checkTotal(ctx context.Context, want int) error {
 	r.millis += 15 * 24 * time.Hour.Milliseconds()
-	_, err := r.produce(ctx, 0, 1)
+	_, err := r.produce(ctx, 0, 0, 1)
 	if err == nil {
 		err = r.awaitKeys(ctx, []string{"total:1"}, 100*time.Millisecond, r.process)
 	}
