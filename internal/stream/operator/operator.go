@@ -13,6 +13,8 @@
 //   - If rows must come in time order, write [Sequential], and [InOrder] puts a [Sorter] in front (package deduplicate,
 //     the shortest example).
 //
+// With [Additive] or [Divisible] as well, its state can spill to disk.
+//
 // Export a [Builder] from the new package, and list it in builders.go of package stream. An operator never sees the
 // engine, only the [Context] on its Collector. It does no I/O and reads no clock, one goroutine calls it, and its rows
 // must not depend on how its input was cut into batches.
