@@ -99,17 +99,24 @@ var errLetGo = errors.New("it came too late to revise: its window was let go bef
 func newReviser(window revisable, g *grouping) *reviser {
 	r := &reviser{revisable: window, grouping: g, pending: noLateRows, closedTo: value.Beginning, floor: value.Beginning}
 	if g.op.Revising().Retractions {
-		r.members = newMembers(g)
+		r.members = newMembers(g, window)
 	}
 	return r
 }
 
 func (r *reviser) Push(rows *record.Batch) {
-	if r.members == nil {
-		rows = r.late.passInTime(rows, r.revisable.Push)
+	late := r.late.passInTime(rows, r.pushInTime)
+	for i := range late.Orders {
+		row, order := late.Row(i), &late.Orders[i]
+		if e, ok := r.grouping.editOf(row, order, &r.sessionKey); ok {
+			r.hold(e, order, row)
+		}
 	}
-	for i := range rows.Orders {
-		r.take(rows.Row(i), &rows.Orders[i])
+}
+
+func (r *reviser) pushInTime(rows *record.Batch) {
+	if r.revisable.Push(rows); r.members != nil {
+		r.members.note(rows)
 	}
 }
 
@@ -136,26 +143,20 @@ func (f *lateFilter) passInTime(rows *record.Batch, push func(*record.Batch)) (l
 	return &f.late
 }
 
-func (r *reviser) take(row []value.Value, order *record.RowOrder) {
-	g, plain := r.grouping, order.Plain()
+// editOf folds a row into a new group, or makes a dead letter of it and reports false. The keys last until the next read.
+func (g *grouping) editOf(row []value.Value, order *record.RowOrder, sessionKey *operator.Key) (edit, bool) {
 	if !g.read(row, order, 0) {
-		return
+		return edit{}, false
 	}
-	if err := r.sessionKey.Read(g.op.SessionKeys, &g.Row); err != nil {
+	if err := sessionKey.Read(g.op.SessionKeys, &g.Row); err != nil {
 		g.Fail(row, order, err)
-		return
+		return edit{}, false
 	}
-	e := edit{time: plain.Time, session: r.sessionKey.View(), key: g.key.View(), group: g.newGroup()}
+	plain := order.Plain()
+	e := edit{time: plain.Time, session: sessionKey.View(), key: g.key.View(), group: g.newGroup()}
 	e.group.Spelling = g.key.Spelling
 	g.accumulators.Add(e.group.Id, &plain)
-	if order.IsChange() {
-		r.hold(e, order, row)
-	} else if pane, firstResult, ok := r.paneOf(e.time); ok {
-		r.editOpen(&e)
-		r.members.add(pane, firstResult, &e, plain)
-	} else {
-		g.accumulators.Release(e.group.Id)
-	}
+	return e, true
 }
 
 // hold takes over a late row's group until the row takes effect.
@@ -213,7 +214,7 @@ func (r *reviser) applyBefore(watermark value.Time) {
 func (r *reviser) apply(rows []lateRow, at value.Time) {
 	var edits []edit
 	if r.members != nil {
-		edits = r.members.change(rows, r.paneOf)
+		edits = r.members.change(rows)
 	} else {
 		for i := range rows {
 			edits = append(edits, rows[i].edit)

@@ -10,16 +10,22 @@ import (
 	"tidemark/internal/value"
 )
 
-// members holds the rows of a window that reads another window, each folded into a group of its own. An aggregate such
-// as MAX cannot give a row back, so when one is withdrawn its group in that pane is folded again from the others.
+// members holds the rows of a window that reads another window. An aggregate such as MAX cannot give a row back, so
+// when one is withdrawn its group in that pane is folded again from the others.
 type members struct {
-	grouping *grouping
-	panes    map[value.Time]paneMembers
-	expiring container.Timers[value.Time]
-	bytes    int
+	grouping   *grouping
+	window     revisable
+	panes      map[value.Time]*paneMembers
+	expiring   container.Timers[value.Time]
+	bytes      int // of the panes' groups
+	sessionKey operator.Key
 }
 
-type paneMembers map[groupName]*[]member
+// paneMembers keeps its rows as they came, which is cheap, until one is changed. Each is then folded into a group of its own.
+type paneMembers struct {
+	rows   value.Encoder
+	groups map[groupName]*[]member
+}
 
 type groupName struct{ session, key string }
 
@@ -32,41 +38,81 @@ type member struct {
 // What a member and a list of them take, with the spare room of their slice and map.
 const memberBytes, memberListBytes = 80, 112
 
-func newMembers(g *grouping) *members {
-	return &members{grouping: g, panes: map[value.Time]paneMembers{}}
+func newMembers(g *grouping, window revisable) *members {
+	return &members{grouping: g, window: window, panes: map[value.Time]*paneMembers{}}
 }
 
-func (m *members) listOf(pane, firstResult value.Time, e *edit) *[]member {
-	groups := m.panes[pane]
-	if groups == nil {
-		groups = paneMembers{}
-		m.panes[pane] = groups
+// paneAt finds or adds the pane that holds t. It is nil in a gap between windows.
+func (m *members) paneAt(t value.Time) *paneMembers {
+	pane, firstResult, ok := m.window.paneOf(t)
+	if ok && m.panes[pane] == nil {
+		m.panes[pane] = &paneMembers{}
 		m.expiring.Add(firstResult, pane)
 	}
-	list := groups[groupName{e.session, e.key}]
+	if !ok {
+		return nil
+	}
+	return m.panes[pane]
+}
+
+// note copies rows that have come in time.
+func (m *members) note(rows *record.Batch) {
+	var pane *paneMembers
+	for i := range rows.Orders {
+		order := &rows.Orders[i]
+		if i == 0 || order.Time != rows.Orders[i-1].Time {
+			pane = m.paneAt(order.Time)
+		}
+		if pane != nil {
+			order.Save(&pane.rows)
+			pane.rows.Row(rows.Row(i))
+		}
+	}
+}
+
+// foldRows hands visit a new group for each of a pane's copied rows.
+func (m *members) foldRows(pane *paneMembers, visit func(*lateRow)) {
+	var row lateRow
+	for d := (value.Decoder{Bytes: pane.rows.Bytes}); len(d.Bytes) > 0; {
+		// One that fails was a dead letter when it came, and a retraction makes none.
+		row.order = record.LoadRowOrder(&d)
+		quiet, ok := row.order.RetractedAt(row.order.Time), false
+		if row.edit, ok = m.grouping.editOf(d.Row(), &quiet, &m.sessionKey); ok {
+			visit(&row)
+		}
+	}
+}
+
+func (m *members) listOf(e *edit) *[]member {
+	pane := m.paneAt(e.time)
+	list := pane.groups[groupName{e.session, e.key}]
 	if list == nil {
-		list = new([]member)
-		groups[groupName{strings.Clone(e.session), strings.Clone(e.key)}] = list
+		if list = new([]member); pane.groups == nil {
+			pane.groups = map[groupName]*[]member{}
+		}
+		pane.groups[groupName{strings.Clone(e.session), strings.Clone(e.key)}] = list
 		m.bytes += memberListBytes + len(e.session) + len(e.key)
 	}
 	return list
 }
 
-// add takes over the edit's group.
-func (m *members) add(pane, firstResult value.Time, e *edit, order record.RowOrder) {
-	list := m.listOf(pane, firstResult, e)
-	*list, m.bytes = append(*list, member{order, e.group}), m.bytes+memberBytes
+// add takes over the row's group.
+func (m *members) add(row *lateRow) {
+	list := m.listOf(&row.edit)
+	*list, m.bytes = append(*list, member{row.order, row.group}), m.bytes+memberBytes
 }
 
 // change takes over additions and retractions, and gives an edit that replaces each group that they touch.
-func (m *members) change(rows []lateRow, paneOf func(value.Time) (pane, firstResult value.Time, ok bool)) (edits []edit) {
+func (m *members) change(rows []lateRow) (edits []edit) {
 	g := m.grouping
 	var lists []*[]member
 	latest := map[*[]member]map[record.RowOrder]*lateRow{}
 	for i := range rows {
 		row := &rows[i]
-		pane, firstResult, _ := paneOf(row.time)
-		list := m.listOf(pane, firstResult, &row.edit)
+		pane := m.paneAt(row.time)
+		m.foldRows(pane, m.add)
+		pane.rows.Bytes = nil
+		list := m.listOf(&row.edit)
 		if latest[list] == nil {
 			latest[list], lists = map[record.RowOrder]*lateRow{}, append(lists, list)
 			edits = append(edits, edit{time: row.time, session: row.session, key: row.key, group: g.newGroup(), replaces: true})
@@ -108,7 +154,7 @@ func (m *members) replace(list *[]member, latest map[record.RowOrder]*lateRow) {
 func (m *members) forget(floor value.Time) {
 	for m.expiring.Next() < floor {
 		pane := m.expiring.Pop()
-		for name, list := range m.panes[pane] {
+		for name, list := range m.panes[pane].groups {
 			for _, each := range *list {
 				m.grouping.accumulators.Release(each.group.Id)
 			}
@@ -120,8 +166,12 @@ func (m *members) forget(floor value.Time) {
 
 func (m *members) each(visit func(*lateRow)) {
 	var row lateRow
-	for _, groups := range m.panes {
-		for name, list := range groups {
+	for _, pane := range m.panes {
+		m.foldRows(pane, func(folded *lateRow) {
+			visit(folded)
+			m.grouping.accumulators.Release(folded.group.Id)
+		})
+		for name, list := range pane.groups {
 			for _, each := range *list {
 				row = lateRow{edit{session: name.session, key: name.key, group: each.group}, each.order}
 				visit(&row)
@@ -130,4 +180,10 @@ func (m *members) each(visit func(*lateRow)) {
 	}
 }
 
-func (m *members) size() int { return m.bytes + container.MapBytes(m.panes, cap(m.expiring.Entries)) }
+func (m *members) size() int {
+	size := m.bytes + container.MapBytes(m.panes, cap(m.expiring.Entries))
+	for _, pane := range m.panes {
+		size += container.ObjectBytes(pane) + container.SliceBytes(pane.rows.Bytes)
+	}
+	return size
+}

@@ -23,6 +23,8 @@ type revisedSession struct {
 	*session
 	histories map[string]*sessionHistory
 	expiring  container.Timers[*sessionHistory] // each history once
+	packed    int                               // sessions in all of them
+	encoder   state.Encoder
 }
 
 // sessionHistory holds the closed sessions of one OVER (PARTITION BY ...) key, in order.
@@ -30,6 +32,8 @@ type sessionHistory struct {
 	key     string
 	running value.Time // when the timeout before the first of them ended
 	closed  []closedSession
+	// packed holds those after them, as bytes until a late row comes for the key: each a timeout, and a blob of bursts.
+	packed []byte
 }
 
 type closedSession struct {
@@ -61,11 +65,44 @@ func (s *session) keeping() revisable {
 
 func (r *revisedSession) stopKeeping() { r.closing = nil }
 
-// keep closes a key's first session.
-func (r *revisedSession) keep(v *sessionKey) {
-	h := r.historyOf(v.key)
-	h.closed = append(h.closed, r.takeFirst(v))
-	r.emitClosed(v.key, &h.closed[len(h.closed)-1])
+func (r *revisedSession) keep(v *sessionKey, c closedSession) { r.pack(r.historyOf(v.key), c) }
+
+func (r *revisedSession) pack(h *sessionHistory, c closedSession) {
+	r.encoder.Bytes = r.encoder.Bytes[:0]
+	r.saveBursts(c.bursts, &r.encoder)
+	all := value.Encoder{Bytes: h.packed}
+	all.Time(c.timeout)
+	all.Blob(r.encoder.Bytes)
+	h.packed = all.Bytes
+	r.packed++
+}
+
+// unpack appends copies of a history's packed bursts.
+func (r *revisedSession) unpack(bursts []burst, h *sessionHistory) (_ []burst, sessions int) {
+	var one state.Decoder
+	for all := (value.Decoder{Bytes: h.packed}); len(all.Bytes) > 0; sessions++ {
+		all.Time()
+		one.Bytes = all.Blob()
+		bursts = r.loadBursts(bursts, h.key, &one)
+	}
+	return bursts, sessions
+}
+
+// unpacked gives a key's history with all of its sessions in closed. Chaining the bursts gives the same ones again.
+func (r *revisedSession) unpacked(key string) *sessionHistory {
+	h := r.historyOf(key)
+	bursts, sessions := r.unpack(nil, h)
+	for v := (sessionKey{bursts: bursts, running: h.runningBefore(len(h.closed))}); len(v.bursts) > 0; {
+		h.closed = append(h.closed, r.takeFirst(&v))
+	}
+	h.packed, r.packed = nil, r.packed-sessions
+	return h
+}
+
+func (r *revisedSession) releaseBursts(bursts []burst) {
+	for i := range bursts {
+		r.releaseGroups(&bursts[i].groups)
+	}
 }
 
 func (r *revisedSession) takeFirst(v *sessionKey) closedSession {
@@ -164,7 +201,7 @@ func (r *revisedSession) correct(edits []edit, closedTo, at value.Time) {
 	})
 	for len(edits) > 0 {
 		first := &edits[0]
-		h := r.historyOf(first.session)
+		h := r.unpacked(first.session)
 		i := h.endingFrom(first.time)
 		within := leading(edits, func(e *edit) bool {
 			return i < len(h.closed) && e.session == first.session && e.key == first.key && !e.removes &&
@@ -234,62 +271,78 @@ func (r *revisedSession) chainAgain(h *sessionHistory, i int, e *edit, closedTo,
 // closeBefore adds, as changes, those of a key's open sessions that the watermark has already passed.
 func (r *revisedSession) closeBefore(v *sessionKey, closedTo, at value.Time) {
 	for r.addAt(at); len(v.bursts) > 0 && r.deadline(v) < closedTo; {
-		r.keep(v)
+		r.closeFirst(v)
 	}
 	r.arm(v)
 }
 
 func (r *revisedSession) forget(floor value.Time) {
 	for r.expiring.Next() < floor {
-		h := r.expiring.First()
-		n := leading(h.closed, func(c *closedSession) bool { return c.timeout < floor })
-		for _, c := range h.closed[:n] {
-			for i := range c.bursts {
-				r.releaseGroups(&c.bursts[i].groups)
-			}
-		}
-		h.running = h.runningBefore(n)
-		clear(h.closed[:n])
-		switch h.closed = h.closed[n:]; {
-		case len(h.closed) > 0:
-			r.expiring.Postpone(h.closed[0].timeout)
-		case h.running >= floor:
-			r.expiring.Postpone(h.running)
-		default:
+		if next := r.forgetIn(r.expiring.First(), floor); next >= floor {
+			r.expiring.Postpone(next)
+		} else {
 			delete(r.histories, r.expiring.Pop().key)
 		}
 	}
 }
 
-// saveClosed stores each history as if its sessions were open. Chaining their bursts gives the same sessions again.
+// forgetIn drops the sessions whose timeouts ended before floor, and gives the next timeout, or else the last.
+func (r *revisedSession) forgetIn(h *sessionHistory, floor value.Time) value.Time {
+	for ; len(h.closed) > 0; h.closed = h.closed[1:] {
+		if h.closed[0].timeout >= floor {
+			return h.closed[0].timeout
+		}
+		r.releaseBursts(h.closed[0].bursts)
+		h.running, h.closed[0] = h.closed[0].timeout, closedSession{}
+	}
+	for all := (value.Decoder{Bytes: h.packed}); len(all.Bytes) > 0; r.packed-- {
+		timeout := all.Time()
+		if timeout >= floor {
+			return timeout
+		}
+		all.Blob()
+		h.running, h.packed = timeout, all.Bytes
+	}
+	return h.running
+}
+
+// saveClosed lists for each key when the timeout before its history ended, and the bursts of all its sessions.
 func (r *revisedSession) saveClosed(w state.Writer) {
-	var v sessionKey
+	var bursts []burst
 	w.List(func() {
 		for _, h := range r.histories {
-			v.key, v.running, v.bursts = h.key, h.running, v.bursts[:0]
+			bursts = bursts[:0]
 			for _, c := range h.closed {
-				v.bursts = append(v.bursts, c.bursts...)
+				bursts = append(bursts, c.bursts...)
 			}
-			r.saveKey(&v, w.Item(h.key))
+			kept, e := len(bursts), w.Item(h.key)
+			bursts, _ = r.unpack(bursts, h)
+			e.Text(h.key)
+			e.Time(h.running)
+			r.saveBursts(bursts, e)
+			r.releaseBursts(bursts[kept:])
 		}
 	})
 }
 
 func (r *revisedSession) loadClosed(from state.Reader) {
-	stored := &session{grouping: r.grouping, byKey: map[string]*sessionKey{}}
-	stored.Load(from)
-	for _, v := range stored.byKey {
-		h := r.historyOf(v.key)
-		for h.running = v.running; len(v.bursts) > 0; {
-			h.closed = append(h.closed, r.takeFirst(v))
+	for d := range from.List() {
+		h := r.historyOf(string(d.Blob()))
+		h.running = d.Time()
+		for v := (sessionKey{running: h.running, bursts: r.loadBursts(nil, h.key, d)}); len(v.bursts) > 0; {
+			c := r.takeFirst(&v)
+			r.pack(h, c)
+			r.releaseBursts(c.bursts)
 		}
 	}
 }
 
+func (r *revisedSession) Items() int { return r.session.Items() + r.packed }
+
 func (r *revisedSession) Size() int {
 	size := r.session.Size() + container.MapBytes(r.histories, cap(r.expiring.Entries)) + container.SliceBytes(r.expiring.Entries)
 	for _, h := range r.histories {
-		size += container.ObjectBytes(h) + container.Allocated(len(h.key)) + container.SliceBytes(h.closed)
+		size += container.ObjectBytes(h) + container.Allocated(len(h.key)) + container.SliceBytes(h.closed) + container.SliceBytes(h.packed)
 		for _, c := range h.closed {
 			size += container.SliceBytes(c.bursts) + groupBytes(c.bursts, h.key)
 		}

@@ -85,7 +85,7 @@ func (r *reviser) loadRevising(from state.Reader) {
 	for _, d := range from {
 		r.floor, r.closedTo, r.lastChange = max(r.floor, d.Time()), max(r.closedTo, d.Time()), max(r.lastChange, d.Time())
 		if d.Bool() && r.members == nil {
-			r.members = newMembers(r.grouping)
+			r.members = newMembers(r.grouping, r.revisable)
 		}
 	}
 	for d := range from.List() {
@@ -94,8 +94,7 @@ func (r *reviser) loadRevising(from state.Reader) {
 	if r.members != nil {
 		for d := range from.List() {
 			row := r.grouping.loadRow(d)
-			pane, firstResult, _ := r.paneOf(row.time)
-			r.members.add(pane, firstResult, &row.edit, row.order)
+			r.members.add(&row)
 		}
 	}
 	r.loadClosed(from)

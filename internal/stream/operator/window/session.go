@@ -20,7 +20,7 @@ type session struct {
 	byKey       map[string]*sessionKey
 	ending      container.Timers[*sessionKey] // entries that are not at their key's alarm are stale
 	partitionBy operator.Key
-	closing     func(*sessionKey) // if set, it takes the place of closeFirst
+	closing     func(*sessionKey, closedSession) // if set, it sees each session before that is closed
 }
 
 // sessionKey holds the bursts of one OVER (PARTITION BY ...) key, in order.
@@ -163,11 +163,10 @@ func (s *session) Advance(watermark value.Time) {
 }
 
 func (s *session) closeFirst(v *sessionKey) {
-	if s.closing != nil {
-		s.closing(v)
-		return
-	}
 	n, end, timeout := s.firstSession(v.bursts, v.running)
+	if s.closing != nil {
+		s.closing(v, closedSession{v.bursts[:n], end, timeout})
+	}
 	total := &v.bursts[0].groups
 	for i := 1; i < n; i++ {
 		s.mergeGroups(total, &v.bursts[i].groups)
@@ -215,8 +214,12 @@ func (s *session) saveKey(v *sessionKey, e *state.Encoder) {
 	for i := range v.provisional {
 		v.provisional[i].Save(&e.Encoder)
 	}
-	e.Len(len(v.bursts))
-	for _, b := range v.bursts {
+	s.saveBursts(v.bursts, e)
+}
+
+func (s *session) saveBursts(bursts []burst, e *state.Encoder) {
+	e.Len(len(bursts))
+	for _, b := range bursts {
 		e.Time(b.first)
 		e.Int(int64(b.last - b.first))
 		e.Len(len(b.groups.list))
@@ -237,16 +240,7 @@ func (s *session) Load(r state.Reader) {
 			v.provisional = append(v.provisional, record.LoadRowOrder(&d.Decoder))
 		}
 		merging := len(v.bursts) > 0
-		for range d.Len() {
-			b := burst{first: d.Time()}
-			b.last = b.first + value.Time(d.Int())
-			for range d.Len() {
-				saved := s.loadGroup(d)
-				s.mergeGroup(s.groupIn(&b.groups, s.key.View(), v.key), saved)
-				s.accumulators.Release(saved.Id)
-			}
-			v.bursts = append(v.bursts, b)
-		}
+		v.bursts = s.loadBursts(v.bursts, v.key, d)
 		if merging {
 			slices.SortFunc(v.bursts, func(a, b burst) int { return cmp.Compare(a.first, b.first) })
 			for i := len(v.bursts) - 2; i >= 0; i-- {
@@ -257,6 +251,21 @@ func (s *session) Load(r state.Reader) {
 		}
 		s.arm(v)
 	}
+}
+
+// loadBursts appends what saveBursts wrote for a PARTITION BY key.
+func (s *session) loadBursts(bursts []burst, key string, d *state.Decoder) []burst {
+	for range d.Len() {
+		b := burst{first: d.Time()}
+		b.last = b.first + value.Time(d.Int())
+		for range d.Len() {
+			saved := s.loadGroup(d)
+			s.mergeGroup(s.groupIn(&b.groups, s.key.View(), key), saved)
+			s.accumulators.Release(saved.Id)
+		}
+		bursts = append(bursts, b)
+	}
+	return bursts
 }
 
 func (s *session) Size() int {
