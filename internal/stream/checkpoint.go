@@ -40,7 +40,9 @@ func (e *Engine) Save() []state.Segment {
 	for _, c := range e.partitions {
 		c.save(to)
 	}
+	e.markRebuilt(e.config.Rebuild != nil)
 	segments := e.saveSegments(to)
+	e.markRebuilt(false)
 	if e.shuffleReader != nil {
 		e.shuffleReader.Save(&to.Encoder)
 	}

@@ -52,6 +52,18 @@ func markLate(orders []record.RowOrder) {
 	}
 }
 
+// markRebuilt tells the revising windows whether the state that they are about to save was rebuilt for a new revision.
+func (e *Engine) markRebuilt(rebuilt bool) {
+	if e.graph == nil {
+		return
+	}
+	for _, held := range e.graph.stateful {
+		if window, revises := held.Stateful.(interface{ MarkRebuilt(bool) }); revises {
+			window.MarkRebuilt(rebuilt)
+		}
+	}
+}
+
 // revised reports whether an output's rows are results that late events correct. Only the corrections then wait in its
 // sorter to be netted: a first result has nothing to cancel, and a provisional one must not wait.
 func (o *output) revised() bool { return o.updates.Within > 0 && !o.updates.Running }

@@ -287,3 +287,39 @@ func TestALateEventRewritesOnlyItsOwnResults(t *testing.T) {
 		}
 	}
 }
+
+func TestCorrectionsPassACutUnlessTheirWindowWasRebuilt(t *testing.T) {
+	for _, rebuilt := range []bool{false, true} {
+		x := &trial{rng: rand.New(rand.NewPCG(1, 1)), rules: oracle.Rules{Late: value.Never, ReviseWithin: value.Hour}}
+		x.scenario = oracle.Scenario{Query: "SELECT System.Timestamp() AS t, k, COUNT(*) AS n FROM a TIMESTAMP BY ts GROUP BY k, Tumbling(second, 10)", Inputs: 1}
+		x.startRevising(t, 1, OutputOptions{})
+		cut := Cut{From: oracle.Origin + 25*value.Second}
+		send := func(seconds ...value.Time) {
+			x.engine.SetCut(0, cut)
+			for _, second := range seconds {
+				e := oracle.Event{K: "a", Own: oracle.Origin + second*value.Second}
+				x.feed(first, record.Message{Offset: int64(second), Stamp: record.NoStamp, Payload: e.JSON()})
+			}
+		}
+		if rebuilt {
+			x.config.Rebuild = &Rebuild{Fed: slices.Repeat([]bool{true}, len(x.config.Plan.Operators))}
+			x.restart()
+		}
+		send(15, 25)
+		x.config.Rebuild = nil
+		x.restart()
+		send(16, 45, 26)
+		x.flush()
+		var counts []int64
+		for _, r := range x.results["output"] {
+			counts = append(counts, r.row[2].Bigint())
+		}
+		want, letters := []int64{2, 1, 2}, 0
+		if rebuilt { // the window that ended before the cut may lack events, so it is left as the earlier revision wrote it
+			want, letters = want[1:], 1
+		}
+		if !slices.Equal(counts, want) || len(x.letters) != letters {
+			t.Errorf("rebuilt %t: wrote counts %v, with %d dead letters", rebuilt, counts, len(x.letters))
+		}
+	}
+}

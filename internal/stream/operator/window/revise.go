@@ -37,6 +37,7 @@ type reviser struct {
 	// to revise, cannot reopen a window whose rows have been let go.
 	floor      value.Time
 	lastChange value.Time
+	rebuilt    bool
 	sessionKey operator.Key
 	late       lateFilter
 }
@@ -94,7 +95,7 @@ func (l *lateRows) add(row lateRow) {
 	l.rows, l.due, l.oldest = append(l.rows, row), min(l.due, row.order.Time), min(l.oldest, row.time)
 }
 
-var errLetGo = errors.New("it came too late to revise: its window was let go before the job had this revise_within")
+var errLetGo = errors.New("it came too late to revise: its window was let go before the job had its present query or revise_within")
 
 func newReviser(window revisable, g *grouping) *reviser {
 	r := &reviser{revisable: window, grouping: g, pending: noLateRows, closedTo: value.Beginning, floor: value.Beginning}

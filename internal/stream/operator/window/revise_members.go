@@ -29,7 +29,6 @@ type paneMembers struct {
 
 type groupName struct{ session, key string }
 
-// member is known by its order, which a retraction shares.
 type member struct {
 	order record.RowOrder
 	group operator.Group
@@ -37,6 +36,13 @@ type member struct {
 
 // What a member and a list of them take, with the spare room of their slice and map.
 const memberBytes, memberListBytes = 80, 112
+
+// identity is what a retraction shares with the row that it withdraws. A new revision may have moved its key to another task.
+func identity(order record.RowOrder) record.RowOrder {
+	order = order.Plain()
+	order.Partition = 0
+	return order
+}
 
 func newMembers(g *grouping, window revisable) *members {
 	return &members{grouping: g, window: window, panes: map[value.Time]*paneMembers{}}
@@ -117,10 +123,10 @@ func (m *members) change(rows []lateRow) (edits []edit) {
 			latest[list], lists = map[record.RowOrder]*lateRow{}, append(lists, list)
 			edits = append(edits, edit{time: row.time, session: row.session, key: row.key, group: g.newGroup(), replaces: true})
 		}
-		if earlier := latest[list][row.order.Plain()]; earlier != nil {
+		if earlier := latest[list][identity(row.order)]; earlier != nil {
 			g.accumulators.Release(earlier.group.Id)
 		}
-		latest[list][row.order.Plain()] = row
+		latest[list][identity(row.order)] = row
 	}
 	for i, list := range lists {
 		m.replace(list, latest[list])
@@ -135,17 +141,17 @@ func (m *members) change(rows []lateRow) (edits []edit) {
 func (m *members) replace(list *[]member, latest map[record.RowOrder]*lateRow) {
 	before := len(*list)
 	*list = slices.DeleteFunc(*list, func(each member) bool {
-		changed := latest[each.order] != nil
+		changed := latest[identity(each.order)] != nil
 		if changed {
 			m.grouping.accumulators.Release(each.group.Id)
 		}
 		return changed
 	})
-	for order, row := range latest {
+	for _, row := range latest {
 		if row.order.IsRetraction() {
 			m.grouping.accumulators.Release(row.group.Id)
 		} else {
-			*list = append(*list, member{order, row.group})
+			*list = append(*list, member{row.order.Plain(), row.group})
 		}
 	}
 	m.bytes += (len(*list) - before) * memberBytes

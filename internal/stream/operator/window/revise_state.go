@@ -17,10 +17,18 @@ import (
 // and the mark is a way of writing 0 that no count has.
 var revisingMark = []byte{0x80, 0x00}
 
+// MarkRebuilt says that the window has had only the events that its open windows need. Those that it has closed
+// may lack some, so whoever loads what it saves must not correct them.
+func (r *reviser) MarkRebuilt(rebuilt bool) { r.rebuilt = rebuilt }
+
 func (r *reviser) Save(w state.Writer) {
+	floor := r.floor
+	if r.rebuilt {
+		floor = max(floor, r.closedTo)
+	}
 	for _, e := range w {
 		e.Bytes = append(e.Bytes, revisingMark...)
-		e.Time(r.floor)
+		e.Time(floor)
 		e.Time(r.closedTo)
 		e.Time(r.lastChange)
 		e.Bool(r.members != nil)
