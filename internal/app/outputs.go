@@ -14,11 +14,12 @@ import (
 
 // checkOutput checks an output's settings against the query.
 func (p *Prepared) checkOutput(output *plan.Output) error {
-	if _, _, err := p.sinkOf(output); err != nil {
+	options, described, err := p.sinkOf(output)
+	if err != nil {
 		return err
 	}
 	settings := p.Job.Outputs[output.Alias]
-	traits := settings.Sink().Traits()
+	traits := options.Traits()
 	for _, column := range traits.Columns {
 		if output.Columns != nil && !nocase.Contains(output.Columns, column) {
 			return fmt.Errorf("the query gives it no column %s (it has %s)%s", column, strings.Join(output.Columns, ", "), suggest.Hint(column, output.Columns))
@@ -31,6 +32,11 @@ func (p *Prepared) checkOutput(output *plan.Output) error {
 	if err := p.checkUpdates(output, settings); err != nil {
 		return err
 	}
+	if fitter, ok := options.(sink.Fitter); ok {
+		if err := fitter.Fit(described); err != nil {
+			return err
+		}
+	}
 	if settings.Provisional > 0 {
 		if err := stream.CheckProvisional(p.Plan, output, traits.ID); err != nil {
 			return fmt.Errorf("provisional results are not possible: %w", err)
@@ -41,7 +47,7 @@ func (p *Prepared) checkOutput(output *plan.Output) error {
 
 // sinkOf gives an output's settings, and what the query says of it. Each call compiles delete_when anew, for one goroutine.
 func (p *Prepared) sinkOf(output *plan.Output) (options sink.Options, described sink.Output, err error) {
-	options, described = p.Job.Outputs[output.Alias].Sink(), sink.Output{Name: output.Alias, Columns: output.Columns}
+	options, described = p.Job.Outputs[output.Alias].Sink(), sink.Output{Name: output.Alias, Columns: output.Columns, Kinds: p.Plan.Kinds[output.Alias]}
 	if condition := options.Traits().DeleteWhen; condition != "" {
 		if described.DeleteWhen, err = plan.RowCondition(condition); err != nil {
 			err = fmt.Errorf("delete_when: %w", err)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"tidemark/internal/sink"
+	"tidemark/internal/sink/files"
 	httpsink "tidemark/internal/sink/http"
 	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/sink/postgres"
@@ -18,6 +19,7 @@ type Output struct {
 	Kafka       *kafkasink.Options
 	Postgres    *postgres.Options `json:",omitempty"`
 	HTTP        *httpsink.Options `json:",omitempty"`
+	Files       *files.Options    `json:",omitempty"`
 	Stdout      bool
 	DropOnError bool
 	Provisional time.Duration
@@ -29,6 +31,7 @@ var sinkKinds = []sinkKind{
 	kindOf("kafka", func(o *Output) **kafkasink.Options { return &o.Kafka }, readKafkaOutput),
 	kindOf("postgres", func(o *Output) **postgres.Options { return &o.Postgres }, readPostgresOutput),
 	kindOf("http", func(o *Output) **httpsink.Options { return &o.HTTP }, readHTTPOutput),
+	kindOf("files", func(o *Output) **files.Options { return &o.Files }, readFilesOutput),
 }
 
 type sinkKind struct {

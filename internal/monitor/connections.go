@@ -45,6 +45,8 @@ func placeOf(output job.Output) string {
 		return "topic " + output.Kafka.Topic
 	case output.Postgres != nil:
 		return "PostgreSQL table " + output.Postgres.Table
+	case output.Files != nil:
+		return output.Files.Destination()
 	case output.HTTP != nil:
 		return "an HTTP endpoint"
 	}

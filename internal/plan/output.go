@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/nocase"
 	"tidemark/internal/sql"
 	"tidemark/internal/suggest"
+	"tidemark/internal/value"
 )
 
 const defaultOutput = "output"
@@ -66,6 +67,10 @@ func (o *output) lower(n *node) *layout {
 	op := &Output{Alias: n.label, WhenEmpty: o.whenEmpty(n.label), Grouped: grouped(n), Lacks: o.lacking(n)}
 	if !o.columns.open() {
 		op.Columns = mapped(o.columns.names(), o.exposedName)
+		if o.plan.Kinds == nil {
+			o.plan.Kinds = map[string][]value.Kind{}
+		}
+		o.plan.Kinds[op.Alias] = mapped(o.columns.terms(), func(t *term) value.Kind { return t.kind })
 	}
 	for _, c := range o.columns {
 		if c.spread() || c.yields && o.columns.open() {

@@ -31,6 +31,8 @@ type Plan struct {
 	Lookback value.Time
 	// Reach is the same for each Output, but leaves out deduplication that remembers for ever.
 	Reach map[Operator]value.Time
+	// Kinds has, by an output's name, the type of each of its Columns, or KindNull where the query does not say.
+	Kinds map[string][]value.Kind
 }
 
 // Shape is how a plan is split into tasks.
