@@ -7,15 +7,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tidemark/integration/testbed"
+	"tidemark/internal/objectstore"
 )
 
 // importAndRun follows the migration page, and leaves the printed job as it is.
-func (s *scenario) importAndRun(path string) {
+func (s *scenario) importAndRun(path string, variables ...string) {
 	printed := s.succeed(nil, "import", path).Stdout()
 	keepsSecrets(s.t, printed, testbed.Password)
 	s.write("job.yaml", printed)
 	s.succeed(nil, "check", s.File)
-	s.runToEnd(s.serverVariables()...)
+	s.runToEnd(append(s.serverVariables(), variables...)...)
 }
 
 func (s *scenario) serverVariables() []string {
@@ -39,12 +40,11 @@ func TestImportedProjectRuns(t *testing.T) {
 		"Inputs/readings.json": `{"Name": "readings", "Type": "Data Stream", "DataSourceType": "Event Hub", "Serialization": {"Type": "Json"},
 			"EventHubProperties": {"ServiceBusNamespace": "cold", "EventHubName": "NAME-in", "SharedAccessPolicyKey": "` + testbed.Password + `"}}`,
 		"Inputs/sites.json": `{"Name": "sites", "Type": "Reference data", "DataSourceType": "Blob Storage",
-			"BlobStorageProperties": {"Container": "ref", "PathPattern": "sites.csv"}, "Serialization": {"Type": "Csv", "FieldDelimiter": ";"}}`,
+			"BlobStorageProperties": {"Container": "` + testbed.ObjectBucket + `", "PathPattern": "sites.csv"}, "Serialization": {"Type": "Csv", "FieldDelimiter": ";"}}`,
 		"Outputs/latest.json": `{"Name": "latest", "DataSourceType": "DocumentDB",
 			"DocumentDbProperties": {"ContainerName": "NAME", "DocumentId": "freezer", "AccountKey": "` + testbed.Password + `"}}`,
 		"Functions/kelvin.js.json": `{"Name": "kelvin", "Type": "Scalar", "OutputType": "float", "ScriptType": "JSFunction"}`,
 		"Functions/kelvin.js":      "function main(celsius) {\r\n\treturn Number(`${celsius}`) + 273;\r\n}\r\n",
-		"ref/sites.csv":            "freezer;site\r\nf1;Oslo\r\n",
 		"Query.asaql": "\ufeffSELECT r.freezer, s.site, udf.kelvin(MAX(r.celsius)) AS kelvin, COUNT(*) AS n\r\nINTO latest\r\n" +
 			"FROM readings r TIMESTAMP BY ts JOIN sites s ON r.freezer = s.freezer\r\nGROUP BY r.freezer, s.site, TumblingWindow(minute, 1)\r\n",
 	} {
@@ -53,7 +53,11 @@ func TestImportedProjectRuns(t *testing.T) {
 	s.sendAt(10, `{"freezer":"f1","celsius":-20,"ts":"2026-01-01T00:00:10Z"}`)
 	s.sendAt(11, `{"freezer":"f1","celsius":-18,"ts":"2026-01-01T00:00:05Z"}`)
 	s.sendAt(50, `{"freezer":"f1","celsius":99,"ts":"2026-01-01T00:00:12Z"}`)
-	s.importAndRun(s.path("."))
+	blobs := testbed.Azurite(t).Options
+	store, err := objectstore.Open(blobs)
+	testbed.Check(t, err)
+	testbed.Check(t, store.Put(t.Context(), "sites.csv", []byte("freezer;site\r\nf1;Oslo\r\n")))
+	s.importAndRun(s.path("."), "STORAGE_SITES=AccountName="+testbed.ObjectAccount+";AccountKey="+testbed.ObjectKey+";BlobEndpoint="+blobs.Access.Endpoint)
 	equal(t, s.documents(), testbed.Hashes{"f1": {"freezer": "f1", "site": "Oslo", "kelvin": "255.0", "n": "2"}})
 	s.expectLetters("late")
 }

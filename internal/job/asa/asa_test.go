@@ -29,7 +29,7 @@ func write(t testing.TB, name, text string) string {
 func imported(t testing.TB, d *Definition) (string, *job.Job) {
 	t.Helper()
 	text, _ := d.JobFile()
-	loaded, err := job.Load(write(t, "job.yaml", text))
+	loaded, err := job.LoadOffline(write(t, "job.yaml", text))
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}

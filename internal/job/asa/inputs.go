@@ -2,7 +2,7 @@ package asa
 
 import (
 	"cmp"
-	"path"
+	"io/fs"
 	"strings"
 )
 
@@ -29,9 +29,10 @@ func writeTopic(p *page, s *settings, kind string) {
 		p.comment("Was an event hub in the namespace %s.", cmp.Or(s.peek("datasource.serviceBusNamespace"), "(not given)"))
 		s.ignore("datasource.serviceBusNamespace")
 	case mentions(kind, "iothub"):
-		p.todo("Was the IoT hub %s. Route its messages to this topic. If the query reads IoTHub.ConnectionDeviceId or the like, "+
-			"the events must carry that record.", s.peek("datasource.iotHubNamespace"))
-		s.ignore("datasource.iotHubNamespace")
+		own = s.take("datasource.iotHubNamespace")
+		p.todo("Was the IoT hub %s. Under its Built-in endpoints, put the Event Hub-compatible endpoint in this variable, and check "+
+			"the topic against the Event Hub-compatible name. If the query reads IoTHub.ConnectionDeviceId or the like, the events must carry that record.", own)
+		p.under("kafka", func() { p.setVariable("event_hubs", "iot_hub", cmp.Or(own, s.name)) })
 	case mentions(kind, "kafka"):
 	case kind == "" || isLocal(s):
 		p.todo("The definition does not say where this is in the cloud. Name its topic.")
@@ -49,10 +50,11 @@ func writeTopic(p *page, s *settings, kind string) {
 func writeReference(p *page, s *settings, kind string) {
 	pattern, local := s.take("datasource.pathPattern"), s.take("localFile", "filePath")
 	file := topicName(s.name) + ".json"
+	blob := strings.Trim(pattern, "/")
+	isBlob := fs.ValidPath(blob) && blob != "." && !strings.ContainsAny(blob, "?@") && (strings.Contains(blob, "{date}") || !strings.Contains(blob, "{time}"))
 	switch {
-	case pattern != "" && (strings.Contains(pattern, "{date}") || !strings.Contains(pattern, "{time}")):
-		file = path.Join(s.take("datasource.container"), pattern)
-		p.todo("Was a blob. Mount or copy its container so that this path leads to it.")
+	case isBlob:
+		file = blob
 	case local != "":
 		file = strings.ReplaceAll(local, `\`, "/")
 		p.todo("This is the project's local sample. Name the real file.")
@@ -62,9 +64,13 @@ func writeReference(p *page, s *settings, kind string) {
 		}
 		p.todo("Export this data, from %s, to the file below. It is read again when it changes.", strings.TrimSpace(cmp.Or(kind, "wherever it is")+" "+pattern))
 	}
-	p.set("reference", file)
+	if isBlob {
+		p.under("reference", func() { writeContainer(p, s, file) })
+	} else {
+		p.set("reference", file)
+	}
 	if date := s.take("datasource.dateFormat"); strings.Contains(file, "{date}") {
-		p.set("date_format", date)
+		p.set("date_format", cmp.Or(date, "yyyy/MM/dd"))
 	}
 	if time := s.take("datasource.timeFormat"); strings.Contains(file, "{time}") {
 		p.set("time_format", time)
@@ -83,7 +89,7 @@ func writeFormat(p *page, s *settings) {
 		} else if delimiter != "" {
 			p.comment("The delimiter, given as %q, is taken from the header.", delimiter)
 		}
-	case format == "json", format == "avro" && !isReference(s):
+	case format == "json", format == "avro" && !isReference(s), format == "parquet" && isReference(s):
 		p.set("format", format)
 	case format == "protobuf" && !isReference(s):
 		p.todo("Name the .proto file, and add message_type and length_prefix as the job had them.")

@@ -20,13 +20,20 @@ func (d *Definition) writeOutputs(p *page, columns map[string][]string) {
 	prefixes := map[string]bool{"tidemark": true}
 	for _, s := range d.outputs {
 		p.under(s.name, func() {
-			if kind := s.take("datasource.type", "dataSourceType"); mentions(kind, "documentdb", "cosmos") {
+			switch kind := s.take("datasource.type", "dataSourceType"); {
+			case mentions(kind, "documentdb", "cosmos"):
 				p.comment("Was a Cosmos DB container.")
 				p.under("redis", func() {
 					writePrefix(p, s, prefixes)
 					d.writeDocuments(p, s, columns[strings.ToLower(s.name)])
 				})
-			} else {
+			case isStorage(kind):
+				p.under("files", func() { writeFiles(p, s, columns[strings.ToLower(s.name)]) })
+			case mentions(kind, "function"):
+				p.under("http", func() { writeFunctionCall(p, s) })
+			case mentions(kind, "sql", "synapse"):
+				p.under("postgres", func() { writeTable(p, s, kind) })
+			default:
 				p.under("kafka", func() { writeRecords(p, s, kind) })
 			}
 			p.set("on_error", policy)

@@ -49,13 +49,17 @@ outputs:
     on_error: drop
     # Not carried over: AccountId, AccountKey, Database.
   archive:
-    kafka:
-      # TODO: Was Blob Storage, and is now a Kafka topic: something else must carry the data between the two.
-      topic: archive
-      # TODO: Rows were written as Csv. Here each is one record of JSON.
+    files:
+      url: "azblob://archive"
+      # TODO: Set this variable to a connection string of the storage account cold.
+      connection_string: "${STORAGE_COLD}"
+      path: "{date}"
+      date_format: yyyy/MM/dd
+      format: csv
+      # A file appears whole, when it rolls. ASA added to its files as rows came.
+      roll_every: 5m
     on_error: drop
-    # Not carried over: Container, PathPattern, Serialization.FieldDelimiter, StorageAccounts.AccountKey,
-    # StorageAccounts.AccountName.
+    # Not carried over: StorageAccounts.AccountKey.
   alarms:
     kafka:
       # TODO: The definition does not say where this is in the cloud. Name its topic.

@@ -31,8 +31,10 @@ inputs:
     # (import takes --parameter hub=VALUE).
     # Not carried over: DataSource.sharedAccessPolicyKey.
   prices:
-    # TODO: Was a blob. Mount or copy its container so that this path leads to it.
-    reference: "ref/{date}/{time}/prices.json"
+    reference:
+      url: "azblob://ref/{date}/{time}/prices.json"
+      # TODO: Set this variable to a connection string of the storage account (not given).
+      connection_string: "${STORAGE_PRICES}"
     date_format: yyyy/MM/dd
     time_format: HH
     format: json

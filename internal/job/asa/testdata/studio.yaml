@@ -21,9 +21,12 @@ start: earliest
 
 inputs:
   cars:
-    # TODO: Was the IoT hub booths. Route its messages to this topic. If the query reads IoTHub.ConnectionDeviceId
-    # or the like, the events must carry that record.
-    topic: cars
+    # TODO: Was the IoT hub booths. Under its Built-in endpoints, put the Event Hub-compatible endpoint in this
+    # variable, and check the topic against the Event Hub-compatible name. If the query reads
+    # IoTHub.ConnectionDeviceId or the like, the events must carry that record.
+    kafka:
+      event_hubs: "${IOT_HUB_BOOTHS}"
+    topic: booths
     # TODO: The format CustomClr cannot be read here. Supply this input as JSON.
     # Not carried over: SharedAccessPolicyKey.
   owners:
