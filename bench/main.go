@@ -38,6 +38,7 @@ var modes = map[string]func(context.Context, *lab) error{
 	"idle":       idle,
 	"scale":      scale,
 	"state":      state,
+	"revision":   revision,
 	"spill":      spill,
 	"files":      files,
 }
@@ -83,7 +84,7 @@ func run() error {
 func parseFlags() (o options) {
 	pflag.StringSliceVar(&o.workloads, "workloads", namesOf(workloads), "what to run")
 	pflag.StringSliceVar(&o.engines, "engines", namesOf(engines), "what to run it on; saved results stand in for the rest")
-	pflag.IntVar(&o.events, "events", 0, "events to measure over all runs, or keys for state and spill (default: each workload's own)")
+	pflag.IntVar(&o.events, "events", 0, "events to measure over all runs, or keys for state, revision and spill (default: each workload's own)")
 	pflag.IntVar(&o.runs, "runs", 3, "runs to take the median of")
 	pflag.Float64Var(&o.warmUp, "warm-up", 0.5, "events to process first, as a share of those measured")
 	pflag.DurationVar(&o.limit, "limit", 4*time.Minute, "time allowed to one engine on one workload")
@@ -91,7 +92,7 @@ func parseFlags() (o options) {
 	pflag.StringVar(&o.profile, "profile", "", "write a CPU profile of Tidemark's measured part to this `file`")
 	pflag.StringVar(&o.processor, "processor", "", "measure this `binary` instead of building one")
 	pflag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|spill|files]... [flags]")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|revision|spill|files]... [flags]")
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()

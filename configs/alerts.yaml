@@ -11,6 +11,20 @@ groups:
         annotations:
           summary: "No instance of {{ $labels.job_name }} is up"
 
+      - alert: TidemarkSuperseded
+        expr: max by (job_name) (tidemark_superseded) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "An instance of {{ $labels.job_name }} has an old revision, and runs no tasks"
+
+      - alert: TidemarkRevisionWaiting
+        expr: max by (job_name) (tidemark_rebuild_waiting) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A quiet partition keeps a new revision of {{ $labels.job_name }} from taking over"
+
       - alert: TidemarkTaskBlocked
         expr: max by (job_name, task) (tidemark_task_blocked) == 1
         for: 1m

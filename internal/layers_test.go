@@ -30,7 +30,7 @@ var layers = map[string]struct{ packages, uses string }{
 	"connectors":  {"assign checkpoint/... disk savepoint sink/... source/...", "basics formats state connections"},
 
 	"job":     {"job/...", "basics formats language connections connectors"},
-	"runtime": {"refdata table/... task trigger", "basics formats language state operators engine migration connections connectors job"},
+	"runtime": {"refdata table/... revision task trigger", "basics formats language state operators engine migration connections connectors job"},
 	"app":     {"app/...", "basics formats language state operators engine connections connectors job runtime"},
 	"tools":   {"demo monitor/... suite/...", "basics formats language operators engine connections connectors job runtime app"},
 }

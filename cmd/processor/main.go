@@ -43,6 +43,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(),
 		newDeadLettersCommand(),
 		newDemoCommand(),
+		newDiffCommand(),
 		newGenerateCommand(),
 		newHealthCommand(),
 		newImportCommand(),

@@ -8,8 +8,10 @@ spec:
     matchLabels: &labels
       app.kubernetes.io/name: tidemark
       app.kubernetes.io/instance: fleet
+  progressDeadlineSeconds: 3600 # a new revision is ready only once it has rebuilt its state
   strategy:
-    # A pod whose query does not fit the checkpoint never becomes ready, so the old pods keep running.
+    # A pod whose edit is refused never becomes ready, so the old pods keep running. One with a higher revision takes
+    # over all tasks when it is ready, and the old pods then stand by until they are replaced.
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   template:
     metadata:

@@ -16,7 +16,7 @@ func TestEditedQueryResumesOrIsRefusedAndResetForgets(t *testing.T) {
 
 	j.Settings.Query = strings.Replace(fleet.Query, "AVG", "MAX", 1)
 	j.Save()
-	j.Refusal(j.Start(), "different query", "processor reset")
+	j.Refusal(j.Start(), "different query", "revision: 2")
 	if printed, code := j.Command("reset"); code == 0 || !strings.Contains(printed, "stop every instance") {
 		t.Fatalf("reset with an instance running: %d, %s", code, printed)
 	}

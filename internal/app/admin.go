@@ -20,7 +20,7 @@ type TaskState struct {
 
 // Tasks describes the run's tasks, on whichever instance they are.
 func (in *Instance) Tasks(ctx context.Context) ([]TaskState, error) {
-	infos, err := in.store.Tasks(ctx)
+	infos, err := currentTasks(ctx, in.store)
 	states := make([]TaskState, len(infos))
 	for i, info := range infos {
 		states[i].TaskInfo = info

@@ -38,6 +38,7 @@ func (in *Instance) deps(id task.ID, running *runningTask) (*task.Dependencies, 
 		Group:      group{in},
 		Keys:       in.store,
 	}
+	deps.Paused, deps.Rebuilding = func() bool { return in.Revision().standing.Paused }, in.rebuilding
 	deps.Under = func(definition []byte) (*task.Spec, *task.Dependencies, error) {
 		return in.under(definition, *deps, id)
 	}

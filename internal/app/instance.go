@@ -33,9 +33,10 @@ type Instance struct {
 	placement
 	newLog func([]kafka.Input, *slog.Logger) source.Log
 
-	member atomic.Pointer[assign.Group] // nil until the instance may run tasks
-	mutex  sync.Mutex
-	tasks  map[string]*runningTask
+	member   atomic.Pointer[assign.Group]   // nil until the instance may run tasks
+	revision atomic.Pointer[RevisionStatus] // nil in a run that has no revisions
+	mutex    sync.Mutex
+	tasks    map[string]*runningTask
 	// departed sums the counters of the tasks that have left.
 	departed task.Status
 }
@@ -62,8 +63,10 @@ func newInstance(p *Prepared, servers *Servers, spec *task.Spec) *Instance {
 // Run runs the tasks that the group gives this instance until the context ends, and then checkpoints them
 // and leaves the group. It returns early, with the cause, if a task fails for good.
 func (in *Instance) Run(ctx context.Context) error {
-	if err := task.CheckState(ctx, in.store, in.spec); err != nil {
-		return err
+	if err := in.checkRevision(ctx); errors.Is(err, errSuperseded) {
+		return in.standBy(ctx)
+	} else if err != nil {
+		return unlessStopped(ctx, err)
 	}
 	return in.serve(ctx, func(ctx context.Context, name string) error {
 		_, err := in.runTask(ctx, name)
@@ -87,7 +90,7 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	if err != nil && !in.spec.Bounded {
 		return err
 	}
-	return in.join(ctx, membership{topics: in.topics(), taskOf: in.taskOf, kindOf: in.kindOf, run: run, hasRun: runMetadata.Bytes != nil})
+	return in.joinInTurn(ctx, membership{topics: in.topics(), taskOf: in.taskOf, kindOf: in.kindOf, run: run, hasRun: runMetadata.Bytes != nil})
 }
 
 func (in *Instance) checkServers(ctx context.Context) error {
@@ -175,7 +178,7 @@ func (in *Instance) report(ctx context.Context, runID string) {
 	in.renewPrefixes(ctx)
 	for _, report := range in.nextReports() {
 		encoded, _ := json.Marshal(report)
-		if in.store.Report(ctx, report.Status.Task, encoded) != nil {
+		if in.store.Report(ctx, in.Revision().standing.StoredName(report.Status.Task), encoded) != nil {
 			return
 		}
 	}

@@ -34,7 +34,7 @@ func (in *Instance) join(ctx context.Context, m membership) error {
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	data, _ := json.Marshal(memberData{RunID: runID, Outputs: in.destinations()})
+	data, _ := json.Marshal(memberData{RunID: runID, Revision: in.spec.Revision, Outputs: in.destinations()})
 	tasks := assign.NewRunner(m.run, task.ErrLost)
 	member, err := assign.Join(ctx, in.cluster, assign.Config{
 		Name: in.spec.Run, Topics: m.topics, SessionTimeout: in.Job.Kafka.SessionTimeout, Log: in.servers.Log, Data: data,

@@ -16,8 +16,9 @@ import (
 // memberData is what an instance tells the rest of its consumer group. The group splits the tasks among all
 // who use its name, so one that wrote elsewhere would take part of the results with it.
 type memberData struct {
-	RunID   string            // as stored in its Redis
-	Outputs map[string]string // the destination of each, by its name in lower case
+	Revision int               `json:",omitempty"`
+	RunID    string            // as stored in its Redis
+	Outputs  map[string]string // the destination of each, by its name in lower case
 }
 
 func (p *Prepared) destinations() map[string]string {
@@ -38,6 +39,9 @@ func (own *memberData) difference(other kafkaconn.Member) string {
 	}
 	if theirs.RunID != own.RunID {
 		return fmt.Sprintf("instance %s keeps the job in another Redis than this one does", other.ClientID)
+	}
+	if max(theirs.Revision, 1) != max(own.Revision, 1) {
+		return "" // only one revision runs tasks at a time
 	}
 	for _, name := range slices.Sorted(maps.Keys(theirs.Outputs)) {
 		if ours, found := own.Outputs[name]; !found {
@@ -67,7 +71,7 @@ func (in *Instance) checkPeers(ctx context.Context, ownID string) error {
 			in.servers.Log.Warn("waiting for an instance of this job that differs from this one to leave", "difference", difference)
 		case time.Since(since) > in.Job.Kafka.SessionTimeout+reportEvery:
 			return retry.Permanent(fmt.Errorf("job %s is already running, and %s. Sharing its tasks would split its results. "+
-				"To run a copy beside it, give the copy another `name`; to change it, stop every instance first", in.Job.Name, difference))
+				"To run a copy beside it, give the copy another `name`; to change its outputs, put the line `revision: %d` in the job file", in.Job.Name, difference, in.spec.Revision+1))
 		}
 		if err := retry.Sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
@@ -80,7 +84,7 @@ func (in *Instance) compareWithPeers(ctx context.Context, ownID string) (differe
 	if err != nil {
 		return "", err
 	}
-	own := memberData{Outputs: in.destinations()}
+	own := memberData{Revision: in.spec.Revision, Outputs: in.destinations()}
 	if own.RunID, err = in.store.ID(ctx); err != nil {
 		return "", err
 	}

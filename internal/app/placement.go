@@ -44,7 +44,11 @@ func (at *placement) topics() []string {
 func (at *placement) taskOf(topic string, partition int32) string {
 	// A member with another job file may name a topic that we do not read.
 	input := max(slices.Index(at.inputTopics, topic), 0)
-	return task.Of(at.plan, record.InputPartition{Input: input, Partition: partition}).String()
+	own := record.InputPartition{Input: input, Partition: partition}
+	if task.Spare(at.plan, own) {
+		return ""
+	}
+	return task.Of(at.plan, own).String()
 }
 
 // kindOf sets a repartitioned job's receivers apart from its senders, so that each instance gets its share of both.

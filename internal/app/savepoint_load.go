@@ -303,7 +303,8 @@ func (l *loader) beginRun(ctx context.Context, saved *savepoint.Run) (err error)
 func (l *loader) loadTask(ctx context.Context, saved *savepoint.Task) error {
 	stored := checkpoint.Stored{State: l.segments, Format: checkpoint.Format, Journal: saved.Journal, Head: saved.Head}
 	l.segments, l.copyTo, l.run.heads[saved.Name] = nil, -1, saved.Head
-	id, err := task.ParseID(saved.Name)
+	name, _ := task.Standing{}.TaskOf(saved.Name)
+	id, err := task.ParseID(name)
 	if err == nil && l.fork {
 		stored, err = task.Fork(stored, l.spec)
 	}

@@ -198,7 +198,7 @@ func (s saver) saveRun(ctx context.Context, run string) (found bool, err error) 
 
 // startedTasks lists the tasks that have stored anything, senders before receivers.
 func startedTasks(ctx context.Context, store *redisstore.Store) (ids []task.ID, err error) {
-	tasks, err := store.Tasks(ctx)
+	tasks, err := currentTasks(ctx, store)
 	for _, info := range tasks {
 		if info.JournalLength > 0 || info.CheckpointAt != 0 {
 			id, err := task.ParseID(info.Task)
@@ -219,7 +219,7 @@ func (s saver) checkReceivers(ctx context.Context, ids []task.ID) error {
 	}
 	counts, err := s.cluster.Partitions(ctx, s.InternalTopic())
 	for partition := range counts[s.InternalTopic()] {
-		if id := (task.ID{Kind: task.Receiver, Partition: partition}); !slices.Contains(ids, id) {
+		if id := (task.ID{Kind: task.Receiver, Partition: partition}); int(partition) < s.Plan.Receivers && !slices.Contains(ids, id) {
 			return fmt.Errorf("task %s has not started yet; let the job run, and save again", id)
 		}
 	}
@@ -244,16 +244,20 @@ func (s saver) saveReferences(ctx context.Context, store *redisstore.Store, save
 }
 
 func (s saver) saveTasks(ctx context.Context, store *redisstore.Store, ids []task.ID) error {
+	standing, err := task.ReadStanding(ctx, store)
+	if err != nil {
+		return err
+	}
 	for _, id := range ids {
-		if err := s.saveTask(ctx, store, id); err != nil {
+		if err := s.saveTask(ctx, store, id, standing.StoredName(id.String())); err != nil {
 			return fmt.Errorf("task %s: %w", id, err)
 		}
 	}
 	return nil
 }
 
-func (s saver) saveTask(ctx context.Context, store *redisstore.Store, id task.ID) error {
-	stored, err := store.Peek(ctx, id.String())
+func (s saver) saveTask(ctx context.Context, store *redisstore.Store, id task.ID, name string) error {
+	stored, err := store.Peek(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -270,7 +274,7 @@ func (s saver) saveTask(ctx context.Context, store *redisstore.Store, id task.ID
 	if err != nil {
 		return err
 	}
-	saved := savepoint.Task{Name: id.String(), Journal: stored.Journal, Head: stored.Head}
+	saved := savepoint.Task{Name: name, Journal: stored.Journal, Head: stored.Head}
 	for _, start := range starts {
 		saved.Starts = append(saved.Starts, savepoint.Start{Input: start.Input, Partition: start.Partition, Offset: start.Offset, Identity: start.Identity})
 	}

@@ -139,11 +139,22 @@ func (c *Cluster) EnsureTopic(ctx context.Context, name string, partitions int32
 		return err
 	}
 	counts, err := c.Partitions(ctx, name)
-	if err == nil && counts[name] != partitions {
-		return c.refuse("has the job's internal topic %q with %d partitions, and the job needs %d; "+
-			"set repartition back, or stop the job, delete that topic and run `processor reset`", name, counts[name], partitions)
+	if err != nil || counts[name] >= partitions {
+		return err
 	}
-	return err
+	grown, err := c.Admin().UpdatePartitions(ctx, int(partitions), name)
+	if err == nil {
+		err = grown.Error()
+	}
+	// Another instance may have been first, and the brokers take a moment to agree.
+	for n := 0; n < 8 && ctx.Err() == nil; n++ {
+		if counts, _ := c.Partitions(ctx, name); counts[name] >= partitions {
+			return nil
+		}
+		_ = retry.Sleep(ctx, retry.Backoff(n))
+	}
+	return c.refuse("has the job's internal topic %q with %d partitions, and would not add more (%v); raise it to %d partitions",
+		name, counts[name], err, partitions)
 }
 
 func (c *Cluster) createTopic(ctx context.Context, name string, partitions int32) error {

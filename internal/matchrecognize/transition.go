@@ -8,7 +8,7 @@ import (
 )
 
 // ErrTooManyThreads is the error of an event that would take a partition past MaxThreads.
-var ErrTooManyThreads = fmt.Errorf("over %d partial matches are open in one partition; shorten LIMIT DURATION, add PARTITION BY or tighten DEFINE", MaxThreads)
+var ErrTooManyThreads = fmt.Errorf("over %d partial matches are open in one partition; shorten LIMIT DURATION, add PARTITION BY or tighten DEFINE, and raise `revision`", MaxThreads)
 
 // smallMap is the most entries that a map may have had for it to be cleared: that costs as much as it ever held.
 const smallMap = 64

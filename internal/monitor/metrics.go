@@ -43,6 +43,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	if s.run != nil {
 		out.tasks(&s)
+		out.revision(s.revisionStatus())
 	}
 }
 

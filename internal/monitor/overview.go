@@ -19,6 +19,7 @@ type overview struct {
 	Job      string    `json:"job"`
 	Instance string    `json:"instance"`
 	At       time.Time `json:"at"`
+	Revision int       `json:"revision,omitempty"`
 	Verdict  *verdict  `json:"verdict"`
 	Notices  []string  `json:"notices,omitempty"`
 
@@ -83,6 +84,10 @@ func newOverview(of *target, h *history) overview {
 	o.Tasks, o.Partitions = s.taskViews(), s.partitionViews()
 	o.Advice = advice.Of(s.totals.Stats.Inputs, of.job.Ordering)
 	o.Notices, o.Runs = s.notices(), runViews(s.histories)
+	revision := of.revisionStatus()
+	if o.Revision = revision.Own; revision.Rebuild != nil && revision.Own == revision.Running {
+		o.Notices = append(o.Notices, describeRebuild(revision))
+	}
 	o.Triggered, o.Query, o.Connections = of.triggered(), of.job.Query, of.connections()
 	for i := range stored {
 		o.Letters = append(o.Letters, letters.Show(&stored[i]))

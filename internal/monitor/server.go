@@ -109,7 +109,11 @@ func (s *Server) route(profiles bool) {
 }
 
 func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	// Readiness is never taken back: that would only hide the dashboard while it is most needed.
+	if of := s.current(); of.revisionStatus().Superseded() {
+		http.Error(w, describeSuperseded(of.revisionStatus()), http.StatusServiceUnavailable)
+		return
+	}
+	// Otherwise readiness is never taken back: that would only hide the dashboard while it is most needed.
 	if run := s.current().run; run != nil && run.Ready() {
 		s.MarkReady()
 	}

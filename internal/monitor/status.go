@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -23,6 +24,11 @@ func PrintStatus(ctx context.Context, w io.Writer, in *app.Instance) error {
 		fmt.Fprintln(w, "It has no state: it has not run, or was reset.")
 		return nil
 	}
+	revision, err := in.ReadRevision(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("It is at revision %d. %s", revision.Running, describeRebuild(revision))))
 	s.printVerdict(w)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	s.printTasks(table)

@@ -53,7 +53,7 @@ type verdict struct {
 // judge gives the first finding. Causes come before their symptoms: an outage also builds a backlog.
 func (s *jobStatus) judge() *verdict {
 	checks := []func() *verdict{
-		s.findStoppage, s.findStart, s.findAbsence, s.findNothingUsable, s.findQuota, s.findBacklog, s.findHeldTime,
+		s.findRevision, s.findStoppage, s.findStart, s.findAbsence, s.findNothingUsable, s.findQuota, s.findBacklog, s.findHeldTime,
 		s.findOldTime, s.findStrain, s.findLosses, s.findSilence, s.findUnusedPartition, s.findDeadEnd,
 	}
 	if s.triggered() {

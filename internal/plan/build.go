@@ -76,6 +76,9 @@ func Build(query string, options Options) (built *Plan, err error) {
 	b.checkSubstreams(live)
 	b.chooseShape(live)
 	lookback, reach := lookbacks(live, value.Never), lookbacks(live, 0)
+	for _, n := range live {
+		n.lookback = lookback[n]
+	}
 	b.plan.Reach = map[Operator]value.Time{}
 	for _, output := range outputs {
 		b.plan.Reach[b.lowered(output).op] = reach[output]

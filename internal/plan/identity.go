@@ -205,7 +205,9 @@ func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
 		return matchingRows(data, &op.Matching, from, &rows{columns: mapped(op.Paths, func(path []string) meaning { return meaning{data, path} })})
 	case *Shuffle: // its rows wait in the internal topic
 		op.State = &State{ID: idOf("shuffle", from.id(), from.ids(op.Keys...), mapped(from.columns, meaning.id))}
+		op.Route = idOf(from.ids(op.Keys...))
 	case *Output:
+		op.Rows = idOf(from.id(), mapped(from.columns, meaning.id), strings.Join(op.Columns, "\x00"))
 	default:
 		panic(fmt.Sprintf("plan: no identity for %T", op))
 	}

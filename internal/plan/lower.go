@@ -22,7 +22,7 @@ func (b *builder) emit(n *node, kind string, op Operator, to *layout, from ...*l
 	if b.operatorNames[key]++; b.operatorNames[key] > 1 {
 		name = fmt.Sprintf("%s %d", name, b.operatorNames[key])
 	}
-	*op.Base() = Node{Name: name, Width: len(to.labels), Sources: mapped(from, func(l *layout) Operator { return l.op })}
+	*op.Base() = Node{Name: name, Lookback: n.lookback, Width: len(to.labels), Sources: mapped(from, func(l *layout) Operator { return l.op })}
 	b.plan.Operators = append(b.plan.Operators, op)
 	b.noteNeeded(n, op, from)
 	to.op = op

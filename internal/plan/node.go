@@ -22,6 +22,7 @@ type node struct {
 	state   *state    // nil if it keeps none
 
 	shuffles map[int][]*term // the keys of the shuffle before a source, by the source's position
+	lookback value.Time      // as in Node
 }
 
 // state describes what a node remembers.

@@ -16,6 +16,8 @@ type Node struct {
 	Sources []Operator
 	Width   int    // the columns in each row that the operator gives
 	State   *State // nil if it stores nothing
+	// Lookback is how far before a watermark the events behind its state can lie, or value.Never.
+	Lookback value.Time
 }
 
 // Base gives the common part of an operator.
@@ -223,12 +225,14 @@ type ReferenceJoin struct {
 // receiver. Exactly one operator reads it. Operators before it keep no state.
 type Shuffle struct {
 	Node
-	Keys []Expr
+	Route ID // names the Keys by their meaning
+	Keys  []Expr
 }
 
 // Output hands rows to a sink.
 type Output struct {
 	Node
+	Rows    ID // names its rows and columns by their meaning
 	Alias   string
 	Columns []string // nil when they vary: each row is then one record
 	Grouped bool     // every row comes from a window

@@ -24,17 +24,17 @@ type Rebuild struct {
 // rebuildBuffer stands before an output's buffer during a rebuild.
 type rebuildBuffer struct{ *outputBuffer }
 
-func newRebuildBuffer(b *outputBuffer) rebuildBuffer {
+func newRebuildBuffer(b *outputBuffer) *rebuildBuffer {
 	if !b.output.engine.config.Rebuild.ByKey {
 		b.sorter.NeverEager()
 	}
-	return rebuildBuffer{b}
+	return &rebuildBuffer{b}
 }
 
-func (b rebuildBuffer) Push(rows *record.Batch) { b.sorter.Add(len(b.layouts)-1, rows) }
-func (b rebuildBuffer) Sorts() bool             { return true }
+func (b *rebuildBuffer) Push(rows *record.Batch) { b.sorter.Add(len(b.layouts)-1, rows) }
+func (b *rebuildBuffer) Sorts() bool             { return true }
 
-func (b rebuildBuffer) Advance(watermark value.Time) {
+func (b *rebuildBuffer) Advance(watermark value.Time) {
 	if !b.output.engine.config.Rebuild.ByKey {
 		watermark = b.output.cut.From
 	}

@@ -33,6 +33,7 @@ type attempt struct {
 	journal      journal
 	outputs      *outputs
 	checkpointer checkpointer
+	rebuild      *stream.Rebuild // nil unless it builds state for a new revision
 
 	flushAt       time.Time // zero while nothing is waiting
 	provisionalAt time.Time
@@ -53,6 +54,11 @@ func (t *task) runAttempt() error {
 		return err
 	}
 	if t.finishing {
+		if t.lastWork != nil {
+			if err := t.lastWork(current); err != nil {
+				return err
+			}
+		}
 		return current.checkpointer.saveLast()
 	}
 	return current.loop()
@@ -132,6 +138,11 @@ func (t *attempt) apply(o op) (err error) {
 	case epochOp:
 		t.readers.applyEpoch(o)
 		return nil
+	case floorOp, clockOp, cutOp, partitionCutOp:
+		t.readers.remember(o)
+		return nil
+	case concludeOp:
+		t.engine.Conclude()
 	case readOp:
 		err = t.readers.readTo(t.readers.of(o.partition), o.offset, o.at)
 	case quietOp:

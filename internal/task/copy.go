@@ -56,6 +56,7 @@ func ForkMetadata(stored []byte, spec *Spec) ([]byte, error) {
 		return nil, err
 	}
 	c, err := openRunMetadata(checkpoint.Versioned{Format: checkpoint.Format, Bytes: stored}, spec, p)
+	c.Revision = newRunMetadata(spec, p).Revision
 	return c.encode(), err
 }
 

@@ -65,13 +65,13 @@ func (t *task) finishEarlier(definition earlierDefinition) error {
 			spec.Outputs[i].DropOnError = true // no edit can reach a row of the earlier query, so it would block for ever
 		}
 	}
-	spec.Definition = definition
+	spec.Definition, spec.Revision = definition, t.spec.Revision
 	deps.Publish = func(status Status) {
 		own := t.status // whose counters fit today's plan
 		own.Phase, own.Problem, own.At, own.Outputs = Restoring, status.Problem, status.At, slices.Clone(own.Outputs)
 		t.deps.Publish(own)
 	}
 	earlier := newTask(t.running, t.working, spec, deps, t.id)
-	earlier.finishing = true
+	earlier.finishing, earlier.pause = true, t.pause
 	return earlier.runAttempt()
 }

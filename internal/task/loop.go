@@ -26,6 +26,9 @@ func (t *attempt) loop() error {
 		return err
 	}
 	for t.running.Err() == nil {
+		if t.deps.Paused != nil && t.deps.Paused() {
+			return t.standDown()
+		}
 		for _, reader := range t.readers.all {
 			if err := t.recordAndApply(t.bounds.finishing(t.readers, reader)...); err != nil {
 				return err

@@ -34,6 +34,10 @@ type runMetadata struct {
 	Definition string
 	// Format1 is the fingerprint that the run had in format 1, if it began there. Some tasks may not have left that yet.
 	Format1 []string `json:",omitempty"`
+
+	Revision int    `json:",omitempty"` // 0 means 1
+	Suffix   string `json:",omitempty"` // of the tasks' stored names
+	Pause    string `json:",omitempty"` // random text while a takeover has the old tasks stand down; see takeover.go
 }
 
 type element struct {
@@ -43,6 +47,9 @@ type element struct {
 
 func newRunMetadata(spec *Spec, p *plan.Plan) runMetadata {
 	c := runMetadata{From: spec.From, Work: spec.Work, Definition: string(spec.Definition)}
+	if spec.Revision > 1 && !spec.Bounded {
+		c.Revision = spec.Revision
+	}
 	for _, e := range p.Fingerprint() {
 		text := fmt.Sprintf("the %s shape", p.Shape)
 		if p.Receivers > 0 {
@@ -73,7 +80,7 @@ func openRunMetadata(stored checkpoint.Versioned, spec *Spec, p *plan.Plan) (run
 	own := newRunMetadata(spec, p)
 	had, has := append(unfitting(c.Fingerprint, own.Fingerprint), linesNotIn(c.Work, own.Work)...), append(unfitting(own.Fingerprint, c.Fingerprint), linesNotIn(own.Work, c.Work)...)
 	if len(had)+len(has) > 0 {
-		return c, otherQuery(had, has)
+		return c, otherQuery(spec, had, has)
 	}
 	c.Definition = own.Definition
 	return c, nil
@@ -97,8 +104,8 @@ func (c *runMetadata) checkFormat1(p *plan.Plan) error {
 	if slices.Equal(own, c.Format1) {
 		return nil
 	}
-	return fmt.Errorf("%w. The state is from an earlier release, so run this release with the job file unchanged before you edit it",
-		otherQuery(linesNotIn(c.Format1, own), linesNotIn(own, c.Format1)))
+	return differing(linesNotIn(c.Format1, own), linesNotIn(own, c.Format1),
+		"The state is from an earlier release, so run this release with the job file unchanged before you edit it")
 }
 
 // shuffles gives the plan's shuffles in the order that numbers them.
@@ -132,15 +139,18 @@ func linesNotIn(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
-func otherQuery(had, has []string) error {
+func otherQuery(spec *Spec, had, has []string) error {
+	return differing(had, has, fmt.Sprintf("To make this change, put the line `revision: %d` in the job file; `processor diff` shows what that keeps and rebuilds", max(spec.Revision, 1)+1))
+}
+
+func differing(had, has []string, advice string) error {
 	list := func(lines []string) string {
 		if len(lines) == 0 {
 			return "no step that the other lacks"
 		}
 		return strings.Join(lines, "; ")
 	}
-	return retry.Permanent(fmt.Errorf("%w. It had: %s. This job has: %s. Undo the change or give the job a new name; or stop every instance, after which %s",
-		ErrOtherQuery, list(had), list(has), resetAdvice))
+	return retry.Permanent(fmt.Errorf("%w. It had: %s. This job has: %s. %s", ErrOtherQuery, list(had), list(has), advice))
 }
 
 func damaged(err error) error {
@@ -197,6 +207,9 @@ func (t *attempt) establish(partitions []record.InputPartition) (stored checkpoi
 		stored, err = t.deps.Store.SwapRunMetadata(ctx, checkpoint.Versioned{}, t.metadata.encode())
 		return err
 	})
+	if err == nil {
+		_, err = t.mayRun(stored)
+	}
 	if err == nil {
 		t.metadata, err = openRunMetadata(stored, t.spec, t.plan)
 	}

@@ -9,16 +9,21 @@ type opKind uint8
 
 // The kinds of op. Their numbers are stored in the journal.
 const (
-	openOp        opKind = iota // start reading partition at offset
-	expectOp                    // a receiver starts to wait for the sender of partition
-	readOp                      // read partition up to offset, with the clock at `at`
-	quietOp                     // partition was confirmed quiet at `at`
-	finishOp                    // partition has no more for a bounded run
-	provisionalOp               // emit provisional rows
-	referenceOp                 // the reference data called name becomes versions
-	defineOp                    // name is the definition of the job under which the next ops were applied
-	epochOp                     // the record of partition before offset has the source.Epoch in end
-	tableOp                     // name holds answers of the table that is reference number offset, whose columns hash to end
+	openOp         opKind = iota // start reading partition at offset
+	expectOp                     // a receiver starts to wait for the sender of partition
+	readOp                       // read partition up to offset, with the clock at `at`
+	quietOp                      // partition was confirmed quiet at `at`
+	finishOp                     // partition has no more for a bounded run
+	provisionalOp                // emit provisional rows
+	referenceOp                  // the reference data called name becomes versions
+	defineOp                     // name is the definition of the job under which the next ops were applied
+	epochOp                      // the record of partition before offset has the source.Epoch in end
+	tableOp                      // name holds answers of the table that is reference number offset, whose columns hash to end
+	floorOp                      // in checkpoints: quiet had moved partition's watermark to `at` before offset
+	clockOp                      // in checkpoints: partition was read from offset to end with the clock at `at`
+	cutOp                        // in checkpoints: the stream.Cut of the output called name; see cutOps
+	partitionCutOp               // in checkpoints: one partition's share of that
+	concludeOp                   // the last op before a cut
 )
 
 // op is one thing done to the engine, with every clock reading that it needs, so that it has the same effect on replay.

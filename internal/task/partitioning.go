@@ -34,7 +34,7 @@ type partitioning struct {
 // checkPartitions fails if an input has gained a partition. The ops that are not yet in the journal may have moved
 // the watermark past that partition's events, so the task drops them by restoring, and opens the partition first.
 func (p *partitioning) checkPartitions() error {
-	if p.spec.Bounded {
+	if p.spec.Bounded || p.finishing { // what a journal holds was checked when it was written
 		return nil
 	}
 	partitions, err := p.readers.log.Partitions(p.working)
@@ -50,15 +50,15 @@ func (p *partitioning) checkPartitions() error {
 // checkKeyedPartitions fails if the shape rests on a partition_key, and a key's events may be in two tasks.
 func (p *partitioning) checkKeyedPartitions(partitions []record.InputPartition) error {
 	const advice = "remove partition_key, or use repartition, so that Tidemark groups the keys itself"
-	if !p.plan.KeyTrusted {
+	if !p.plan.KeyTrusted || p.finishing {
 		return nil
 	}
 	counts := partitionCounts(len(p.plan.Inputs), partitions)
 	for i, count := range counts {
 		name := p.plan.Inputs[i].Alias
 		if count != p.metadata.Partitions[i] {
-			return retry.Permanent(fmt.Errorf("input %s went from %d to %d partitions, so its keys have moved: %s; then %s",
-				name, p.metadata.Partitions[i], count, advice, resetAdvice))
+			return retry.Permanent(fmt.Errorf("input %s went from %d to %d partitions, so its keys have moved: %s, and set `revision: %d`",
+				name, p.metadata.Partitions[i], count, advice, max(p.spec.Revision, 1)+1))
 		}
 		if count != counts[0] {
 			return retry.Permanent(fmt.Errorf("input %s has %d partitions and %s has %d, so equal keys do not meet: %s",

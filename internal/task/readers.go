@@ -21,6 +21,7 @@ type partitionReader struct {
 	next      int64
 	finished  bool
 	lastEpoch position // from the last epochOp
+	marks     []op     // what the clock did to its events; see marks.go
 
 	held       *source.Chunk
 	unread     record.Events // what is left of held
@@ -60,6 +61,7 @@ type readers struct {
 
 	all      []*partitionReader
 	expected []op                    // a receiver's expectOps
+	cuts     []op                    // what earlier revisions have written
 	scratch  []record.InputPartition // for wanted
 }
 
@@ -168,7 +170,7 @@ func (r *readers) readTo(reader *partitionReader, offset int64, now value.Time) 
 			return err
 		}
 		r.unsaved = true
-		if err := r.role.feed(reader.partition(), events, now); err != nil {
+		if err := r.feed(reader, events, min(reader.held.Next, offset), now); err != nil {
 			return err
 		}
 		if reader.next = max(reader.next, min(reader.held.Next, offset)); reader.next >= reader.held.Next {

@@ -79,13 +79,15 @@ func (t *attempt) claim(partitions []record.InputPartition, writer *sink.Writer)
 	for {
 		var earlier checkpoint.Versioned
 		err = t.retry("claiming the task", func(ctx context.Context) (err error) {
-			if earlier, err = t.deps.Store.RunMetadata(ctx); err != nil {
+			var metadata runMetadata
+			if earlier, metadata, err = t.awaitTurn(ctx); err != nil {
 				return err
 			}
 			// Asking the group first stops an instance that wakes from a freeze from taking the task back.
 			if err = t.deps.Group.Confirm(ctx, t.id); err == nil {
 				writer.Owner = rand.Text() // new each time, or a failover that brought back our earlier claim would go unnoticed
-				lease, stored, err = t.deps.Store.Claim(ctx, t.id.String(), writer.Owner)
+				writer.Task = t.id.String() + metadata.Suffix
+				lease, stored, err = t.deps.Store.Claim(ctx, writer.Task, writer.Owner)
 			}
 			return err
 		})
@@ -139,6 +141,7 @@ func (t *attempt) assemble(writer sink.Writer) (err error) {
 		KeySample: t.partitioning.keySampleSize(), Spill: t.disk,
 		Link: stream.Link{Generation: t.metadata.Generation, Owner: xxh3.HashString(writer.Owner)},
 	}
+	config.Rebuild = t.rebuild
 	config.Link.RoutesBySpelling, config.Link.Shuffles = t.routesBySpelling(), t.metadata.shuffles(t.plan)
 	switch whole := (wholeQuery{t.scope}); t.id.Kind {
 	case Sender:
@@ -204,7 +207,7 @@ func (t *attempt) openNew(partitions []record.InputPartition) error {
 			return err
 		}
 	}
-	for _, stage := range [...]func() error{t.references.refresh, t.journal.append, t.journal.markStarted} {
+	for _, stage := range [...]func() error{t.references.refresh, t.releaseHeld, t.journal.append, t.journal.markStarted} {
 		if err := stage(); err != nil {
 			return err
 		}

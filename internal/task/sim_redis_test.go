@@ -135,16 +135,16 @@ func (o *owner) Claim(ctx context.Context, task, token string) (_ checkpoint.Lea
 		}
 		return nil
 	})
-	return fakeLease{o, token}, stored, err
+	return fakeLease{o, task, token}, stored, err
 }
 
 type fakeLease struct {
 	*owner
-	token string
+	task, token string
 }
 
 func (l fakeLease) Append(ctx context.Context, seq uint64, entry []byte) error {
-	task := l.id.String()
+	task := l.task
 	return l.call(ctx, false, func(*rand.Rand) error {
 		if !l.redis.holds(task, l.token, seq-1) {
 			return checkpoint.ErrFenced
@@ -162,7 +162,7 @@ func (l fakeLease) Append(ctx context.Context, seq uint64, entry []byte) error {
 }
 
 func (l fakeLease) Save(ctx context.Context, seq uint64, segments []state.Segment) error {
-	task := l.id.String()
+	task := l.task
 	return l.call(ctx, false, func(*rand.Rand) error {
 		segments, err := state.ReadAll(segments) // late, as the task goes on spilling meanwhile
 		if err != nil {

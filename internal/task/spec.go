@@ -24,6 +24,9 @@ type Spec struct {
 	NewPlan func() (*plan.Plan, error)
 	// Definition is all that decides the run's results, in the form that Dependencies.Under takes.
 	Definition []byte
+	// Revision is as in the job file; 0 means 1. AllowIncomplete lets it take over even if the log is too short.
+	Revision        int
+	AllowIncomplete bool
 	// Work says what else a bounded run's state is for. A run resumes only state with the same.
 	Work    []string
 	Rules   stream.Rules
@@ -85,6 +88,10 @@ type Dependencies struct {
 	Group   Group
 	Shuffle Shuffle
 	Keys    KeyPlacements
+	// Paused, if set, says that the run's metadata has lately had a pause. It must not block.
+	Paused func() bool
+	// Rebuilding reports whether an instance of a new revision is at work.
+	Rebuilding func(context.Context) (bool, error)
 	// Under gives the task as it was under an earlier definition.
 	Under func(definition []byte) (*Spec, *Dependencies, error)
 }

@@ -95,7 +95,7 @@ func (s savedCheckpoint) avoidable() time.Duration {
 
 // memoryAdvice says why the state of the operator at an index has not gone to disk, and what to do.
 func (s *scope) memoryAdvice(index int) string {
-	const otherwise = "`memory`, shorten that step's window or the tolerances, or spread the job over more instances"
+	const otherwise = "`memory`, shorten the tolerances, or with a higher `revision` shorten that step's window or spread the job over more instances"
 	switch {
 	case !s.engine.CanSpill(index):
 		return "That step cannot spill to disk. Raise " + otherwise

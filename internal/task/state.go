@@ -12,7 +12,7 @@ import (
 
 // encodeState gives a task's state: a segment with its readers and the ops that still hold, and then the engine's.
 func encodeState(engine *stream.Engine, r *readers, references *referenceData) []state.Segment {
-	own := encodeReaders(r.all, slices.Concat(r.expected, references.ops(), r.epochOps()))
+	own := encodeReaders(r.all, slices.Concat(r.expected, references.ops(), r.epochOps(), r.markOps(), r.cuts))
 	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: own}}, engine.Save()...)
 }
 
@@ -59,7 +59,9 @@ func (t *attempt) loadState(segments []state.Segment, format int) error {
 		reader.end = reader.next
 		t.readers.add(reader)
 	}
-	return t.applyAll(ops)
+	err := t.applyAll(ops)
+	t.applyCuts()
+	return err
 }
 
 // loadEngine reads segments or, in format 1, the rest of the one run of bytes.
@@ -74,7 +76,7 @@ func (s *scope) loadEngine(rest []byte, segments []state.Segment, format int) (e
 	}
 	err = s.engine.Load(s.retrying(segments))
 	if errors.Is(err, stream.ErrNoState) {
-		return otherQuery(nil, []string{err.Error()})
+		return otherQuery(s.spec, nil, []string{err.Error()})
 	}
 	return damaged(err)
 }

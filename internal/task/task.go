@@ -39,6 +39,9 @@ type task struct {
 	publishAt        time.Time
 	refreshStatus    func(now time.Time) // of the current attempt
 	finishing        bool                // it only replays the journal of an earlier definition
+	// A takeover runs old tasks under its pause, and gives them lastWork to do once they have replayed.
+	pause    string
+	lastWork func(*attempt) error
 }
 
 // Run runs a task until the context ends, when it returns nil after a last checkpoint; or until a bounded
@@ -64,6 +67,9 @@ func Run(ctx context.Context, spec *Spec, deps *Dependencies, id ID) (Status, er
 			return t.status, nil
 		case !mustRestore(err):
 			return t.status, err
+		case errors.Is(err, errPaused):
+			t.logger.Info("task stands down while a new revision takes over")
+			continue
 		case time.Since(began) > time.Minute:
 			failures, unreadable = 0, 0
 		}
@@ -89,7 +95,7 @@ func newTask(running, working context.Context, spec *Spec, deps *Dependencies, i
 }
 
 func mustRestore(err error) bool {
-	return errors.As(err, new(earlierDefinition)) || errors.Is(err, state.ErrUnreadable) ||
+	return errors.As(err, new(earlierDefinition)) || errors.Is(err, errPaused) || errors.Is(err, state.ErrUnreadable) ||
 		errors.Is(err, checkpoint.ErrFenced) || errors.Is(err, sink.ErrRolledBack) || errors.Is(err, errNewPartitions)
 }
 

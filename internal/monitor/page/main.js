@@ -45,7 +45,7 @@ function showVerdict({ level, title, detail }) {
 function show(overview) {
   const { operators, tasks, partitions, advice, runs, triggered = false } = overview;
   setText("#job", overview.job);
-  setText("#served", `from ${overview.instance} at ${clock(overview.at)} UTC`);
+  setText("#served", `${overview.revision ? `revision ${overview.revision}, ` : ""}from ${overview.instance} at ${clock(overview.at)} UTC`);
   showVerdict(overview.verdict);
   find("main").hidden = !operators;
   if (!operators) return;

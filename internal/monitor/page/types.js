@@ -4,6 +4,7 @@
  * @typedef {object} Overview
  * @property {string} job
  * @property {string} instance
+ * @property {number} [revision] as in the instance's job file
  * @property {string} at
  * @property {Verdict} verdict
  * @property {string[]} [notices]
