@@ -291,7 +291,7 @@ func TestALateEventRewritesOnlyItsOwnResults(t *testing.T) {
 func TestCorrectionsPassACutUnlessTheirWindowWasRebuilt(t *testing.T) {
 	for _, rebuilt := range []bool{false, true} {
 		x := &trial{rng: rand.New(rand.NewPCG(1, 1)), rules: oracle.Rules{Late: value.Never, ReviseWithin: value.Hour}}
-		x.scenario = oracle.Scenario{Query: "SELECT System.Timestamp() AS t, k, COUNT(*) AS n FROM a TIMESTAMP BY ts GROUP BY k, Tumbling(second, 10)", Inputs: 1}
+		x.scenario = oracle.Scenario{Query: "SELECT System.Timestamp() AS t, k, 0 AS n, COUNT(*) AS c FROM a TIMESTAMP BY ts GROUP BY k, Tumbling(second, 10)", Inputs: 1}
 		x.startRevising(t, 1, OutputOptions{})
 		cut := Cut{From: oracle.Origin + 25*value.Second}
 		send := func(seconds ...value.Time) {
@@ -312,7 +312,7 @@ func TestCorrectionsPassACutUnlessTheirWindowWasRebuilt(t *testing.T) {
 		x.flush()
 		var counts []int64
 		for _, r := range x.results["output"] {
-			counts = append(counts, r.row[2].Bigint())
+			counts = append(counts, r.row[3].Bigint())
 		}
 		want, letters := []int64{2, 1, 2}, 0
 		if rebuilt { // the window that ended before the cut may lack events, so it is left as the earlier revision wrote it
