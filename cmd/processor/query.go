@@ -25,6 +25,7 @@ type queryFlags struct {
 	inputs, references              []string
 	functions, aggregates           []string
 	csv                             csvFlags
+	tables                          tableFlags
 	outputDir                       string
 	outOfOrder, lateArrival, action string
 	compatibilityLevel, timeZone    string
@@ -46,6 +47,7 @@ func newQueryCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&flags.functions, "udf", nil, "`NAME=FILE` of a JavaScript function")
 	cmd.Flags().StringArrayVar(&flags.aggregates, "uda", nil, "`NAME=FILE` of a JavaScript aggregate")
 	flags.csv.register(cmd)
+	flags.tables.register(cmd)
 	cmd.Flags().StringVar(&flags.outputDir, "output-dir", "", "write each output to `DIR`/OUTPUT.jsonl")
 	cmd.Flags().StringVar(&flags.outOfOrder, "out-of-order", "", "out-of-order tolerance, a `duration`; without tolerances events are taken in timestamp order")
 	cmd.Flags().StringVar(&flags.lateArrival, "late-arrival", "", "late-arrival tolerance, a `duration` or none")
@@ -117,6 +119,9 @@ func (flags *queryFlags) query(path string) (q local.Query, err error) {
 		return q, err
 	}
 	if err := errors.Join(locateURLs(q.Inputs), locateURLs(q.References)); err != nil {
+		return q, err
+	}
+	if q.Options.Tables, err = flags.tables.options(q.References); err != nil {
 		return q, err
 	}
 	if err := flags.csv.apply(q.Inputs, q.References); err != nil {

@@ -50,11 +50,18 @@ func (s *scenario) runExample(dir string) {
 	s.must(err)
 	sample, err := suite.LoadCase(s.path("case.json"))
 	s.must(err)
+	maps.Copy(sample.Inputs, sample.References)
 	for name, data := range sample.Inputs {
+		topic := example.Inputs[name].Topic
+		if reference := example.Inputs[name].Reference; reference != nil {
+			if topic = reference.Topic; topic == "" {
+				continue
+			}
+		}
 		events, err := job.ReadText(data.Path)
 		s.must(err)
-		s.createTopic(example.Inputs[name].Topic)
-		s.sendTo(example.Inputs[name].Topic, strings.Split(strings.TrimSpace(events), "\n")...)
+		s.createTopic(topic)
+		s.sendTo(topic, strings.Split(strings.TrimSpace(events), "\n")...)
 	}
 	s.runToEnd(s.serverVariables()...)
 	for name, expected := range sample.Expect {

@@ -27,6 +27,7 @@ func (in *Instance) deps(id task.ID, running *runningTask) (*task.Dependencies, 
 		NewSink:    in.newSink,
 		NewLetters: redissink.NewDeadLetters(in.servers.Redis, in.Job.Name).For,
 		References: in.references,
+		Tables:     in.sharedTables,
 		Indexes:    &in.indexes,
 		Log:        in.servers.Log,
 		Publish:    func(status task.Status) { running.status.Store(&status) },
@@ -73,7 +74,7 @@ func (in *Instance) under(definition []byte, deps task.Dependencies, id task.ID)
 	spec.Definition, spec.NewPlan, spec.Rules, spec.Outputs = own.Definition, own.NewPlan, own.Rules, own.Outputs
 	earlier := newInstance(p, in.servers, &spec)
 	deps.NewLog = func() source.Log { return in.newLog(earlier.inputs(), in.servers.Log.With("task", id.String())) }
-	deps.NewSink, deps.Notices = earlier.newSink, nil
+	deps.NewSink, deps.Notices, deps.Tables = earlier.newSink, nil, earlier.sharedTables
 	return &spec, &deps, nil
 }
 

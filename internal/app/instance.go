@@ -19,17 +19,19 @@ import (
 	"tidemark/internal/refdata"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
+	"tidemark/internal/table"
 	"tidemark/internal/task"
 )
 
 // Instance is this process's share of one run of a job.
 type Instance struct {
 	*Prepared
-	servers    *Servers
-	spec       *task.Spec
-	store      *redisstore.Store
-	references *refdata.Store
-	indexes    task.Indexes
+	servers      *Servers
+	spec         *task.Spec
+	store        *redisstore.Store
+	references   *refdata.Store
+	indexes      task.Indexes
+	sharedTables map[string]*table.Shared
 	placement
 	newLog func([]kafka.Input, *slog.Logger) source.Log
 
@@ -55,8 +57,9 @@ func newInstance(p *Prepared, servers *Servers, spec *task.Spec) *Instance {
 		Prepared: p, servers: servers, spec: spec, store: store,
 		references: refdata.NewStore(p.referenceInputs(), servers.Redis, store, servers.Log),
 		placement:  newPlacement(p, servers), tasks: map[string]*runningTask{},
-		departed: task.NewTotals(p.Plan),
-		newLog:   func(inputs []kafka.Input, log *slog.Logger) source.Log { return kafka.NewLog(inputs, log) },
+		sharedTables: p.newTables(servers),
+		departed:     task.NewTotals(p.Plan),
+		newLog:       func(inputs []kafka.Input, log *slog.Logger) source.Log { return kafka.NewLog(inputs, log) },
 	}
 }
 
@@ -83,6 +86,7 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer stop()
+	defer in.closeTables()
 	if err := in.references.Start(background, &workers); err != nil {
 		return err
 	}
@@ -110,6 +114,9 @@ func (in *Instance) checkInputsAndOutputs(ctx context.Context) error {
 		if _, err := in.servers.Cluster(settings.Kafka).Partitions(ctx, settings.Topic); err != nil {
 			return fmt.Errorf("input %s: %w", input.Alias, err)
 		}
+	}
+	if err := in.checkTables(ctx); err != nil {
+		return err
 	}
 	if err := in.checkSinks(ctx); err != nil {
 		return err

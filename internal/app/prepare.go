@@ -24,6 +24,7 @@ type Prepared struct {
 	decoders []func() format.Decoder // for each of the plan's inputs
 	watches  []*fields.Watch         // likewise
 	notices  func() []string
+	tables   []preparedTable
 }
 
 // Prepare plans a job's query and checks the job against the plan.
@@ -32,7 +33,7 @@ func Prepare(j *job.Job) (*Prepared, error) { return prepare(j, false) }
 func prepare(j *job.Job, oneTask bool) (*Prepared, error) {
 	p := &Prepared{Job: j, options: j.PlanOptions(), Warnings: slices.Clone(j.Warnings)}
 	// The consumer group lives in one cluster, and can place tasks only by that cluster's partitions.
-	spansClusters := slices.ContainsFunc(slices.Collect(maps.Values(j.Inputs)), func(in job.Input) bool { return in.Kafka != nil })
+	spansClusters := slices.ContainsFunc(slices.Collect(maps.Values(j.Inputs)), func(in job.Input) bool { return in.Kafka != nil && !in.IsTable() })
 	if spansClusters && j.Repartition > 0 {
 		return nil, fmt.Errorf("%s: repartition needs every input to be in the job's own Kafka cluster", j.Path)
 	}
@@ -43,7 +44,7 @@ func prepare(j *job.Job, oneTask bool) (*Prepared, error) {
 	if p.Plan, err = p.newPlan(); err != nil {
 		return nil, err
 	}
-	problems := []error{p.checkInputs(), p.checkTriggers()}
+	problems := []error{p.checkInputs(), p.prepareTables(), p.checkTriggers()}
 	for _, output := range p.Plan.Outputs {
 		if err := p.checkOutput(output); err != nil {
 			problems = append(problems, fmt.Errorf("output %s: %w", output.Alias, err))

@@ -8,10 +8,12 @@ import (
 	"tidemark/internal/refdata"
 )
 
-// referenceInputs lists the reference data that the query reads.
+// referenceInputs lists the reference data that the query reads, apart from tables.
 func (p *Prepared) referenceInputs() (inputs []refdata.Input) {
 	for _, reference := range p.Plan.References {
-		inputs = append(inputs, refdata.Input{Alias: reference.Alias, Input: p.Job.Inputs[reference.Alias]})
+		if reference.Table == nil {
+			inputs = append(inputs, refdata.Input{Alias: reference.Alias, Input: p.Job.Inputs[reference.Alias]})
+		}
 	}
 	return inputs
 }
@@ -28,5 +30,11 @@ func (p *Prepared) CheckReferenceFiles() error {
 	return nil
 }
 
-// ReferenceErrors counts, for each set of reference data, the refreshes that failed.
-func (in *Instance) ReferenceErrors() map[string]uint64 { return in.references.Failures() }
+// ReferenceErrors counts, for each set of reference data, the refreshes that failed or the records of a table that were skipped.
+func (in *Instance) ReferenceErrors() map[string]uint64 {
+	counts := in.references.Failures()
+	for alias, shared := range in.sharedTables {
+		counts[alias] = shared.Skipped()
+	}
+	return counts
+}

@@ -40,6 +40,7 @@ func (t Triggered) execute(ctx context.Context, d *trigger.Definition, run trigg
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer stop()
+	defer b.closeTables()
 	if err := b.references.Start(background, &workers); err != nil {
 		return "", err
 	}

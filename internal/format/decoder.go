@@ -13,7 +13,8 @@ import (
 type Decoder interface {
 	// Decode fills events.Values, reusing its memory, with one row of events.Width for each event of
 	// events.Messages, and sets each message's Events and Err. Column i is the value at the decoder's path i,
-	// or NULL; columns past the paths are NULL. Tombstones give no row. Values may point into the payloads.
+	// or NULL; columns past the paths are NULL. Tombstones give no row, unless the options ask for one.
+	// Values may point into the payloads.
 	//
 	// A bad message is reported in its Err. Decode itself fails only when the context ends, or when the schema
 	// registry refuses our credentials or holds a schema that we cannot compile. An unreachable registry is waited for,
@@ -40,7 +41,7 @@ func NewDecoders(compile Compiler, explain Explainer, options Options, paths [][
 	}
 	samples := newSampler(compile, options)
 	return func() Decoder {
-		return &decoder{parser: newParser(), newParser: newParser, explain: explain, options: options, samples: samples}
+		return &decoder{parser: newParser(), newParser: newParser, explain: explain, options: options, paths: paths, samples: samples}
 	}, nil
 }
 
@@ -69,6 +70,7 @@ type decoder struct {
 	parser    Parser
 	newParser func() Parser
 	options   Options
+	paths     [][]string
 	samples   *sampler
 	out       Rows
 	budget    Budget
@@ -137,6 +139,9 @@ func (d *decoder) parseFromNext(ctx context.Context, messages []record.Message) 
 func (d *decoder) parse(ctx context.Context, message *record.Message) error {
 	switch {
 	case message.Tombstone:
+		if d.options.TombstoneRows {
+			d.addTombstoneRow(message.Key)
+		}
 		return nil
 	case len(message.Payload) > MaxMessageBytes:
 		return fmt.Errorf("the message is %w", ErrTooLarge)

@@ -36,6 +36,9 @@ type Options struct {
 	MessageType string   // protobuf
 	Prefix      string   // protobuf length prefix: none (or ""), base128, fixed32 or fixed32-big-endian
 	Registry    *Registry
+	// TombstoneRows makes each tombstone an event. ReadKey then gives the fields of its key.
+	TombstoneRows bool      `json:",omitempty"`
+	ReadKey       KeyReader `json:"-"`
 
 	// Respelled lists the names that the query spells in more than one letter case. They are one name to the
 	// query, so it cannot choose between two fields of an event that differ only in case.

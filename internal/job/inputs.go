@@ -28,8 +28,11 @@ func readInputs(n node, triggers []Trigger) map[string]Input {
 func readInput(n node, takesFiles bool) Input {
 	s := n.sectionOr("topic")
 	defer s.close()
+	if namesTopic(s.get("reference")) {
+		return readTable(s)
+	}
 	if !s.get("reference").absent() {
-		s.refuse("does not apply to reference data", "topic", "kafka", "partition_key", "deduplicate")
+		s.refuse("does not apply to reference data", "topic", "kafka", "partition_key", "deduplicate", "tombstones")
 		return Input{Reference: readReference(s), Format: readFormat(s, s.get("format").choice("json", "csv", "parquet"))}
 	}
 	s.refuse("applies only to reference data", "refresh", "date_format", "time_format")
@@ -40,13 +43,15 @@ func readInput(n node, takesFiles bool) Input {
 	if !topic.absent() && formats.Seeks(strings.ToLower(name.essentially().text())) {
 		name.fail("is a format of files, and cannot be read from a topic")
 	}
-	return Input{
+	input := Input{
 		Topic:        topic.checked(checkTopic),
 		Kafka:        readKafka(s.get("kafka")),
 		Format:       readFormat(s, name.choice(formats.Names()...)),
 		PartitionKey: s.get("partition_key").essentially().text(),
 		Deduplicate:  readDeduplicate(s.get("deduplicate")),
 	}
+	input.Format.TombstoneRows = s.get("tombstones").choice("skip", "rows") == "rows"
+	return input
 }
 
 var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)

@@ -72,7 +72,7 @@ type Deduplicate struct {
 	Within value.Time // value.Never to remember for ever
 }
 
-// Reference says where reference data lives: a file, whose path may hold {date} and {time}, or Redis hashes.
+// Reference says where reference data lives: a file, whose path may hold {date} and {time}, Redis hashes, or a topic.
 type Reference struct {
 	Path        string               // or the URL, if there is Storage
 	Storage     *objectstore.Options `json:"-"` // nil for local files
@@ -80,4 +80,7 @@ type Reference struct {
 	TimeFormat  string               // default HH-mm
 	RedisPrefix string
 	Refresh     time.Duration // how often to look for a change
+
+	Topic string             `json:",omitempty"`
+	Table *plan.TableOptions `json:",omitempty"` // set with Topic
 }

@@ -150,6 +150,7 @@ func (j *Job) PlanOptions() plan.Options {
 		FirstLine:     j.QueryLine + 1,
 		Indent:        j.QueryIndent,
 		Outputs:       slices.Sorted(maps.Keys(j.Outputs)),
+		Tables:        j.tableOptions(),
 		Scripts:       j.Functions,
 		Broker:        true,
 		IncludesStart: j.WindowsIncludeStart,

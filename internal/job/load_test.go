@@ -98,8 +98,8 @@ query: |
 		Name: "protobuf", SchemaFile: in("m.proto"), MessageType: "M", Prefix: "base128", Registry: &format.Registry{URL: "https://registry"},
 	})
 	equal(t, job.Inputs["b"].Kafka.SASL, &kafkaconn.SASL{Mechanism: "oauthbearer", Username: "i", Password: "s", TokenURL: "https://login", Scopes: []string{"x"}})
-	equal(t, job.Inputs["files"].Reference, &Reference{in("r/{date}.csv"), nil, "yyyy-MM-dd", "HH-mm", "", 5 * time.Second})
-	equal(t, job.Inputs["hashes"].Reference, &Reference{"", nil, "yyyy-MM-dd", "HH-mm", "device", time.Minute})
+	equal(t, job.Inputs["files"].Reference, &Reference{Path: in("r/{date}.csv"), DateFormat: "yyyy-MM-dd", TimeFormat: "HH-mm", Refresh: 5 * time.Second})
+	equal(t, job.Inputs["hashes"].Reference, &Reference{DateFormat: "yyyy-MM-dd", TimeFormat: "HH-mm", RedisPrefix: "device", Refresh: time.Minute})
 	equal(t, job.Outputs, map[string]Output{
 		"doc": {Provisional: time.Second, Redis: &redissink.Options{
 			Type: "hash", Prefix: "doc", ID: []string{"k"}, TTL: 2 * time.Hour, Merge: true, DeleteWhen: "op = 'd'", Changes: &redissink.Changes{Stream: "feed", Values: true, MaxLen: 100000},

@@ -23,7 +23,9 @@ func (s *target) connections() (all []connection) {
 		all = append(all, connection{"Reads", input.Alias, place})
 	}
 	for _, reference := range s.plan.References {
-		if from := s.job.Inputs[reference.Alias].Reference; from != nil {
+		if from := s.job.Inputs[reference.Alias].Reference; from != nil && from.Topic != "" {
+			all = append(all, connection{"Looks up", reference.Alias, "topic " + from.Topic})
+		} else if from != nil {
 			all = append(all, connection{"Looks up", reference.Alias, cmp.Or(from.Path, "Redis hash "+from.RedisPrefix+":*")})
 		}
 	}

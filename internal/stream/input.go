@@ -95,7 +95,7 @@ func (in *input) admit(c *partitionWatermark, message *record.Message, now value
 // stamp is where an event gets its time and moves the watermark; see partitionWatermark for the rules.
 // If the event becomes a dead letter instead, it reports false.
 func (in *input) stamp(c *partitionWatermark, row []value.Value, message *record.Message, order *record.RowOrder, arrival, now value.Time) bool {
-	if in.op.Complete != nil {
+	if in.op.Complete != nil && !message.Tombstone {
 		if err := in.op.Complete(row); err != nil {
 			return in.deadLetter(c, message, record.Undecodable, err.Error())
 		}
@@ -109,6 +109,9 @@ func (in *input) stamp(c *partitionWatermark, row []value.Value, message *record
 	}
 	in.row.Values = row
 	own, err := in.ownTime()
+	if err != nil && message.Tombstone {
+		own, err = in.tombstoneTime(c, arrival), nil
+	}
 	if err != nil {
 		return in.deadLetter(c, message, record.NoTimestamp, err.Error())
 	}
@@ -164,6 +167,16 @@ func (in *input) ownTime() (value.Time, error) {
 		in.row.Values[by.Column] = value.Datetime(t)
 	}
 	return t, nil
+}
+
+// tombstoneTime is the time of a row that has no fields to give it one. It is that of the partition's newest event,
+// so that the row follows all that were written before it, and makes none late that are written after it.
+func (in *input) tombstoneTime(c *partitionWatermark, arrival value.Time) value.Time {
+	t := max(c.newest, c.watermark, earlier(arrival, in.engine.config.Rules.LateArrival), value.UnixEpoch)
+	if column := in.op.TimestampBy.Column; column >= 0 {
+		in.row.Values[column] = value.Datetime(t)
+	}
+	return t
 }
 
 func explainTimestamp(v value.Value) error {

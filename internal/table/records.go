@@ -139,9 +139,12 @@ func instant(v value.Value) (value.Time, bool) {
 		return v.Datetime(), true
 	case value.KindBigint:
 		unit := value.Microsecond
-		if v.Bigint() < 1e11 {
+		switch count := v.Bigint(); {
+		case count != 0 && count < 1e8: // such as 20260131, or a count of days
+			return 0, false
+		case count < 1e11:
 			unit = value.Second
-		} else if v.Bigint() < 1e14 {
+		case count < 1e14:
 			unit = value.Millisecond
 		}
 		t, ok := format.SinceEpoch(v.Bigint(), unit)

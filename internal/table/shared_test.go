@@ -220,10 +220,11 @@ func TestUnusableRecordsAreSkippedAndTold(t *testing.T) {
 		f.Write(0, "7", fmt.Sprintf(`{"id":7,"city":"Oslo","since":%q}`, hour(1)), hour(9))
 		f.Write(0, "7", `{"id":7,"city":"Lima","since":"soon"}`, hour(9))
 		f.Write(0, "7", `{"city":"Lima","since":1}`, hour(9))
+		f.Write(0, "7", `{"id":7,"city":"Lima","since":20260131}`, hour(9))
 		f.Write(0, "7", `{"id":`, hour(9))
 		f.Write(0, "7", fmt.Sprintf(`{"id":"7","city":"Riga","since":%d}`, hour(2).Go().UnixMilli()), hour(9))
 		f.expect(f.open(value.Beginning), 7, "- Oslo Riga")
-		if notices := fmt.Sprint(f.shared.Notices()); f.shared.Skipped() != 3 || !strings.Contains(notices, `offset 1: its time, the field since, is "soon"`) {
+		if notices := fmt.Sprint(f.shared.Notices()); f.shared.Skipped() != 4 || !strings.Contains(notices, `offset 1: its time, the field since, is "soon"`) {
 			f.t.Errorf("%d skipped: %s", f.shared.Skipped(), notices)
 		}
 	})

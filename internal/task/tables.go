@@ -84,7 +84,7 @@ type storedAnswer struct {
 
 // asksTables reports whether an op can push rows through the engine.
 func (o *op) asksTables() bool {
-	return o.kind == readOp || o.kind == quietOp || o.kind == finishOp || o.kind == provisionalOp
+	return o.kind == readOp || o.kind == quietOp || o.kind == finishOp || o.kind == provisionalOp || o.kind == concludeOp
 }
 
 // open starts the use of each table. It waits for the first op, so that the watermark is the checkpoint's.
@@ -172,6 +172,8 @@ func (ts *tables) betweenOps() error {
 	ts.open()
 	for _, j := range ts.all {
 		j.release()
+		// A receiver that has no partition is fed with no op, as in a rebuild.
+		j.unconfirmed = j.unconfirmed || len(ts.attempt.readers.all) == 0
 	}
 	if ts.pending < pendingAnswerBytes {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -70,10 +71,11 @@ func userTime(b *testing.B) time.Duration {
 }
 
 // Each task joins decoded events, whose keys are spread evenly over the table, and encodes the answers for its journal.
+// One iteration is five million events, so run it with -benchtime 1x.
 func BenchmarkTableSharedBy16Tasks(b *testing.B) {
 	const tasks, chunkEvents = 16, 1024
 	newPlan := func() *plan.Plan {
-		p, err := plan.Build("SELECT r.site FROM a JOIN r ON a.id = r.id WHERE r.site = 'none'", plan.Options{
+		p, err := plan.Build("SELECT r.site FROM a JOIN r ON a.device = r.id WHERE r.site = 'none'", plan.Options{
 			Broker: true, Inputs: []plan.InputOptions{{Name: "a"}}, References: []string{"r"}, Tables: map[string]plan.TableOptions{"r": {Key: []string{"id"}}},
 		})
 		if err != nil {
@@ -89,9 +91,10 @@ func BenchmarkTableSharedBy16Tasks(b *testing.B) {
 	}
 	loading := userTime(b) - began
 	deps := &Dependencies{Log: log, Tables: map[string]*table.Shared{"r": shared}, Store: struct{ checkpoint.Store }{}, NewLog: func() source.Log { return nil }}
+	width, column := p.Inputs[0].Width, slices.IndexFunc(p.Inputs[0].Paths, func(path []string) bool { return len(path) == 1 })
 	var journalled atomic.Int64
 	var running sync.WaitGroup
-	attempts, chunks := make([]*attempt, tasks), (b.N+tasks*chunkEvents-1)/(tasks*chunkEvents)
+	attempts, chunks := make([]*attempt, tasks), 300*b.N
 	runtime.GC()
 	b.ResetTimer()
 	began = userTime(b)
@@ -101,10 +104,10 @@ func BenchmarkTableSharedBy16Tasks(b *testing.B) {
 		t.engine.Open(record.InputPartition{}, false)
 		t.journal, attempts[i] = countingJournal{bytes: &journalled}, t
 		running.Go(func() {
-			events := record.Events{Messages: make([]record.Message, chunkEvents), Width: 1, Values: make([]value.Value, chunkEvents)}
+			events := record.Events{Messages: make([]record.Message, chunkEvents), Width: width, Values: make([]value.Value, width*chunkEvents)}
 			for range chunks {
 				for n := range chunkEvents {
-					events.Messages[n], events.Values[n] = record.Message{Stamp: value.UnixEpoch, Events: 1}, value.Bigint(rand.Int64N(*tableRows))
+					events.Messages[n], events.Values[n*width+column] = record.Message{Stamp: value.UnixEpoch, Events: 1}, value.Bigint(rand.Int64N(*tableRows))
 				}
 				if err := t.tables.begin(&op{kind: readOp}); err != nil {
 					b.Error(err)

@@ -3,6 +3,7 @@ package local
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"tidemark/internal/source"
 	filesource "tidemark/internal/source/file"
 	"tidemark/internal/stream"
+	"tidemark/internal/table"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
@@ -71,7 +73,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	references, err := readReferences(ctx, p, q.References)
+	references, tables, err := readReferences(ctx, p, q.References)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -96,7 +98,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 		spec.Rules = stream.Rules{Off: true}
 	}
 	deps := q.deps(p, files)
-	deps.References, deps.Notices = references, notices
+	deps.References, deps.Tables, deps.Notices = references, tables, notices
 	summary, err := task.Run(ctx, spec, deps, task.Of(p, record.InputPartition{}))
 	if err == nil && summary.Phase != task.Done {
 		err = context.Cause(ctx)
@@ -122,17 +124,21 @@ func (q *Query) deps(p *plan.Plan, files *filesource.Files) *task.Dependencies {
 // references is reference data that never changes. Its name serves as its digest.
 type references map[string][]value.Value
 
-func readReferences(ctx context.Context, p *plan.Plan, files map[string]File) (references, error) {
-	all := references{}
+func readReferences(ctx context.Context, p *plan.Plan, files map[string]File) (references, map[string]*table.Shared, error) {
+	all, tables := references{}, map[string]*table.Shared{}
 	for _, reference := range p.References {
 		file := files[reference.Alias]
 		rows, err := filesource.ReadReference(ctx, file.Store, file.Path, file.Format)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		all[reference.Alias] = rows
+		if reference.Table == nil {
+			all[reference.Alias] = rows
+		} else if tables[reference.Alias], err = table.FromRecords(table.NewSchema(p, reference, file.Format.Name), rows); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", file.Path, err)
+		}
 	}
-	return all, nil
+	return all, tables, nil
 }
 
 func (references) Latest(alias string) []task.Version {

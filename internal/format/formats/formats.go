@@ -115,6 +115,7 @@ func New(options format.Options, paths [][]string) (func() format.Decoder, error
 	if options.Registry != nil && !e.envelope {
 		e.messages = registry.Compile
 	}
+	options.ReadKey = readKey
 	return format.NewDecoders(e.messages, explain, options, paths)
 }
 
