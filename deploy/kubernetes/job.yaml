@@ -1,5 +1,6 @@
 # The fleet example in a shape that scales: each replica takes some of the topic's partitions.
 name: fleet
+revision: 1 # raise it with an edit that changes the job's state; `processor diff` says when
 kafka: {brokers: "${KAFKA_BROKERS}"}
 redis: {url: "${REDIS_URL}"}
 

@@ -12,7 +12,7 @@ func (p *Prepared) spec() *task.Spec {
 		Job: j.Name, Run: j.Name, NewPlan: p.newPlan, Definition: j.Definition(), Rules: task.RulesOf(j.Ordering),
 		Broker: true, From: j.Start.Time, StartNow: j.Start.Now, To: value.Never, CheckpointInterval: j.CheckpointInterval,
 	}
-	spec.Revision = 1
+	spec.Revision, spec.AllowIncomplete = j.Revision, j.AllowIncomplete
 	for _, output := range p.Plan.Outputs {
 		settings := j.Outputs[output.Alias]
 		traits := settings.Sink().Traits()

@@ -37,7 +37,10 @@ type Job struct {
 	CheckpointInterval  time.Duration
 	Memory              int64 // bytes; 0 means the container's limit
 	Repartition         int
-	State               State
+
+	Revision        int  // 1 or more; a higher one takes over the state of a lower
+	AllowIncomplete bool // a revision goes on even if the log is too short to rebuild its state
+	State           State
 
 	Warnings []string // settings that are allowed but risky, each with its file and line
 	Unset    []string // the variables that LoadOffline let pass

@@ -70,6 +70,8 @@ func readJob(root node) *Job {
 		Memory:             parse(s.get("memory"), parseMemory),
 		State:              readState(s.get("state")),
 		Repartition:        int(s.get("repartition").essentially().integer(0, 1024)),
+		Revision:           int(s.get("revision").or("1").integer(1, math.MaxInt32)),
+		AllowIncomplete:    s.get("on_short_log").choice("refuse", "incomplete") == "incomplete",
 	}
 	if cluster := readKafka(s.need("kafka")); cluster != nil {
 		job.Kafka = *cluster
