@@ -37,7 +37,7 @@ func TestDefaults(t *testing.T) {
 		Inputs:  map[string]Input{"in": {Topic: "events", Format: format.Options{Name: "json"}}},
 		Outputs: map[string]Output{"out": {Redis: &redissink.Options{Type: "hash", Prefix: "p", ID: []string{"k"}}}},
 		Query:   "SELECT k INTO out FROM in", QueryFile: job.Path, QueryLine: 5, QueryIndent: 7,
-		CheckpointInterval: 10 * time.Second,
+		CheckpointInterval: 10 * time.Second, Revision: 1,
 	})
 }
 

@@ -201,7 +201,10 @@ func TestEnsureTopic(t *testing.T) {
 	kafkatest.Check(t, cluster.EnsureTopic(t.Context(), "inner", 3))
 	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	kafkatest.Check(t, cluster.EnsureTopic(t.Context(), "inner", 3))
-	kafkatest.WantPermanent(t, cluster.EnsureTopic(t.Context(), "inner", 4), "with 3 partitions", "needs 4")
+	kafkatest.Check(t, cluster.EnsureTopic(t.Context(), "inner", 4))
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreatePartitions}, Err: kerr.TopicAuthorizationFailed, Count: -1})
+	kafkatest.Check(t, cluster.EnsureTopic(t.Context(), "inner", 2))
+	kafkatest.WantPermanent(t, cluster.EnsureTopic(t.Context(), "inner", 5), "with 4 partitions", "raise it to 5")
 	kafkatest.WantPermanent(t, cluster.EnsureTopic(t.Context(), "other", 5), `create topic "other" with 5 partitions`)
 }
 

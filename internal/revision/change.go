@@ -279,7 +279,7 @@ func (c *Change) Obstacle() error {
 	const rename = "give that output another name, which starts it afresh and may repeat its latest rows"
 	if c.KeysMoved && c.New.Plan.KeyTrusted {
 		return fmt.Errorf("an input has gained partitions, so one key's events are on two of them. Remove partition_key in this revision " +
-			"(repartition: N scales without it). Put it back in a later one, once the longest window has passed")
+			"(repartition: N scales without it). Put it back in a later one, once the longest window and five minutes more have passed")
 	}
 	for i, out := range c.Outputs {
 		op := c.New.Plan.Outputs[i]

@@ -309,7 +309,7 @@ func (r *rebuild) PlaceKeys(_ context.Context, partition int32, digests []string
 	for _, digest := range digests {
 		if other, found := r.placed[digest]; found && other != partition {
 			return 0, 0, retry.Permanent(fmt.Errorf("the rebuild found one value of partition_key on partitions %d and %d. Remove partition_key "+
-				"(repartition: N scales without it) or, if the topic has lately gained partitions, wait until the longest window has passed",
+				"(repartition: N scales without it) or, if the topic has lately gained partitions, wait until the longest window and five minutes more have passed",
 				min(other, partition), max(other, partition)))
 		}
 		r.placed[digest] = partition
