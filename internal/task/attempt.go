@@ -53,12 +53,10 @@ func (t *task) runAttempt() error {
 	if err := current.restore(); err != nil {
 		return err
 	}
+	if t.lastWork != nil {
+		return t.lastWork(current)
+	}
 	if t.finishing {
-		if t.lastWork != nil {
-			if err := t.lastWork(current); err != nil {
-				return err
-			}
-		}
 		return current.checkpointer.saveLast()
 	}
 	return current.loop()

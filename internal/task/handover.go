@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/sink"
 	"tidemark/internal/stream"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
@@ -205,7 +206,7 @@ func (k *takeover) finish(id ID, g *goal) (*oldTask, error) {
 	store := &capturingStore{Store: deps.Store}
 	t := newTask(k.running, k.working, spec, deps, id)
 	t.refreshStatus = func(time.Time) {}
-	if g == nil {
+	if g == nil && !holdsRowsBack(spec, deps) {
 		var stored checkpoint.Stored
 		err := t.retry("claiming the task", func(ctx context.Context) (err error) {
 			_, stored, err = store.Claim(ctx, id.String()+k.metadata.Suffix, rand.Text())
@@ -247,7 +248,28 @@ func (t *attempt) handOver(partitions []record.InputPartition, g *goal) (err err
 	if err == nil {
 		err = t.recordAndApply(op{kind: concludeOp})
 	}
+	if err == nil {
+		err = t.checkpointer.saveLast()
+	}
+	if err == nil {
+		err = t.outputs.finish()
+	}
 	return err
+}
+
+// holdsRowsBack reports whether an output may have rows that a checkpoint covers and readers do not have yet.
+func holdsRowsBack(spec *Spec, deps *Dependencies) bool {
+	for i := range spec.Outputs {
+		s, err := deps.NewSink(i, sink.Writer{Job: spec.Job, Run: spec.Run})
+		if err != nil {
+			return true
+		}
+		s.Close()
+		if _, holds := s.(sink.Finisher); holds {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *attempt) runOn(g goal) error {
