@@ -167,7 +167,7 @@ func (e *Engine) TakeWaitingRows(output int, from *Saved, old int) {
 		return
 	}
 	for key, sub := range from.engine.substreams.byKey {
-		take(e.substreams.named(key).graph, sub.graph)
+		take(e.substreams.graphOf(e.substreams.named(key)), from.engine.substreams.peek(sub))
 	}
 }
 

@@ -223,7 +223,10 @@ func (s *substreams) saveEach(w state.Writer, save func(*substream, *state.Encod
 }
 
 func (s *substreams) loadEach(r state.Reader, load func(*substream, *state.Decoder)) {
+	n := 0
 	for d := range r.List() {
+		s.packSometimes(n)
+		n++
 		s.key.Load(d)
 		switch double := int(d.Uint()); {
 		case double == 0 && s.byKey[s.key.View()] == nil:
@@ -247,7 +250,13 @@ func (s *substreams) saveWatermarks() []state.Segment {
 	w := state.NewWriter(len(s.byKey)*watermarkBytes, 0)
 	s.saveEach(w, func(sub *substream, e *state.Encoder) {
 		sub.saveTimes(e)
-		saveByOutput(e, sub.graph.buffers)
+		if sub.graph != nil {
+			saveByOutput(e, sub.graph.buffers)
+		} else if buffers := sub.blob(0); len(buffers) > 0 {
+			e.Bytes = append(e.Bytes, buffers...)
+		} else {
+			e.Bytes = append(e.Bytes, s.packer.noBuffers...)
+		}
 	})
 	return w.Segments(0)
 }
@@ -255,20 +264,27 @@ func (s *substreams) saveWatermarks() []state.Segment {
 func (s *substreams) loadWatermarks(r state.Reader) error {
 	s.loadEach(r, func(sub *substream, d *state.Decoder) {
 		sub.loadTimes(d)
-		loadByOutput(d, sub.graph.buffers)
+		loadByOutput(d, s.graphOf(sub).buffers)
 	})
 	return r.Err()
 }
 
 func (s *substreams) saveOperator(n int, w state.Writer) {
-	s.saveEach(w, func(sub *substream, e *state.Encoder) { sub.graph.stateful[n].Save(state.Writer{e}) })
+	s.saveEach(w, func(sub *substream, e *state.Encoder) {
+		if sub.graph == nil {
+			e.AddSegment(sub.blob(1 + n))
+		} else {
+			sub.graph.stateful[n].Save(state.Writer{e})
+		}
+	})
 }
 
 func (s *substreams) loadOperator(n int, r state.Reader) {
-	s.loadEach(r, func(sub *substream, d *state.Decoder) { sub.graph.stateful[n].Load(state.Reader{d}) })
+	s.loadEach(r, func(sub *substream, d *state.Decoder) { s.graphOf(sub).stateful[n].Load(state.Reader{d}) })
 }
 
 func (s *substreams) armAll() {
+	s.packer.partitions = len(s.engine.partitions)
 	for _, sub := range s.byKey {
 		s.arm(sub)
 	}

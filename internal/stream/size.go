@@ -65,12 +65,17 @@ func (g *graph) addSizes(operators []int) {
 // addSizes charges the input with the graphs themselves, which are most of it when each holds little.
 func (s *substreams) addSizes(operators []int) {
 	operators[0] += container.MapBytes(s.byKey, 0) + container.SliceBytes(s.alarms.Entries)
+	indexes := s.engine.statefulOperators()
 	for _, sub := range s.byKey {
-		g := sub.graph
-		g.addSizes(operators)
-		operators[0] += container.ObjectBytes(sub) + container.Allocated(len(sub.key)) + container.SliceBytes(sub.newest) + container.ObjectBytes(g) + container.SliceBytes(g.stateful)
-		for _, entry := range g.entries {
-			operators[0] += entry.WiringBytes()
+		operators[0] += container.ObjectBytes(sub) + container.Allocated(len(sub.key)) + container.SliceBytes(sub.newest)
+		if g := sub.graph; g != nil {
+			g.addSizes(operators)
+			operators[0] += g.wiringBytes()
+			continue
+		}
+		operators[0] += container.Allocated(len(sub.packed))
+		for n, index := range indexes {
+			operators[0], operators[index] = operators[0]-len(sub.blob(1+n)), operators[index]+len(sub.blob(1+n))
 		}
 	}
 }

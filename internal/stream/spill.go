@@ -19,7 +19,8 @@ type Spill interface {
 // DiskError is what any call that feeds, saves or loads an engine panics with if its disk fails it.
 type DiskError = operator.DiskError
 
-// newBudget gives nil if nothing can spill. Under TIMESTAMP BY ... OVER each operator holds only one key.
+// newBudget gives nil if nothing can spill. Under TIMESTAMP BY ... OVER each operator holds only one key, and
+// the keys are packed instead (packed.go).
 func (e *Engine) newBudget() *operator.Budget {
 	if e.config.Spill == nil || len(e.config.Plan.Inputs[0].Over) > 0 {
 		return nil

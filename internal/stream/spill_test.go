@@ -207,7 +207,6 @@ func largestState(d *driver) (size int) {
 func TestCheckpointOfSpilledStateWritesWhatChanged(t *testing.T) {
 	for _, name := range []string{"tumbling", "lag"} {
 		d := startSpilling(t, spillingQueries[name], newFakeDisk(400<<10))
-		d.config.Rules.OutOfOrder = 0
 		feedKeys(d, 0, 14_000, 1<<30)
 		stored := map[checkpoint.Contents]bool{}
 		fresh := func() (size int) {
@@ -249,6 +248,29 @@ func TestSpilledStateFollowsAnEditOfItsColumns(t *testing.T) {
 		if len(runs[0]) < 900 || !slices.Equal(runs[0], runs[1]) {
 			t.Errorf("%s: %d rows in memory, and %d on disk", edit[1], len(runs[0]), len(runs[1]))
 		}
+	}
+}
+
+func TestPerKeyClocksArePackedPastTheBudget(t *testing.T) {
+	const query, keys = "SELECT k, COUNT(*) AS n, AVG(v) AS mean FROM a TIMESTAMP BY ts OVER k GROUP BY k, Tumbling(hour, 1)", 8000
+	var runs [2][]string
+	for i, disk := range []Spill{nil, newFakeDisk(400 << 10)} {
+		d := startSpilling(t, query, disk)
+		feedKeys(d, 0, keys, 1<<40)
+		d.restart()
+		feedKeys(d, keys, keys+1000, 1<<40)
+		size := 0
+		for _, op := range d.engine.Stats().Operators {
+			size += op.StateBytes
+		}
+		if perKey := size / (keys + 1000); (perKey < 300) != (disk != nil) {
+			t.Errorf("a key takes %d bytes in run %d", perKey, i)
+		}
+		d.finish()
+		runs[i] = outputRows(d)
+	}
+	if len(runs[0]) != keys+1000 || !slices.Equal(runs[0], runs[1]) {
+		t.Errorf("%d rows unpacked, and %d packed", len(runs[0]), len(runs[1]))
 	}
 }
 

@@ -26,14 +26,17 @@ type substreams struct {
 	key     operator.Key
 	// doubles were loaded with the key of another substream, and are yet to be merged into it.
 	doubles []*substream
+	packer  packer
 }
 
 type substream struct {
-	key     string
-	graph   *graph
-	newest  []partitionTime
-	alarm   value.Time
-	touched bool
+	key       string
+	graph     *graph // nil while it is packed; see packed.go
+	packed    string
+	packedDue value.Time
+	newest    []partitionTime
+	alarm     value.Time
+	touched   bool
 }
 
 // partitionTime is the highest timestamp of a substream in one partition.
@@ -43,7 +46,7 @@ type partitionTime struct {
 }
 
 func newSubstreams(e *Engine) *substreams {
-	return &substreams{engine: e, byKey: map[string]*substream{}}
+	return &substreams{engine: e, byKey: map[string]*substream{}, packer: newPacker(e)}
 }
 
 // find gives the highest timestamp of the row's substream in a partition, for the caller to raise.
@@ -68,7 +71,9 @@ func (s *substreams) find(c *partitionWatermark, keys []plan.Expr, row *plan.Row
 
 // newSubstream makes one for the key last read.
 func (s *substreams) newSubstream() *substream {
-	return &substream{key: string(s.key.Bytes), graph: newGraph(s.engine), alarm: value.Never}
+	sub := &substream{key: string(s.key.Bytes), graph: newGraph(s.engine), alarm: value.Never}
+	s.noteOpened(sub)
+	return sub
 }
 
 func (sub *substream) newestIn(partition record.InputPartition) *value.Time {
@@ -90,7 +95,7 @@ func (s *substreams) push(input int, rows *record.Batch) {
 	all := *rows
 	for i, sub := range s.pending {
 		rows.Values, rows.Orders = all.Row(i), all.Orders[i:i+1]
-		sub.graph.entries[input].Push(rows)
+		s.graphOf(sub).entries[input].Push(rows)
 	}
 	*rows, s.pending = all, s.pending[:0]
 }
@@ -99,6 +104,7 @@ func (s *substreams) push(input int, rows *record.Batch) {
 // Their order is repeatable, since it is the order of the output.
 func (s *substreams) advance(floor value.Time) {
 	s.mergeDoubles()
+	s.refreshDues()
 	for _, sub := range s.touched {
 		sub.touched = false
 		s.settle(sub, floor)
@@ -114,15 +120,17 @@ func (s *substreams) advance(floor value.Time) {
 		}
 	}
 	slices.SortFunc(reached, func(a, b *substream) int { return strings.Compare(a.key, b.key) })
-	for _, sub := range reached {
+	for n, sub := range reached {
 		s.settle(sub, floor)
+		s.packSometimes(n)
 	}
+	s.packIfOver()
 	clear(reached)
 	s.touched = reached[:0]
 }
 
 func (s *substreams) settle(sub *substream, floor value.Time) {
-	if watermark := s.watermark(sub); sub.graph.due() < watermark {
+	if watermark := s.watermark(sub); s.graphOf(sub).due() < watermark {
 		for _, entry := range sub.graph.entries {
 			entry.Advance(watermark)
 		}
@@ -130,6 +138,7 @@ func (s *substreams) settle(sub *substream, floor value.Time) {
 	if s.due(sub) < floor {
 		sub.alarm = value.Never
 		delete(s.byKey, sub.key)
+		sub.graph = nil // the list of reached keys would hold every one of them
 	} else {
 		s.arm(sub)
 	}
@@ -149,6 +158,9 @@ func (s *substreams) watermark(sub *substream) value.Time {
 
 // due is when the substream next has work or, with none, when it can be forgotten.
 func (s *substreams) due(sub *substream) value.Time {
+	if sub.graph == nil {
+		return sub.packedDue
+	}
 	due := sub.graph.due()
 	if due == value.Never && !slices.ContainsFunc(sub.graph.stateful, remembersForEver) {
 		due = value.Beginning
@@ -172,12 +184,13 @@ func (s *substreams) save(e *state.Encoder) {
 	for _, sub := range all {
 		e.Text(sub.key)
 		sub.saveTimes(e)
-		sub.graph.save(e)
+		s.peek(sub).save(e)
 	}
 }
 
 func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
-	for range d.Len() {
+	for n := range d.Len() {
+		s.packSometimes(n)
 		s.key.Load(d)
 		sub := s.newSubstream()
 		sub.loadTimes(d)
@@ -202,12 +215,12 @@ func (s *substreams) mergeDoubles() {
 			into := sub.newestIn(newest.partition)
 			*into = max(*into, newest.time)
 		}
-		for i, entry := range sub.graph.entries {
+		for i, entry := range s.graphOf(sub).entries {
 			entry.Advance(s.watermark(sub))
-			double.graph.entries[i].Advance(s.watermark(sub))
+			s.graphOf(double).entries[i].Advance(s.watermark(sub))
 		}
 		var copied state.Encoder
-		double.graph.save(&copied)
+		s.graphOf(double).save(&copied)
 		sub.graph.load(decoderOf(copied.Bytes), s.engine.config.Plan.Operators)
 		s.arm(sub)
 	}

@@ -42,6 +42,24 @@ func (e *Encoder) MakeRoom() {
 	}
 }
 
+// AddSegment writes again what an Encoder with as many parts had been given when it made a segment.
+func (e *Encoder) AddSegment(segment []byte) {
+	joined := value.Decoder{Bytes: segment}
+	e.Bytes = append(e.Bytes, joined.Blob()...)
+	for i := range e.parts {
+		e.parts[i].Bytes = append(e.parts[i].Bytes, joined.Blob()...)
+	}
+}
+
+// InOrder is the parts to give NewReader for segments that have just the n that are wanted.
+func InOrder(n int) []int {
+	parts := make([]int, n)
+	for i := range parts {
+		parts[i] = i
+	}
+	return parts
+}
+
 // AppendSegment appends the segment that was written.
 func (e *Encoder) AppendSegment(to []byte) []byte {
 	joined := value.Encoder{Bytes: to}

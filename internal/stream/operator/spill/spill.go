@@ -142,11 +142,7 @@ func (r *resident) parts() int { return len(r.op.Base().State.Parts) }
 
 // reader opens segments that this very operator wrote.
 func (r *resident) reader(segments []state.Segment) state.Reader {
-	parts := make([]int, r.parts())
-	for i := range parts {
-		parts[i] = i
-	}
-	return state.NewReader(segments, parts, nil)
+	return state.NewReader(segments, state.InOrder(r.parts()), nil)
 }
 
 func (r *resident) load(into operator.Stateful, segments []state.Segment) {
