@@ -167,8 +167,9 @@ func (t *attempt) checkMemory() error {
 	if limit == 0 {
 		return nil
 	}
-	largest := slices.MaxFunc(t.references.stats().Operators, func(a, b stream.OperatorStats) int { return a.StateBytes - b.StateBytes })
+	operators := t.references.stats().Operators
+	largest := slices.MaxFunc(operators, func(a, b stream.OperatorStats) int { return a.StateBytes - b.StateBytes })
 	return retry.Permanent(fmt.Errorf("the job has outgrown its memory limit of %d MB. Step %q holds the most, about %d MB in this task, whose watermark is %s. "+
-		"Raise `memory`, shorten that step's window or the tolerances, or spread the job over more instances; it resumes from its checkpoint",
-		limit>>20, largest.Name, largest.StateBytes>>20, DescribeWatermark(t.engine.Watermark())))
+		"%s; it resumes from its checkpoint",
+		limit>>20, largest.Name, largest.StateBytes>>20, DescribeWatermark(t.engine.Watermark()), t.memoryAdvice(slices.Index(operators, largest))))
 }
