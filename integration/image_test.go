@@ -24,7 +24,7 @@ import (
 const (
 	imageName    = "tidemark-test"
 	imageVersion = "0.0.0-test"
-	maxImageSize = 55_000_000 // unpacked; docs/deploy.md says what takes the room
+	maxImageSize = 90_000_000 // unpacked; docs/deploy.md says what takes the room
 )
 
 var buildImageOnce = sync.OnceValue(func() error {

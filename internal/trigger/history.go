@@ -16,7 +16,7 @@ import (
 const stateFormat = 1
 
 var (
-	errFenced   = errors.New("another instance fires the trigger, or Redis went back")
+	errFenced   = errors.New("another instance fires the trigger, or Redis lost acknowledged writes")
 	errConflict = errors.New("the trigger's history changed meanwhile")
 )
 
@@ -36,7 +36,7 @@ type Stored struct {
 	Files                  map[string]string
 }
 
-// Change replaces a stored state. Revisions are random, so none comes again after Redis has gone back.
+// Change replaces a stored state. Revisions are random, so none comes again after Redis has lost writes.
 type Change struct {
 	Owner, Before, After, State string
 	Files                       []FileChange
