@@ -64,10 +64,14 @@ func (s *scenario) runExample(dir string) {
 		s.sendTo(topic, strings.Split(strings.TrimSpace(events), "\n")...)
 	}
 	s.runToEnd(s.serverVariables()...)
+	rows, outputs := map[string][]suite.Row{}, map[string]*redissink.Options{} // by prefix, which merged hashes share
 	for name, expected := range sample.Expect {
 		output := example.Outputs[name].Redis
-		if d := suite.Compare(surviving(expected.Rows, output), s.storedRows(output)); d != nil {
-			s.t.Errorf("output %s: %s", name, d)
+		rows[output.Prefix], outputs[output.Prefix] = append(rows[output.Prefix], expected.Rows...), output
+	}
+	for prefix, output := range outputs {
+		if d := suite.Compare(surviving(rows[prefix], output), s.storedRows(output)); d != nil {
+			s.t.Errorf("prefix %s: %s", prefix, d)
 		}
 	}
 }
@@ -76,11 +80,15 @@ func (s *scenario) runExample(dir string) {
 func surviving(rows []suite.Row, output *redissink.Options) []suite.Row {
 	last := map[string]suite.Row{}
 	for _, row := range rows {
-		maps.DeleteFunc(row, func(_ string, v any) bool { return v == nil })
 		var key []any
 		for _, column := range slices.Concat(output.ID, output.Member) {
 			key = append(key, row[column])
 		}
+		if earlier := last[fmt.Sprintln(key...)]; output.Merge && earlier != nil {
+			maps.Copy(earlier, row)
+			row = earlier
+		}
+		maps.DeleteFunc(row, func(_ string, v any) bool { return v == nil })
 		last[fmt.Sprintln(key...)] = row
 	}
 	if output.Type == "stream" {

@@ -37,6 +37,9 @@ func (p *Prepared) checkOutput(output *plan.Output) error {
 			return err
 		}
 	}
+	if err := p.checkWhenEmpty(output); err != nil {
+		return err
+	}
 	if settings.Provisional > 0 {
 		if err := stream.CheckProvisional(p.Plan, output, traits.ID); err != nil {
 			return fmt.Errorf("provisional results are not possible: %w", err)
@@ -75,5 +78,6 @@ func (in *Instance) newSink(output int, writer sink.Writer) (sink.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	writer.Updating = writer.Updating || in.Plan.Outputs[output].Deletes()
 	return options.Open(in.servers.forSinks(), described, writer)
 }

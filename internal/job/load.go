@@ -162,6 +162,15 @@ func (j *Job) PlanOptions() plan.Options {
 
 		CompatibilityLevel: j.CompatibilityLevel,
 	}
+	for name, output := range j.Outputs {
+		if output.WhenEmpty == "" {
+			continue
+		}
+		if options.WhenEmpty == nil {
+			options.WhenEmpty = map[string]plan.WhenEmpty{}
+		}
+		options.WhenEmpty[name] = output.WhenEmpty
+	}
 	for _, name := range slices.Sorted(maps.Keys(j.Inputs)) {
 		input := j.Inputs[name]
 		if input.Reference != nil {

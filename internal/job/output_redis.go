@@ -52,10 +52,12 @@ func readRedisOutput(block node, e *outputEntry) *redissink.Options {
 		s.need("member")
 		s.need("score")
 	}
-	if inner := s.get("provisional"); e.provisional.absent() {
-		e.provisional = inner
-	} else {
-		s.refuse("is already set for this output", "provisional")
+	for key, outer := range map[string]*node{"provisional": &e.provisional, "when_empty": &e.whenEmpty} {
+		if inner := s.get(key); outer.absent() {
+			*outer = inner
+		} else {
+			s.refuse("is already set for this output", key)
+		}
 	}
 	return output
 }

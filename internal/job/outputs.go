@@ -4,14 +4,15 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/plan"
 	"tidemark/internal/value"
 )
 
 // outputEntry is the output whose block a kind's reader is given.
 type outputEntry struct {
 	entry
-	inputs      map[string]Input
-	provisional node // a reader sets it if its block has the setting
+	inputs                 map[string]Input
+	provisional, whenEmpty node // a reader sets them if its block has the setting
 }
 
 func readOutputs(n node, inputs map[string]Input) map[string]Output {
@@ -46,7 +47,7 @@ func readOutput(e *outputEntry) (output Output) {
 	defer s.close()
 	given := slices.DeleteFunc(slices.Clone(sinkKinds), func(kind sinkKind) bool { return s.get(kind.key).absent() })
 	stdout := s.get("stdout")
-	e.provisional = s.get("provisional")
+	e.provisional, e.whenEmpty = s.get("provisional"), s.get("when_empty")
 	output.DropOnError = s.get("on_error").choice("retry", "drop") == "drop"
 	output.Stdout = stdout.yaml != nil && (isNull(stdout.yaml) || stdout.isBlock() && len(stdout.yaml.Content) == 0 || stdout.boolean())
 	switch {
@@ -55,6 +56,7 @@ func readOutput(e *outputEntry) (output Output) {
 	case len(given) > 0 || !output.Stdout:
 		e.fail("needs exactly one of %s and stdout", strings.Join(keys, ", "))
 	}
+	output.WhenEmpty = plan.WhenEmpty(e.whenEmpty.choice(string(plan.WhenEmptyDelete), string(plan.WhenEmptyZero)))
 	output.Provisional = e.provisional.duration(10*value.Millisecond, value.Day)
 	if !e.provisional.absent() && !output.Sink().Traits().TakesProvisional {
 		e.provisional.fail("needs a Redis output of type hash or json, where the final result can replace it")

@@ -3,6 +3,7 @@ package job
 import (
 	"time"
 
+	"tidemark/internal/plan"
 	"tidemark/internal/sink"
 	"tidemark/internal/sink/files"
 	httpsink "tidemark/internal/sink/http"
@@ -22,6 +23,7 @@ type Output struct {
 	Files       *files.Options    `json:",omitempty"`
 	Stdout      bool
 	DropOnError bool
+	WhenEmpty   plan.WhenEmpty `json:",omitempty"`
 	Provisional time.Duration
 }
 

@@ -15,6 +15,7 @@ import (
 	"tidemark/internal/app/local"
 	"tidemark/internal/format"
 	"tidemark/internal/nocase"
+	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/sink/stdout"
@@ -61,6 +62,8 @@ func queryOf(c *suite.Case, scratch string) (local.Query, error) {
 	inputs, inputErr := asFiles(c.Inputs, filepath.Join(scratch, "inputs"))
 	references, referenceErr := asFiles(c.References, filepath.Join(scratch, "reference"))
 	query := local.Query{Text: c.Query, Options: c.Options, Ordering: c.Ordering, Inputs: inputs, References: references}
+	// A case lists rows, and a deletion is none.
+	maps.DeleteFunc(query.Options.WhenEmpty, func(_ string, mode plan.WhenEmpty) bool { return mode == plan.WhenEmptyDelete })
 	return query, errors.Join(inputErr, referenceErr)
 }
 
