@@ -32,6 +32,8 @@ func (b *Bounded) checkReplaceable(ctx context.Context, output *plan.Output) err
 	switch {
 	case settings.Sink().Traits().Appends:
 		return errors.New("it appends, and rows that were appended cannot be taken back; run a copy of the job file that leaves this output out")
+	case plan.UpdatesOf(output).Running:
+		return fmt.Errorf("its rows change because %s, so they belong to no range; run a copy of the job file that leaves this output out", plan.UpdatesOf(output).Cause)
 	case settings.Redis == nil || !settings.Redis.HoldsDocuments():
 		return errors.New("only Redis hashes and JSON documents can be replaced; run a copy of the job file that leaves this output out")
 	case output.Columns == nil || timeColumn(output, settings.Redis) == "":

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
@@ -74,13 +76,16 @@ func (b *builder) revise() {
 			}
 			late = lateRows{results: true}
 		}
+		if top, ok := op.(*TopN); ok && late.events {
+			top.PerWindow = false // a late event can join a list that time has passed
+		}
 		given[op] = late
 	}
 }
 
 func whyNotRevisable(op Operator, late lateRows) string {
 	switch op := op.(type) {
-	case *Filter, *Project, *Apply, *Union, *ReferenceJoin, *Fallback, *Shuffle, *Output:
+	case *Filter, *Project, *Apply, *Union, *ReferenceJoin, *Fallback, *Shuffle, *Output, *TopN, *UnboundedJoin:
 		return ""
 	case *Input:
 		if len(op.Over) > 0 {
@@ -97,6 +102,11 @@ func whyNotRevisable(op Operator, late lateRows) string {
 			return "this window reads both events and another window's results"
 		}
 		return ""
+	case *Total:
+		if i := slices.IndexFunc(op.Aggregates, func(a AggregateCall) bool { return grows(a.Function) }); i >= 0 && late.results {
+			return op.Aggregates[i].Text + " would go over all of a group's rows at each correction"
+		}
+		return ""
 	case *Join:
 		return "a join of two streams lets its rows go when the watermark passes them, so a late event would miss its partners"
 	case *Analytic:
@@ -106,6 +116,6 @@ func whyNotRevisable(op Operator, late lateRows) string {
 	case *Deduplicate:
 		return "deduplication and DISTINCT keep the first of several copies, and a late event could be an earlier one"
 	default:
-		return "only stateless steps, reference joins, and tumbling, hopping and session windows can be revised"
+		return "only stateless steps, reference joins, updating queries, and tumbling, hopping and session windows can be revised"
 	}
 }

@@ -38,11 +38,16 @@ func (t total) lower(n *node) *layout {
 func (t total) checkRetractable(n *node, updates Updates) {
 	for _, result := range t.wanted(n) {
 		a := t.aggregations[result.of]
-		if _, grows := a.function.NewAccumulators().(function.GrowingAccumulators); grows {
+		if grows(a.function) {
 			t.text.Refuse(t.span, "%s cannot read rows that change, and these do because %s. It would go over all of a group's rows at each change; "+
 				"to count distinct values, GROUP BY the value in an earlier step and use COUNT(*)", a.call.op, updates.Cause)
 		}
 	}
+}
+
+func grows(aggregate function.Aggregate) bool {
+	_, growing := aggregate.NewAccumulators().(function.GrowingAccumulators)
+	return growing
 }
 
 func totalRows(t *Total, from *rows) *rows {

@@ -25,7 +25,7 @@ var builders = builderTable(
 	builderOf(window.Build),
 	builderOf(fallback.Build),
 	builderOf(join.BuildStream),
-	builderOf(join.BuildReference),
+	builderOf(join.BuildRemembered),
 	builderOf(analytic.Build),
 	builderOf(match.Build),
 	builderOf(deduplicate.Build),

@@ -22,6 +22,7 @@ import (
 type changeSet struct {
 	output  *output
 	changes []change
+	sorted  []*change
 	mixed   bool // some row is a change
 	key     operator.Key
 	encoded value.Encoder
@@ -50,18 +51,22 @@ func (s *changeSet) add(names []string, row []value.Value, order *record.RowOrde
 func (s *changeSet) flush() {
 	if s.mixed {
 		s.sort()
+	} else {
+		for i := range s.changes {
+			s.output.take(s.changes[i].names, s.changes[i].row, &s.changes[i].order)
+		}
 	}
-	for rest := s.changes; len(rest) > 0; {
+	for rest := s.sorted; len(rest) > 0; {
 		n := 1
-		for s.mixed && n < len(rest) && bytes.Equal(s.id(&rest[0]), s.id(&rest[n])) {
+		for n < len(rest) && bytes.Equal(s.id(rest[0]), s.id(rest[n])) {
 			n++
 		}
 		s.write(rest[:n])
 		rest = rest[n:]
 	}
 	clear(s.changes)
-	if s.changes, s.mixed = s.changes[:0], false; cap(s.changes) > fewItems {
-		s.changes, s.encoded.Bytes = nil, nil
+	if s.changes, s.sorted, s.mixed = s.changes[:0], s.sorted[:0], false; cap(s.changes) > fewItems {
+		s.changes, s.sorted, s.encoded.Bytes = nil, nil, nil
 	}
 }
 
@@ -81,9 +86,9 @@ func (s *changeSet) sort() {
 		s.encoded.Bytes = append(s.encoded.Bytes, s.key.Bytes...)
 		c.idEnd = len(s.encoded.Bytes)
 		s.output.encodeRow(&s.encoded, c.row, &c.order)
-		c.end = len(s.encoded.Bytes)
+		c.end, s.sorted = len(s.encoded.Bytes), append(s.sorted, c)
 	}
-	slices.SortFunc(s.changes, func(a, b change) int {
+	slices.SortFunc(s.sorted, func(a, b *change) int {
 		if order := bytes.Compare(s.encoded.Bytes[a.start:a.end], s.encoded.Bytes[b.start:b.end]); order != 0 {
 			return order
 		}
@@ -111,19 +116,19 @@ func comparePlain(a, b *record.RowOrder) int {
 }
 
 // write gives a document the latest row that was added to it, or else deletes it if one was retracted.
-func (s *changeSet) write(changes []change) {
+func (s *changeSet) write(changes []*change) {
 	var added, retracted *change
 	for len(changes) > 0 {
 		n, count := 0, 0
-		for ; n == 0 || n < len(changes) && bytes.Equal(s.values(&changes[0]), s.values(&changes[n])); n++ {
+		for ; n == 0 || n < len(changes) && bytes.Equal(s.values(changes[0]), s.values(changes[n])); n++ {
 			if count++; changes[n].order.IsRetraction() {
 				count -= 2
 			}
 		}
 		if count > 0 {
-			added = later(added, &changes[n-1])
+			added = later(added, changes[n-1])
 		} else if count < 0 {
-			retracted = later(retracted, &changes[n-1])
+			retracted = later(retracted, changes[n-1])
 		}
 		changes = changes[n:]
 	}

@@ -26,7 +26,7 @@ func changesThrough(t *testing.T, options OutputOptions, running bool, push func
 		},
 	})
 	out := e.outputs[0]
-	out.updates, out.options.Ordered = plan.Updates{Cause: "a test says so", Running: running}, true
+	out.updates, out.options.Ordered, out.waits = plan.Updates{Cause: "a test says so", Running: running}, true, true
 	if options.FinalOnly {
 		out.final = newFinalRows(out)
 	}

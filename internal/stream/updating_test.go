@@ -97,6 +97,28 @@ func TestUpdatesAndTheirVersionsDoNotDependOnBatching(t *testing.T) {
 	}
 }
 
+// TestUpdatingQueriesTakeLateEvents also joins revised windows with reference data, which has one row for a g of 1.
+func TestUpdatingQueriesTakeLateEvents(t *testing.T) {
+	makers := slices.Concat(oracle.UpdatingMakers, oracle.Revisable)
+	for seed := range *seeds / 3 {
+		rng := rand.New(rand.NewPCG(uint64(seed), 5))
+		x := &trial{rng: rng, scenario: makers[seed%len(makers)](rng), rules: oracle.RandomRules(rng)}
+		if seed%len(makers) >= len(oracle.UpdatingMakers) && strings.HasPrefix(x.scenario.Query, "SELECT") {
+			x.scenario.Query = "SELECT s.* FROM (" + x.scenario.Query + ") s JOIN r ON r.g = 1"
+		}
+		if x.scenario.Retain != 0 { // what is forgotten depends on when an event came
+			continue
+		}
+		x.rules.Drop, x.rules.ReviseWithin = false, []value.Time{12 * value.Second, value.Day}[rng.IntN(2)]
+		partitions := 1 + rng.IntN(3)
+		x.log = oracle.Delayed(rng, oracle.RandomLog(rng, 20+rng.IntN(80), x.scenario.Inputs, partitions, false), 5*value.Hour)
+		x.startRevising(t, partitions, OutputOptions{Ordered: rng.IntN(2) == 0})
+		x.play(rng, func() {})
+		x.finish()
+		x.expectDocuments(fmt.Sprint("seed ", seed), value.Never)
+	}
+}
+
 func TestRetentionFreesAllState(t *testing.T) {
 	for seed := range *seeds / 2 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 1))

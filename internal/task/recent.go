@@ -28,7 +28,11 @@ func (o *OutputStatus) note(results *record.Results, rejected []sink.Rejection) 
 	for row := max(rows-recentRows, 0); row < rows; row++ {
 		if !slices.ContainsFunc(rejected, func(r sink.Rejection) bool { return r.Row == row }) {
 			version := results.Versions[row]
-			written = append(written, WrittenRow{string(rowJSON(results, row)), version.Finality, version.AsOf, now})
+			finality := version.Finality
+			if version.Deleted {
+				finality = record.Retracted
+			}
+			written = append(written, WrittenRow{string(rowJSON(results, row)), finality, version.AsOf, now})
 		}
 	}
 	o.Recent = lastRows(slices.Concat(o.Recent, written))

@@ -51,6 +51,8 @@ func updatingState(op plan.Operator) string {
 		if what = "the first rows of each partition" + onlyIf(changing, " and all that could move up"); op.PerWindow {
 			return what + ", until its window is final"
 		}
+	case *plan.ReferenceJoin:
+		return onlyIf(changing, "what each row gave, for as long as that row can change")
 	case *plan.UnboundedJoin:
 		what = "the rows of both sides"
 	default:

@@ -25,7 +25,7 @@ type Context struct {
 	Partition int32
 	// OpenPartitions counts the partitions of each of the plan's inputs that this task reads.
 	OpenPartitions []int
-	// CorrectsAtOnce says that no output appends or has when_empty, so late rows need not wait for the watermark to give them an order.
+	// CorrectsAtOnce says that no output appends and no operator sorts corrections, so late rows need not wait for the watermark to give them an order.
 	CorrectsAtOnce bool
 	// ResumedAt is the highest watermark of any input in the checkpoint that was loaded.
 	ResumedAt value.Time

@@ -32,6 +32,7 @@ type Updating interface {
 func ByTime(op plan.Operator, out *Collector, inner Updating) ([]Input, Stateful) {
 	changing := slices.ContainsFunc(op.Base().Sources, func(source plan.Operator) bool { return SourceUpdates(out.Context, source).Possible() })
 	inputs, stateful := InOrder(op, out, &byTime{Updating: inner, out: out, changing: changing, open: value.Never})
+	out.Context.CorrectsAtOnce = false // a correction needs a time to be sorted by
 	o := stateful.(*ordered)
 	o.wholeTimes, o.sorter.partitions = true, nil
 	return inputs, o

@@ -1,5 +1,5 @@
-// Package total is GROUP BY with no window. A group has one row, which is replaced at each time that the group changes
-// and has that time as its timestamp. The row is not stored: it is worked out again for its retraction.
+// Package total is GROUP BY with no window. A group has one row, which is replaced at each time that the group changes.
+// The row is not stored: it is worked out again for its retraction.
 package total
 
 import (
@@ -28,8 +28,9 @@ type keyedGroup = container.Used[group]
 type group struct {
 	keys    []value.Value // as its first row spelt them
 	all     aggregate.ID
-	changed bool  // its row has been retracted, and not yet replaced
-	rows    *tree // nil if no row can be retracted
+	stamp   value.Time // its row's timestamp
+	changed bool       // its row has been retracted, and not yet replaced
+	rows    *tree      // nil if no row can be retracted
 }
 
 type place struct {
@@ -69,6 +70,7 @@ func (t *total) Add(_ int, values []value.Value, order *record.RowOrder) {
 		}
 	}
 	t.change(g, order.Time, !added)
+	g.State.stamp = max(g.State.stamp, order.Timestamp())
 	into, plain := g.State.all, order.Plain()
 	if t.places != nil {
 		into = t.accumulators.Acquire()
@@ -105,23 +107,23 @@ func (t *total) change(g *keyedGroup, at value.Time, hasRow bool) {
 	t.groups.Touch(g, at)
 }
 
-func (t *total) Emit(value.Time) {
+func (t *total) Emit(at value.Time) {
 	for _, g := range t.changed {
 		if rows := g.State.rows; rows != nil && rows.empty() {
 			t.drop(g)
 			continue
 		} else if rows != nil {
-			g.State.all = rows.refresh(g.State.all)
+			g.State.all, g.State.stamp = rows.refresh(g.State.all), at
 		}
 		g.State.changed = false
-		t.emit(g, t.orderOf(g))
+		t.emit(g, t.orderOf(g).GivenAt(at))
 	}
 	clear(t.changed)
 	t.changed = t.changed[:0]
 }
 
 func (t *total) orderOf(g *keyedGroup) record.RowOrder {
-	return operator.GroupOrder(t.Context, g.Key, g.Last)
+	return operator.GroupOrder(t.Context, g.Key, g.State.stamp)
 }
 
 func (t *total) emit(g *keyedGroup, order record.RowOrder) {
@@ -171,6 +173,7 @@ func (t *total) Save(w state.Writer) {
 			e := w.Item(g.Key)
 			e.Text(g.Key)
 			e.Since(g.Last)
+			e.Int(int64(g.Last - g.State.stamp))
 			if e.Row(g.State.keys); t.places == nil {
 				t.accumulators.Save(g.State.all, e)
 				continue
@@ -188,6 +191,7 @@ func (t *total) Load(r state.Reader) {
 	for d := range r.List() {
 		t.key.Load(d)
 		g, _ := t.groups.Enter(t.key.View(), d.Since())
+		g.State.stamp = g.Last - value.Time(d.Int())
 		if g.State.keys = operator.CloneInto(nil, d.Row()); t.places == nil {
 			g.State.all = t.accumulators.Load(d)
 			continue
