@@ -202,7 +202,11 @@ func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
 		return joined
 	case *ReferenceJoin:
 		data := idOf("reference", strings.ToLower(op.Reference.Alias), declaredID(op.Reference.Declared))
-		return matchingRows(data, &op.Matching, from, &rows{columns: mapped(op.Paths, func(path []string) meaning { return meaning{data, path} })})
+		joined := matchingRows(data, &op.Matching, from, &rows{columns: mapped(op.Paths, func(path []string) meaning { return meaning{data, path} })})
+		if UpdatesOf(op).Possible() { // it remembers what each row gave, to retract that
+			op.State = &State{ID: idOf("remembered", joined.origin, mapped(joined.columns, meaning.id))}
+		}
+		return joined
 	case *Shuffle: // its rows wait in the internal topic
 		op.State = &State{ID: idOf("shuffle", from.id(), from.ids(op.Keys...), mapped(from.columns, meaning.id))}
 		op.Route = idOf(from.ids(op.Keys...))

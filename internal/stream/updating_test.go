@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/oracle"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
@@ -140,6 +141,33 @@ func TestRetentionFreesAllState(t *testing.T) {
 		// A list would mix with the one that follows it, and would rank rows that no longer count.
 		if left := x.upserted(); scenario.Name == "top totals" && len(left) > 0 {
 			t.Fatalf("seed %d: %s\nforgotten rows are still ranked: %s", seed, x, left)
+		}
+	}
+}
+
+func TestARetractionJoinsTheReferenceDataThatItsRowDid(t *testing.T) {
+	const query = `SELECT s.k, s.total FROM (SELECT k, SUM(v) AS total FROM a TIMESTAMP BY ts GROUP BY k) s JOIN r ON s.k = r.k WHERE s.total > r.most`
+	for seed := range 8 {
+		d := newDriver(t, query, plan.Options{Inputs: []plan.InputOptions{{Name: "a"}}, References: []string{"r"}}, func(c *Config) {
+			c.Rules.LateArrival, c.Outputs[0].RowID, c.Spill = value.Never, []string{"k"}, spillFor(seed)
+		})
+		allow := func(most int) {
+			d.setReferences(map[string][]value.Value{"r": {parse(t, fmt.Appendf(nil, `{"k":"x","most":%d}`, most))}})
+		}
+		send := func(second, v int, k string) {
+			payload := fmt.Appendf(nil, `{"k":%q,"v":%d,"ts":"2026-01-01T00:00:0%dZ"}`, k, v, second)
+			d.feed(record.InputPartition{}, record.Message{Offset: int64(second), Stamp: record.NoStamp, Payload: payload})
+		}
+		d.engine.Open(record.InputPartition{}, false)
+		allow(100)
+		send(1, 120, "x")
+		send(2, 0, "other")
+		d.restart()
+		allow(200)
+		send(3, 10, "x")
+		d.finish()
+		if got := d.results["output"]; len(got) != 2 || got[0].version.Deleted || !got[1].version.Deleted || oracle.Format(got[1].row) != `["x",120]` {
+			t.Fatalf("seed %d: want the total of 120 and then its deletion, got %v", seed, got)
 		}
 	}
 }
