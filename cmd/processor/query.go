@@ -22,13 +22,13 @@ import (
 )
 
 type queryFlags struct {
-	inputs, references              []string
-	functions, aggregates           []string
-	csv                             csvFlags
-	tables                          tableFlags
-	outputDir                       string
-	outOfOrder, lateArrival, action string
-	compatibilityLevel, timeZone    string
+	inputs, references           []string
+	functions, aggregates        []string
+	csv                          csvFlags
+	tables                       tableFlags
+	outputDir                    string
+	ordering                     job.OrderingText
+	compatibilityLevel, timeZone string
 }
 
 func newQueryCommand() *cobra.Command {
@@ -49,9 +49,10 @@ func newQueryCommand() *cobra.Command {
 	flags.csv.register(cmd)
 	flags.tables.register(cmd)
 	cmd.Flags().StringVar(&flags.outputDir, "output-dir", "", "write each output to `DIR`/OUTPUT.jsonl")
-	cmd.Flags().StringVar(&flags.outOfOrder, "out-of-order", "", "out-of-order tolerance, a `duration`; without tolerances events are taken in timestamp order")
-	cmd.Flags().StringVar(&flags.lateArrival, "late-arrival", "", "late-arrival tolerance, a `duration` or none")
-	cmd.Flags().StringVar(&flags.action, "action", "", "adjust (the default) or drop events outside the tolerances")
+	cmd.Flags().StringVar(&flags.ordering.OutOfOrder, "out-of-order", "", "out-of-order tolerance, a `duration`; without tolerances events are taken in timestamp order")
+	cmd.Flags().StringVar(&flags.ordering.LateArrival, "late-arrival", "", "late-arrival tolerance, a `duration` or none")
+	cmd.Flags().StringVar(&flags.ordering.Action, "action", "", "for events outside the tolerances: adjust (the default), drop or revise")
+	cmd.Flags().StringVar(&flags.ordering.ReviseWithin, "revise-within", "", "with --action revise, how far behind the watermark an event may be, a `duration` (default 24h)")
 	cmd.Flags().StringVar(&flags.compatibilityLevel, "compatibility-level", "", "behave as an ASA job at this `LEVEL`: 1.0, 1.1 or 1.2")
 	cmd.Flags().StringVar(&flags.timeZone, "time-zone", "UTC", "windows of days and longer follow the calendar of this `ZONE`, such as Europe/Berlin")
 	return cmd
@@ -109,7 +110,7 @@ func (flags *queryFlags) query(path string) (q local.Query, err error) {
 	if q.Options.CompatibilityLevel, err = plan.ParseCompatibilityLevel(flags.compatibilityLevel); err != nil {
 		return q, fmt.Errorf("--compatibility-level: %w", err)
 	}
-	if q.Ordering, err = job.ParseOrdering(flags.outOfOrder, flags.lateArrival, flags.action); err != nil {
+	if q.Ordering, err = job.ParseOrdering(flags.ordering); err != nil {
 		return q, err
 	}
 	if q.Inputs, err = namedFiles("--input", flags.inputs); err != nil {

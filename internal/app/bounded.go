@@ -38,7 +38,7 @@ func (r Range) name() string {
 // SettledAt is when the last event that can bear on the range must have arrived.
 func (r Range) SettledAt(j *job.Job) value.Time {
 	// A second covers what a quiet partition's estimate leaves for records in flight.
-	settled := r.To + value.Second
+	settled := r.To + value.Second + j.Ordering.Revises()
 	switch {
 	case j.Ordering == nil:
 		return settled
@@ -74,7 +74,7 @@ func newBounded(p *Prepared, servers *Servers, run string, r Range) (Bounded, er
 	j, spec := p.Job, p.spec()
 	spec.Run, spec.Bounded = run, true
 	// Any edit starts an interrupted run afresh, so that its results are those of one query.
-	spec.Work = append(spec.Work, fmt.Sprintf("query %x", xxh3.HashString(fmt.Sprint(j.Query, j.Ordering, j.Functions))))
+	spec.Work = append(spec.Work, fmt.Sprintf("query %x", xxh3.HashString(fmt.Sprint(j.Query, storedOrdering(j.Ordering), j.Functions))))
 	if spec.StartNow {
 		spec.StartNow, spec.From = false, value.Beginning
 	}
@@ -87,6 +87,17 @@ func newBounded(p *Prepared, servers *Servers, run string, r Range) (Bounded, er
 		spec.From, spec.To = r.From+value.Tick, r.To
 	}
 	return Bounded{Instance: newInstance(p, servers, spec)}, nil
+}
+
+// storedOrdering prints as the stored runs have it, which name revise_within only if they revise.
+func storedOrdering(o *job.Ordering) any {
+	if o == nil || o.ReviseWithin > 0 {
+		return o
+	}
+	return &struct {
+		OutOfOrder, LateArrival value.Time
+		Drop                    bool
+	}{o.OutOfOrder, o.LateArrival, o.Drop}
 }
 
 // Run reads the range, writes its results and removes the run's state.

@@ -63,7 +63,7 @@ func (in *Instance) under(definition []byte, deps task.Dependencies, id task.ID)
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := prepare(j, in.options.OneTask)
+	p, err := prepare(j, in.options.Settled)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -40,6 +40,8 @@ func prepare(j *job.Job, oneTask bool) (*Prepared, error) {
 	if p.options.OneTask = oneTask || spansClusters; p.options.OneTask {
 		p.options.Repartition = 0
 	}
+	// Only bounded runs ask for one task, and they write each result once.
+	p.options.ReviseWithin, p.options.Settled = j.Ordering.Revises(), oneTask
 	var err error
 	if p.Plan, err = p.newPlan(); err != nil {
 		return nil, err

@@ -13,6 +13,9 @@ func (p *Prepared) spec() *task.Spec {
 		Broker: true, From: j.Start.Time, StartNow: j.Start.Now, To: value.Never, CheckpointInterval: j.CheckpointInterval,
 	}
 	spec.Revision, spec.AllowIncomplete = j.Revision, j.AllowIncomplete
+	if p.options.Settled {
+		spec.Rules = spec.Rules.Settled()
+	}
 	for _, output := range p.Plan.Outputs {
 		settings := j.Outputs[output.Alias]
 		traits := settings.Sink().Traits()

@@ -57,6 +57,8 @@ type Ordering struct {
 	OutOfOrder  value.Time
 	LateArrival value.Time // value.Never for none
 	Drop        bool
+	// ReviseWithin is how far behind the watermark an event may be and still revise results; 0 under any other action.
+	ReviseWithin value.Time `json:",omitempty"`
 }
 
 // Input is a stream, or reference data if Reference is set.

@@ -25,16 +25,18 @@ func TestParseSpan(t *testing.T) {
 }
 
 func TestParseOrdering(t *testing.T) {
-	for settings, want := range map[[3]string]*Ordering{
-		{}:                     nil,
-		{"5s", "1m"}:           {OutOfOrder: 5 * value.Second, LateArrival: value.Minute},
-		{"0s", "none", "drop"}: {LateArrival: value.Never, Drop: true},
+	for settings, want := range map[[4]string]*Ordering{
+		{}:                             nil,
+		{"5s", "1m"}:                   {OutOfOrder: 5 * value.Second, LateArrival: value.Minute},
+		{"0s", "none", "drop"}:         {LateArrival: value.Never, Drop: true},
+		{"", "", "revise"}:             {OutOfOrder: 5 * value.Second, LateArrival: value.Minute, ReviseWithin: value.Day},
+		{"0s", "none", "Revise", "2h"}: {LateArrival: value.Never, ReviseWithin: 2 * value.Hour},
 	} {
-		got, err := ParseOrdering(settings[0], settings[1], settings[2])
+		got, err := ParseOrdering(OrderingText{settings[0], settings[1], settings[2], settings[3]})
 		equal(t, []any{got, err}, []any{want, nil})
 	}
-	for _, settings := range [][3]string{{"5s"}, {"", "", "drop"}, {"21d", "0"}, {"0", "0", "skip"}} {
-		if _, err := ParseOrdering(settings[0], settings[1], settings[2]); err == nil {
+	for _, settings := range [][4]string{{"5s"}, {"0", "0", "adjust", "1h"}, {"", "", "revise", "0s"}, {"", "", "revise", "401d"}, {"", "", "drop"}, {"21d", "0"}, {"0", "0", "skip"}} {
+		if _, err := ParseOrdering(OrderingText{settings[0], settings[1], settings[2], settings[3]}); err == nil {
 			t.Errorf("accepted %q", settings)
 		}
 	}

@@ -43,6 +43,8 @@ func caseDriver(t *testing.T, c *suite.Case) (*driver, map[record.InputPartition
 	d := newDriver(t, c.Query, options, func(config *Config) {
 		if config.Rules.Off = c.Ordering == nil; c.Ordering != nil {
 			config.Rules = Rules{OutOfOrder: c.Ordering.OutOfOrder, LateArrival: c.Ordering.LateArrival, Drop: c.Ordering.Drop}
+			config.Rules.Revise, config.Rules.ReviseWithin = c.Ordering.ReviseWithin > 0, c.Ordering.ReviseWithin
+			config.Rules = config.Rules.Settled()
 		}
 		for i := range config.Outputs {
 			config.Outputs[i] = OutputOptions{Ordered: true, FinalOnly: true}

@@ -32,7 +32,7 @@ type caseFile struct {
 var (
 	caseKeys     = []string{"about", "basis", "query", "job", "compatibility_level", "ordering", "windows", "inputs", "reference", "expect", "expect_error"}
 	windowsKeys  = []string{"time_zone"}
-	orderingKeys = []string{"out_of_order", "late_arrival", "action"}
+	orderingKeys = []string{"out_of_order", "late_arrival", "action", "revise_within"}
 )
 
 // LoadCase reads a case file.
@@ -102,7 +102,8 @@ func (f *caseFile) fill(c *Case, dir string) (err error) {
 	}
 	if f.Ordering != nil {
 		setting := func(name string) string { return f.Ordering[nocase.Key(f.Ordering, name)] }
-		if c.Ordering, err = job.ParseOrdering(setting("out_of_order"), setting("late_arrival"), setting("action")); err != nil {
+		text := job.OrderingText{OutOfOrder: setting("out_of_order"), LateArrival: setting("late_arrival"), Action: setting("action"), ReviseWithin: setting("revise_within")}
+		if c.Ordering, err = job.ParseOrdering(text); err != nil {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ func (r *referenceData) refresh() error {
 func (r *referenceData) refreshOne(alias string) error {
 	name, offered := strings.ToLower(alias), r.deps.References.Latest(alias)
 	state, loaded := r.held[name]
-	latest := inForce(state.versions, offered, r.engine.Watermark())
+	latest := inForce(state.versions, offered, r.engine.Watermark()-r.spec.Rules.ReviseWithin)
 	switch {
 	case len(latest) == 0:
 		return retry.Permanent(fmt.Errorf("reference data %s cannot be read, and this task has no earlier copy; the log gives the cause", alias))
@@ -96,9 +96,9 @@ func (r *referenceData) refreshOne(alias string) error {
 	return err
 }
 
-// inForce gives the versions that events from the watermark on may join. Those that the task holds stay
+// inForce gives the versions that events from a time on may join. Those that the task holds stay
 // if they are older than all on offer: their files may be cleared away while it is behind.
-func inForce(held, offered []Version, watermark value.Time) []Version {
+func inForce(held, offered []Version, earliest value.Time) []Version {
 	older := 0
 	for older < len(held) && (len(offered) == 0 || held[older].From < offered[0].From) {
 		older++
@@ -106,7 +106,7 @@ func inForce(held, offered []Version, watermark value.Time) []Version {
 	if older > 0 {
 		offered = slices.Concat(held[:older], offered)
 	}
-	for len(offered) > 1 && offered[1].From <= watermark {
+	for len(offered) > 1 && offered[1].From <= earliest {
 		offered = offered[1:]
 	}
 	return offered

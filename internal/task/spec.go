@@ -138,5 +138,8 @@ func RulesOf(ordering *job.Ordering) stream.Rules {
 	if ordering == nil {
 		return stream.Rules{}
 	}
-	return stream.Rules{OutOfOrder: ordering.OutOfOrder, LateArrival: ordering.LateArrival, Drop: ordering.Drop}
+	return stream.Rules{
+		OutOfOrder: ordering.OutOfOrder, LateArrival: ordering.LateArrival, Drop: ordering.Drop,
+		Revise: ordering.ReviseWithin > 0, ReviseWithin: ordering.ReviseWithin,
+	}
 }

@@ -37,10 +37,10 @@ func (s *Status) DeadLetters() (counts [len(record.Reasons)]uint64) {
 
 // Summary puts the counters in a few words, leaving out those that are zero.
 func (s *Status) Summary() string {
-	var events, tombstones, late, outOfOrder uint64
+	var events, tombstones, late, outOfOrder, revised uint64
 	for _, input := range s.Stats.Inputs {
 		events, tombstones = events+input.Events, tombstones+input.Tombstones
-		late, outOfOrder = late+input.AdjustedLate, outOfOrder+input.AdjustedOutOfOrder
+		late, outOfOrder, revised = late+input.AdjustedLate, outOfOrder+input.AdjustedOutOfOrder, revised+input.Revised
 	}
 	parts := []string{fmt.Sprintf("%d events read", events)}
 	for _, output := range s.Outputs {
@@ -52,6 +52,7 @@ func (s *Status) Summary() string {
 		}
 	}
 	mention(tombstones, "tombstones")
+	mention(revised, "came late and revised results")
 	mention(late, "re-stamped as late")
 	mention(outOfOrder, "re-stamped as out of order")
 	for i, count := range s.DeadLetters() {

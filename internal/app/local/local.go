@@ -54,6 +54,7 @@ type Summary = task.Status
 func (q *Query) Plan() (*plan.Plan, error) {
 	options := q.Options
 	options.Broker, options.OneTask, options.Repartition, options.Inputs = false, true, 0, nil
+	options.ReviseWithin, options.Settled = q.Ordering.Revises(), true
 	options.References = slices.Sorted(maps.Keys(q.References))
 	for _, name := range slices.Sorted(maps.Keys(q.Inputs)) {
 		input := plan.InputOptions{Name: name}
@@ -90,7 +91,7 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 		return Summary{}, err
 	}
 	spec := &task.Spec{
-		NewPlan: func() (*plan.Plan, error) { return p, nil }, Rules: task.RulesOf(q.Ordering),
+		NewPlan: func() (*plan.Plan, error) { return p, nil }, Rules: task.RulesOf(q.Ordering).Settled(),
 		Outputs: slices.Repeat([]task.OutputSpec{{Appends: true, FinalOnly: true}}, len(p.Outputs)),
 		From:    value.Beginning, To: value.Never, Bounded: true,
 	}

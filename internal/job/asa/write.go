@@ -97,7 +97,7 @@ func (d *Definition) writeOrdering(p *page) {
 	action := strings.ToLower(cmp.Or(d.config.take("eventsOutOfOrderPolicy"), "adjust"))
 	// Each is tried beside two that are valid, so that one mistake does not cost the others.
 	standIn := func(setting *string, fallback string, trial ...string) {
-		if _, err := job.ParseOrdering(trial[0], trial[1], trial[2]); err != nil {
+		if _, err := job.ParseOrdering(job.OrderingText{OutOfOrder: trial[0], LateArrival: trial[1], Action: trial[2]}); err != nil {
 			p.todo("%s stands in for the job's %s, which is not valid: %v.", fallback, *setting, err)
 			*setting = fallback
 		}

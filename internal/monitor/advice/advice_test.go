@@ -43,7 +43,7 @@ func TestAdviceIsAlwaysAValidSetting(t *testing.T) {
 		spans := histogram(map[value.Time]uint64{span: 10})
 		block := Of([]stream.InputStats{{Disorder: spans, Lateness: spans}}, nil).Block
 		words := strings.Fields(block)
-		ordering, err := job.ParseOrdering(words[2], words[4], words[6])
+		ordering, err := job.ParseOrdering(job.OrderingText{OutOfOrder: words[2], LateArrival: words[4], Action: words[6]})
 		if err != nil || ordering.LateArrival < span || ordering.OutOfOrder != min(span, job.MaxOutOfOrder) {
 			t.Errorf("for events %s behind: %v\n%s", job.FormatSpan(span), err, block)
 		}
