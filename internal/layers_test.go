@@ -26,7 +26,7 @@ var layers = map[string]struct{ packages, uses string }{
 	"migration": {"migrate", "basics language state"},
 
 	// Connectors know nothing of the job file, the planner or the JavaScript VM.
-	"connections": {"kafkaconn/... objectstore/... redisconn/...", "basics"},
+	"connections": {"cloudlogin/... kafkaconn/... objectstore/... redisconn/...", "basics"},
 	"connectors":  {"assign checkpoint/... disk savepoint sink/... source/...", "basics formats state connections"},
 
 	"job":     {"job/...", "basics formats language connections connectors"},

@@ -45,6 +45,9 @@ func readCluster(s *section) *kafkaconn.Options {
 		s.refuse("comes from the event_hubs connection string, so leave it out", "brokers", "sasl")
 		useEventHubs(cluster, hubs)
 	}
+	if sasl := cluster.SASL; sasl != nil && s.get("tls").absent() && (sasl.Mechanism == "aws-msk-iam" || sasl.Mechanism == "entra") {
+		s.get("sasl").fail("%s needs tls: true beside sasl", sasl.Mechanism)
+	}
 	sessionTimeout := "10s"
 	if cluster.EventHubs = isEventHubs(cluster); cluster.EventHubs {
 		sessionTimeout = "30s" // the least that Microsoft advises
@@ -141,7 +144,16 @@ func readSASL(n node) *kafkaconn.SASL {
 	s := n.section()
 	defer s.close()
 	// No default: plain would send the password, as it is, to a broker that wanted SCRAM.
-	sasl := &kafkaconn.SASL{Mechanism: s.need("mechanism").choice("plain", "scram-sha-256", "scram-sha-512", "oauthbearer")}
+	sasl := &kafkaconn.SASL{Mechanism: s.need("mechanism").choice("plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "aws-msk-iam", "entra")}
+	switch sasl.Mechanism {
+	case "aws-msk-iam":
+		sasl.AWS = readAWS(s, sasl.Mechanism, readAmbient(s))
+		return sasl
+	case "entra":
+		sasl.Entra = readEntra(s)
+		return sasl
+	}
+	s.refuse("needs mechanism: aws-msk-iam or entra", "ambient_credentials")
 	if sasl.Mechanism != "oauthbearer" {
 		s.refuse("needs mechanism: oauthbearer", "token_file", "token_url", "client_id", "client_secret", "scopes", "extensions")
 		sasl.Username, sasl.Password = s.need("username").text(), s.need("password").secret()
@@ -222,6 +234,11 @@ func readRedis(n node) redisconn.Options {
 		SentinelPassword: s.get("sentinel_password").secret(),
 		TLS:              readTLS(s.get("tls")),
 		AcceptEviction:   s.get("accept_eviction").boolean(),
+	}
+	if entra := s.get("entra"); !entra.absent() {
+		block := entra.section()
+		redis.Entra = new(readEntra(block))
+		block.close()
 	}
 	if redis.SentinelMaster == "" {
 		s.refuse("needs sentinel_master", "sentinel_password")

@@ -11,8 +11,8 @@ import (
 
 var (
 	cloudKeys = []string{"endpoint", "tls", "ambient_credentials"}
-	s3Keys    = []string{"region", "access_key_id", "secret_access_key", "session_token"}
-	azureKeys = []string{"account", "account_key", "connection_string", "sas", "tenant_id", "token_url", "client_id", "client_secret"}
+	s3Keys    = append([]string{"region"}, awsKeys...)
+	azureKeys = append([]string{"account", "account_key", "connection_string", "sas"}, entraKeys...)
 
 	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]*$`)
 )
@@ -61,7 +61,7 @@ func readCloudAccess(s *section) objectstore.Access {
 	return objectstore.Access{
 		Endpoint: s.get("endpoint").checked(checkEndpoint),
 		TLS:      readTLS(s.get("tls")),
-		Ambient:  s.get("ambient_credentials").essentially().boolean(),
+		Ambient:  readAmbient(s),
 	}
 }
 
@@ -82,13 +82,8 @@ func checkPlainName(text string) error {
 func readS3Access(s *section) objectstore.Access {
 	access := readCloudAccess(s)
 	access.Region = s.get("region").checked(checkPlainName)
-	access.AccessKeyID = s.get("access_key_id").text()
-	access.SecretAccessKey, access.SessionToken = s.get("secret_access_key").secret(), s.get("session_token").secret()
-	if access.Ambient {
-		s.refuse("cannot stand beside ambient_credentials", "access_key_id", "secret_access_key", "session_token")
-	} else if access.AccessKeyID == "" || access.SecretAccessKey == "" {
-		s.fail("s3:// needs access_key_id and secret_access_key, or ambient_credentials: true")
-	}
+	login := readAWS(s, "s3://", access.Ambient)
+	access.AccessKeyID, access.SecretAccessKey, access.SessionToken = login.AccessKeyID, login.SecretAccessKey, login.SessionToken
 	return access
 }
 
@@ -97,12 +92,8 @@ func readAzureAccess(s *section) objectstore.Access {
 	access.Account = s.get("account").checked(checkPlainName)
 	access.AccountKey, access.SAS = s.get("account_key").secret(), s.get("sas").secret()
 	access.ConnectionString = s.get("connection_string").secret()
-	access.ClientID, access.ClientSecret = s.get("client_id").text(), s.get("client_secret").secret()
-	access.TokenURL = s.get("token_url").checked(checkWebURL)
-	if tenant := s.get("tenant_id").checked(checkPlainName); tenant != "" {
-		s.refuse("cannot stand beside tenant_id", "token_url")
-		access.TokenURL = "https://login.microsoftonline.com/" + tenant + "/oauth2/v2.0/token"
-	}
+	entra := readEntraKeys(s, access.Ambient)
+	access.TokenURL, access.ClientID, access.ClientSecret = entra.TokenURL, entra.ClientID, entra.ClientSecret
 	logins := []bool{access.ConnectionString != "", access.AccountKey != "", access.SAS != "", access.ClientSecret != "", access.Ambient}
 	switch {
 	case len(slices.DeleteFunc(logins, func(given bool) bool { return !given })) != 1:

@@ -52,7 +52,7 @@ func (c *Cluster) checkSeed(ctx context.Context, seed *kgo.Broker, address strin
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, errNoToken):
+	case errors.Is(err, errNoToken), errors.Is(err, errNoSignature):
 		return fmt.Errorf("cannot log in to %s: %w", c, err)
 	case retry.IsPermanent(err):
 		return err

@@ -64,7 +64,7 @@ func (c *Cluster) configure() (err error) {
 		}
 	}
 	if c.cfg.SASL != nil {
-		if c.login, err = mechanism(c.cfg.SASL); err != nil {
+		if c.login, err = mechanism(c.cfg); err != nil {
 			return err
 		}
 	}

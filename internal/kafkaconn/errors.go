@@ -62,6 +62,10 @@ func (c *Cluster) loginRefused() error {
 	switch {
 	case c.cfg.SASL.Mechanism == "oauthbearer":
 		return c.refuse("refused the OAuth token; check its issuer, audience, scopes and expiry, and any sasl.extensions that the service needs")
+	case c.cfg.SASL.Mechanism == "aws-msk-iam":
+		return c.refuse("refused the IAM login; check the keys or role, that its policy allows kafka-cluster:Connect, and this machine's clock")
+	case c.cfg.SASL.Mechanism == "entra":
+		return c.refuse("refused the Entra ID token; check the tenant, and that the identity has a data role on the namespace")
 	case c.cfg.EventHubs:
 		return c.refuse("refused the credentials; check the connection string and its policy's rights")
 	}

@@ -22,7 +22,8 @@ import (
 // errNoToken marks a login that failed before the broker saw any credentials.
 var errNoToken = errors.New("no OAuth token")
 
-func mechanism(cfg *SASL) (sasl.Mechanism, error) {
+func mechanism(options Options) (sasl.Mechanism, error) {
+	cfg := options.SASL
 	user, password := cfg.Username, string(cfg.Password)
 	switch cfg.Mechanism {
 	case "plain":
@@ -36,8 +37,12 @@ func mechanism(cfg *SASL) (sasl.Mechanism, error) {
 			return tokenFromFile(cfg.TokenFile, cfg.Extensions), nil
 		}
 		return tokenFromEndpoint(cfg), nil
+	case "aws-msk-iam":
+		return iamLogin(cfg.AWS), nil
+	case "entra":
+		return entraLogin(options)
 	}
-	return nil, fmt.Errorf("unknown SASL mechanism %q; use plain, scram-sha-256, scram-sha-512 or oauthbearer", cfg.Mechanism)
+	return nil, fmt.Errorf("unknown SASL mechanism %q; use plain, scram-sha-256, scram-sha-512, oauthbearer, aws-msk-iam or entra", cfg.Mechanism)
 }
 
 // tokenFromFile reads the file at each login, since whatever wrote it also renews it.

@@ -3,6 +3,7 @@ package kafkaconn
 import (
 	"time"
 
+	"tidemark/internal/cloudlogin"
 	"tidemark/internal/credential"
 )
 
@@ -18,7 +19,7 @@ type Options struct {
 
 // SASL holds Kafka credentials.
 type SASL struct {
-	Mechanism string // plain, scram-sha-256, scram-sha-512 or oauthbearer
+	Mechanism string // plain, scram-sha-256, scram-sha-512, oauthbearer, aws-msk-iam or entra
 	Username  string
 	Password  credential.Secret
 	// For oauthbearer: a file with the token, read at each login, or an endpoint for the client-credentials
@@ -28,4 +29,7 @@ type SASL struct {
 	Scopes    []string
 	// Extensions go to the broker with the token (KIP-342).
 	Extensions map[string]string
+
+	AWS   cloudlogin.AWS   // for aws-msk-iam
+	Entra cloudlogin.Entra // for entra
 }

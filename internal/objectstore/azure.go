@@ -14,6 +14,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	azcontainer "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"tidemark/internal/cloudlogin"
 	"tidemark/internal/retry"
 )
 
@@ -44,7 +45,9 @@ func newContainer(name string, access Access) (service, error) {
 	case !strings.HasPrefix(url, "https://"):
 		err = errors.New("an Entra ID token is sent only to an https:// endpoint")
 	default:
-		login, loginErr := entraLogin(access, web)
+		login, loginErr := cloudlogin.Entra{
+			TokenURL: access.TokenURL, ClientID: access.ClientID, ClientSecret: access.ClientSecret, Ambient: access.Ambient,
+		}.Credential(web)
 		if loginErr != nil {
 			return nil, loginErr
 		}

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"tidemark/internal/cloudlogin"
 	"tidemark/internal/retry"
 )
 
@@ -32,10 +32,9 @@ func newBucket(name string, access Access) (service, error) {
 	if err != nil {
 		return nil, err
 	}
-	login := credentials.NewStaticV4(access.AccessKeyID, string(access.SecretAccessKey), string(access.SessionToken))
-	if access.Ambient {
-		login = credentials.New(&credentials.IAM{Region: access.Region, Client: &http.Client{Timeout: silence}})
-	}
+	login := cloudlogin.AWS{
+		AccessKeyID: access.AccessKeyID, SecretAccessKey: access.SecretAccessKey, SessionToken: access.SessionToken, Ambient: access.Ambient,
+	}.Credentials(access.Region)
 	client, err := minio.New(endpoint.Host, &minio.Options{
 		Creds: login, Secure: endpoint.Scheme == "https", Region: access.Region, Transport: onlyS3{transport}, MaxRetries: 1,
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"tidemark/internal/cloudlogin"
 	"tidemark/internal/credential"
 )
 
@@ -21,6 +22,7 @@ type Options struct {
 	SentinelMaster   string
 	SentinelPassword credential.Secret
 	TLS              *credential.TLS
+	Entra            *cloudlogin.Entra // in place of a password
 	AcceptEviction   bool
 }
 
@@ -62,7 +64,10 @@ func clientOptions(cfg Options) (*redis.UniversalOptions, error) {
 			options.Addrs = append(options.Addrs, address)
 		}
 	}
-	return options, configureTLS(options, cfg.TLS)
+	if err := configureTLS(options, cfg.TLS); err != nil || cfg.Entra == nil {
+		return options, err
+	}
+	return options, useEntra(options, *cfg.Entra)
 }
 
 // configureTLS checks certificates against the URL's host if that is the only address, since managed Clusters
