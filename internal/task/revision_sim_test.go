@@ -108,6 +108,11 @@ func (s *revisionSimulation) drawRevision(rng *rand.Rand, scenario oracle.Scenar
 	if scenario.Provisional && !appends && rng.IntN(2) == 0 {
 		output.Provisional = time.Second
 	}
+	// One more aggregate changes no row, but the last window is rebuilt while the steps before it are kept.
+	if last := strings.LastIndex(scenario.Query, "GROUP BY"); last >= 0 && !strings.Contains(scenario.Query[last:], "SELECT") && rng.IntN(2) == 0 {
+		joiner := map[bool]string{false: " HAVING ", true: " AND "}[strings.Contains(scenario.Query[last:], "HAVING")]
+		scenario.Query += fmt.Sprintf("%sMAX(LEN(k) + %d) > 0", joiner, number)
+	}
 	r = &simRevision{scenario: scenario, spec: &Spec{
 		Job: "sim", Run: "sim", Broker: true, From: value.Beginning, To: value.Never, Revision: number, Definition: []byte(strconv.Itoa(number)),
 		NewPlan: func() (*plan.Plan, error) { return plan.Build(scenario.Query, options) },
