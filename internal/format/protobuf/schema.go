@@ -27,6 +27,14 @@ func ReadMessageType(path, name string) (protoreflect.MessageDescriptor, error) 
 	if err != nil {
 		return nil, err
 	}
+	message, err := findMessageType(file, name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return message, nil
+}
+
+func findMessageType(file protoreflect.FileDescriptor, name string) (protoreflect.MessageDescriptor, error) {
 	if name == "" && file.Messages().Len() == 1 {
 		return file.Messages().Get(0), nil
 	}
@@ -37,7 +45,7 @@ func ReadMessageType(path, name string) (protoreflect.MessageDescriptor, error) 
 		}
 		names = append(names, string(message.FullName()))
 	}
-	return nil, fmt.Errorf("%s: message_type is %q, and must be one of: %s", path, name, strings.Join(names, ", "))
+	return nil, fmt.Errorf("message_type is %q, and must be one of: %s", name, strings.Join(names, ", "))
 }
 
 func messageTypes(list protoreflect.MessageDescriptors) (all []protoreflect.MessageDescriptor) {

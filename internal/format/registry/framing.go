@@ -36,17 +36,9 @@ func Compile(options format.Options, paths [][]string) (func() format.Parser, er
 	schemas.compile = func(ctx context.Context, kind sr.SchemaType, texts []schemaText) (func() format.Parser, error) {
 		switch kind {
 		case sr.TypeAvro:
-			var sources []string
-			for _, schema := range texts {
-				sources = append(sources, schema.text)
-			}
-			return avro.CompileFramed(sources, reader, wanted, HeaderBytes)
+			return avro.CompileFramed(sourcesOf(texts), reader, wanted, HeaderBytes)
 		case sr.TypeProtobuf:
-			files := map[string]string{}
-			for _, schema := range texts {
-				files[schema.name] = schema.text
-			}
-			return protobuf.CompileFramed(ctx, files, texts[len(texts)-1].name, wanted, HeaderBytes, options.FromConnect)
+			return protobuf.CompileFramed(ctx, filesOf(texts), texts[len(texts)-1].name, wanted, HeaderBytes, options.FromConnect)
 		case sr.TypeJSON:
 			parsed, _ := json.Parse([]byte(texts[0].text)) // JSON can be read without its schema
 			schema := connect.RegisteredSchema(parsed)

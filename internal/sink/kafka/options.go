@@ -4,26 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"tidemark/internal/format"
+	"tidemark/internal/format/registry"
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/sink"
 )
 
-// Options is the settings of an output that writes JSON rows to a topic.
+// Options is the settings of an output that writes rows to a topic.
 type Options struct {
 	Topic string
 	Key   Key                // optional
 	Kafka *kafkaconn.Options // nil for the job's cluster
 	// AtLeastOnce accepts a broker with no transactions.
 	AtLeastOnce bool
+	Subject     *registry.Subject `json:",omitempty"` // nil for JSON
+	Headers     []string          `json:",omitempty"` // columns
+	RowTime     bool              `json:",omitempty"` // a record has its row's time, and not that of the write
 }
 
 var _ sink.OwnServer = (*Options)(nil)
 
 // Traits implements sink.Options.
 func (o *Options) Traits() sink.Traits {
-	return sink.Traits{Appends: true, Columns: o.Key, TakesUpdates: len(o.Key) > 0, RowID: o.Key}
+	return sink.Traits{Appends: true, Columns: slices.Concat(o.Key, o.Headers), TakesUpdates: len(o.Key) > 0, RowID: o.Key}
 }
 
 // Destination implements sink.Options.
@@ -34,9 +40,13 @@ func (o *Options) Destination() string {
 	return fmt.Sprintf("topic %s at %s", o.Topic, strings.Join(o.Kafka.Brokers, ","))
 }
 
-// Check implements sink.Options: the topic must exist.
+// Check implements sink.Options: the topic and the schema must exist.
 func (o *Options) Check(ctx context.Context, servers sink.Servers, output sink.Output) error {
-	if _, err := o.cluster(servers).Partitions(ctx, o.Topic); err != nil {
+	_, err := o.cluster(servers).Partitions(ctx, o.Topic)
+	if err == nil {
+		err = o.checkLatest(ctx, output)
+	}
+	if err != nil {
 		return fmt.Errorf("output %s: %w", output.Name, err)
 	}
 	return nil
@@ -71,14 +81,27 @@ func (o *Options) HideServer() {
 	if o.Kafka != nil {
 		o.Kafka = new(kafkaconn.Options)
 	}
+	if o.Subject != nil {
+		o.Subject = new(*o.Subject)
+		o.Subject.Registry = new(format.Registry)
+	}
 }
 
 // RestoreServer implements sink.OwnServer.
 func (o *Options) RestoreServer(now sink.Options) error {
+	present, ok := now.(*Options)
+	if o.Subject != nil {
+		if !ok || present.Subject == nil {
+			return errors.New("had a schema registry, which the job file no longer names")
+		}
+		o.Subject.Registry = present.Subject.Registry
+		if o.Subject.SchemaFile != "" && present.Subject.SchemaFile != "" && o.Subject.Format == present.Subject.Format {
+			o.Subject.SchemaFile = present.Subject.SchemaFile // it may have moved
+		}
+	}
 	if o.Kafka == nil {
 		return nil
 	}
-	present, ok := now.(*Options)
 	if !ok || present.Kafka == nil {
 		return errors.New("had a cluster of its own, which the job file no longer names")
 	}

@@ -1,4 +1,4 @@
-// Package kafka writes to Kafka: an output's rows as JSON, and the job's internal topic.
+// Package kafka writes to Kafka: an output's rows, and the job's internal topic.
 //
 // A task gives an output its rows in a repeatable order, so one number says what the topic already holds. Each write
 // is a transaction that stores that position with the rows, as the committed offset of a group that nobody joins.
@@ -20,7 +20,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
 
@@ -56,6 +55,7 @@ type topicSink struct {
 	fenced   bool
 	tooLarge bool // the last write met a row over the topic's limit, which may have been raised since
 
+	schema  *schema // nil for JSON
 	fields  []value.Field
 	bytes   []byte
 	records []kgo.Record
@@ -74,6 +74,9 @@ func (s *topicSink) Write(ctx context.Context, results *record.Results, stopAtRe
 	defer cancel()
 	if err := s.open(ctx); err != nil {
 		return nil, s.failed(err)
+	}
+	if err := s.findSchema(ctx, stopAtRejected); err != nil {
+		return nil, err
 	}
 	rejections, position := s.encode(results, stopAtRejected)
 	if len(s.records) == 0 {
@@ -162,6 +165,9 @@ func (s *topicSink) failed(err error) error {
 		return fmt.Errorf("writing to topic %q: %w", s.cfg.Topic, sink.ErrRolledBack)
 	case errors.Is(err, kerr.MessageTooLarge) && !limitKnown:
 		err = retry.Permanent(fmt.Errorf("%w (raise its max.message.bytes to %d, or grant DescribeConfigs so that we can see it)", err, defaultBatch))
+	case errors.Is(err, kerr.InvalidTimestamp) && s.cfg.RowTime:
+		err = retry.Permanent(fmt.Errorf("%w (widen the topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms, "+
+			"or message.timestamp.difference.max.ms before Kafka 3.6)", err))
 	case errors.Is(err, kerr.InvalidRecord) && len(s.cfg.Key) == 0:
 		err = retry.Permanent(fmt.Errorf("%w (a compacted topic needs the output's key setting)", err))
 	}
@@ -189,30 +195,4 @@ func (s *topicSink) encode(results *record.Results, stopAtRejected bool) (reject
 		}
 	}
 	return rejections, results.First + uint64(results.Rows.Len())
-}
-
-// record makes a row's record, or says why it cannot.
-func (s *topicSink) record(results *record.Results, row int, position uint64) (rec kgo.Record, reason string) {
-	s.fields = results.AppendFields(s.fields[:0], row)
-	document, start := value.Record(s.fields), len(s.bytes)
-	if !results.Versions[row].Deleted { // or it is a tombstone
-		s.bytes = value.AppendJSON(s.bytes, document)
-		rec.Value = s.bytes[start:]
-	}
-	if at := len(s.bytes); len(s.cfg.Key) > 0 {
-		if s.bytes, reason = s.cfg.Key.appendTo(s.bytes, document); reason != "" {
-			s.bytes = s.bytes[:start]
-			return rec, reason
-		}
-		rec.Key = s.bytes[at:]
-	}
-	at := len(s.bytes)
-	s.bytes = strconv.AppendUint(append(s.bytes, s.idPrefix...), position, 10)
-	if size, most := len(s.bytes)-start, s.session.limit-batchOverhead; size > most {
-		s.bytes, s.tooLarge = s.bytes[:start], true
-		return rec, fmt.Sprintf("the row has %d bytes, and topic %q takes at most %d (max.message.bytes)", size, s.cfg.Topic, most)
-	}
-	s.headers = append(s.headers, kgo.RecordHeader{Key: IDHeader, Value: s.bytes[at:]})
-	rec.Headers = s.headers[len(s.headers)-1 : len(s.headers) : len(s.headers)]
-	return rec, ""
 }
