@@ -114,7 +114,7 @@ func TestStatePastTheMemoryLimitStopsTheJobAndNamesTheStep(t *testing.T) {
 	j, _ := fleet.New(t, fleet.Settings{Top: "memory: 64MB", Query: `SELECT deviceId, System.Timestamp() AS windowEnd, Collect(REPLICATE(deviceId, 1000)) AS everything
 		INTO stats FROM telemetry TIMESTAMP BY ts OVER deviceId GROUP BY deviceId, TumblingWindow(day, 1)`})
 	j.Produce(j.Next(30_000)...)
-	j.Refusal(j.Start(), "outgrown its memory limit", "window")
+	j.Refusal(j.Start(), "outgrown its memory limit", "window", "cannot spill")
 }
 
 func TestWrongPartitionKeyStopsTheJob(t *testing.T) {

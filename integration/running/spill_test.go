@@ -1,0 +1,48 @@
+package running
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"tidemark/integration/fleet"
+	"tidemark/integration/testbed"
+	"tidemark/internal/disk"
+)
+
+// The example job, behind a step that keeps 8 KB for each event.
+var heavyQuery = `WITH heavy AS (SELECT deviceId, temperature,
+	LAG(REPLICATE(deviceId, 1000)) OVER (PARTITION BY deviceId, ts LIMIT DURATION(day, 1)) AS before FROM telemetry TIMESTAMP BY ts)
+` + strings.NewReplacer("telemetry TIMESTAMP BY ts", "heavy", "IS NOT NULL", "IS NOT NULL AND COALESCE(before, '') <> 'x'").Replace(fleet.Query)
+
+func TestStatePastMemorySpillsAndEachRemedyWorks(t *testing.T) {
+	t.Parallel()
+	directory := t.TempDir()
+	if _, err := disk.NewPool(disk.Options{Directory: directory}, 0); err != nil {
+		t.Skip(err)
+	}
+	if _, err := os.Stat("/dev/shm"); err != nil {
+		t.Skip(err)
+	}
+	const memory = "memory: 128MB\n"
+	j, _ := fleet.New(t, fleet.Settings{Top: memory, Query: heavyQuery})
+	j.Produce(j.Next(20_000)...)
+	start := func(state string) *testbed.Process {
+		j.Settings.Top = memory + state
+		j.Save()
+		return testbed.Processor(t, []string{"TMPDIR=/dev/shm"}, "run", j.File, "--listen", "127.0.0.1:0")
+	}
+	j.Refusal(start(""), "outgrown its memory limit", `"heavy`, "/dev/shm is a memory file system", "state: {directory: PATH}")
+	j.Refusal(start("state: {directory: /dev/shm}"), "state.directory", "memory file system")
+	j.Refusal(start(fmt.Sprintf("state: {directory: %q, max_disk: 10MB}", directory)), `"heavy`, "state.max_disk")
+
+	roomy := fmt.Sprintf("state: {directory: %q, max_disk: 2GB}", directory)
+	p := start(roomy)
+	j.Logged(p, "checkpoint saved") // which is logged only for a large state
+	testbed.Check(t, p.Close())
+	testbed.Check(t, os.Remove(directory)) // a crash leaves it empty
+	start(roomy)
+	j.Produce(j.Next(2000)...)
+	j.Finish()
+}
