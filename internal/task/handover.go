@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// quietPatience is how long an old task that must go further waits at the end of its log.
+	// quietPatience is how long an old task that must go further waits at the end of its log for its watermark to move.
 	quietPatience = 2 * time.Second
 	// tasksAtOnce bounds how many tasks a takeover loads or stores at a time.
 	tasksAtOnce = 8
@@ -296,6 +296,7 @@ func (t *attempt) runOn(g goal) error {
 		}
 	}
 	for behindAt := time.Now(); first.next < g.offset || t.engine.Watermark() < g.watermark; {
+		before := t.engine.Watermark()
 		chunk, err := t.readers.nextChunk()
 		caughtUp := true
 		if chunk != nil {
@@ -307,7 +308,7 @@ func (t *attempt) runOn(g goal) error {
 		if err = errors.Join(err, t.running.Err()); err != nil {
 			return err
 		}
-		if !caughtUp {
+		if !caughtUp || t.engine.Watermark() > before {
 			behindAt = time.Now()
 		} else if time.Since(behindAt) > quietPatience && t.engine.Watermark() < g.watermark {
 			slowest := slices.IndexFunc(t.readers.all, func(reader *partitionReader) bool {

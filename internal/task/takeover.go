@@ -35,6 +35,8 @@ const (
 	closeEnough = 300 * time.Millisecond
 	// standDownPatience is how long running tasks get to save themselves before they are claimed regardless.
 	standDownPatience = 5 * time.Second
+	// laggingRest is the longest between two pauses while a partition lags. An idle task's checkpoint may not show that it has moved.
+	laggingRest = 30 * time.Second
 )
 
 // Takeover is what a new revision needs to take a run over.
@@ -268,7 +270,7 @@ func (k *takeover) openOld(id ID) (*Spec, *Dependencies, func(), error) {
 
 // approach rebuilds until what is left would be quick, or gets no quicker.
 func (k *takeover) approach() error {
-	for last := time.Duration(-1); ; {
+	for last, retryAt := time.Duration(-1), time.Now().Add(laggingRest); ; {
 		began := time.Now()
 		old, err := k.peek()
 		if err == nil && old == nil {
@@ -287,7 +289,7 @@ func (k *takeover) approach() error {
 			return err
 		}
 		// Another pause would be in vain until the partition that held up the last one has moved.
-		if lowest, _ := passed(k.oldPlan, old); k.lagging.partition != "" && lowest < k.lagging.cut && k.OldRunning(k.running) {
+		if lowest, _ := passed(k.oldPlan, old); k.lagging.partition != "" && lowest < k.lagging.cut && began.Before(retryAt) && k.OldRunning(k.running) {
 			k.Report(Progress{Revision: k.Spec.Revision, Waiting: k.lagging.Error()})
 			if err := errors.Join(retry.Sleep(k.running, time.Second), k.readOld()); err != nil {
 				return err
