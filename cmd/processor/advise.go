@@ -54,5 +54,5 @@ func advise(ctx context.Context, path string, records int64, stdout io.Writer) e
 	if err != nil {
 		return err
 	}
-	return sample.Report(stdout, current)
+	return sample.Report(stdout, current, app.CanRevise(j))
 }

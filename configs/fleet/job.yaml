@@ -11,7 +11,8 @@ inputs:
 event_ordering:
   out_of_order: 5s   # every result waits this long for stragglers
   late_arrival: 1m   # write none to load history
-  action: adjust
+  action: revise     # an event past either limit corrects the result of its own window
+  revise_within: 1h  # for this long; later ones are dead letters
 
 outputs:
   stats:

@@ -106,6 +106,7 @@ func (s scrape) input(stats *stream.InputStats) {
 	s.counter("input_tombstones_total", "Records with no value, which are skipped.", stats.Tombstones)
 	s.counter("input_decoding_errors_total", "Records and events that could not be decoded.", stats.SetAsideFor(record.Undecodable))
 	s.counter("behind_quiet_events_total", "Events that came after a quiet partition's time had moved past them.", stats.BehindQuiet)
+	s.counter("revised_events_total", "Events behind the watermark that kept their own time and revised results.", stats.Revised)
 	adjusted, dropped := s.with("action", "adjusted"), s.with("action", "dropped")
 	dropped.counter("early_events_total", "Events stamped over 5 minutes ahead.", stats.SetAsideFor(record.Early))
 	const late, outOfOrder = "Events past late_arrival.", "Events past out_of_order."

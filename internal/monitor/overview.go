@@ -82,7 +82,7 @@ func newOverview(of *target, h *history) overview {
 	o.Job, o.Points = of.job.Name, h.record(s)
 	o.Verdict, o.Operators, o.Outputs = s.judge(), s.operatorViews(), s.outputViews()
 	o.Tasks, o.Partitions = s.taskViews(), s.partitionViews()
-	o.Advice = advice.Of(s.totals.Stats.Inputs, of.job.Ordering)
+	o.Advice = advice.Of(s.totals.Stats.Inputs, of.job.Ordering, of.canRevise())
 	o.Notices, o.Runs = s.notices(), runViews(s.histories)
 	revision := of.revisionStatus()
 	if o.Revision = revision.Own; revision.Rebuild != nil && revision.Own == revision.Running {

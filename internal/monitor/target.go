@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"sync"
 
 	"tidemark/internal/app"
 	"tidemark/internal/job"
@@ -32,10 +33,11 @@ type Letters interface {
 
 // target is what the server knows of, each part nil until it is told.
 type target struct {
-	job      *job.Job
-	plan     *plan.Plan
-	letters  *cache[[]sink.StoredLetter]
-	triggers *cache[[]trigger.Machine]
+	job       *job.Job
+	plan      *plan.Plan
+	canRevise func() bool
+	letters   *cache[[]sink.StoredLetter]
+	triggers  *cache[[]trigger.Machine]
 
 	run      Run
 	reports  *cache[[]app.TaskState]
@@ -62,7 +64,10 @@ func (s *Server) change(edit func(*target)) {
 // Attach names the job, once.
 func (s *Server) Attach(prepared *app.Prepared, letters Letters) {
 	latest := func(ctx context.Context) ([]sink.StoredLetter, error) { return letters.Latest(ctx, shownLetters) }
-	s.change(func(to *target) { to.job, to.plan, to.letters = prepared.Job, prepared.Plan, newCache(latest) })
+	s.change(func(to *target) {
+		to.job, to.plan, to.letters = prepared.Job, prepared.Plan, newCache(latest)
+		to.canRevise = sync.OnceValue(func() bool { return app.CanRevise(prepared.Job) })
+	})
 	s.Register(collector{s})
 }
 

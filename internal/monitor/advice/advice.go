@@ -19,6 +19,8 @@ const (
 	oneIn = 1000
 	// leastLateArrival leaves room for a producer's retry, which a calm sample does not show.
 	leastLateArrival = 5 * value.Second
+	// leastReviseWithin does the same for an outage. State is kept that long, so the advice also has a top.
+	leastReviseWithin, mostReviseWithin = value.Hour, 30 * value.Day
 )
 
 // Advice compares the settings of both tolerances.
@@ -39,7 +41,7 @@ type Table struct {
 // Choice is what one setting would do.
 type Choice struct {
 	Value    string  `json:"value"`
-	Caught   string  `json:"caught"`   // the share adjusted or dropped; a range if Value lies inside a bucket
+	Caught   string  `json:"caught"`   // the share past it; a range if Value lies inside a bucket
 	Count    string  `json:"count"`    // the number of those events, likewise
 	Fraction float64 `json:"fraction"` // the top of that range
 	Delay    string  `json:"delay"`
@@ -47,8 +49,9 @@ type Choice struct {
 	Advised  bool    `json:"advised"`
 }
 
-// Of advises on a job's inputs. Current may be nil. It gives nil if no event had a time of its own.
-func Of(inputs []stream.InputStats, current *job.Ordering) *Advice {
+// Of advises on a job's inputs. Current may be nil, and canRevise says whether the job could have late events revise.
+// It gives nil if no event had a time of its own.
+func Of(inputs []stream.InputStats, current *job.Ordering, canRevise bool) *Advice {
 	var all stream.InputStats
 	disorder := tolerance{limit: job.MaxOutOfOrder, counts: &all.Disorder, current: unset}
 	lateness := tolerance{limit: value.Never, counts: &all.Lateness, current: unset, advised: leastLateArrival}
@@ -69,11 +72,19 @@ func Of(inputs []stream.InputStats, current *job.Ordering) *Advice {
 			action = "drop"
 		}
 	}
+	if canRevise {
+		within := max(leastReviseWithin, operatorAbove(longest(&all.Disorder)), operatorAbove(longest(&all.Lateness)))
+		action = fmt.Sprintf("revise     # events past either limit correct their own results\n  revise_within: %s", spanText(max(min(within, mostReviseWithin), current.Revises())))
+	}
+	revised := ""
+	if current.Revises() > 0 {
+		revised = fmt.Sprintf(" %s more came late and revised their results.", comma(all.Revised))
+	}
 	dropped := all.SetAsideFor(record.Late) + all.SetAsideFor(record.OutOfOrder)
 	events := max(total(lateness.counts), total(disorder.counts))
 	return &Advice{
 		Summary: fmt.Sprintf("Of %s events, the current settings gave %s a later time and dropped %s: %s in all.",
-			comma(events), comma(all.Adjusted()), comma(dropped), Percent(all.Adjusted()+dropped, events)),
+			comma(events), comma(all.Adjusted()), comma(dropped), Percent(all.Adjusted()+dropped, events)) + revised,
 		Tables: []Table{disorder.table("out_of_order", "every result"), lateness.table("late_arrival", "while a partition is quiet")},
 		Block: fmt.Sprintf("event_ordering:\n  out_of_order: %s\n  late_arrival: %s\n  action: %s\n",
 			spanText(disorder.advised), spanText(lateness.advised), action),
@@ -149,6 +160,16 @@ func total(counts *stream.Histogram) uint64 {
 func covering(counts *stream.Histogram) value.Time {
 	for _, span := range stream.Tolerances {
 		if beyond, _ := caught(counts, span); beyond <= total(counts)/oneIn {
+			return span
+		}
+	}
+	return value.Never
+}
+
+// longest is the shortest of stream.Tolerances that catches no event, or value.Never.
+func longest(counts *stream.Histogram) value.Time {
+	for _, span := range stream.Tolerances {
+		if beyond, _ := caught(counts, span); beyond == 0 {
 			return span
 		}
 	}

@@ -21,7 +21,7 @@ func histogram(counts map[value.Time]uint64) (h stream.Histogram) {
 
 func TestEachSettingIsPriced(t *testing.T) {
 	spans := histogram(map[value.Time]uint64{0: 9000, value.Second: 900, 4 * value.Second: 95, 8 * value.Second: 5})
-	advice := Of([]stream.InputStats{{Disorder: spans, Lateness: spans}}, &job.Ordering{OutOfOrder: 3 * value.Second, LateArrival: value.Never, Drop: true})
+	advice := Of([]stream.InputStats{{Disorder: spans, Lateness: spans}}, &job.Ordering{OutOfOrder: 3 * value.Second, LateArrival: value.Never, Drop: true}, false)
 	var got []string
 	for _, c := range advice.Tables[0].Choices {
 		got = append(got, fmt.Sprint(c.Value, " ", c.Caught, " ", c.Current, c.Advised))
@@ -41,7 +41,7 @@ func TestEachSettingIsPriced(t *testing.T) {
 func TestAdviceIsAlwaysAValidSetting(t *testing.T) {
 	for _, span := range append(stream.Tolerances[:], 400*value.Day) {
 		spans := histogram(map[value.Time]uint64{span: 10})
-		block := Of([]stream.InputStats{{Disorder: spans, Lateness: spans}}, nil).Block
+		block := Of([]stream.InputStats{{Disorder: spans, Lateness: spans}}, nil, false).Block
 		words := strings.Fields(block)
 		ordering, err := job.ParseOrdering(job.OrderingText{OutOfOrder: words[2], LateArrival: words[4], Action: words[6]})
 		if err != nil || ordering.LateArrival < span || ordering.OutOfOrder != min(span, job.MaxOutOfOrder) {
@@ -50,16 +50,26 @@ func TestAdviceIsAlwaysAValidSetting(t *testing.T) {
 	}
 }
 
+func TestRevisingIsAdvisedForLongerThanAnyEventWasLate(t *testing.T) {
+	for worst, want := range map[value.Time]string{0: "1h", 40 * value.Minute: "6h", 6 * value.Day: "30d", 400 * value.Day: "30d"} {
+		spans := histogram(map[value.Time]uint64{value.Second: 1e6, worst: 1})
+		block := Of([]stream.InputStats{{Disorder: spans, Lateness: spans}}, nil, true).Block
+		if !strings.Contains(block, "out_of_order: 1s\n") || !strings.Contains(block, "action: revise") || !strings.HasSuffix(block, "revise_within: "+want+"\n") {
+			t.Errorf("with one event %s late:\n%s", job.FormatSpan(worst), block)
+		}
+	}
+}
+
 func TestABusyInputDoesNotOutvoteAQuietOne(t *testing.T) {
 	busy, quiet := histogram(map[value.Time]uint64{0: 1e9}), histogram(map[value.Time]uint64{value.Minute: 10})
-	if block := Of([]stream.InputStats{{Disorder: busy}, {Disorder: quiet}}, nil).Block; !strings.Contains(block, "out_of_order: 1m\n") {
+	if block := Of([]stream.InputStats{{Disorder: busy}, {Disorder: quiet}}, nil, false).Block; !strings.Contains(block, "out_of_order: 1m\n") {
 		t.Error(block)
 	}
 }
 
 func TestNoEventsGiveNoAdvice(t *testing.T) {
 	sample := Sample{Inputs: make([]stream.InputStats, 1)}
-	if err := sample.Report(new(strings.Builder), nil); err == nil || !strings.Contains(err.Error(), "no events") {
+	if err := sample.Report(new(strings.Builder), nil, true); err == nil || !strings.Contains(err.Error(), "no events") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -18,13 +18,13 @@ Arrival times here are set by the producers, so time spent on the way to Kafka d
 Allow for it, or set message.timestamp.type=LogAppendTime on the topic.
 `
 
-// Report prints the advice that a sample gives. Current may be nil.
-func (s *Sample) Report(w io.Writer, current *job.Ordering) error {
+// Report prints the advice that a sample gives. Current and canRevise are as for Of.
+func (s *Sample) Report(w io.Writer, current *job.Ordering, canRevise bool) error {
 	var all stream.InputStats
 	for i := range s.Inputs {
 		all.Add(&s.Inputs[i])
 	}
-	advice := Of(s.Inputs, current)
+	advice := Of(s.Inputs, current, canRevise)
 	switch {
 	case advice == nil && s.Unusable == nil:
 		return errors.New("the topics hold no events to learn from; ask again once some have arrived")
@@ -55,7 +55,7 @@ func (s *Sample) example() string {
 
 func (t *Table) print(w io.Writer) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(columns, "\n%s\tadjusted or dropped\tdelay (%s)\n", t.Setting, t.Delays)
+	fmt.Fprintf(columns, "\n%s\tevents past it\tdelay (%s)\n", t.Setting, t.Delays)
 	for _, choice := range t.Choices {
 		var marks []string
 		if choice.Current {

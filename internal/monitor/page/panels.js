@@ -68,7 +68,7 @@ export function adviceTables({ summary, tables, block }) {
   return [
     html("p.wide", summary),
     ...tables.map(({ setting, delays, choices }) =>
-      table([[setting, "prose"], "Adjusted or dropped", ["Events", "number"], [`Delay, ${delays}`, "number", "minor"]], choices.map(choiceRow))),
+      table([[setting, "prose"], "Past it", ["Events", "number"], [`Delay, ${delays}`, "number", "minor"]], choices.map(choiceRow))),
     html("div", html("h3", "Advised, for the job file"), html("pre", block)),
   ];
 }
