@@ -37,6 +37,11 @@ func newTableScenario(t *testing.T, settings, query string) *tableScenario {
 	s.scenario = scenarioOn(t, &testbed.Kafka{Addr: cluster.ListenAddrs()[0], Client: client, Admin: kadm.NewClient(client)}, sharedRedis)
 	s.must(s.Kafka.CreateTopic(t.Context(), s.named("NAME-events"), 2))
 	s.must(s.Kafka.CreateTopic(t.Context(), s.named("NAME-table"), 2, "cleanup.policy=compact"))
+	s.defineQuery(settings, query)
+	return s
+}
+
+func (s *tableScenario) defineQuery(settings, query string) {
 	s.define(settings + `
 inputs:
   events: NAME-events
@@ -45,7 +50,6 @@ event_ordering: {out_of_order: 1h, late_arrival: none}
 outputs: {output: {redis: {prefix: NAME, id: n}}}
 query: |
   ` + query)
-	return s
 }
 
 const enrich = "SELECT e.n, COALESCE(d.v, -1) AS v FROM events e TIMESTAMP BY ts LEFT JOIN devices d ON e.device = d.id"
@@ -123,6 +127,16 @@ func TestTableJoinInABoundedRunAndAfterAShuffle(t *testing.T) {
 			s.awaitDocuments(s.want)
 		})
 	}
+}
+
+func TestQueryReadsAFileAsATable(t *testing.T) {
+	s := newScenario(t)
+	s.write("q.sql", "SELECT d.city FROM events e TIMESTAMP BY ts JOIN devices d ON e.id = d.id")
+	s.write("events.jsonl", `{"id":7,"ts":"2026-01-02T00:00:00Z"}`+"\n"+`{"id":7,"ts":"2026-01-04T00:00:00Z"}`+"\n"+`{"id":7,"ts":"2026-01-06T00:00:00Z"}`)
+	s.write("devices.csv", "id,city,since,_op\n7,Oslo,2026-01-01,\n7,Lima,2026-01-03,\n7,,2026-01-05,delete\n")
+	query := s.succeed(nil, "query", s.path("q.sql"), "--input", "events="+s.path("events.jsonl"), "--reference", "devices="+s.path("devices.csv"),
+		"--key", "devices=id", "--time", "Devices=since")
+	equal(t, query.Stdout(), `{"city":"Oslo"}`+"\n"+`{"city":"Lima"}`+"\n")
 }
 
 func TestMissingTableTopicStopsTheJob(t *testing.T) {
