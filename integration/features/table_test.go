@@ -1,6 +1,7 @@
 package features
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -127,6 +128,25 @@ func TestTableJoinInABoundedRunAndAfterAShuffle(t *testing.T) {
 			s.awaitDocuments(s.want)
 		})
 	}
+}
+
+func TestNewRevisionRebuildsItsWindowsWithTheTable(t *testing.T) {
+	const query = `SELECT e.n, %s AS v FROM events e TIMESTAMP BY ts LEFT JOIN devices d ON e.device = d.id GROUP BY e.n, TumblingWindow(second, 1)`
+	s := newTableScenario(t, "checkpoint_interval: 100ms", fmt.Sprintf(query, "COUNT(d.v)"))
+	s.churn(rand.New(rand.NewPCG(5, 6)), 0, 20, 0)
+	first := s.Start()
+	testbed.Eventually(t, func() error {
+		offsets, err := s.Kafka.Admin.FetchOffsets(t.Context(), s.Name)
+		var read int64
+		offsets.Each(func(offset kadm.OffsetResponse) { read += offset.At })
+		return errors.Join(err, difference(read, int64(len(s.want))))
+	})
+	s.Stop(first)
+	s.defineQuery("revision: 2", fmt.Sprintf(query, "MAX(COALESCE(d.v, -1))"))
+	delete(s.want, s.event(0, 7200)) // these two close the windows
+	delete(s.want, s.event(1, 7200))
+	s.Start()
+	s.awaitDocuments(s.want)
 }
 
 func TestQueryReadsAFileAsATable(t *testing.T) {
