@@ -16,16 +16,34 @@ import (
 
 func newCheckCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "check JOB.yaml | QUERY.sql",
-		Short: "Validate a job or a query with no server, and print its plan",
-		Args:  oneArgument,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if extension := strings.ToLower(filepath.Ext(args[0])); extension == ".yaml" || extension == ".yml" {
-				return checkJob(args[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
+		Use:   "check JOB.yaml | QUERY.sql ...",
+		Short: "Validate jobs or queries with no server, and print their plans",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 1 {
+				return check(paths[0], cmd.OutOrStdout(), cmd.ErrOrStderr())
 			}
-			return checkQuery(args[0], cmd.OutOrStdout())
+			var failed []string
+			for _, path := range paths {
+				fmt.Fprintf(cmd.OutOrStdout(), "== %s\n", path)
+				if err := check(path, cmd.OutOrStdout(), cmd.ErrOrStderr()); err != nil {
+					fmt.Fprintln(cmd.ErrOrStderr(), "error:", err)
+					failed = append(failed, path)
+				}
+			}
+			if len(failed) > 0 {
+				return fmt.Errorf("%d of %d files failed: %s", len(failed), len(paths), strings.Join(failed, ", "))
+			}
+			return nil
 		},
 	}
+}
+
+func check(path string, stdout, stderr io.Writer) error {
+	if extension := strings.ToLower(filepath.Ext(path)); extension == ".yaml" || extension == ".yml" {
+		return checkJob(path, stdout, stderr)
+	}
+	return checkQuery(path, stdout)
 }
 
 func checkJob(path string, stdout, stderr io.Writer) error {

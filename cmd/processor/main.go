@@ -31,8 +31,9 @@ func newRootCommand() *cobra.Command {
 		Use:   "processor",
 		Short: "Tidemark runs Azure Stream Analytics queries over Kafka and keeps their results in Redis",
 		Example: `  processor demo
-  processor check job.yaml
-  processor run job.yaml`,
+  processor init --topic telemetry
+  processor preview telemetry.yaml
+  processor run telemetry.yaml`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -47,6 +48,8 @@ func newRootCommand() *cobra.Command {
 		newGenerateCommand(),
 		newHealthCommand(),
 		newImportCommand(),
+		newInitCommand(),
+		newPreviewCommand(),
 		newQueryCommand(),
 		newResetCommand(),
 		newRunCommand(),

@@ -115,7 +115,7 @@ func (in *Instance) checkInputsAndOutputs(ctx context.Context) error {
 			return fmt.Errorf("input %s: %w", input.Alias, err)
 		}
 	}
-	if err := in.checkTables(ctx); err != nil {
+	if err := in.checkTables(ctx, in.servers); err != nil {
 		return err
 	}
 	if err := in.checkSinks(ctx); err != nil {

@@ -58,10 +58,10 @@ func (p *Prepared) newTables(servers *Servers) map[string]*table.Shared {
 }
 
 // checkTables fails at once on a missing topic.
-func (in *Instance) checkTables(ctx context.Context) error {
-	for _, t := range in.tables {
-		settings := in.Job.Inputs[t.alias]
-		if _, err := in.servers.Cluster(settings.Kafka).Partitions(ctx, settings.Reference.Topic); err != nil {
+func (p *Prepared) checkTables(ctx context.Context, servers *Servers) error {
+	for _, t := range p.tables {
+		settings := p.Job.Inputs[t.alias]
+		if _, err := servers.Cluster(settings.Kafka).Partitions(ctx, settings.Reference.Topic); err != nil {
 			return fmt.Errorf("reference data %s: %w", t.alias, err)
 		}
 	}

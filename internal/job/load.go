@@ -29,6 +29,13 @@ func load(path string, offline bool) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseJob(path, text, offline)
+}
+
+// Parse is Load for a text that would stand in the file.
+func Parse(path, text string) (*Job, error) { return parseJob(path, text, false) }
+
+func parseJob(path, text string, offline bool) (*Job, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err

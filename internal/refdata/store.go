@@ -75,6 +75,16 @@ func (s *Store) Start(ctx context.Context, workers *sync.WaitGroup) error {
 	return nil
 }
 
+// ReadOnce is Start for a run that stores nothing and looks for no changes.
+func (s *Store) ReadOnce(ctx context.Context) error {
+	for _, src := range s.sources {
+		if _, err := s.refresh(ctx, src); err != nil {
+			return fmt.Errorf("reference data %s: %w", src.alias, err)
+		}
+	}
+	return nil
+}
+
 // hasRun reports whether tasks have stored state, and with it the last good data. A bad file that did not
 // stop the job must not keep it from coming back after a crash.
 func (s *Store) hasRun(ctx context.Context) bool {

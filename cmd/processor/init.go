@@ -1,0 +1,47 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"tidemark/internal/starter"
+)
+
+func newInitCommand() *cobra.Command {
+	var options starter.Options
+	cmd := &cobra.Command{
+		Use:   "init --topic TOPIC",
+		Short: "Sample a topic, show its fields, and write a job file for it",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.Records < 1 {
+				return errors.New("--records must be at least 1")
+			}
+			options.Path, options.Log = cmp.Or(options.Path, starter.JobName(options.Topic)+".yaml"), newLogger(slog.LevelWarn)
+			if _, err := os.Lstat(options.Path); err == nil {
+				return fmt.Errorf("%s exists; name another file with --output", options.Path)
+			}
+			text, err := starter.Draft(cmd.Context(), options, cmd.OutOrStdout())
+			if err == nil {
+				err = os.WriteFile(options.Path, []byte(text), 0o666)
+			}
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "\nWrote %s. `processor preview %[1]s` shows its results.\n", options.Path)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringSliceVar(&options.Brokers, "brokers", []string{"localhost:9092"}, "the Kafka brokers")
+	cmd.Flags().StringVar(&options.Topic, "topic", "", "the topic to sample")
+	cmd.Flags().StringVar(&options.Format, "format", "", "the messages' `format`, if it is not JSON or Debezium's JSON")
+	cmd.Flags().StringVar(&options.Registry, "schema-registry", "", "the `URL` of the registry that holds their schemas")
+	cmd.Flags().Int64Var(&options.Records, "records", 1000, "read the last `N` records of each partition")
+	cmd.Flags().StringVar(&options.Path, "output", "", "the `file` to write; by default it is named after the topic")
+	_ = cmd.MarkFlagRequired("topic") // fails only for a flag that does not exist
+	return cmd
+}
