@@ -63,7 +63,7 @@ func (v Preview) Run(ctx context.Context, j *job.Job) (task.Status, error) {
 		defer shared.Close()
 	}
 	spec := &task.Spec{
-		NewPlan: func() (*plan.Plan, error) { return p.Plan, nil }, Rules: task.RulesOf(p.Job.Ordering),
+		NewPlan: func() (*plan.Plan, error) { return p.Plan, nil }, Rules: task.RulesOf(p.Job.Ordering).Settled(),
 		Outputs: slices.Repeat([]task.OutputSpec{{Appends: true, FinalOnly: true}}, len(p.Plan.Outputs)),
 		Broker:  true, From: value.Beginning, To: value.Never, Bounded: !v.Follow,
 	}
@@ -84,6 +84,9 @@ func (v Preview) Run(ctx context.Context, j *job.Job) (task.Status, error) {
 const stepOutput = "the previewed step"
 
 func (v Preview) prepare(j *job.Job) (*Prepared, error) {
+	if v.Follow && j.Ordering.Revises() > 0 {
+		return nil, errors.New("--follow prints rows that are final, and late events can revise these; leave it out to see them as they stand")
+	}
 	p, err := prepare(j, true)
 	if err == nil && v.Step != "" {
 		if p, err = p.withOutputOf(v.Step); err != nil {

@@ -65,8 +65,8 @@ func (d *draft) text() string {
 	}
 	if d.time != nil {
 		timestamp = " TIMESTAMP BY " + d.timeSQL()
-		ordering = "\n# Every result waits out_of_order for stragglers. An event that reaches Kafka more than late_arrival after\n" +
-			"# its own time is counted at a later time. `processor advise` compares other settings.\n" + d.ordering
+		ordering = "\n# Every result waits out_of_order for stragglers, or late_arrival while a partition is quiet.\n" +
+			"# `processor advise` compares other settings.\n" + d.ordering
 	}
 	return fmt.Sprintf(`%s%s
 # Each result is a Redis hash, whose key is the prefix and the id columns.

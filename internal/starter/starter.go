@@ -115,11 +115,12 @@ func (d *draft) measureDisorder(ctx context.Context, report io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if advised := advice.Of(sample.Inputs, nil); advised != nil {
+	canRevise := app.CanRevise(prepared.Job)
+	if advised := advice.Of(sample.Inputs, nil, canRevise); advised != nil {
 		d.ordering = advised.Block
 	}
 	fmt.Fprintf(report, "\nAn event's time is %s. ", d.timeSQL())
-	return sample.Report(report, nil)
+	return sample.Report(report, nil, canRevise)
 }
 
 func (s *survey) print(w io.Writer) error {
