@@ -68,7 +68,7 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 func (o *output) take(names []string, row []value.Value, order *record.RowOrder) {
 	e := o.engine
 	// A correction is new whenever its result was first written.
-	if order.Time <= o.cutUntil && o.cut.covers(order) && !(order.IsChange() && o.revised()) {
+	if order.Time <= o.cutUntil && o.cut.covers(order) && (!order.IsChange() || !o.revised()) {
 		return
 	}
 	version := record.ResultVersion{Finality: record.Complete, Deleted: order.IsRetraction()}
