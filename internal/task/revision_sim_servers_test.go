@@ -67,6 +67,16 @@ type revisionView struct {
 func (v revisionView) Confirm(ctx context.Context, _ ID) error { return v.owner.Confirm(ctx, v.id) }
 
 func (v revisionView) SwapRunMetadata(ctx context.Context, expected checkpoint.Versioned, proposed []byte) (checkpoint.Versioned, error) {
+	// Chance alone seldom freezes a takeover just before its last step.
+	next, _ := parseMetadata(checkpoint.Versioned{Bytes: proposed})
+	if before, _ := parseMetadata(expected); expected.Bytes != nil && next.Suffix != before.Suffix && v.seed%6 == 0 && time.Now().Before(v.calmAt) {
+		const frozen = 10 * time.Second
+		v.Lock()
+		v.frozenUntil = time.Now().Add(frozen)
+		v.faults["freeze before the takeover"]++
+		v.Unlock()
+		time.Sleep(frozen)
+	}
 	if v.without == theSwap && v.id.Input < 0 && expected.Bytes != nil {
 		expected, _ = v.RunMetadata(ctx)
 	}

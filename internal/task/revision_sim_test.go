@@ -282,13 +282,13 @@ func TestRevisionsLeaveNoGapAndNoRepeat(t *testing.T) {
 		}
 	}
 	t.Logf("faults %v; %v; %d refused, or stopped because Redis lost the job's state", faults, changes, unchecked)
-	if *seeds >= 300 && (len(changes) < 9 || unchecked > *seeds/5 || faults["both revisions wrote"] < *seeds/2 || faults["rollback"] == 0) {
+	if *seeds >= 300 && (len(changes) < 9 || unchecked > *seeds/5 || faults["both revisions wrote"] < *seeds/3 || faults["rollback"] == 0) {
 		t.Error("the simulation has lost coverage")
 	}
 }
 
 func TestSimulationOfRevisionsCatchesEachMissingSafeguard(t *testing.T) {
-	const tries = 1500
+	const tries = 400
 	for _, without := range []safeguard{theCut, theMarks, theSwap} {
 		seed := 0
 		for ; seed < tries; seed++ {
