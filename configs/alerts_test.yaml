@@ -16,6 +16,25 @@ tests:
           - exp_labels: {job_name: bad, severity: critical}
             exp_annotations: {summary: "No instance of bad is up"}
 
+  - name: an old revision that stays, and not one that a rollout replaces
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_superseded{job_name="bad"}', values: 1x12}
+      - {series: 'tidemark_superseded{job_name="good"}', values: 0x8 1x4}
+      - {series: 'tidemark_rebuild_waiting{job_name="bad"}', values: 1x12}
+      - {series: 'tidemark_rebuild_waiting{job_name="good"}', values: 0x8 1x4}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: TidemarkSuperseded
+        exp_alerts:
+          - exp_labels: {job_name: bad, severity: warning}
+            exp_annotations: {summary: "An instance of bad has an old revision, and runs no tasks"}
+      - eval_time: 11m
+        alertname: TidemarkRevisionWaiting
+        exp_alerts:
+          - exp_labels: {job_name: bad, severity: warning}
+            exp_annotations: {summary: "A quiet partition keeps a new revision of bad from taking over"}
+
   - name: a lasting block, and not a passing one
     interval: 1m
     input_series:

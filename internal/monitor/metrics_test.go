@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"tidemark/internal/app"
+	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
 
@@ -68,7 +69,8 @@ func readFile(t *testing.T, path string) string {
 func TestRulesAndDocsNameTheMetricsThatExist(t *testing.T) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
 	app.LimitMemory(1 << 40)
-	s, _, _ := watchedServer(t)
+	s, run, _ := watchedServer(t)
+	s.Watch(s.current().plan, &revisedRun{*run, app.RevisionStatus{Own: 2, Running: 1, Rebuild: new(task.Progress)}})
 	_, served := ask(s, "GET", "/metrics")
 	problems, err := promlint.New(strings.NewReader(served)).Lint()
 	if err != nil || len(problems) > 0 {

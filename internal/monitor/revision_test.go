@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,15 @@ type revisedRun struct {
 }
 
 func (r *revisedRun) Revision() app.RevisionStatus { return r.revision }
+
+func TestSupersededInstanceIsUnready(t *testing.T) {
+	s, run, _ := watchedServer(t)
+	s.MarkReady()
+	s.Watch(s.current().plan, &revisedRun{*run, app.RevisionStatus{Own: 1, Running: 2}})
+	if code, body := ask(s, "GET", "/readyz"); code != http.StatusServiceUnavailable || !strings.Contains(body, "Revision 2 has taken over") {
+		t.Errorf("%d %s", code, body)
+	}
+}
 
 func TestVerdictTellsOfRevisions(t *testing.T) {
 	for want, revision := range map[string]app.RevisionStatus{
