@@ -120,13 +120,13 @@ func (k *takeover) finishAll(level bool) ([]*oldTask, error) {
 	}
 	err := finish(func(int) (*goal, bool) { return nil, true })
 	if err == nil && level {
-		lowest, highest := passed(k.oldPlan, all)
+		_, highest := passed(k.oldPlan, all)
 		err = finish(func(i int) (*goal, bool) {
 			own, _ := passed(k.oldPlan, all[i:i+1])
 			return &goal{watermark: highest, limit: true}, own < highest
 		})
 		if err == nil {
-			if lowest, highest = passed(k.oldPlan, all); lowest != highest {
+			if lowest, highest := passed(k.oldPlan, all); lowest != highest {
 				err = errors.New("the old tasks did not stop at one time")
 			}
 		}

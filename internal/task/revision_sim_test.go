@@ -80,7 +80,7 @@ func newRevisionSimulation(seed int, without safeguard) (*revisionSimulation, er
 	partitions := 1 + rng.IntN(3)
 	s.log = oracle.RandomLog(rng, 30+rng.IntN(60), inputs, partitions, true)
 	s.plan, s.spec = &plan.Plan{Inputs: make([]*plan.Input, inputs)}, s.revisions[0].spec
-	s.kafka, s.redis = newFakeKafka(s.simulation, rng, partitions, !(shuffles && s.rollbacks) && !s.rules.BrokerStamped), newFakeRedis(s.simulation)
+	s.kafka, s.redis = newFakeKafka(s.simulation, rng, partitions, (!shuffles || !s.rollbacks) && !s.rules.BrokerStamped), newFakeRedis(s.simulation)
 	moments := []time.Time{s.someTime(rng), s.someTime(rng)}
 	slices.SortFunc(moments, time.Time.Compare)
 	for i, r := range s.revisions[1:] {
@@ -138,9 +138,10 @@ func (s *revisionSimulation) run() {
 	time.Sleep(time.Until(oracle.Origin.Go()))
 	for i, r := range s.revisions {
 		time.Sleep(time.Until(r.deployed))
-		if r.manner == "stopped" {
+		switch r.manner {
+		case "stopped":
 			s.revisions[i-1].stop(errors.New("SIGTERM"))
-		} else if r.manner == "killed" {
+		case "killed":
 			s.revisions[i-1].stop(ErrLost)
 		}
 		deployment, end := context.WithCancelCause(ctx)

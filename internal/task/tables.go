@@ -84,7 +84,7 @@ type storedAnswer struct {
 
 // asksTables reports whether an op can push rows through the engine.
 func (o *op) asksTables() bool {
-	return o.kind == readOp || o.kind == quietOp || o.kind == finishOp || o.kind == provisionalOp || o.kind == concludeOp || o.kind == concludeOp
+	return o.kind == readOp || o.kind == quietOp || o.kind == finishOp || o.kind == provisionalOp || o.kind == concludeOp
 }
 
 // open starts the use of each table. It waits for the first op, so that the watermark is the checkpoint's.
