@@ -70,10 +70,11 @@ func TestFilesAreExactThroughAKillAFreezeAndOutages(t *testing.T) {
 	t.Parallel()
 	var s3Down, azureDown atomic.Bool
 	s3, azure, dir := testbed.S3(t), testbed.Azurite(t), t.TempDir()
-	query := "WITH windows AS (" + strings.Replace(fleet.Query, "INTO stats ", "", 1) + ")"
-	for _, output := range []string{"stats", "disk", "lake", "sheets"} {
-		query += "\nSELECT deviceId, windowEnd, n, mean INTO " + output + " FROM windows"
-	}
+	query := "WITH windows AS (" + strings.Replace(fleet.Query, "INTO stats ", "", 1) + `)
+SELECT deviceId, windowEnd, n, mean INTO stats FROM windows
+SELECT deviceId, windowEnd, n, mean INTO disk FROM windows
+SELECT deviceId, windowEnd, n, mean INTO lake FROM windows
+SELECT deviceId, windowEnd, n, mean INTO sheets FROM windows`
 	j, _ := fleet.New(t, fleet.Settings{Query: query, Output: fmt.Sprintf(`{redis: {prefix: NAME, id: [deviceId, windowEnd]}}
   disk: {files: {url: %q, path: out, roll_every: 1h}}
   lake: {files: {url: %q, %s, format: parquet, path: "out/{date}/{time}", roll_every: 3s, schema: {deviceId: nvarchar(max), mean: float}}}

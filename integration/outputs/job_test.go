@@ -53,10 +53,11 @@ func TestPostgresAndHTTPAreExactThroughAKillAFreezeAndOutages(t *testing.T) {
 	defer endpoint.Close()
 	server.Exec(t, `CREATE TABLE latest (deviceid text, windowend text, n int, _stamp text, PRIMARY KEY (deviceid, windowend));
 		CREATE TABLE history (deviceid text, windowend text, n int)`)
-	query := "WITH windows AS (" + strings.Replace(fleet.Query, "INTO stats ", "", 1) + ")\nSELECT deviceId, windowEnd, n, mean INTO stats FROM windows"
-	for _, output := range []string{"latest", "history", "hook"} {
-		query += "\nSELECT deviceId, windowEnd, n INTO " + output + " FROM windows"
-	}
+	query := "WITH windows AS (" + strings.Replace(fleet.Query, "INTO stats ", "", 1) + `)
+SELECT deviceId, windowEnd, n, mean INTO stats FROM windows
+SELECT deviceId, windowEnd, n INTO latest FROM windows
+SELECT deviceId, windowEnd, n INTO history FROM windows
+SELECT deviceId, windowEnd, n INTO hook FROM windows`
 	j, _ := fleet.New(t, fleet.Settings{Query: query, Output: fmt.Sprintf(`{redis: {prefix: NAME, id: [deviceId, windowEnd]}}
   latest: {postgres: {url: %[1]q, id: [deviceId, windowEnd]}}
   history: {postgres: {url: %[1]q, table: public.history}}

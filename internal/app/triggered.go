@@ -71,7 +71,7 @@ func (t Triggered) Run(ctx context.Context) error {
 	}
 	return t.join(ctx, membership{
 		topics: topics, taskOf: func(string, int32) string { return triggersGroup }, run: t.fire,
-		hasRun: slices.ContainsFunc(histories, func(h trigger.Machine) bool { return len(h.State.Runs) > 0 }),
+		hasRun: slices.ContainsFunc(histories, func(h trigger.Machine) bool { return len(h.Runs) > 0 }),
 	})
 }
 

@@ -89,7 +89,7 @@ func (h *history) at(t value.Time, view uint64) Answer {
 }
 
 func lastEnding(deletions []version, row *version, view uint64) *version {
-	for i := len(deletions) - 1; i >= 0; i-- {
+	for i := range slices.Backward(deletions) {
 		if deletion := &deletions[i]; deletion.seq <= view && deletion.ends(row) {
 			return deletion
 		}

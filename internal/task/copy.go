@@ -29,9 +29,10 @@ func Starts(stored checkpoint.Stored) (starts []Start, err error) {
 // MoveReceiver gives what a receiver would have stored, had its records been in another topic and at offsets that much higher.
 func MoveReceiver(stored checkpoint.Stored, identity string, by int64) (checkpoint.Stored, error) {
 	return rewrite(stored, func(o *op) bool {
-		if o.kind == openOp {
+		switch o.kind {
+		case openOp:
 			o.offset, o.end, o.name = o.offset+by, o.end+by, identity
-		} else if o.kind == readOp {
+		case readOp:
 			o.offset += by
 		}
 		return o.kind != epochOp

@@ -131,7 +131,7 @@ func (k *takeover) finishAll(level bool) ([]*oldTask, error) {
 			}
 		}
 	}
-	// A receiver may have had more than its sender remembers sending, if Redis has gone back. Then the sender goes on.
+	// A receiver may have had more than its sender remembers sending, if Redis has lost writes. Then the sender goes on.
 	for round := 0; err == nil && k.oldPlan.Shape == plan.Repartitioned && !drained(all); round++ {
 		if round == 3 {
 			return nil, errors.New("the old receivers do not agree with their senders")

@@ -47,9 +47,10 @@ func newTableSimulation(t *testing.T, seed int, journalsAnswers bool) *tableSimu
 	}}
 	options := s.scenario.Options()
 	options.Tables, options.OneTask = map[string]plan.TableOptions{"r": {Key: []string{"k"}}}, shape == plan.Whole
-	if shape == plan.Partitioned {
+	switch shape {
+	case plan.Partitioned:
 		options.Inputs[0].PartitionKey = "k"
-	} else if shape == plan.Repartitioned {
+	case plan.Repartitioned:
 		options.Repartition = 2
 	}
 	output := OutputSpec{Appends: rng.IntN(2) == 0, ID: []string{"t", "k", "n"}}

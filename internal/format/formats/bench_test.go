@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/format/formattest"
 	"tidemark/internal/format/protobuf"
+	"tidemark/internal/invariants"
 	"tidemark/internal/record"
 )
 
@@ -93,6 +94,9 @@ func BenchmarkDecode(b *testing.B) {
 }
 
 func TestJSONAllocatesNothingPerEvent(t *testing.T) {
+	if invariants.On {
+		t.Skip("under this tag an arena reuses no memory")
+	}
 	d := formattest.NewDecoder(t, format.Options{}, "a b.c")
 	for range 100 {
 		d.Events.Messages = append(d.Events.Messages, record.Message{Payload: []byte(`{"a":[{"x":"\n"}],"b":{"c":1.5},"d":[{}]}`)})

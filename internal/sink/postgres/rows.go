@@ -93,7 +93,8 @@ func (w *writing) add() *encodedRow {
 
 // send hands try the rows from first on, as JSON arrays of rows that have the same columns and operation.
 func (w *writing) send(first int, stop bool, try func(like *encodedRow, array []byte) error) (rejections []sink.Rejection, _ error) {
-	for end := first; first < len(w.rows) && (!stop || len(rejections) == 0); first = end {
+	var end int
+	for ; first < len(w.rows) && (!stop || len(rejections) == 0); first = end {
 		like := &w.rows[first]
 		if end = first + 1; like.unfit != "" {
 			rejections = append(rejections, sink.Rejection{Row: first, Reason: like.unfit})

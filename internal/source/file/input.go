@@ -79,8 +79,9 @@ func (in *input) use(file *os.File) error {
 
 // makeRegular replaces the input by a temporary file of its contents.
 func (in *input) makeRegular() error {
-	defer in.ReadCloser.Close()
-	contents, _, err := in.contents(in.ReadCloser)
+	original := in.ReadCloser
+	defer original.Close()
+	contents, _, err := in.contents(original)
 	if err != nil {
 		return err
 	}
