@@ -166,6 +166,7 @@ func acrossCut(got, old, next testbed.Hashes) (testbed.Hashes, error) {
 }
 
 func TestEditsUnderLoad(t *testing.T) {
+	testbed.Check(t, testbed.CheckDocker())
 	t.Parallel()
 	const keyed = ", partition_key: deviceId"
 	for name, edit := range map[string][2]variant{
