@@ -95,7 +95,7 @@ func BenchmarkDecode(b *testing.B) {
 
 func TestJSONAllocatesNothingPerEvent(t *testing.T) {
 	if invariants.On {
-		t.Skip("under this tag an arena reuses no memory")
+		t.Skip("under this tag an arena lists each piece that it gives out")
 	}
 	d := formattest.NewDecoder(t, format.Options{}, "a b.c")
 	for range 100 {
