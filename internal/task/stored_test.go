@@ -177,6 +177,9 @@ func runsToRecord() map[string]storedRun {
 	for name, query := range map[string]string{
 		"other aggregates": "SELECT System.Timestamp() AS t, k, 0 AS n, STDEV(v / 3.0) AS s, PERCENTILE_CONT(0.5) OVER (ORDER BY v) AS p, " +
 			"CollectTop(2, id) OVER (ORDER BY v DESC) AS c, MAX(ts) AS m, uda.total(g) AS u" + from + "GROUP BY k, Hopping(second, 20, 5)",
+		"approximate aggregates": "SELECT System.Timestamp() AS t, k, 0 AS n, APPROX_COUNT_DISTINCT(v) AS d, APPROX_PERCENTILE(v, 0.5) AS p, " +
+			"FIRST_VALUE(id) AS f, LAST_VALUE(id) AS l, SUM(v) FILTER (WHERE g < 2) AS s" + from + "GROUP BY k, Hopping(second, 20, 5)",
+		"distinct over": "SELECT System.Timestamp() AS t, k, id AS n, COUNT(DISTINCT g) OVER (PARTITION BY k LIMIT DURATION(minute, 1)) AS d" + from,
 		"anomalies": "SELECT System.Timestamp() AS t, k, id AS n, AnomalyDetection_SpikeAndDip(v, 95, 15, 'spikes') OVER (LIMIT DURATION(minute, 1)) AS s, " +
 			"AnomalyDetection_ChangePoint(v, 80, 15) OVER (LIMIT DURATION(minute, 1)) AS c" + from,
 		"pattern": "SELECT System.Timestamp() AS t, k, n, m" + from + "MATCH_RECOGNIZE (LIMIT DURATION(second, 30) PARTITION BY k " +
