@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,7 +65,7 @@ func TestLateEventsReviseThroughKillsAndAnOutage(t *testing.T) {
 			t.Parallel()
 			redis := testbed.Start(t, testbed.StartRedis, testbed.RedisOptions{})
 			s := scenarioOn(t, testbed.SharedKafka(t), redis)
-			s.define(shape + `
+			definition := shape + `
 checkpoint_interval: 300ms
 inputs: {clicks: NAME-in}
 event_ordering: {action: revise, revise_within: 24h, out_of_order: 0s, late_arrival: none}
@@ -74,7 +75,8 @@ outputs:
 query: |
   WITH known AS (SELECT [user] FROM clicks TIMESTAMP BY ts WHERE [user] <> '')
   SELECT [user], System.Timestamp() AS t, COUNT(*) AS n INTO hours FROM known GROUP BY [user], TumblingWindow(hour, 1)
-  SELECT [user], System.Timestamp() AS t, COUNT(*) AS n INTO visits FROM known GROUP BY [user], SessionWindow(minute, 10, 1440) OVER (PARTITION BY [user])`)
+  SELECT [user], System.Timestamp() AS t, COUNT(*) AS n INTO visits FROM known GROUP BY [user], SessionWindow(minute, 10, 1440) OVER (PARTITION BY [user])`
+			s.define(definition)
 			rng := rand.New(rand.NewPCG(1, 2))
 			var clicks []click
 			sendLate := func() {
@@ -104,6 +106,13 @@ query: |
 			s.awaitCounts(batchAnswer(clicks))
 			testbed.Eventually(t, func() error { return difference(len(s.stream("tidemark:NAME:dead-letters")), 1) })
 			s.expectLetters("revise_within")
+
+			// The windows that a new revision keeps go on correcting what the old one wrote.
+			s.define("revision: 2\n" + strings.Replace(definition, "outputs:\n", "outputs:\n  days: {redis: {prefix: \"NAME-days\", id: [user, t]}}\n", 1) +
+				"\n  SELECT [user], System.Timestamp() AS t, COUNT(*) AS n INTO days FROM known GROUP BY [user], TumblingWindow(day, 1)")
+			s.Logged(s.Start(), "task restored")
+			sendLate()
+			s.awaitCounts(batchAnswer(clicks))
 			s.expectCountsOnlyRise("NAME-changes")
 		})
 	}

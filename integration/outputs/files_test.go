@@ -66,6 +66,37 @@ func rowsIn(t *testing.T, store *objectstore.Store, prefix string, columns ...st
 	return rows
 }
 
+func expectedRows(j *fleet.Job) (rows []string) {
+	for _, row := range j.Expected() {
+		rows = append(rows, row["deviceId"]+" "+row["windowEnd"]+" "+row["n"])
+	}
+	slices.Sort(rows)
+	return rows
+}
+
+// The old revision dies with rows that are staged and in no file, and the new one's tasks have other names.
+func TestFilesAreExactAcrossARevision(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	j, _ := fleet.New(t, fleet.Settings{Query: "WITH windows AS (" + strings.Replace(fleet.Query, "INTO stats ", "", 1) + `)
+SELECT deviceId, windowEnd, n, mean INTO stats FROM windows
+SELECT deviceId, windowEnd, n INTO disk FROM windows`, Output: fmt.Sprintf(`{redis: {prefix: NAME, id: [deviceId, windowEnd]}}
+  disk: {files: {url: %q, path: out, roll_every: 1h}}`, dir)})
+	stopLoad, old := j.Load(), j.Start()
+	j.Progress()
+	testbed.Check(t, old.Close())
+	j.Settings.Top = "revision: 2\nrepartition: 2"
+	j.Save()
+	next := j.Start()
+	j.Progress()
+	stopLoad()
+	j.Finish()
+	j.Stop(next)
+	if got, want := rowsIn(t, openStore(t, objectstore.Options{URL: "file://" + dir}), "out/", "deviceId", "windowEnd", "n"), expectedRows(j); !slices.Equal(got, want) {
+		t.Errorf("the files have %d rows, which are not the %d wanted", len(got), len(want))
+	}
+}
+
 func TestFilesAreExactThroughAKillAFreezeAndOutages(t *testing.T) {
 	t.Parallel()
 	var s3Down, azureDown atomic.Bool
@@ -100,11 +131,7 @@ SELECT deviceId, windowEnd, n, mean INTO sheets FROM windows`
 	stopLoad()
 	j.Produce(j.Closing()...)
 
-	var want []string
-	for _, row := range j.Expected() {
-		want = append(want, row["deviceId"]+" "+row["windowEnd"]+" "+row["n"])
-	}
-	slices.Sort(want)
+	want := expectedRows(j)
 	exact := func(options objectstore.Options) error {
 		if got := rowsIn(t, openStore(t, options), "out/", "deviceId", "windowEnd", "n"); !slices.Equal(got, want) {
 			return fmt.Errorf("%s has %d rows, which are not the %d wanted", options.URL, len(got), len(want))

@@ -61,6 +61,22 @@ func TestAJobMovesToAnEmptyRedisAndCarriesOnExactly(t *testing.T) {
 	}
 }
 
+// A takeover stores the tasks under new names, and each output's cut with them.
+func TestAJobMovesAfterARevision(t *testing.T) {
+	t.Parallel()
+	j, _ := fleet.New(t, shapes["whole"])
+	file := filepath.Join(t.TempDir(), "savepoint")
+	j.Stop(work(j))
+	j.Settings.Top = "revision: 2\nrepartition: 2"
+	j.Save()
+	j.Stop(work(j))
+	succeed(t, j, savepoint(t, j, "save", file))
+	moveRedis(t, j)
+	succeed(t, j, savepoint(t, j, "load", file))
+	work(j)
+	j.Finish()
+}
+
 func TestGoingBackToASavepointOfARunningJobRepeatsNoRow(t *testing.T) {
 	t.Parallel()
 	for name, settings := range shapes {
