@@ -19,6 +19,7 @@ import (
 	"tidemark/internal/oracle"
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/retry"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
@@ -239,6 +240,20 @@ func (s *revisionSimulation) takeOver(ctx context.Context, r *simRevision, rng *
 			rebuilder.ended = true
 			s.judge("the takeover", err)
 		})
+		s.incarnated.Go(func() { s.resignOnceReplaced(running, rebuilder, cancel) })
+	}
+}
+
+// resignOnceReplaced does what an instance does a moment after it wakes to find that another has been elected.
+func (s *revisionSimulation) resignOnceReplaced(ctx context.Context, rebuilder *simRebuilder, cancel context.CancelCauseFunc) {
+	for wasReplaced, ended := false, false; !ended && retry.Sleep(ctx, 200*time.Millisecond) == nil; {
+		s.Lock()
+		replaced := s.rebuilder != rebuilder && rebuilder.alive()
+		if ended = rebuilder.ended; replaced && wasReplaced {
+			cancel(context.Canceled)
+		}
+		wasReplaced = replaced
+		s.Unlock()
 	}
 }
 
