@@ -32,7 +32,8 @@ func documentedUser(t *testing.T) []string {
 	manual, err := os.ReadFile("../docs/redis.md")
 	testbed.Check(t, err)
 	args := []string{"--user", jobUser, "on", ">" + testbed.Password, "~*", "+xlen", "+object"}
-	for _, rule := range regexp.MustCompile(`\s\+[a-z|]+`).FindAllString(string(manual), -1) {
+	_, rules, _ := strings.Cut(string(manual), "ACL SETUSER")
+	for _, rule := range regexp.MustCompile(`\s\+[a-z|]+`).FindAllString(rules, -1) {
 		args = append(args, strings.TrimSpace(rule))
 	}
 	return args
