@@ -167,7 +167,7 @@ func (task *redisTask) finish(t *testing.T) {
 	if score, encoding := client.ZScore(ctx, "top", "d}7").Val(), client.ObjectEncoding(ctx, "stats:d}7").Val(); score != float64(rounds) || encoding != "listpack" {
 		t.Errorf("the score is %v, and a hash is a %s", score, encoding)
 	}
-	if listed, kept := client.ZRange(ctx, "{by}-index:d}7", 0, -1).Val(), client.ZCard(ctx, "few").Val(); len(listed) != 1 || listed[0] != "{by}:d}7" || kept != 10 {
+	if listed, kept := client.ZRange(ctx, "{by}-index:d}7", 0, -1).Val(), len(client.ZRange(ctx, "few", 0, -1).Val()); len(listed) != 1 || listed[0] != "{by}:d}7" || kept != 10 {
 		t.Errorf("the index lists %q, and the capped set has %d members", listed, kept)
 	}
 	if records, err := task.conn.ReadHashes(ctx, "merged"); err != nil || len(records) != taskRows {
