@@ -28,7 +28,8 @@ func TestCheckRefusesOutputsThatCouldNotBeRevised(t *testing.T) {
 		{"redis: {prefix: p, id: [k]}", counts + "Session(minute, 1, 60)", "System.Timestamp() column"},
 		{"redis: {prefix: p, id: [n]}", tumbling, "System.Timestamp() column"},
 		{"redis: {prefix: p, id: [t]}", tumbling + " HAVING COUNT(*) < 3", "of the GROUP BY"},
-		{"redis: {prefix: p, id: [k]}", "SELECT k, COUNT(*) AS n FROM a TIMESTAMP BY ts GROUP BY k", "cannot revise"},
+		{"redis: {prefix: p, id: [k]}", "SELECT k, COUNT(*) AS n FROM a TIMESTAMP BY ts GROUP BY k", ""},
+		{"redis: {prefix: p, id: [k, t]}", counts + "Sliding(minute, 1)", "cannot revise"},
 	} {
 		path := filepath.Join(t.TempDir(), "job.yaml")
 		text := fmt.Sprintf("name: j\nkafka: {brokers: localhost:9092}\nredis: redis://localhost\ninputs: {a: a}\n"+
