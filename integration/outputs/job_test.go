@@ -72,7 +72,7 @@ SELECT deviceId, windowEnd, n INTO hook FROM windows`
 	last := j.Start()
 	j.Progress()
 	server.Crash()
-	j.Logged(last, "retrying writing to output")
+	j.Logged(last, "connection refused") // whether it was writing or confirming its writes
 	server.Revive()
 	hook.setDown(true)
 	j.Logged(last, "retrying writing to output hook")

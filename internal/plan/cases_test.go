@@ -26,7 +26,7 @@ func loadCases(t testing.TB) []*suite.Case {
 // Every case's query plans as a bare query too, where reference data has to be told from its joins.
 func TestCasesPlan(t *testing.T) {
 	for _, c := range loadCases(t) {
-		p, err := plan.Build(c.Query, plan.Options{Bare: true, Broker: true})
+		p, err := plan.Build(c.Query, plan.Options{Bare: true, Broker: true, ReviseWithin: c.Ordering.Revises()})
 		switch {
 		case c.ExpectError != "":
 			if err == nil || !strings.Contains(err.Error(), c.ExpectError) {
