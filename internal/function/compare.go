@@ -66,6 +66,9 @@ func holds(a, b value.Value, lowest, highest int) (bool, error) {
 // converted to that type. Other mixtures, records and arrays have no order and give an error.
 // Numbers that are text because no type holds all their digits compare as numbers.
 func Compare(a, b value.Value) (int, error) {
+	if isNumber(a.Kind()) && isNumber(b.Kind()) {
+		return sortOrder(a, b), nil
+	}
 	x, y := a, b
 	if wideA, wideB := isWide(a), isWide(b); wideA && (wideB || isNumber(b.Kind())) || wideB && isNumber(a.Kind()) {
 		return compareDecimals(a, b), nil
