@@ -100,6 +100,7 @@ func TestRecordsWaitForRoomAndLossesShow(t *testing.T) {
 	}
 
 	b.Runs = nil
+	reader.close() // or it may have fetched the records before they go
 	_, err := cluster.Admin().DeleteRecords(ctx, kadm.Offsets{"e": {1: {Topic: "e", Partition: 1, At: b.Offsets[1] + 2}}})
 	must(t, err)
 	readUntil(maxOpen + 5)
