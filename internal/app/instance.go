@@ -104,18 +104,23 @@ func (in *Instance) checkServers(ctx context.Context) error {
 	return in.store.CheckObjects(ctx)
 }
 
-// checkInputsAndOutputs fails at once on a missing topic or an output that cannot be written, and makes the internal topic.
-func (in *Instance) checkInputsAndOutputs(ctx context.Context) error {
-	for _, input := range in.Plan.Inputs {
-		settings := in.Job.Inputs[input.Alias]
+// checkTopics fails at once on a missing topic, which a task would wait for.
+func (p *Prepared) checkTopics(ctx context.Context, servers *Servers) error {
+	for _, input := range p.Plan.Inputs {
+		settings := p.Job.Inputs[input.Alias]
 		if settings.Topic == "" {
 			continue
 		}
-		if _, err := in.servers.Cluster(settings.Kafka).Partitions(ctx, settings.Topic); err != nil {
+		if _, err := servers.Cluster(settings.Kafka).Partitions(ctx, settings.Topic); err != nil {
 			return fmt.Errorf("input %s: %w", input.Alias, err)
 		}
 	}
-	if err := in.checkTables(ctx, in.servers); err != nil {
+	return p.checkTables(ctx, servers)
+}
+
+// checkInputsAndOutputs fails at once on a missing topic or an output that cannot be written, and makes the internal topic.
+func (in *Instance) checkInputsAndOutputs(ctx context.Context) error {
+	if err := in.checkTopics(ctx, in.servers); err != nil {
 		return err
 	}
 	if err := in.checkSinks(ctx); err != nil {

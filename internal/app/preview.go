@@ -55,6 +55,9 @@ func (v Preview) Run(ctx context.Context, j *job.Job) (task.Status, error) {
 	if err := references.ReadOnce(ctx); err != nil {
 		return task.Status{}, err
 	}
+	if slices.ContainsFunc(p.Inputs(servers), func(input kafka.Input) bool { return input.Topic == "" }) {
+		return task.Status{}, errors.New("an input has no topic to read: only its trigger feeds it; to run the query on a file, use `processor query`")
+	}
 	if err := p.checkTopics(ctx, servers); err != nil {
 		return task.Status{}, err
 	}
@@ -117,19 +120,6 @@ func (p *Prepared) withOutputOf(step string) (_ *Prepared, err error) {
 		return nil, err
 	}
 	return with, with.prepareTables()
-}
-
-// checkTopics fails at once on a topic that a task would wait for.
-func (p *Prepared) checkTopics(ctx context.Context, servers *Servers) error {
-	for _, input := range p.Inputs(servers) {
-		if input.Topic == "" {
-			return errors.New("an input has no topic to read: only its trigger feeds it; to run the query on a file, use `processor query`")
-		}
-		if _, err := input.Cluster.Partitions(ctx, input.Topic); err != nil {
-			return err
-		}
-	}
-	return p.checkTables(ctx, servers)
 }
 
 func (v Preview) shows(output string) bool { return v.Step == "" || output == stepOutput }
