@@ -17,10 +17,10 @@ type engine struct {
 
 func (e engine) String() string { return e.name }
 
-const tidemark = "tidemark"
+const tidemark, flinkName = "tidemark", "flink"
 
 var engines = []engine{
 	{tidemark, func(workload) bool { return true }, buildTidemark, tidemarkCommand},
-	{"flink", func(w workload) bool { return w.flink != "" }, buildPeers, flinkCommand},
+	{flinkName, func(w workload) bool { return w.flink != "" }, buildPeers, flinkCommand},
 	{"streams", func(w workload) bool { return w.streams != nil }, buildPeers, streamsCommand},
 }

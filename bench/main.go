@@ -29,6 +29,9 @@ type options struct {
 	duration  time.Duration
 	profile   string
 	processor string
+
+	queries    []string
+	flinkState string
 }
 
 var modes = map[string]func(context.Context, *lab) error{
@@ -41,6 +44,7 @@ var modes = map[string]func(context.Context, *lab) error{
 	"revision":   revision,
 	"spill":      spill,
 	"files":      files,
+	"nexmark":    nexmark,
 }
 
 func main() {
@@ -91,8 +95,10 @@ func parseFlags() (o options) {
 	pflag.DurationVar(&o.duration, "for", 20*time.Second, "how long latency and idle measure; state takes twice that")
 	pflag.StringVar(&o.profile, "profile", "", "write a CPU profile of Tidemark's measured part to this `file`")
 	pflag.StringVar(&o.processor, "processor", "", "measure this `binary` instead of building one")
+	pflag.StringSliceVar(&o.queries, "queries", namesOf(nexmarkQueries), "what nexmark runs")
+	pflag.StringVar(&o.flinkState, "flink-state", "hashmap", "Flink's state backend in nexmark: hashmap or rocksdb")
 	pflag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|revision|spill|files]... [flags]")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|revision|spill|files|nexmark]... [flags]")
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()

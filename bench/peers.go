@@ -38,8 +38,12 @@ func (l *lab) java(w workload, class string) []string {
 
 func flinkCommand(l *lab, w workload, t topic) ([]string, error) {
 	script, err := l.write("flink.sql", flinkScript(l, w, t))
-	return slices.Concat(l.java(w, "FlinkJob"), []string{
-		script,
+	return slices.Concat(l.java(w, "FlinkJob"), []string{script}, l.flinkSettings(), w.flinkSet), err
+}
+
+// flinkSettings may be followed by others that replace them.
+func (l *lab) flinkSettings() []string {
+	return []string{
 		"parallelism.default=2",
 		"pipeline.object-reuse=true",
 		"pipeline.auto-watermark-interval=50ms",
@@ -55,7 +59,7 @@ func flinkCommand(l *lab, w workload, t topic) ([]string, error) {
 		"table.local-time-zone=UTC",
 		"table.optimizer.agg-phase-strategy=TWO_PHASE",
 		"table.exec.sink.upsert-materialize=NONE",
-	}, w.flinkSet), err
+	}
 }
 
 // flinkScript declares only the columns that the query reads, so that the JSON parser skips the others.

@@ -42,8 +42,9 @@ func (l *lab) resultPath(w workload, e engine) string {
 	return filepath.Join(l.home, "results", fmt.Sprintf("%s.%s.%d.json", w, e, l.layoutOf(w).eventsPerRun()))
 }
 
-func (l *lab) save(w workload, e engine, r result) error {
-	path := l.resultPath(w, e)
+func (l *lab) save(w workload, e engine, r result) error { return saveResult(l.resultPath(w, e), r) }
+
+func saveResult(path string, r result) error {
 	text, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
@@ -56,12 +57,16 @@ func (l *lab) save(w workload, e engine, r result) error {
 
 // load finds the saved result over the same events, if there is one.
 func (l *lab) load(w workload, e engine) (r result, found bool, err error) {
-	text, err := os.ReadFile(l.resultPath(w, e))
+	return loadResult(l.resultPath(w, e), fmt.Sprintf("%+v", l.layoutOf(w)))
+}
+
+func loadResult(path, data string) (r result, found bool, err error) {
+	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, false, nil
 	}
 	if err == nil {
 		err = json.Unmarshal(text, &r)
 	}
-	return r, r.Data == fmt.Sprintf("%+v", l.layoutOf(w)), err
+	return r, r.Data == data, err
 }

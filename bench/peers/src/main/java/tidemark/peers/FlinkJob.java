@@ -12,16 +12,24 @@ public final class FlinkJob {
 
   /** Takes the script's path, then Flink settings as KEY=VALUE. */
   public static void main(String[] args) throws Exception {
+    submit(settingsOf(args, 1), Files.readString(Path.of(args[0]))).await();
+  }
+
+  static Configuration settingsOf(String[] args, int from) {
     Configuration settings = new Configuration();
-    for (int i = 1; i < args.length; i++) {
+    for (int i = from; i < args.length; i++) {
       String[] setting = args[i].split("=", 2);
       settings.setString(setting[0], setting[1]);
     }
+    return settings;
+  }
+
+  static TableResult submit(Configuration settings, String script) {
     TableEnvironment tables = TableEnvironment.create(settings);
     TableResult last = null;
-    for (String statement : Files.readString(Path.of(args[0])).split(";")) {
+    for (String statement : script.split(";")) {
       last = tables.executeSql(statement);
     }
-    last.await();
+    return last;
   }
 }

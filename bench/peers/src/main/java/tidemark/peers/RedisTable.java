@@ -16,6 +16,7 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.TimestampData;
 import org.apache.flink.table.factories.DynamicTableSinkFactory;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.RowKind;
 
 /** Flink's "redis" connector: each row is a hash, keyed by its leading columns. */
 public final class RedisTable implements DynamicTableSinkFactory {
@@ -47,7 +48,7 @@ public final class RedisTable implements DynamicTableSinkFactory {
   private record Hashes(String url, int idColumns, RowType type) implements DynamicTableSink, java.io.Serializable {
     @Override
     public ChangelogMode getChangelogMode(ChangelogMode requested) {
-      return idColumns == 1 ? ChangelogMode.upsert() : ChangelogMode.insertOnly();
+      return requested.containsOnly(RowKind.INSERT) ? requested : ChangelogMode.upsert();
     }
 
     @Override
@@ -103,7 +104,11 @@ public final class RedisTable implements DynamicTableSinkFactory {
           id = i == 0 ? text : id + ":" + text;
         }
       }
-      redis.write(id, fields);
+      if (row.getRowKind() == RowKind.DELETE) {
+        redis.delete(id);
+      } else {
+        redis.write(id, fields);
+      }
     }
 
     @Override

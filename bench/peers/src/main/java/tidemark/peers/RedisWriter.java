@@ -44,6 +44,15 @@ final class RedisWriter implements AutoCloseable {
     String key = "stats:" + id;
     pipeline.hset(key, fields);
     pipeline.expire(key, TTL_SECONDS);
+    sent();
+  }
+
+  void delete(String id) {
+    pipeline.del("stats:" + id);
+    sent();
+  }
+
+  private void sent() {
     if (++pending == PIPELINE_ROWS) {
       flush();
     }

@@ -15,13 +15,13 @@ import org.apache.flink.table.connector.source.LookupTableSource;
 import org.apache.flink.table.connector.source.lookup.LookupFunctionProvider;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
-import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.binary.BinaryStringData;
 import org.apache.flink.table.factories.DynamicTableSourceFactory;
 import org.apache.flink.table.functions.FunctionContext;
 import org.apache.flink.table.functions.LookupFunction;
+import org.apache.flink.table.types.logical.RowType;
 
-/** Flink's "devices" connector: devices.csv in a hash map, so that the join needs no shuffle and no state. */
+/** Flink's "devices" connector: a CSV file in a hash map, so that the join needs no shuffle and no state. */
 public final class ReferenceTable implements DynamicTableSourceFactory {
   private static final ConfigOption<String> PATH = ConfigOptions.key("path").stringType().noDefaultValue();
 
@@ -42,13 +42,13 @@ public final class ReferenceTable implements DynamicTableSourceFactory {
 
   @Override
   public DynamicTableSource createDynamicTableSource(Context context) {
-    return new Source(context.getCatalogTable().getOptions().get(PATH.key()));
+    return new Source(context.getCatalogTable().getOptions().get(PATH.key()), (RowType) context.getPhysicalRowDataType().getLogicalType());
   }
 
-  private record Source(String path) implements LookupTableSource {
+  private record Source(String path, RowType type) implements LookupTableSource {
     @Override
     public LookupRuntimeProvider getLookupRuntimeProvider(LookupContext context) {
-      return LookupFunctionProvider.of(new Devices(path));
+      return LookupFunctionProvider.of(new Devices(path, type));
     }
 
     @Override
@@ -62,13 +62,17 @@ public final class ReferenceTable implements DynamicTableSourceFactory {
     }
   }
 
-  /** Finds (deviceId, owner, threshold) by deviceId. Flink's generated code needs it to be public. */
+  /** Finds a row by its first column. Flink's generated code needs it to be public. */
   public static final class Devices extends LookupFunction {
     private final String path;
-    private transient Map<StringData, List<RowData>> rows;
+    private final RowType type;
+    private final RowData.FieldGetter firstColumn;
+    private transient Map<Object, List<RowData>> rows;
 
-    Devices(String path) {
+    Devices(String path, RowType type) {
       this.path = path;
+      this.type = type;
+      this.firstColumn = RowData.createFieldGetter(type.getTypeAt(0), 0);
     }
 
     @Override
@@ -77,14 +81,21 @@ public final class ReferenceTable implements DynamicTableSourceFactory {
       List<String> lines = Files.readAllLines(Path.of(path));
       for (String line : lines.subList(1, lines.size())) {
         String[] cells = line.split(",");
-        StringData id = BinaryStringData.fromBytes(cells[0].getBytes());
-        rows.put(id, List.of(GenericRowData.of(id, StringData.fromString(cells[1]), Double.valueOf(cells[2]))));
+        GenericRowData row = new GenericRowData(cells.length);
+        for (int i = 0; i < cells.length; i++) {
+          row.setField(i, switch (type.getTypeAt(i).getTypeRoot()) {
+            case BIGINT -> Long.valueOf(cells[i]);
+            case DOUBLE -> Double.valueOf(cells[i]);
+            default -> BinaryStringData.fromBytes(cells[i].getBytes());
+          });
+        }
+        rows.put(row.getField(0), List.of(row));
       }
     }
 
     @Override
     public Collection<RowData> lookup(RowData key) {
-      return rows.getOrDefault(key.getString(0), List.of());
+      return rows.getOrDefault(firstColumn.getFieldOrNull(key), List.of());
     }
   }
 }
