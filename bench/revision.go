@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"log"
 	"strings"
+	"sync"
 	"time"
 
 	"tidemark/integration/testbed"
@@ -25,30 +26,61 @@ func revision(ctx context.Context, l *lab) error {
 		return err
 	}
 	j.query, j.settings = strings.Replace(j.query, "COUNT(*)", "MIN(temperature * 2) AS added, COUNT(*)", 1), "revision: 2"
-	next, err := j.start(l)
+	command, err := j.command(l)
+	if err != nil {
+		return err
+	}
+	next, err := start(command)
 	if err != nil {
 		return err
 	}
 	defer next.Close()
+	if l.profile != "" {
+		go profileTakeover(ctx, next, command[len(command)-1], l.profile)
+	}
 	delays, err := f.run(ctx, l.duration)
 	if err != nil {
 		return err
+	}
+	if l.profile != "" {
+		log.Print("the two instances logged:\n", f.process.Log(), next.Log())
 	}
 	records, millis := takeoverOf(next.Log())
 	if records == 0 {
 		return withLog(fmt.Errorf("no takeover in %v: raise --for", l.duration), next)
 	}
-	if err := errors.Join(f.process.Close(), next.Close()); err != nil {
+	if err := f.process.Close(); err != nil {
 		return err
 	}
-	backfill, err := f.backfillRate(ctx, j)
-	if err != nil {
+	// The backfill shares the machine with the load and a live job, as the rebuild did.
+	f.process = next
+	loaded, unload := context.WithCancel(ctx)
+	var load sync.WaitGroup
+	before, began := f.topic.keys+f.sent, time.Now()
+	written := func() float64 { return float64(before) + feedRate*time.Since(began).Seconds() }
+	load.Go(func() { _, _ = f.run(loaded, l.limit) }) // it ends by being cancelled
+	backfill, err := f.backfillRate(ctx, j, written)
+	unload()
+	if load.Wait(); err != nil {
 		return err
 	}
 	rebuild := 1000 * records / millis
 	printHeader("Open keys", "Longest wait for a result, ms", "Rebuild, events/s", "Backfill, events/s", "Rebuild / backfill")
 	printRow(fmt.Sprint(f.topic.keys), percentile(delays, 100), fmt.Sprintf("%.0f", rebuild), fmt.Sprintf("%.0f", backfill), fmt.Sprintf("%.0f%%", 100*rebuild/backfill))
 	return nil
+}
+
+func profileTakeover(ctx context.Context, next *testbed.Process, address, path string) {
+	if next.WaitForLog(ctx, "rebuilding for a new revision") != nil {
+		return
+	}
+	profile, err := startProfile(address)
+	if err != nil {
+		log.Print("no profile: ", err)
+		return
+	}
+	defer profile.save(path)
+	_ = next.WaitForLog(ctx, "task restored") // revision reports a takeover that fails
 }
 
 func takeoverOf(log string) (records, millis float64) {
@@ -66,7 +98,7 @@ func takeoverOf(log string) (records, millis float64) {
 
 // backfillRate times a bounded run of the large window from its first read. A HAVING clause spares it the writes,
 // which a rebuild does not make either.
-func (f *feed) backfillRate(ctx context.Context, j job) (float64, error) {
+func (f *feed) backfillRate(ctx context.Context, j job, written func() float64) (float64, error) {
 	window, _, _ := strings.Cut(j.query, "\n")
 	j.name, j.query, j.outputs = f.freshName("backfill"), window+" HAVING COUNT(*) < 0", statsOutput
 	command, err := j.command(f.lab)
@@ -81,9 +113,9 @@ func (f *feed) backfillRate(ctx context.Context, j job) (float64, error) {
 	if err := process.WaitForLog(ctx, "task restored"); err != nil {
 		return 0, withLog(err, process)
 	}
-	began := time.Now()
+	records, began := written(), time.Now()
 	if err := process.WaitForLog(ctx, "task stopped"); err != nil {
 		return 0, withLog(err, process)
 	}
-	return float64(f.topic.keys+f.sent) / time.Since(began).Seconds(), nil
+	return records / time.Since(began).Seconds(), nil
 }
