@@ -197,11 +197,30 @@ func (t *attempt) passOn(call func()) error {
 }
 
 func (r *rebuild) report(left int64) {
-	progress := Progress{Revision: r.Spec.Revision, Read: r.read, Total: r.read + left}
-	if r.read > 0 {
-		progress.Left = time.Duration(float64(r.readTook) * float64(left) / float64(r.read))
+	r.Report(Progress{Revision: r.Spec.Revision, Read: r.read, Total: r.read + left, Left: r.timeToRead(left)})
+}
+
+// timeToRead is 0 until something has been read.
+func (r *rebuild) timeToRead(offsets int64) time.Duration {
+	if r.read == 0 {
+		return 0
 	}
-	r.Report(progress)
+	return time.Duration(float64(r.readTook) * float64(offsets) / float64(r.read))
+}
+
+// timeToLogEnd is about how long it would take to read what the old checkpoints do not cover yet.
+func (r *rebuild) timeToLogEnd() (time.Duration, error) {
+	var left int64
+	for _, c := range r.cursors {
+		if c.read {
+			extent, err := c.task.readers.log.Locate(r.running, c.reader.partition(), value.Beginning)
+			if err != nil {
+				return 0, err
+			}
+			left += extent.End - c.reader.next
+		}
+	}
+	return r.timeToRead(left), nil
 }
 
 // aim sets how far a partition is read in this round.

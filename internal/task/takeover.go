@@ -270,6 +270,7 @@ func (k *takeover) openOld(id ID) (*Spec, *Dependencies, func(), error) {
 
 // approach rebuilds until what is left would be quick, or gets no quicker.
 func (k *takeover) approach() error {
+	var staleSince time.Time
 	for last, retryAt := time.Duration(-1), time.Now().Add(laggingRest); ; {
 		began := time.Now()
 		old, err := k.peek()
@@ -297,10 +298,23 @@ func (k *takeover) approach() error {
 			continue
 		}
 		took := time.Since(began)
-		if took < closeEnough || last >= 0 && took >= last {
+		if took >= closeEnough && (last < 0 || took < last) {
+			last = took
+			continue
+		}
+		// Results wait while the last round reads all that has come since these checkpoints, so newer ones are worth waiting for.
+		if staleSince.IsZero() {
+			staleSince = time.Now()
+		}
+		if time.Since(staleSince) > min(2*k.oldSpec.CheckpointInterval, laggingRest) || !k.OldRunning(k.running) {
 			return nil
 		}
-		last = took
+		if left, err := k.rebuild.timeToLogEnd(); err != nil || left < closeEnough {
+			return err
+		}
+		if err := retry.Sleep(k.running, 2*pausePoll); err != nil {
+			return err
+		}
 	}
 }
 
