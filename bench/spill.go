@@ -3,215 +3,192 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
-	"strconv"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
-
-	"github.com/prometheus/procfs"
 
 	"tidemark/integration/testbed"
 )
 
-const (
-	spillMemory = "256MiB"
-	// Each query ends in a count of its rows. Beside it, a pulse says how far the job has come.
-	spillTotal = "\nSELECT 1 AS id, COUNT(*) AS n INTO total FROM held GROUP BY TumblingWindow(day, 7)\n" +
-		"SELECT System.Timestamp() AS windowEnd, COUNT(*) AS n INTO pulse FROM telemetry TIMESTAMP BY ts GROUP BY TumblingWindow(second, 1)"
-	devicesOnly = "deviceId LIKE 'device-%'"
-)
+var spillEngines = map[string]func(*spillRun, context.Context) error{tidemark: (*spillRun).onTidemark, "flink": (*spillRun).onFlink}
 
-// spillJobs each hold every device for a day. Each gives one row for a device, or for each one that reports twice.
-var spillJobs = []struct {
-	name, query, input string
-	ofRepeats          bool
-	needsNewKeys       bool // a repeat would change no state
-}{
-	{name: "window", query: "SELECT deviceId, COUNT(*) AS n, AVG(temperature) AS mean FROM telemetry TIMESTAMP BY ts WHERE " + devicesOnly +
-		" GROUP BY deviceId, TumblingWindow(day, 1) HAVING COUNT(*) > 0 AND AVG(temperature) >= 0"},
-	{name: "deduplication", needsNewKeys: true, query: "SELECT deviceId FROM telemetry TIMESTAMP BY ts WHERE " + devicesOnly, input: "deduplicate: {by: deviceId, within: 24h}"},
-	{name: "join", ofRepeats: true, query: "SELECT a.deviceId FROM telemetry a TIMESTAMP BY ts JOIN telemetry b TIMESTAMP BY ts " +
-		"ON a.deviceId = b.deviceId AND DATEDIFF(second, a, b) BETWEEN 1 AND 86400 WHERE a." + devicesOnly},
+// spill measures jobs whose state is many times their memory. Here --limit is CPU time.
+func spill(ctx context.Context, l *lab) (err error) {
+	var chosen []spillData
+	for _, j := range spillJobs {
+		if slices.Contains(l.workloads, j.name) {
+			chosen = append(chosen, spillData{j, cmp.Or(l.events, 5_000_000)})
+		}
+	}
+	if len(chosen) == 0 {
+		return fmt.Errorf("--workloads must name one of %v", spillJobs)
+	}
+	for _, data := range chosen {
+		for _, e := range engines {
+			if spillEngines[e.name] != nil && slices.Contains(l.engines, e.name) && ctx.Err() == nil {
+				err = errors.Join(err, l.runSpilling(ctx, data, e))
+			}
+		}
+	}
+	return errors.Join(err, l.printSpillTable(chosen))
 }
 
-// spill measures jobs whose state is many times their memory.
-func spill(ctx context.Context, l *lab) error {
-	var rows []string
-	for n := range spillJobs {
-		row, err := l.runSpilling(ctx, n)
-		if err != nil {
-			return fmt.Errorf("%s: %w", spillJobs[n].name, err)
-		}
-		log.Print(row)
-		rows = append(rows, row)
+// spillResult is what one engine did on one job.
+type spillResult struct {
+	Taken      time.Time
+	Events     int     // read so far
+	ReadingCPU float64 // seconds until every key had reported, or until the limit
+	CPU        float64 // with the later rounds and the close
+	PeakMB     float64
+	Total      *spillTotal // nil if it reached the limit
+
+	// Only of Tidemark.
+	StoredMB, ChangedMB, PauseMillis, FirstResultSeconds float64
+}
+
+// spillRun is one engine on its way through a job.
+type spillRun struct {
+	*lab
+	spillData
+	spillResult
+	topic    topic
+	segments string // the folder for checkpoints
+	process  *testbed.Process
+	baseCPU  float64 // what the process had used when the clock started, less what earlier ones used
+}
+
+var errAtLimit = errors.New("stopped at the limit of CPU time")
+
+func (l *lab) runSpilling(ctx context.Context, data spillData, e engine) (err error) {
+	if err := errors.Join(e.build(ctx, l), l.startServers(ctx)); err != nil {
+		return err
 	}
-	printHeader("Job", "Keys", "Peak resident, MB", "User CPU an event, µs", "System CPU an event, µs", "State, MB",
-		"Sent to Redis after 1% changed, MB", "Pause, ms", "Restore, s")
-	for _, row := range rows {
-		fmt.Println(row)
+	folder := filepath.Join(l.scratch, l.freshName("spill"))
+	defer os.RemoveAll(folder)
+	r := &spillRun{lab: l, spillData: data, spillResult: spillResult{Taken: time.Now()}, segments: filepath.Join(folder, "checkpoints")}
+	if r.topic, err = l.createTopic(ctx, layout{dataset: smallEvents}); err != nil {
+		return err
+	}
+	if err = os.MkdirAll(r.segments, 0o700); err == nil {
+		err = spillEngines[e.name](r, ctx)
+	}
+	if errors.Is(err, errAtLimit) && e.name != tidemark {
+		err = nil
+	}
+	if r.process != nil {
+		if _ = r.process.Close(); err != nil {
+			err = withLog(err, r.process)
+		}
+	}
+	text, _ := json.Marshal(r.spillResult) // it has only numbers and a time
+	if log.Printf("%s on %s took %.0f s: %s", data, e, time.Since(r.Taken).Seconds(), text); err != nil {
+		return fmt.Errorf("%s on %s: %w", data, e, err)
+	}
+	path := l.spillPath(data, e.name)
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, 0o644))
+}
+
+func (l *lab) spillPath(data spillData, engine string) string {
+	return filepath.Join(l.home, "results", fmt.Sprintf("spill-%s.%s.%d.json", data, engine, data.keys))
+}
+
+// await waits for keys in Redis, and then reads the meters.
+func (r *spillRun) await(ctx context.Context, keys ...string) error {
+	// The limit is on CPU time, so this is only for an engine that hangs.
+	ctx, cancel := context.WithTimeout(ctx, 10*r.limit)
+	defer cancel()
+	if err := r.awaitKeys(ctx, keys, 20*time.Millisecond, r.process); err != nil {
+		return err
+	}
+	used, err := r.usage(ctx, r.process)
+	peak, peakErr := peakMB(r.process.Pid)
+	r.CPU, r.PeakMB = used.CPU-r.baseCPU, max(r.PeakMB, peak)
+	return errors.Join(err, peakErr)
+}
+
+func (r *spillRun) awaitPulse(ctx context.Context, of round, after int) error {
+	keys := of.pulse(after)
+	for i := range keys {
+		keys[i] = "stats:" + keys[i]
+	}
+	return r.await(ctx, keys...)
+}
+
+// readAll follows the first round. The clock starts at its first pulse, which leaves out an engine's start.
+func (r *spillRun) readAll(ctx context.Context) error {
+	if err := r.awaitPulse(ctx, allReport, 0); err != nil {
+		return err
+	}
+	r.baseCPU = r.CPU
+	for r.Events < r.keys {
+		next := min(r.Events+eventsPerPulse, r.keys)
+		pulse := next
+		if next == r.keys {
+			pulse = pulseAtEnd
+		}
+		if err := r.awaitPulse(ctx, allReport, pulse); err != nil {
+			return err
+		}
+		if r.Events, r.ReadingCPU = next, r.CPU; next%(10*eventsPerPulse) == 0 {
+			log.Printf("%d keys: %.1f CPU-seconds, %.0f MB", next, r.CPU, r.PeakMB)
+		}
+		if r.CPU > r.limit.Seconds() {
+			return errAtLimit
+		}
 	}
 	return nil
 }
 
-// spillRun is one job on its way through its keys.
-type spillRun struct {
-	*lab
-	topic   topic
-	process *testbed.Process
-	group   string
-	millis  int64
-}
-
-func (l *lab) runSpilling(ctx context.Context, n int) (row string, err error) {
-	if err := l.startForTidemark(ctx); err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithTimeout(ctx, l.limit)
-	defer cancel()
-	data, w := fleet, spillJobs[n]
-	data.keys = cmp.Or(l.events, 8_000_000)
-	r := &spillRun{lab: l, millis: origin}
-	if r.topic, err = l.createTopic(ctx, layout{dataset: data}); err != nil {
-		return "", err
-	}
-	j := job{
-		name: l.freshName("spill"), topic: r.topic, query: "WITH held AS (" + w.query + ")" + spillTotal, input: w.input, ordering: inOrder, debug: true,
-		settings: "memory: " + spillMemory, outputs: "total: {redis: {prefix: total, id: [id]}}, pulse: {redis: {prefix: pulse, id: [windowEnd]}}",
-	}
-	r.group = j.name
-	pulse, err := r.produce(ctx, 0, data.keys, 1)
-	if err == nil {
-		r.process, err = j.start(l)
-	}
-	if err != nil {
-		return "", err
-	}
-	defer func() {
-		if err != nil {
-			err = withLog(err, r.process)
-		}
-		_ = r.process.Close()
-	}()
-	// Each step is skipped once one has failed.
-	do := func(step func() error) {
+// readTotal fails unless the engine gives the total that is calculated from the events.
+func (r *spillRun) readTotal(ctx context.Context, key string) error {
+	for found := int64(0); found == 0; {
+		err := errors.Join(pause(ctx, 100*time.Millisecond, r.process), r.awaitPulse(ctx, allReport, 0))
 		if err == nil {
-			err = step()
-		}
-	}
-	firstChanged, want := 0, data.keys
-	if w.ofRepeats {
-		want /= 100
-	} else if w.needsNewKeys {
-		firstChanged, want = data.keys, want+want/100
-	}
-	var cpu procfs.ProcStat
-	var peak, laterPeak, before, after float64
-	var saved logEntry
-	do(func() error { _, err := r.awaitCheckpoint(ctx, pulse); return err })
-	do(func() (err error) { cpu, err = procStat(r.process.Pid); return err })
-	do(func() (err error) { before, err = r.redisInputMB(ctx); return err })
-	do(func() (err error) { pulse, err = r.produce(ctx, firstChanged, data.keys/100, 100); return err })
-	do(func() (err error) { saved, err = r.awaitCheckpoint(ctx, pulse); return err })
-	do(func() (err error) { after, err = r.redisInputMB(ctx); return err })
-	do(func() (err error) { peak, err = peakMB(r.process.Pid); return err })
-	do(func() error { return r.restart(j) })
-	do(func() error { return r.checkTotal(ctx, want) })
-	do(func() (err error) { laterPeak, err = peakMB(r.process.Pid); return err })
-	restores := logEntries(r.process.Log(), "task restored")
-	if err != nil || len(restores) == 0 {
-		return "", cmp.Or(err, errors.New("the job logged no restore"))
-	}
-	const microsecondsPerTick = 10_000
-	perEvent := microsecondsPerTick / float64(data.keys)
-	return fmt.Sprintf("| %s | %d | %.0f | %.2f | %.2f | %.0f | %.1f | %.0f | %.1f |", w.name, data.keys, max(peak, laterPeak),
-		float64(cpu.UTime)*perEvent, float64(cpu.STime)*perEvent, saved.Bytes/1e6, after-before, saved.Pause, restores[0].Took/1000), nil
-}
-
-// produce sends an event from so many devices, a stride apart from the first, and gives the key of the pulse that follows them.
-func (r *spillRun) produce(ctx context.Context, first, devices, stride int) (pulse string, err error) {
-	const perMillisecond = 100
-	start := r.millis + 2000
-	r.millis = start + int64(devices/perMillisecond)/1000*1000 + 1000
-	return "pulse:" + resultTime(r.millis), r.fill(ctx, r.topic, func(yield func(event) bool) {
-		for n := range devices {
-			e := r.topic.inTurn(n, start+1+int64(n/perMillisecond))
-			if e.device = first + n*stride; !yield(e) {
-				return
-			}
-		}
-		for partition := range r.topic.partitions {
-			for _, millis := range []int64{r.millis, r.millis + 1} {
-				yield(event{name: fmt.Sprint(closerName, millis, "-", partition), millis: millis, partition: partition})
-			}
-		}
-	})
-}
-
-// awaitCheckpoint waits for a pulse, and then for a checkpoint that has begun since. It gives the last that was saved.
-func (r *spillRun) awaitCheckpoint(ctx context.Context, pulse string) (logEntry, error) {
-	saves := func() []logEntry { return logEntries(r.process.Log(), "checkpoint saved") }
-	earlier := len(saves())
-	if err := r.awaitKeys(ctx, []string{pulse}, 100*time.Millisecond, r.process); err != nil {
-		return logEntry{}, err
-	}
-	// The group's offsets are committed after each checkpoint.
-	for {
-		lags, err := r.kafka.Admin.Lag(ctx, r.group)
-		if err == nil {
-			err = pause(ctx, 2*time.Second, r.process) // its log line follows within a second
+			found, err = r.redis.Client.Exists(ctx, key).Result()
 		}
 		if err != nil {
-			return logEntry{}, err
-		}
-		if all := saves(); lags[r.group].Lag.Total() == 0 && len(all) > earlier {
-			last := all[len(all)-1]
-			for _, save := range all[earlier:] {
-				last.Pause = max(last.Pause, save.Pause)
-			}
-			return last, nil
+			return err
+		} else if found == 0 && r.CPU > r.limit.Seconds() {
+			return errAtLimit
 		}
 	}
-}
-
-func (r *spillRun) restart(j job) error {
-	if err := r.process.Close(); err != nil {
-		return err
-	}
-	process, err := j.start(r.lab)
-	if err == nil {
-		r.process = process
+	r.Events, r.Total = r.count(), new(spillTotal)
+	err := r.redis.Client.HGetAll(ctx, key).Scan(r.Total)
+	if want := r.total(); err == nil && *r.Total != want {
+		return fmt.Errorf("the total is %+v, not %+v", *r.Total, want)
 	}
 	return err
 }
 
-// checkTotal closes every window, and fails unless the query has given so many rows.
-func (r *spillRun) checkTotal(ctx context.Context, want int) error {
-	r.millis += 15 * 24 * time.Hour.Milliseconds()
-	_, err := r.produce(ctx, 0, 0, 1)
-	if err == nil {
-		err = r.awaitKeys(ctx, []string{"total:1"}, 100*time.Millisecond, r.process)
+// printSpillTable prints the saved results. Flink's rate flatters it if it stopped at the limit, since it slows as its state grows.
+func (l *lab) printSpillTable(chosen []spillData) error {
+	printHeader("Job", "Engine", "Events read", "Events per CPU-second", "CPU an event, µs", "Of that, before the close", "Peak resident, MB", "Total",
+		"Checkpoint, MB", "Written after 1% changed, MB", "Pause, ms", "First result after a restart, s")
+	for _, data := range chosen {
+		for _, e := range engines {
+			var r spillResult
+			text, err := os.ReadFile(l.spillPath(data, e.name))
+			if errors.Is(err, os.ErrNotExist) {
+				continue
+			} else if err := cmp.Or(err, json.Unmarshal(text, &r)); err != nil {
+				return err
+			}
+			total, own := "stopped at the limit", "| | |"
+			if r.Total != nil {
+				total = "as calculated"
+			}
+			if e.name == tidemark {
+				own = fmt.Sprintf("%.0f | %.1f | %.0f | %.1f", r.StoredMB, r.ChangedMB, r.PauseMillis, r.FirstResultSeconds)
+			}
+			events := float64(r.Events)
+			fmt.Printf("| %s | %s | %d | %.0f | %.2f | %.2f | %.0f | %s | %s |\n",
+				data, e, r.Events, events/r.CPU, 1e6*r.CPU/events, 1e6*r.ReadingCPU/events, r.PeakMB, total, own)
+		}
 	}
-	if err != nil {
-		return err
-	}
-	got, err := r.redis.Client.HGet(ctx, "total:1", "n").Int()
-	if err == nil && got != want {
-		return fmt.Errorf("the query gave %d rows, not %d", got, want)
-	}
-	return err
-}
-
-func (r *spillRun) redisInputMB(ctx context.Context) (float64, error) {
-	info := r.redis.Client.InfoMap(ctx, "stats")
-	bytes, err := strconv.ParseFloat(info.Item("Stats", "total_net_input_bytes"), 64)
-	return bytes / 1e6, errors.Join(info.Err(), err)
-}
-
-func procStat(pid int) (procfs.ProcStat, error) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return procfs.ProcStat{}, err
-	}
-	return process.Stat()
+	return nil
 }

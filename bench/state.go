@@ -111,10 +111,11 @@ func (f *feed) crash(ctx context.Context, j job) (float64, time.Duration, error)
 }
 
 type logEntry struct {
-	Message string  `json:"msg"`
-	Bytes   float64 `json:"bytes"`
-	Pause   float64 `json:"pause_ms"`
-	Took    float64 `json:"took_ms"`
+	Time    time.Time `json:"time"`
+	Message string    `json:"msg"`
+	Bytes   float64   `json:"bytes"`
+	Pause   float64   `json:"pause_ms"`
+	Took    float64   `json:"took_ms"`
 }
 
 func logEntries(log, message string) []logEntry {
