@@ -84,6 +84,37 @@ func TestPreviewFollowsUntilInterrupted(t *testing.T) {
 	}
 }
 
+func TestPreviewFollowsRowsThatChange(t *testing.T) {
+	follow := func(j *watchedJob) (await func(line string)) {
+		process := testbed.Processor(j.t, nil, "preview", j.path, "--follow", "--json")
+		return func(line string) {
+			testbed.Eventually(j.t, func() error {
+				if !strings.Contains(process.Stdout(), line) {
+					return fmt.Errorf("%s is not in %q or %q", line, process.Stdout(), process.Log())
+				}
+				return nil
+			})
+		}
+	}
+	t.Run("a late event", func(t *testing.T) {
+		j := newWatchedJob(t, "preview-revise", "event_ordering: {action: revise, out_of_order: 1s, late_arrival: 2s}\n")
+		await, then := follow(j), time.Now().Add(-time.Minute)
+		for _, n := range []string{"1", "2"} {
+			testbed.Check(t, j.kafka.Produce(t.Context(), j.record(0, `"a"`, then, time.Now())))
+			await(`{"device":"a","n":` + n + "}}")
+		}
+	})
+	t.Run("a running total", func(t *testing.T) {
+		j := newWatchedJob(t, "preview-total", watchedOrdering)
+		j.edit(", TumblingWindow(second, 1)", " HAVING COUNT(*) < 3")
+		await := follow(j)
+		j.send(0, `"a"`, 2)
+		await(`{"device":"a","n":2}}`)
+		j.send(0, `"a"`, 1)
+		await(`{"device":"a","n":2},"deleted":true}`)
+	})
+}
+
 func TestInitWritesAJobThatRuns(t *testing.T) {
 	start := time.Now().Add(-time.Hour).Truncate(time.Minute).Add(10 * time.Second)
 	for name, c := range map[string]struct {

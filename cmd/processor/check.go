@@ -3,12 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"tidemark/internal/app"
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/explain"
@@ -40,21 +38,18 @@ func newCheckCommand() *cobra.Command {
 }
 
 func check(path string, stdout, stderr io.Writer) error {
-	if extension := strings.ToLower(filepath.Ext(path)); extension == ".yaml" || extension == ".yml" {
+	if isJobFile(path) {
 		return checkJob(path, stdout, stderr)
 	}
 	return checkQuery(path, stdout)
 }
 
 func checkJob(path string, stdout, stderr io.Writer) error {
-	j, err := job.LoadOffline(path)
+	prepared, err := prepareJob(job.LoadOffline, path)
 	if err != nil {
 		return err
 	}
-	prepared, err := app.Prepare(j)
-	if err != nil {
-		return err
-	}
+	j := prepared.Job
 	if err := prepared.CheckReferenceFiles(); err != nil {
 		return err
 	}

@@ -37,11 +37,7 @@ func newDiffCommand() *cobra.Command {
 func diffFiles(cmd *cobra.Command, paths ...string) error {
 	var both []*app.Prepared
 	for _, path := range paths {
-		j, err := job.LoadOffline(path)
-		if err != nil {
-			return err
-		}
-		prepared, err := app.Prepare(j)
+		prepared, err := prepareJob(job.LoadOffline, path)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +27,9 @@ func newInitCommand() *cobra.Command {
 			if _, err := os.Lstat(options.Path); err == nil {
 				return fmt.Errorf("%s exists; name another file with --output", options.Path)
 			}
+			if !cmd.Flags().Changed("tls") {
+				options.Login.TLS = options.Login.Kind != ""
+			}
 			text, err := starter.Draft(cmd.Context(), options, cmd.OutOrStdout())
 			if err == nil {
 				err = os.WriteFile(options.Path, []byte(text), 0o666)
@@ -37,6 +41,11 @@ func newInitCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringSliceVar(&options.Brokers, "brokers", []string{"localhost:9092"}, "the Kafka brokers")
+	cmd.Flags().StringVar(&options.Login.Kind, "login", "", "log in with secrets from the environment; the `kind` is one of "+strings.Join(starter.LoginKinds(), ", "))
+	cmd.Flags().BoolVar(&options.Login.TLS, "tls", false, "connect with TLS, as --login does unless --tls=false is given")
+	cmd.Flags().StringVar(&options.Login.CAFile, "ca-file", "", "connect with TLS, and trust the certificates in this `file`")
+	cmd.Flags().StringVar(&options.Login.CertFile, "cert-file", "", "the `file` of a client certificate, for mutual TLS")
+	cmd.Flags().StringVar(&options.Login.KeyFile, "key-file", "", "the `file` of that certificate's key")
 	cmd.Flags().StringVar(&options.Topic, "topic", "", "the topic to sample")
 	cmd.Flags().StringVar(&options.Format, "format", "", "the messages' `format`, if it is not JSON or Debezium's JSON")
 	cmd.Flags().StringVar(&options.Registry, "schema-registry", "", "the `URL` of the registry that holds their schemas")

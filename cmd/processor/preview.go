@@ -87,8 +87,11 @@ func runPreview(ctx context.Context, path string, preview app.Preview, asJSON bo
 func printJSONRows(w io.Writer, output string, results *record.Results) error {
 	var lines []byte
 	for i := range results.Rows.Len() {
-		row := value.Record(results.AppendFields(nil, i))
-		lines = append(value.AppendJSON(lines, value.Record([]value.Field{{Name: "output", Value: value.Text(output)}, {Name: "row", Value: row}})), '\n')
+		line := []value.Field{{Name: "output", Value: value.Text(output)}, {Name: "row", Value: value.Record(results.AppendFields(nil, i))}}
+		if results.Versions[i].Deletes() {
+			line = append(line, value.Field{Name: "deleted", Value: value.Bit(true)})
+		}
+		lines = append(value.AppendJSON(lines, value.Record(line)), '\n')
 	}
 	_, err := w.Write(lines)
 	return err
@@ -114,6 +117,9 @@ func (t *rowTable) add(results *record.Results) {
 		}
 		if !slices.Equal(names, t.heading) {
 			t.heading, t.lines = names, append(t.lines, "", t.output+":", strings.Join(names, "\t"))
+		}
+		if results.Versions[i].Deletes() {
+			cells = append(cells, "(deleted)")
 		}
 		t.lines = append(t.lines, strings.Join(cells, "\t"))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/schollz/progressbar/v3"
@@ -34,8 +35,8 @@ type queryFlags struct {
 func newQueryCommand() *cobra.Command {
 	var flags queryFlags
 	cmd := &cobra.Command{
-		Use:     "query QUERY.sql --input NAME=FILE ...",
-		Short:   "Run a query over files, and print its results as JSON lines",
+		Use:     "query QUERY.sql | JOB.yaml --input NAME=FILE ...",
+		Short:   "Run a query or a job over files, and print its results as JSON lines",
 		Example: "  processor query fleet.sql --input telemetry=events.json --reference devices=devices.csv",
 		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -54,7 +55,7 @@ func newQueryCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.ordering.Action, "action", "", "for events outside the tolerances: adjust (the default), drop or revise")
 	cmd.Flags().StringVar(&flags.ordering.ReviseWithin, "revise-within", "", "with --action revise, how far behind the watermark an event may be, a `duration` (default 24h)")
 	cmd.Flags().StringVar(&flags.compatibilityLevel, "compatibility-level", "", "behave as an ASA job at this `LEVEL`: 1.0, 1.1 or 1.2")
-	cmd.Flags().StringVar(&flags.timeZone, "time-zone", "UTC", "windows of days and longer follow the calendar of this `ZONE`, such as Europe/Berlin")
+	cmd.Flags().StringVar(&flags.timeZone, "time-zone", "", "windows of days and longer follow the calendar of this `ZONE`, such as Europe/Berlin (default UTC)")
 	return cmd
 }
 
@@ -66,7 +67,7 @@ func (flags *queryFlags) run(ctx context.Context, path string, stdout, stderr io
 	outputs := &local.Outputs{Dir: flags.outputDir, Stdout: stdout}
 	q.Output = outputs.Open
 	reported := 0
-	q.SetAside = func(letter record.DeadLetter, where string) {
+	q.DeadLetter = func(letter record.DeadLetter, where string) {
 		if reported++; reported <= local.MaxLocated {
 			fmt.Fprintf(stderr, "%s: set aside (%s): %s\n", where, letter.Reason, letter.Detail)
 		}
@@ -100,48 +101,68 @@ func isTerminal(w io.Writer) bool {
 }
 
 func (flags *queryFlags) query(path string) (q local.Query, err error) {
-	q.Options = plan.Options{File: path, TimeZone: flags.timeZone}
-	if _, err := value.LoadZone(flags.timeZone); err != nil {
-		return q, fmt.Errorf("--time-zone: %w", err)
-	}
-	if q.Text, err = job.ReadText(path); err != nil {
-		return q, err
-	}
-	if q.Options.CompatibilityLevel, err = plan.ParseCompatibilityLevel(flags.compatibilityLevel); err != nil {
-		return q, fmt.Errorf("--compatibility-level: %w", err)
-	}
-	if q.Ordering, err = job.ParseOrdering(flags.ordering); err != nil {
-		return q, err
-	}
 	if q.Inputs, err = namedFiles("--input", flags.inputs); err != nil {
 		return q, err
 	}
 	if q.References, err = namedFiles("--reference", flags.references); err != nil {
 		return q, err
 	}
-	if err := errors.Join(locateURLs(q.Inputs), locateURLs(q.References)); err != nil {
+	if isJobFile(path) {
+		err = useJob(&q, path)
+	} else {
+		q.Options.File = path
+		q.Text, err = job.ReadText(path)
+	}
+	if err != nil {
 		return q, err
 	}
-	if q.Options.Tables, err = flags.tables.options(q.References); err != nil {
-		return q, err
+	err = errors.Join(
+		flags.applySettings(&q), flags.addScripts(&q.Options), flags.tables.apply(&q), flags.csv.apply(q.Inputs, q.References),
+		locateURLs(q.Inputs), locateURLs(q.References),
+	)
+	if err == nil && isJobFile(path) {
+		err = checkSupplied(&q)
 	}
-	if err := flags.csv.apply(q.Inputs, q.References); err != nil {
-		return q, err
+	return q, err
+}
+
+// applySettings leaves a job's settings alone unless a flag is given for them.
+func (flags *queryFlags) applySettings(q *local.Query) (err error) {
+	if flags.timeZone != "" {
+		if _, err := value.LoadZone(flags.timeZone); err != nil {
+			return fmt.Errorf("--time-zone: %w", err)
+		}
+		q.Options.TimeZone = flags.timeZone
 	}
+	if flags.compatibilityLevel != "" {
+		if q.Options.CompatibilityLevel, err = plan.ParseCompatibilityLevel(flags.compatibilityLevel); err != nil {
+			return fmt.Errorf("--compatibility-level: %w", err)
+		}
+	}
+	if flags.ordering != (job.OrderingText{}) {
+		q.Ordering, err = job.ParseOrdering(flags.ordering)
+	}
+	return err
+}
+
+func (flags *queryFlags) addScripts(options *plan.Options) error {
 	for flag, pairs := range map[string][]string{"--udf": flags.functions, "--uda": flags.aggregates} {
 		files, err := namedFiles(flag, pairs)
 		if err != nil {
-			return q, err
+			return err
 		}
 		for name, file := range files {
 			script := function.Script{Name: name, Aggregate: flag == "--uda"}
 			if script.Source, err = job.ReadText(file.Path); err != nil {
-				return q, err
+				return err
 			}
-			q.Options.Scripts = append(q.Options.Scripts, script)
+			others := slices.DeleteFunc(options.Scripts, func(own function.Script) bool {
+				return strings.EqualFold(own.Name, name) && own.Aggregate == script.Aggregate
+			})
+			options.Scripts = append(others, script)
 		}
 	}
-	return q, nil
+	return nil
 }
 
 func locateURLs(files map[string]local.File) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,13 +20,14 @@ func (flags *tableFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&flags.times, "time", nil, "`NAME=FIELD` from which each row of such a table holds")
 }
 
-func (flags *tableFlags) options(references map[string]local.File) (map[string]plan.TableOptions, error) {
-	tables := map[string]plan.TableOptions{}
+func (flags *tableFlags) apply(q *local.Query) error {
+	tables, references := map[string]plan.TableOptions{}, q.References
+	maps.Copy(tables, q.Options.Tables)
 	for _, pair := range flags.keys {
 		name, fields, _ := strings.Cut(pair, "=")
 		name = nocase.Key(references, name)
 		if _, found := references[name]; !found || fields == "" {
-			return nil, fmt.Errorf("--key %s: write NAME=FIELD, where NAME is that of a --reference", pair)
+			return fmt.Errorf("--key %s: write NAME=FIELD, where NAME is that of a --reference", pair)
 		}
 		tables[name] = plan.TableOptions{Key: strings.Split(fields, ",")}
 	}
@@ -34,9 +36,10 @@ func (flags *tableFlags) options(references map[string]local.File) (map[string]p
 		name = nocase.Key(tables, name)
 		table, found := tables[name]
 		if table.Time = field; !found || field == "" {
-			return nil, fmt.Errorf("--time %s: write NAME=FIELD, where NAME is that of a --reference with a --key", pair)
+			return fmt.Errorf("--time %s: write NAME=FIELD, where NAME is that of a --reference with a --key", pair)
 		}
 		tables[name] = table
 	}
-	return tables, nil
+	q.Options.Tables = tables
+	return nil
 }

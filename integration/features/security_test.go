@@ -81,6 +81,7 @@ func TestSecuredKafka(t *testing.T) {
 		return at(secure.SASL) + ", sasl: {mechanism: oauthbearer, " + settings + "}"
 	}
 	grant := fmt.Sprintf("token_url: %q, client_id: %s, client_secret: ", tokenEndpoint(t, token), testbed.User)
+	t.Run("init", func(t *testing.T) { initLogsIn(t, kafka) })
 	for _, setup := range []securedSetup{
 		{"tls", at(secure.TLS), ""},
 		{"mutual tls", fmt.Sprintf("brokers: %q, tls: {ca_file: %q, cert_file: %q, key_file: %q}", secure.MutualTLS, secure.CAFile, secure.CertFile, secure.KeyFile), ""},

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"tidemark/internal/job"
 	"tidemark/internal/plan"
@@ -16,22 +15,23 @@ import (
 	"tidemark/internal/sink"
 	"tidemark/internal/source"
 	"tidemark/internal/source/kafka"
+	"tidemark/internal/sql"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
 
 // Preview is a run over the last records of a job's topics. It joins no group and stores nothing.
 type Preview struct {
-	Last   int64  // records of each partition
-	Step   string // if set, the WITH step or the input whose rows are given in place of the outputs'
-	Follow bool   // go on reading, where the run would otherwise close its windows and end
+	Last int64  // records of each partition
+	Step string // if set, the WITH step or the input whose rows are given in place of the outputs'
+	// Follow goes on reading, where the run would otherwise close its windows and end. A row that changes is then
+	// given again, or as a deletion.
+	Follow bool
 
 	Output     func(name string) sink.Sink
 	DeadLetter func(record.DeadLetter)
 	Log        *slog.Logger
 }
-
-const previewRows = 2048
 
 // Run reads the records and hands their results on.
 func (v Preview) Run(ctx context.Context, j *job.Job) (task.Status, error) {
@@ -39,99 +39,111 @@ func (v Preview) Run(ctx context.Context, j *job.Job) (task.Status, error) {
 	if err != nil {
 		return task.Status{}, err
 	}
-	inputsOnly := *p.Job
-	inputsOnly.Outputs = nil
-	servers, err := ConnectKafka(ctx, &inputsOnly, v.Log)
+	servers, err := connectInputs(ctx, j, v.Log)
 	if err != nil {
 		return task.Status{}, err
 	}
 	defer servers.Close()
-	if slices.ContainsFunc(p.referenceInputs(), func(in refdata.Input) bool { return in.Reference.RedisPrefix != "" }) {
-		if servers.Redis, err = redisconn.Connect(ctx, p.Job.Redis, v.Log); err != nil {
-			return task.Status{}, err
-		}
-	}
-	references := refdata.NewStore(p.referenceInputs(), servers.Redis, nil, v.Log)
-	if err := references.ReadOnce(ctx); err != nil {
+	references, err := p.readReferences(ctx, servers)
+	if err != nil {
 		return task.Status{}, err
-	}
-	if slices.ContainsFunc(p.Inputs(servers), func(input kafka.Input) bool { return input.Topic == "" }) {
-		return task.Status{}, errors.New("an input has no topic to read: only its trigger feeds it; to run the query on a file, use `processor query`")
 	}
 	if err := p.checkTopics(ctx, servers); err != nil {
 		return task.Status{}, err
 	}
-	tables := p.newTables(servers)
-	for _, shared := range tables {
+	return v.run(ctx, p, servers, references, lastRecords{kafka.NewLog(p.Inputs(servers), v.Log), v.Last})
+}
+
+func (v Preview) run(ctx context.Context, p *Prepared, servers *Servers, references *refdata.Store, log source.Log) (task.Status, error) {
+	if slices.ContainsFunc(p.Inputs(servers), func(input kafka.Input) bool { return input.Topic == "" }) {
+		return task.Status{}, errors.New("an input has no topic to read: only its trigger feeds it; to run the query on a file, use `processor query`")
+	}
+	run := task.Transient{
+		Plan: p.Plan, Rules: task.RulesOf(p.Job.Ordering), Log: log, Broker: true, Output: v.sinkOf, DeadLetter: v.DeadLetter,
+		References: references, Tables: p.newTables(servers), Notices: p.notices, OverMemory: overMemory,
+	}
+	for _, shared := range run.Tables {
 		defer shared.Close()
 	}
-	spec := &task.Spec{
-		NewPlan: func() (*plan.Plan, error) { return p.Plan, nil }, Rules: task.RulesOf(p.Job.Ordering).Settled(),
-		Outputs: slices.Repeat([]task.OutputSpec{{Appends: true, FinalOnly: true}}, len(p.Plan.Outputs)),
-		Broker:  true, From: value.Beginning, To: value.Never, Bounded: !v.Follow,
+	for i := 0; v.Follow && i < len(p.Plan.Outputs); i++ {
+		run.Follow = append(run.Follow, task.OutputSpec{Appends: true, RowID: p.Job.Outputs[p.Plan.Outputs[i].Alias].Sink().Traits().RowID})
 	}
-	return task.Run(ctx, spec, &task.Dependencies{
-		NewLog:     func() source.Log { return lastRecords{kafka.NewLog(p.Inputs(servers), v.Log), v.Last} },
-		NewSink:    func(output int, _ sink.Writer) (sink.Sink, error) { return v.sinkOf(p.Plan.Outputs[output].Alias), nil },
-		NewLetters: func(sink.Writer) sink.DeadLetterWriter { return passedLetters(v.DeadLetter) },
-		References: references,
-		Tables:     tables,
-		Notices:    p.notices,
-		Log:        slog.New(slog.DiscardHandler),
-		Publish:    func(task.Status) {},
-		EmitRows:   func() int { return previewRows },
-	}, task.Of(p.Plan, record.InputPartition{}))
+	return run.Run(ctx)
+}
+
+// connectInputs reaches only the clusters that a job reads from.
+func connectInputs(ctx context.Context, j *job.Job, log *slog.Logger) (*Servers, error) {
+	inputsOnly := *j
+	inputsOnly.Outputs = nil
+	return ConnectKafka(ctx, &inputsOnly, log)
+}
+
+// readReferences reads the query's reference data once, and connects to Redis if some of it is there.
+func (p *Prepared) readReferences(ctx context.Context, servers *Servers) (_ *refdata.Store, err error) {
+	inputs := p.referenceInputs()
+	if servers.Redis == nil && slices.ContainsFunc(inputs, func(in refdata.Input) bool { return in.Reference.RedisPrefix != "" }) {
+		if servers.Redis, err = redisconn.Connect(ctx, p.Job.Redis, servers.Log); err != nil {
+			return nil, err
+		}
+	}
+	references := refdata.NewStore(inputs, servers.Redis, nil, servers.Log)
+	return references, references.ReadOnce(ctx)
 }
 
 // stepOutput is the output that a preview adds for a step's rows.
 const stepOutput = "the previewed step"
 
 func (v Preview) prepare(j *job.Job) (*Prepared, error) {
-	if v.Follow && j.Ordering.Revises() > 0 {
-		return nil, errors.New("--follow prints rows that are final, and late events can revise these; leave it out to see them as they stand")
+	p, err := prepare(j, !v.Follow)
+	if err != nil {
+		return nil, err
 	}
-	p, err := prepare(j, true)
-	if err == nil && v.Step != "" {
-		if p, err = p.withOutputOf(v.Step); err != nil {
-			err = fmt.Errorf("--step %s: %w", v.Step, err)
+	options := p.options
+	options.OneTask, options.Repartition = true, 0
+	switch {
+	case v.Step != "":
+		if p, err = v.planStep(*j, options); err != nil {
+			return nil, fmt.Errorf("the rows of %s cannot be shown: %w", v.Step, err)
 		}
+	case v.Follow:
+		return planInputs(j, options)
 	}
+	return p, nil
+}
+
+// planStep plans the query with one more SELECT, which takes all that a step gives.
+func (v Preview) planStep(j job.Job, options plan.Options) (*Prepared, error) {
+	j.Query += fmt.Sprintf("\nSELECT * INTO %s FROM %s", sql.Bracket(stepOutput), sql.Bracket(v.Step))
+	options.Outputs, options.WhenEmpty = nil, nil
+	p, err := planInputs(&j, options)
 	if err != nil {
 		return nil, err
 	}
 	for _, output := range p.Plan.Outputs {
-		if updates := plan.UpdatesOf(output); v.Follow && updates.Possible() && v.shows(output.Alias) {
-			return nil, fmt.Errorf("--follow prints rows that are final, and these can change, because %s; leave it out to see them as they stand", updates.Cause)
+		if updates := plan.UpdatesOf(output); v.Follow && output.Alias == stepOutput && updates.Possible() {
+			return nil, fmt.Errorf("they change because %s, and only an output has an id by which to follow them; leave out --step or --follow", updates.Cause)
 		}
 	}
 	return p, nil
 }
 
-// withOutputOf plans the query with one more SELECT, which takes all that a step gives.
-func (p *Prepared) withOutputOf(step string) (_ *Prepared, err error) {
-	j := *p.Job
-	j.Query += fmt.Sprintf("\nSELECT * INTO [%s] FROM [%s]", stepOutput, strings.ReplaceAll(step, "]", "]]"))
-	with := &Prepared{Job: &j, options: p.options}
-	with.options.Outputs, with.options.WhenEmpty = nil, nil
-	if with.Plan, err = with.newPlan(); err != nil {
+// planInputs is prepare without the checks of outputs and triggers.
+func planInputs(j *job.Job, options plan.Options) (_ *Prepared, err error) {
+	p := &Prepared{Job: j, options: options}
+	if p.Plan, err = p.newPlan(); err != nil {
 		return nil, err
 	}
-	if err := with.checkInputs(); err != nil {
-		return nil, err
-	}
-	return with, with.prepareTables()
+	return p, errors.Join(p.checkInputs(), p.prepareTables())
 }
 
-func (v Preview) shows(output string) bool { return v.Step == "" || output == stepOutput }
-
-func (v Preview) sinkOf(output string) sink.Sink {
+func (v Preview) sinkOf(output string) (sink.Sink, error) {
 	switch {
-	case !v.shows(output):
-		return sink.Func(func(*record.Results) error { return nil })
-	case v.Step != "":
-		return v.Output(v.Step)
+	case v.Step == "":
+		return v.Output(output), nil
+	case output == stepOutput:
+		return v.Output(v.Step), nil
 	default:
-		return v.Output(output)
+		return sink.Func(func(*record.Results) error { return nil }), nil
 	}
 }
 
@@ -148,15 +160,3 @@ func (l lastRecords) Locate(ctx context.Context, partition record.InputPartition
 	}
 	return extent, err
 }
-
-type passedLetters func(record.DeadLetter)
-
-func (pass passedLetters) Append(_ context.Context, _ string, _ uint64, letters []record.DeadLetter) error {
-	for _, letter := range letters {
-		pass(letter)
-	}
-	return nil
-}
-
-func (passedLetters) Verify(context.Context) error { return nil }
-func (passedLetters) Close()                       {}

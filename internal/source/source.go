@@ -51,6 +51,8 @@ type Extent struct {
 	Start    int64  // the first offset to read
 	End      int64  // the offset past the last committed record
 	Trimmed  bool   // records that were wanted may have been deleted before Start
+	// At is when End was read, for a copy of a log. It is 0 for just now.
+	At value.Time
 }
 
 // Chunk is what one read of a partition gave. A chunk with no messages reports progress past a gap or that

@@ -150,8 +150,11 @@ func QuoteName(name string) string {
 	if startsWord(first) && strings.TrimLeftFunc(name, continuesWord) == "" {
 		return name
 	}
-	return "[" + strings.ReplaceAll(name, "]", "]]") + "]"
+	return Bracket(name)
 }
+
+// Bracket spells a name as a query may anywhere, even if it is a reserved word.
+func Bracket(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
 
 func startsWord(r rune) bool { return r == '_' || unicode.IsLetter(r) }
 

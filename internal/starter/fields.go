@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"tidemark/internal/format"
+	"tidemark/internal/monitor/advice"
+	"tidemark/internal/monitor/letters"
 	"tidemark/internal/nocase"
 	"tidemark/internal/value"
 )
@@ -60,15 +62,41 @@ type field struct {
 	distance [len(timeForms)]float64
 }
 
-// survey collects the fields of a sample's events, in the order in which they first came.
-type survey struct {
+// Survey collects the fields of a sample's events, in the order in which they first came.
+type Survey struct {
 	events int
 	fields []*field
 	byPath map[string]*field
 }
 
-func (s *survey) add(event []value.Field) {
-	s.events++
+// Field describes one field in printable text.
+type Field struct {
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Share   string `json:"share"` // of the events that have it
+	Example string `json:"example"`
+}
+
+// Fields lists what the events have shown.
+func (s *Survey) Fields() (all []Field) {
+	for _, f := range s.fields {
+		var kinds []string
+		for _, kind := range f.kinds {
+			kinds = append(kinds, kind.String())
+		}
+		all = append(all, Field{
+			Name: letters.Excerpt(strings.Join(f.path, ".")), Type: cmp.Or(strings.Join(kinds, " or "), "null"),
+			Share: advice.Percent(uint64(f.events), uint64(s.events)), Example: letters.Excerpt(f.example),
+		})
+	}
+	return all
+}
+
+// Add takes a row of SELECT * from a topic, and may change it.
+func (s *Survey) Add(event []value.Field) {
+	if s.events++; s.byPath == nil {
+		s.byPath = map[string]*field{}
+	}
 	var arrival value.Time
 	if at, _ := value.Record(event).Lookup(format.ArrivalField); at.Kind() == value.KindDatetime {
 		arrival = at.Datetime()
@@ -76,7 +104,7 @@ func (s *survey) add(event []value.Field) {
 	s.addFields(nil, slices.DeleteFunc(event, func(f value.Field) bool { return nocase.Contains(metadata, f.Name) }), arrival)
 }
 
-func (s *survey) addFields(parent []string, fields []value.Field, arrival value.Time) {
+func (s *Survey) addFields(parent []string, fields []value.Field, arrival value.Time) {
 	for _, given := range fields {
 		path := append(slices.Clip(parent), strings.Clone(given.Name))
 		if given.Value.Kind() == value.KindRecord {
@@ -87,7 +115,7 @@ func (s *survey) addFields(parent []string, fields []value.Field, arrival value.
 	}
 }
 
-func (s *survey) field(path []string) *field {
+func (s *Survey) field(path []string) *field {
 	key := strings.ToLower(strings.Join(path, "\x00"))
 	if s.byPath[key] == nil && len(s.fields) < maxFields {
 		s.byPath[key] = &field{path: path, distinct: map[string]bool{}}
@@ -132,18 +160,18 @@ func (f *field) isOnly(kinds ...value.Kind) bool {
 }
 
 // usable lists the fields that nearly every event has, and that a query can safely name.
-func (s *survey) usable() []*field {
+func (s *Survey) usable() []*field {
 	return slices.DeleteFunc(slices.Clone(s.fields), func(f *field) bool {
 		return !s.isCommon(f.events) || slices.ContainsFunc(f.path, func(name string) bool { return !plainName.MatchString(name) })
 	})
 }
 
-func (s *survey) isCommon(events int) bool { return float64(events) >= commonShare*float64(s.events) }
+func (s *Survey) isCommon(events int) bool { return float64(events) >= commonShare*float64(s.events) }
 
-func (s *survey) isTime(f *field) bool { return slices.ContainsFunc(f.times[:], s.isCommon) }
+func (s *Survey) isTime(f *field) bool { return slices.ContainsFunc(f.times[:], s.isCommon) }
 
 // timeField gives the time that lies nearest to the events' arrival, or nil.
-func (s *survey) timeField() (best *field, form timeForm) {
+func (s *Survey) timeField() (best *field, form timeForm) {
 	nearest := math.Inf(1)
 	for _, f := range s.usable() {
 		for i, count := range f.times {
@@ -156,7 +184,7 @@ func (s *survey) timeField() (best *field, form timeForm) {
 }
 
 // keyField gives a field whose values repeat, or nil. It prefers one named as an id, and then the most values.
-func (s *survey) keyField() *field {
+func (s *Survey) keyField() *field {
 	keys := slices.DeleteFunc(s.usable(), func(f *field) bool {
 		named := idName.MatchString(f.name()) && f.isOnly(value.KindText, value.KindBigint)
 		return s.isTime(f) || !named && !f.isOnly(value.KindText) || len(f.distinct) == 0 || len(f.distinct) > max(f.events/2, 1)
@@ -176,7 +204,7 @@ func (s *survey) keyField() *field {
 }
 
 // measureField gives the first number that is neither a time nor an id, or nil.
-func (s *survey) measureField() *field {
+func (s *Survey) measureField() *field {
 	for _, f := range s.usable() {
 		if f.isOnly(value.KindBigint, value.KindFloat) && !s.isTime(f) && !idName.MatchString(f.name()) {
 			return f
@@ -186,7 +214,7 @@ func (s *survey) measureField() *field {
 }
 
 // isDebezium reports whether the events are change events whose envelope was not opened.
-func (s *survey) isDebezium() bool {
+func (s *Survey) isDebezium() bool {
 	for _, prefix := range []string{"", "payload\x00"} {
 		if s.byPath[prefix+"op"] != nil && s.byPath[prefix+"source\x00connector"] != nil {
 			return true

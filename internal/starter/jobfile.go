@@ -13,7 +13,7 @@ type draft struct {
 	Options
 	time, key, measure *field // each may be nil
 	timeForm           timeForm
-	ordering           string // the event_ordering block
+	kafka, ordering    string // those blocks
 }
 
 const calmOrdering = "event_ordering:\n  out_of_order: 5s\n  late_arrival: 1m\n  action: adjust\n"
@@ -29,18 +29,18 @@ func JobName(topic string) string {
 func (d *draft) head() string {
 	input := fmt.Sprintf("topic: %q, format: %q", d.Topic, d.Format)
 	if d.Registry != "" {
-		input += fmt.Sprintf(", schema_registry: %q", d.Registry)
+		input += ", schema_registry: " + registrySetting(d.Registry)
 	}
 	return fmt.Sprintf(`# The name is also the Kafka consumer group's. Instances with one name share the work.
 name: %q
-kafka: {brokers: %q}
-redis: {url: "${REDIS_URL:-redis://localhost:6379}"}
+kafka:
+%sredis: {url: "${REDIS_URL:-redis://localhost:6379}"}
 # Where the first run begins: earliest, now, or a time.
 start: earliest
 
 inputs:
   events: {%s}
-`, JobName(d.Topic), strings.Join(d.Brokers, ","), input)
+`, JobName(d.Topic), d.kafka, input)
 }
 
 // sampling is a job that passes each event on whole.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 	"text/tabwriter"
 
 	"tidemark/internal/app"
@@ -22,6 +21,7 @@ import (
 // Options says which topic to sample.
 type Options struct {
 	Brokers  []string
+	Login    Login
 	Topic    string
 	Format   string // "" for JSON, whether plain or from Debezium
 	Registry string // the URL of a schema registry, or ""
@@ -32,7 +32,11 @@ type Options struct {
 
 // Draft samples the topic, tells report what it found, and gives the text of a job file.
 func Draft(ctx context.Context, options Options, report io.Writer) (string, error) {
-	d := &draft{Options: options, ordering: calmOrdering}
+	cluster, err := options.Login.block(options.Brokers)
+	if err != nil {
+		return "", err
+	}
+	d := &draft{Options: options, kafka: cluster, ordering: calmOrdering}
 	d.Format = cmp.Or(d.Format, "json")
 	s, unusable, err := d.sample(ctx)
 	if err == nil && options.Format == "" && s.isDebezium() {
@@ -70,15 +74,15 @@ type unusable struct {
 	first string
 }
 
-func (d *draft) sample(ctx context.Context) (s *survey, bad unusable, err error) {
+func (d *draft) sample(ctx context.Context) (s *Survey, bad unusable, err error) {
 	j, err := job.Parse(d.Path, d.sampling())
 	if err != nil {
 		return nil, bad, err
 	}
-	s = &survey{byPath: map[string]*field{}}
+	s = new(Survey)
 	collect := sink.Func(func(results *record.Results) error {
 		for i := range results.Rows.Len() {
-			s.add(results.AppendFields(nil, i))
+			s.Add(results.AppendFields(nil, i))
 		}
 		return nil
 	})
@@ -123,16 +127,11 @@ func (d *draft) measureDisorder(ctx context.Context, report io.Writer) error {
 	return sample.Report(report, nil, canRevise)
 }
 
-func (s *survey) print(w io.Writer) error {
+func (s *Survey) print(w io.Writer) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, "\nfield\ttype\tevents\texample")
-	for _, f := range s.fields {
-		var kinds []string
-		for _, kind := range f.kinds {
-			kinds = append(kinds, kind.String())
-		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%.60s\n", letters.Excerpt(strings.Join(f.path, ".")), cmp.Or(strings.Join(kinds, " or "), "null"),
-			advice.Percent(uint64(f.events), uint64(s.events)), letters.Excerpt(f.example))
+	for _, f := range s.Fields() {
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%.60s\n", f.Name, f.Type, f.Share, f.Example)
 	}
 	return columns.Flush()
 }

@@ -136,17 +136,13 @@ func (c *Case) useJob(name, dir string) error {
 	if err != nil {
 		return err
 	}
-	c.Query, c.Ordering, c.Options = j.Query, j.Ordering, j.PlanOptions()
-	c.Options.Broker, c.Options.Repartition = false, 0
-	for name, input := range j.Inputs {
-		switch {
-		case input.Reference == nil:
-			c.Inputs[name] = Data{Format: input.Format}
-		case input.Reference.Storage != nil, strings.Contains(input.Reference.Path, "{date}"), strings.Contains(input.Reference.Path, "${"):
-			c.References[name] = Data{}
-		default:
-			c.References[name] = Data{Path: input.Reference.Path, Format: input.Format}
-		}
+	options, streams, references := j.OverFiles()
+	c.Query, c.Ordering, c.Options = j.Query, j.Ordering, options
+	for name, stream := range streams {
+		c.Inputs[name] = Data{Format: stream.Format}
+	}
+	for name, reference := range references {
+		c.References[name] = Data{Path: reference.Path, Format: reference.Format}
 	}
 	return nil
 }
@@ -170,7 +166,7 @@ func (f *caseFile) supply(sources map[string]Data, given map[string]json.RawMess
 func readData(raw json.RawMessage, declared format.Options, dir string) (data Data, err error) {
 	if name, ok := fileName(raw); ok {
 		data.Path, err = locate(name, dir)
-		data.Format = sampleFormat(data.Path, declared)
+		data.Format = job.FileFormat(data.Path, declared)
 		return data, err
 	}
 	var events []json.RawMessage
@@ -182,19 +178,7 @@ func readData(raw json.RawMessage, declared format.Options, dir string) (data Da
 		_ = json.Compact(lines, event) // it has just been parsed
 		lines.WriteByte('\n')
 	}
-	return Data{Lines: lines.Bytes(), Format: sampleFormat(".json", declared)}, nil
-}
-
-// sampleFormat lets JSON stand for the events of a topic in any format, and leaves compression to the file's name.
-func sampleFormat(path string, declared format.Options) format.Options {
-	switch extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")); {
-	case declared.Name == "debezium":
-		return format.Options{Name: declared.Name}
-	case declared.Name == "json", extension == ".json", extension == ".jsonl", extension == ".ndjson":
-		return format.Options{}
-	}
-	declared.Compression = ""
-	return declared
+	return Data{Lines: lines.Bytes(), Format: job.FileFormat(".json", declared)}, nil
 }
 
 func expectedRows(raw json.RawMessage, dir string) ([]Row, error) {

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -64,7 +65,7 @@ func (bounded) locate(r *readers, partition record.InputPartition, from value.Ti
 	if extent, err = r.log.Locate(r.running, partition, from); extent.End < trueEnd {
 		quietAt = 0
 	}
-	return extent, quietAt, err
+	return extent, cmp.Or(extent.At, quietAt), err
 }
 
 func (bounded) done(r *readers) bool {

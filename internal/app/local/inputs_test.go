@@ -27,7 +27,7 @@ func report(t *testing.T, query, events, reference string) string {
 	}
 	var said bytes.Buffer
 	q := Query{Text: query, Inputs: files("e", events), References: files("r", reference), Output: (&Outputs{Stdout: &said}).Open}
-	q.SetAside = func(letter record.DeadLetter, _ string) { said.WriteString(letter.Detail + "\n") }
+	q.DeadLetter = func(letter record.DeadLetter, _ string) { said.WriteString(letter.Detail + "\n") }
 	summary, err := Run(t.Context(), q)
 	if err != nil {
 		return filepath.Base(err.Error())

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"context"
 	"slices"
 
 	"tidemark/internal/plan"
@@ -12,26 +11,17 @@ import (
 // MaxLocated is how many dead letters get a line number, which costs a read of the file.
 const MaxLocated = 100
 
-// letters passes dead letters to Query.SetAside, with their places in the files.
-type letters struct {
-	query *Query
-	plan  *plan.Plan
-	files *filesource.Files
-}
-
-func (l letters) Append(_ context.Context, _ string, first uint64, all []record.DeadLetter) error {
-	for n, letter := range all {
+// locating passes dead letters to Query.DeadLetter, with their places in the files.
+func (q *Query) locating(p *plan.Plan, files *filesource.Files) func(record.DeadLetter) {
+	passed := 0
+	return func(letter record.DeadLetter) {
 		where := letter.Origin
-		input := slices.IndexFunc(l.plan.Inputs, func(in *plan.Input) bool { return in.Alias == letter.Origin })
-		if input >= 0 && letter.Partition >= 0 && first+uint64(n) < MaxLocated {
-			where = l.files.Position(input, letter.Offset)
+		input := slices.IndexFunc(p.Inputs, func(in *plan.Input) bool { return in.Alias == letter.Origin })
+		if passed++; input >= 0 && letter.Partition >= 0 && passed <= MaxLocated {
+			where = files.Position(input, letter.Offset)
 		}
-		if l.query.SetAside != nil {
-			l.query.SetAside(letter, where)
+		if q.DeadLetter != nil {
+			q.DeadLetter(letter, where)
 		}
 	}
-	return nil
 }
-
-func (letters) Verify(context.Context) error { return nil }
-func (letters) Close()                       {}

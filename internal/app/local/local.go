@@ -4,7 +4,6 @@ package local
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -15,15 +14,12 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
-	"tidemark/internal/source"
 	filesource "tidemark/internal/source/file"
 	"tidemark/internal/stream"
 	"tidemark/internal/table"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
-
-const emitRows = 2048
 
 // Query is a query and the files to run it on.
 type Query struct {
@@ -34,8 +30,8 @@ type Query struct {
 
 	// Output makes the sink for each output of the query.
 	Output func(name string) (sink.Sink, error)
-	// SetAside hears of each record or row that could not be used, with its file and line if it has one.
-	SetAside func(letter record.DeadLetter, where string)
+	// DeadLetter hears of each record or row that could not be used, with its file and line if it has one.
+	DeadLetter func(letter record.DeadLetter, where string)
 	// Progress, if set, hears how many of the files' bytes have been read. Total is 0 if it is not known.
 	Progress func(read, total int64)
 }
@@ -55,6 +51,9 @@ func (q *Query) Plan() (*plan.Plan, error) {
 	options := q.Options
 	options.Broker, options.OneTask, options.Repartition, options.Inputs = false, true, 0, nil
 	options.ReviseWithin, options.Settled = q.Ordering.Revises(), true
+	// The results are a list of rows, and a deletion is none.
+	options.WhenEmpty = maps.Clone(options.WhenEmpty)
+	maps.DeleteFunc(options.WhenEmpty, func(_ string, mode plan.WhenEmpty) bool { return mode == plan.WhenEmptyDelete })
 	options.References = slices.Sorted(maps.Keys(q.References))
 	for _, name := range slices.Sorted(maps.Keys(q.Inputs)) {
 		input := plan.InputOptions{Name: name}
@@ -90,36 +89,21 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	spec := &task.Spec{
-		NewPlan: func() (*plan.Plan, error) { return p, nil }, Rules: task.RulesOf(q.Ordering).Settled(),
-		Outputs: slices.Repeat([]task.OutputSpec{{Appends: true, FinalOnly: true}}, len(p.Outputs)),
-		From:    value.Beginning, To: value.Never, Bounded: true,
+	run := task.Transient{
+		Plan: p, Rules: task.RulesOf(q.Ordering), Log: files, Output: q.Output, DeadLetter: q.locating(p, files),
+		References: references, Tables: tables, Notices: notices,
 	}
 	if q.Ordering == nil {
-		spec.Rules = stream.Rules{Off: true}
+		run.Rules = stream.Rules{Off: true}
 	}
-	deps := q.deps(p, files)
-	deps.References, deps.Tables, deps.Notices = references, tables, notices
-	summary, err := task.Run(ctx, spec, deps, task.Of(p, record.InputPartition{}))
+	if q.Progress != nil {
+		run.Progress = func() { q.Progress(files.Progress()) }
+	}
+	summary, err := run.Run(ctx)
 	if err == nil && summary.Phase != task.Done {
 		err = context.Cause(ctx)
 	}
 	return summary, err
-}
-
-func (q *Query) deps(p *plan.Plan, files *filesource.Files) *task.Dependencies {
-	return &task.Dependencies{
-		NewLog:   func() source.Log { return files },
-		NewSink:  func(output int, _ sink.Writer) (sink.Sink, error) { return q.Output(p.Outputs[output].Alias) },
-		Log:      slog.New(slog.DiscardHandler),
-		EmitRows: func() int { return emitRows },
-		Publish: func(task.Status) {
-			if q.Progress != nil {
-				q.Progress(files.Progress())
-			}
-		},
-		NewLetters: func(sink.Writer) sink.DeadLetterWriter { return letters{q, p, files} },
-	}
 }
 
 // references is reference data that never changes. Its name serves as its digest.

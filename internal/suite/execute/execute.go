@@ -15,7 +15,6 @@ import (
 	"tidemark/internal/app/local"
 	"tidemark/internal/format"
 	"tidemark/internal/nocase"
-	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/sink"
 	"tidemark/internal/sink/stdout"
@@ -46,7 +45,7 @@ func Case(ctx context.Context, c *suite.Case) (result Result) {
 		return Result{Failure: err}
 	}
 	setAside := 0
-	query.SetAside = func(letter record.DeadLetter, where string) {
+	query.DeadLetter = func(letter record.DeadLetter, where string) {
 		if setAside++; setAside <= maxNotes {
 			where = strings.TrimPrefix(where, scratch+string(filepath.Separator))
 			result.Notes = append(result.Notes, fmt.Sprintf("%s: set aside (%s): %s", where, letter.Reason, letter.Detail))
@@ -62,8 +61,6 @@ func queryOf(c *suite.Case, scratch string) (local.Query, error) {
 	inputs, inputErr := asFiles(c.Inputs, filepath.Join(scratch, "inputs"))
 	references, referenceErr := asFiles(c.References, filepath.Join(scratch, "reference"))
 	query := local.Query{Text: c.Query, Options: c.Options, Ordering: c.Ordering, Inputs: inputs, References: references}
-	// A case lists rows, and a deletion is none.
-	maps.DeleteFunc(query.Options.WhenEmpty, func(_ string, mode plan.WhenEmpty) bool { return mode == plan.WhenEmptyDelete })
 	return query, errors.Join(inputErr, referenceErr)
 }
 
