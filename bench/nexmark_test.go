@@ -59,8 +59,8 @@ func TestEveryNexmarkQueryGivesRows(t *testing.T) {
 			var rows strings.Builder
 			query := local.Query{
 				Text: loaded.Query, Inputs: map[string]local.File{"events": {Path: events}},
-				Output:   func(string) (sink.Sink, error) { return stdout.New(&rows), nil },
-				SetAside: func(letter record.DeadLetter, _ string) { t.Error(letter.Detail) },
+				Output:     func(string) (sink.Sink, error) { return stdout.New(&rows), nil },
+				DeadLetter: func(letter record.DeadLetter, _ string) { t.Error(letter.Detail) },
 			}
 			if strings.Contains(q.query, "labels") {
 				query.References = map[string]local.File{"labels": {Path: filepath.Join(l.scratch, "labels.csv")}}
