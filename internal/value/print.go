@@ -2,7 +2,10 @@ package value
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
+	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -25,9 +28,10 @@ func AppendJSON(dst []byte, v Value) []byte {
 		return append(v.Datetime().Append(append(dst, '"')), '"')
 	case KindRecord:
 		dst = append(dst, '{')
-		for i, field := range v.Fields() {
-			dst = append(AppendQuoted(appendComma(dst, i), field.Name), ':')
-			dst = AppendJSON(dst, field.Value)
+		fields := v.Fields()
+		for i := range fields {
+			dst = append(AppendQuoted(appendComma(dst, i), fields[i].Name), ':')
+			dst = AppendJSON(dst, fields[i].Value)
 		}
 		return append(dst, '}')
 	default:
@@ -60,8 +64,17 @@ func appendComma(dst []byte, position int) []byte {
 
 // appendFloat writes the shortest text that reads back exactly, and as a float: 6.0, not 6.
 func appendFloat(dst []byte, f float64) []byte {
-	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+	size := math.Abs(f)
+	if size != 0 && (size < 1e-6 || size >= 1e21) {
 		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	}
+	// Most readings have few decimals. No two numbers of 15 digits or fewer give the same float, so one that
+	// gives f is the shortest.
+	if millionths := int64(size*1e6 + 0.5); size < 1e8 && float64(millionths)/1e6 == size {
+		if math.Signbit(f) {
+			dst = append(dst, '-')
+		}
+		return appendMillionths(dst, uint64(millionths))
 	}
 	start := len(dst)
 	dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
@@ -71,9 +84,68 @@ func appendFloat(dst []byte, f float64) []byte {
 	return dst
 }
 
+// appendMillionths writes a number below 10^8, with no zeros at either end but those next to the point.
+func appendMillionths(dst []byte, n uint64) []byte {
+	whole, fraction := spreadDigits(n/1e6), spreadDigits(n%1e6)>>16
+	zeros := bits.TrailingZeros64(whole|1<<56) / 8
+	dst = binary.LittleEndian.AppendUint64(dst, (whole|eachByte*'0')>>(8*zeros))
+	dst = binary.LittleEndian.AppendUint64(dst[:len(dst)-zeros], (fraction|eachByte*'0')<<8|'.')
+	return dst[:len(dst)-bits.LeadingZeros64((fraction|1)<<8)/8]
+}
+
+const eachByte = 0x0101010101010101
+
+// spreadDigits gives the eight decimal digits of n, one in each byte, with the first in the lowest.
+// Each step halves the groups of digits. Its multiplication and shift divide all the groups at once.
+func spreadDigits(n uint64) uint64 {
+	fours := n/1e4 | n%1e4<<32
+	hundreds := fours * 10486 >> 20 & 0x7F_0000007F
+	twos := hundreds | (fours-100*hundreds)<<16
+	tens := twos * 103 >> 10 & 0x000F_000F_000F_000F
+	return tens | (twos-10*tens)<<8
+}
+
 // AppendQuoted adds s as a JSON string. The standard library offers this only through reflection.
 // JSON cannot hold bytes that are not UTF-8, so such text is written as SpellBytes spells it.
 func AppendQuoted(dst []byte, s string) []byte {
+	start, size := len(dst), len(s)
+	dst = slices.Grow(dst, size+2)[:start+size+2]
+	from, to := UnsafeBytes(s), dst[start+1:]
+	// The text is copied and checked a word at a time. The last word overlaps the one before it.
+	var special uint64
+	switch {
+	case size >= 8:
+		for i := 0; i < size; i += 8 {
+			at := min(i, size-8)
+			word := binary.LittleEndian.Uint64(from[at:])
+			binary.LittleEndian.PutUint64(to[at:], word)
+			special |= SpecialInJSON(word)
+		}
+	case size >= 4:
+		first, last := binary.LittleEndian.Uint32(from), binary.LittleEndian.Uint32(from[size-4:])
+		binary.LittleEndian.PutUint32(to, first)
+		binary.LittleEndian.PutUint32(to[size-4:], last)
+		special = SpecialInJSON(uint64(first)<<32 | uint64(last))
+	default:
+		for i, c := range from {
+			to[i], special = c, special|SpecialInJSON(uint64(c)*eachByte)
+		}
+	}
+	if special != 0 {
+		return appendEscaped(dst[:start], s)
+	}
+	dst[start], to[size] = '"', '"'
+	return dst
+}
+
+// SpecialInJSON sets the top bit of each byte of a word that is a quote, a backslash, a control character or not ASCII.
+// Only the lowest such mark is exact. Flipping bit 1 moves the quote next to the control characters, so that one
+// subtraction finds both.
+func SpecialInJSON(word uint64) uint64 {
+	return ((word ^ 0x02*eachByte - 0x21*eachByte) | (word ^ '\\'*eachByte - eachByte)) & (0x80 * eachByte)
+}
+
+func appendEscaped(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	start := len(dst)

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"encoding/binary"
 	"math"
 	"time"
 )
@@ -61,11 +62,17 @@ func (t Time) String() string { return string(t.Append(nil)) }
 
 // Append adds the text of String to dst.
 func (t Time) Append(dst []byte) []byte {
-	// RFC3339 is the one layout that the time package formats without interpreting it.
-	dst = t.Go().AppendFormat(dst, time.RFC3339)
-	dst = append(dst[:len(dst)-1], ".0000000Z"...)
-	for i, fraction := len(dst)-2, t%Second; fraction > 0; i, fraction = i-1, fraction/10 {
-		dst[i] = byte('0' + fraction%10)
+	if !t.Valid() {
+		return t.Go().AppendFormat(dst, "2006-01-02T15:04:05.0000000Z")
 	}
-	return dst
+	// Most rows of results hold a datetime, and the time package writes it a digit at a time.
+	const zeros = '0' * eachByte
+	year, month, day := t.Go().Date()
+	seconds := uint64(t % Day / Second)
+	date := spreadDigits(uint64(year*10000+int(month)*100+day)) | zeros
+	clock := spreadDigits(seconds/3600*10000+seconds/60%60*100+seconds%60) | zeros
+	dst = binary.LittleEndian.AppendUint64(dst, date&0xFFFFFFFF|'-'<<32|date>>32&0xFFFF<<40|'-'<<56)
+	dst = binary.LittleEndian.AppendUint64(dst, date>>48|'T'<<16|clock>>16&0xFFFF<<24|':'<<40|clock>>32<<48)
+	dst = append(dst, ':', byte(clock>>48), byte(clock>>56), '.')
+	return binary.LittleEndian.AppendUint64(dst, (spreadDigits(uint64(t%Second))|zeros)>>8|'Z'<<56)
 }
