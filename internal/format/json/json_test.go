@@ -87,6 +87,32 @@ func TestLearnedTemplatesCombine(t *testing.T) {
 	}
 }
 
+func TestPortableTemplates(t *testing.T) {
+	jsonformat.Portably(func() {
+		TestNumbersMatchStrconv(t)
+		TestLearnedTemplatesCombine(t)
+		TestTemplatesCheckEveryByte(t)
+	})
+}
+
+// TestTemplatesCheckEveryByte damages and cuts an event whose template is known.
+func TestTemplatesCheckEveryByte(t *testing.T) {
+	const paths, event = "a d", `{"a":"more than sixteen bytes","b":[-10.25,"x"],"c":12345678901.234,"d":7.5}`
+	d := formattest.NewDecoder(t, format.Options{}, paths)
+	d.Check(event, `["more than sixteen bytes",7.5]`, "")
+	for i := 1; i < len(event); i++ {
+		for _, c := range []byte("\x00\x1f !\"#,-./09:E\\e}\x7f") {
+			for _, changed := range []string{event[:i] + string(c) + event[i+1:], event[:i] + string(c)} {
+				whole, wantErr := reference([]byte(changed))
+				want := value.Array([]value.Value{whole.At("a"), whole.At("d")}).String()
+				if got, err := d.Rows(t, changed); (err == nil) != (wantErr == nil) || err == nil && got != want {
+					t.Fatalf("%q gave %s, %v; want %s, %v", changed, got, err, want, wantErr)
+				}
+			}
+		}
+	}
+}
+
 func TestValuesOutliveOtherBatches(t *testing.T) {
 	d := formattest.NewDecoder(t, format.Options{}, "a")
 	d.Check(`{"a":["x\n",{"b":1}]}`, `[["x\n",{"b":1}]]`, "")
@@ -196,6 +222,19 @@ func FuzzJSON(f *testing.F) {
 			if first, firstErr := fresh.Rows(t, event); first != rows || fmt.Sprint(firstErr) != fmt.Sprint(err) {
 				t.Fatalf("%q gave %s, %v, but on a new decoder %s, %v", event, rows, err, first, firstErr)
 			}
+			// The second reading follows the template that the first left.
+			again := func() {
+				if second, secondErr := fresh.Rows(t, event); second != rows || fmt.Sprint(secondErr) != fmt.Sprint(err) {
+					t.Fatalf("%q gave %s, %v, but by its template %s, %v", event, rows, err, second, secondErr)
+				}
+			}
+			again()
+			jsonformat.Portably(func() {
+				again()
+				if twin, twinErr := d.Rows(t, event); twin != rows || fmt.Sprint(twinErr) != fmt.Sprint(err) {
+					t.Fatalf("%q gave %s, %v, but portably %s, %v", event, rows, err, twin, twinErr)
+				}
+			})
 			var row []value.Value
 			for _, path := range formattest.PathsOf(paths) {
 				row = append(row, want.At(path...))

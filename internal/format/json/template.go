@@ -66,7 +66,12 @@ type node struct {
 	hints [32]*edge // the edge that last matched, by a hash of the text
 }
 
-func hintOf(low uint64) int { return int(uint32(low>>16) * 0x9E3779B1 >> 27) }
+const hintFactor = 0x61C88647
+
+func hintOf(low uint64) int { return int(uint32(low>>16) * hintFactor >> 27) }
+
+// portable is set by tests, so that they check followByWords on every processor.
+var portable bool
 
 // matchTemplate reads the event at i into the scanner's row, or gives failed if no template matches it.
 func (s *scanner) matchTemplate(i int) int {
@@ -74,7 +79,7 @@ func (s *scanner) matchTemplate(i int) int {
 	t.present = 0
 	t.tail.fill(s.view)
 	for e := t.start; ; {
-		if e, i = t.run(s.view, e, i); e == nil {
+		if e, i = t.follow(s.view, e, i); e == nil {
 			return failed
 		}
 		if e.kind == thenEnd {
@@ -87,9 +92,9 @@ func (s *scanner) matchTemplate(i int) int {
 	}
 }
 
-// run follows edges until the event ends, a value needs the scanner, or no edge fits, when it gives nil.
-// It calls nothing, so that its variables stay in registers.
-func (t *templateCache) run(w view, e *edge, i int) (*edge, int) {
+// followByWords follows edges until the event ends, a value needs the scanner, or no edge fits, when it gives nil.
+// It calls nothing, so that its variables stay in registers. template_amd64.s does the same with vector instructions.
+func (t *templateCache) followByWords(w view, e *edge, i int) (*edge, int) {
 	for {
 		low, high := w.words(i, &t.tail)
 		next := e.next

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"tidemark/internal/format"
+	"tidemark/internal/value"
 )
 
 // view is JSON text that reads as zeros past its end. Zero is legal nowhere in JSON, so every
@@ -92,10 +93,7 @@ func (p *pattern) begins(low, high uint64) bool {
 func stringStops(word uint64) uint64 { return plainStops(word) &^ word }
 
 // plainStops is stringStops, but marks the bytes that are not ASCII too.
-// Flipping bit 1 moves the quote next to the control characters, so that one subtraction finds both.
-func plainStops(word uint64) uint64 {
-	return ((word ^ 0x02*eachByte - 0x21*eachByte) | (word ^ '\\'*eachByte - eachByte)) & highBits
-}
+func plainStops(word uint64) uint64 { return value.SpecialInJSON(word) }
 
 // leadingDigits counts the decimal digits that a word starts with.
 func leadingDigits(word uint64) int {
