@@ -30,13 +30,16 @@ func (s *ListedSegment) Compress(data []byte) []byte {
 	}
 	encoder := encoders.Get().(*zstd.Encoder)
 	defer encoders.Put(encoder)
-	compressed := encoder.EncodeAll(data, nil)
+	return s.storeSmaller(data, bytes.Clone(encoder.EncodeAll(data, nil))) // without the room that the encoder reserved
+}
+
+func (s *ListedSegment) storeSmaller(data, compressed []byte) []byte {
 	if len(compressed) >= len(data) {
 		return data
 	}
 	s.Stored = ContentsOf(compressed)
 	s.Name = s.Stored.Name()
-	return bytes.Clone(compressed) // without the room that the encoder reserved
+	return compressed
 }
 
 // Expand gives a segment's bytes from the stored ones, and reports whether both are as listed.

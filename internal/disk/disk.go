@@ -62,7 +62,7 @@ func (p *Pool) Open() *Disk { return &Disk{pool: p} }
 
 const pageBytes = 8 << 10
 
-// Disk is one task's file, cut into pages. One goroutine writes and frees; any may read.
+// Disk is one task's file, cut into pages. Any goroutine may write, read and free.
 type Disk struct {
 	pool  *Pool
 	held  int
@@ -118,6 +118,8 @@ func (d *Disk) Write(data []byte) (state.File, error) {
 }
 
 func (d *Disk) create() (err error) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
 	if d.file != nil {
 		return nil
 	}

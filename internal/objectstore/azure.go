@@ -10,6 +10,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	azcontainer "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
@@ -67,6 +68,11 @@ func (c container) put(ctx context.Context, key string, content io.Reader, size 
 
 func (c container) open(ctx context.Context, key string) (io.ReadCloser, error) {
 	answer, err := c.client.NewBlobClient(key).DownloadStream(ctx, nil)
+	return answer.Body, err
+}
+
+func (c container) openPart(ctx context.Context, key string, offset, size int64) (io.ReadCloser, error) {
+	answer, err := c.client.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: size}})
 	return answer.Body, err
 }
 

@@ -86,6 +86,14 @@ func (d directory) open(_ context.Context, key string) (io.ReadCloser, error) {
 	return os.Open(d.file(key))
 }
 
+func (d directory) openPart(_ context.Context, key string, offset, size int64) (io.ReadCloser, error) {
+	file, err := os.Open(d.file(key))
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(file, offset, size), file}, err
+}
+
 func (d directory) list(_ context.Context, prefix string) (objects []Object, err error) {
 	root := os.DirFS(d.path)
 	start := path.Dir(prefix + "x")

@@ -65,6 +65,15 @@ func (b bucket) open(ctx context.Context, key string) (io.ReadCloser, error) {
 	return content, err
 }
 
+func (b bucket) openPart(ctx context.Context, key string, offset, size int64) (io.ReadCloser, error) {
+	var options minio.GetObjectOptions
+	if err := options.SetRange(offset, offset+size-1); err != nil {
+		return nil, err
+	}
+	content, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, key, options)
+	return content, err
+}
+
 func (b bucket) list(ctx context.Context, prefix string) (objects []Object, err error) {
 	for o := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 		if o.Err != nil {

@@ -29,6 +29,7 @@ type Object struct {
 type service interface {
 	put(ctx context.Context, key string, content io.Reader, size int64) error // size is -1 if unknown
 	open(ctx context.Context, key string) (io.ReadCloser, error)
+	openPart(ctx context.Context, key string, offset, size int64) (io.ReadCloser, error)
 	list(ctx context.Context, prefix string) ([]Object, error)
 	remove(ctx context.Context, key string) error
 	// explain rewrites one of the service's own errors, and marks it if it is permanent.
@@ -104,6 +105,19 @@ func (s *Store) Get(ctx context.Context, name string) ([]byte, error) {
 	}
 	defer content.Close()
 	return io.ReadAll(content)
+}
+
+// GetPart fills part, which must not be empty, with an object's bytes from an offset.
+func (s *Store) GetPart(ctx context.Context, name string, part []byte, offset int) error {
+	return s.on(name, "reading", func(key string) error {
+		content, err := s.service.openPart(ctx, key, int64(offset), int64(len(part)))
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		_, err = io.ReadFull(content, part)
+		return err
+	})
 }
 
 // Reader is Get for an object that need not fit in memory.

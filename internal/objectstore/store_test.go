@@ -57,7 +57,22 @@ func wantFailure(t *testing.T, err error, permanent bool, text string) {
 }
 
 // conform checks what every kind of store promises.
+func readsParts(t *testing.T, store *objectstore.Store) {
+	part := make([]byte, 3)
+	err := errors.Join(store.Put(t.Context(), "digits", []byte("0123456789")), store.GetPart(t.Context(), "digits", part, 4))
+	if err != nil || string(part) != "456" {
+		t.Errorf("a part is %q: %v", part, err)
+	}
+	if store.GetPart(t.Context(), "digits", part, 8) == nil {
+		t.Error("a part past the end was read")
+	}
+	if err := errors.Join(store.Delete(t.Context(), "digits"), store.GetPart(t.Context(), "digits", part, 0)); !objectstore.IsMissing(err) {
+		t.Errorf("a part of a deleted object: %v", err)
+	}
+}
+
 func conform(t *testing.T, options objectstore.Options) {
+	readsParts(t, open(t, options))
 	ctx, root := t.Context(), open(t, options)
 	options.URL += "/some where"
 	store := open(t, options)

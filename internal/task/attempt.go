@@ -17,6 +17,7 @@ type scope struct {
 	metadata runMetadata
 	engine   *stream.Engine // nil until the task is claimed
 	disk     Disk           // nil if the task has none
+	fetcher  *fetcher       // nil unless the engine has adopted segments of its checkpoint
 	unsaved  bool           // the state has changed since the last checkpoint, by more than the passing of time
 }
 
@@ -95,6 +96,7 @@ func (t *attempt) close() {
 	t.references.close()
 	t.outputs.close()
 	t.readers.close()
+	t.fetcher.stop()
 	if t.disk != nil {
 		t.disk.Close()
 	}

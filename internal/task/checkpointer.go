@@ -89,6 +89,9 @@ func (c *periodicCheckpointer) wait() {
 }
 
 func (c *periodicCheckpointer) saveIfDue(now time.Time) error {
+	if err := c.fetcher.failure(); err != nil {
+		return err
+	}
 	select {
 	case saved := <-c.saving:
 		return c.noteSaved(saved)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"tidemark/internal/checkpoint"
 	"tidemark/internal/retry"
 	"tidemark/internal/stream"
 	"tidemark/internal/stream/state"
@@ -14,11 +15,14 @@ import (
 
 // retrying makes the segments that are still in the store wait out an outage when they are read. A read that
 // fails for good is an interruption, so that it is not taken for a fault in the bytes.
-func (t *task) retrying(segments []state.Segment) []state.Segment {
+func (s *scope) retrying(segments []state.Segment) []state.Segment {
 	segments = slices.Clone(segments)
 	for i := range segments {
 		if source := segments[i].Source; source != nil {
-			segments[i].Source = retriedSource{source, t}
+			segments[i].Source = retriedSource{source, s.task}
+			if remote, ok := source.(checkpoint.Remote); ok && s.disk != nil {
+				segments[i].Source = adoptable{segments[i].Source, remote, s}
+			}
 		}
 	}
 	return segments
@@ -73,6 +77,11 @@ func (c *periodicCheckpointer) copyState() (segments []state.Segment, release fu
 	segments = encodeState(c.engine, c.readers, c.references)
 	if c.disk == nil {
 		return segments, func() {}, nil
+	}
+	for i := range segments {
+		if file, ok := segments[i].Source.(adoptedFile); ok {
+			segments[i].Source = file.remoteFile
+		}
 	}
 	return segments, c.disk.Pin(), nil
 }

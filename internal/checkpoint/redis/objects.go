@@ -137,7 +137,7 @@ func (l *lease) upload(ctx context.Context, next checkpoint.Manifest, segments [
 			if err != nil {
 				return err
 			}
-			data = next[n].Compress(data)
+			data = next[n].CompressInFrames(data)
 			return insist(ctx, func() error { return objects.Put(ctx, next[n].Object, data) })
 		})
 	}

@@ -14,6 +14,7 @@ const heldBytes = 8 << 20
 // segmentReader reads a state's segments when they are asked for, and a few that follow with them.
 type segmentReader struct {
 	listed checkpoint.Manifest
+	lease  *lease
 	read   func(checkpoint.Manifest) ([]state.Segment, error)
 
 	mutex sync.Mutex
@@ -21,23 +22,42 @@ type segmentReader struct {
 	ahead []state.Segment // from position first
 }
 
-// onDemand gives segments that have a Source.
+// onDemand gives segments that have a Source, which is a checkpoint.Remote.
 func (l *lease) onDemand(ctx context.Context, listed checkpoint.Manifest) []state.Segment {
-	r := &segmentReader{listed: listed, read: func(some checkpoint.Manifest) ([]state.Segment, error) {
-		segments, err := l.readSegments(ctx, some)
-		return segments, l.unlessFenced(ctx, err)
-	}}
+	r := &segmentReader{listed: listed, lease: l}
+	r.read = func(some checkpoint.Manifest) ([]state.Segment, error) { return r.fetch(ctx, some) }
 	segments := make([]state.Segment, len(listed))
 	for n := range listed {
 		segments[n] = listed[n].Segment
-		segments[n].Source = storedSegment{r, n}
+		segments[n].Source = storedSegment{r, n, new(checkpoint.FrameTable)}
 	}
 	return segments
+}
+
+func (r *segmentReader) fetch(ctx context.Context, some checkpoint.Manifest) ([]state.Segment, error) {
+	segments, err := r.lease.readSegments(ctx, some)
+	return segments, r.lease.unlessFenced(ctx, err)
 }
 
 type storedSegment struct {
 	*segmentReader
 	position int
+	frames   *checkpoint.FrameTable
+}
+
+func (s storedSegment) Fetch(ctx context.Context) ([]byte, error) {
+	segments, err := s.fetch(ctx, s.listed[s.position:][:1])
+	if err != nil {
+		return nil, err
+	}
+	return segments[0].Bytes, nil
+}
+
+func (s storedSegment) FetchPart(ctx context.Context, part []byte, offset int) bool {
+	listed, objects := &s.listed[s.position], s.lease.store.objects
+	return listed.Object != "" && objects != nil && s.frames.ReadAt(listed, part, offset, func(stored []byte, at int) error {
+		return objects.GetPart(ctx, listed.Object, stored, at)
+	})
 }
 
 func (s storedSegment) Size() int   { return s.listed[s.position].Size }

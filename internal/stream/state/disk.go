@@ -26,6 +26,12 @@ type File interface {
 	Free()
 }
 
+// Adoptable is a Source in a checkpoint that can serve as a File at once, while it is copied to the Disk in the background.
+type Adoptable interface {
+	// Adopt takes the name of the step, for messages.
+	Adopt(step string) File
+}
+
 // ErrUnreadable means that a Disk did not give back what was written. The checkpoint still has it all.
 var ErrUnreadable = errors.New("spilled state cannot be read back")
 
