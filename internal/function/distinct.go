@@ -135,3 +135,28 @@ func (p *distinctAccumulators) Load(c AccumulatorID, d *value.Decoder) {
 		p.count(c, p.stored.Value(), int64(d.Uint()))
 	}
 }
+
+// CountsDistinct reports whether accumulators are sets of values, whose result is how many they hold.
+// What their Save writes can then be read by EachDistinct.
+func CountsDistinct(a Accumulators) bool {
+	switch a := a.(type) {
+	case interface{ Unwrap() Accumulators }:
+		return CountsDistinct(a.Unwrap())
+	case *filteredGrowingAccumulators:
+		return CountsDistinct(a.Accumulators)
+	case *distinctAccumulators:
+		return true
+	}
+	return false
+}
+
+// EachDistinct reads one saved set, which is a count and then that many entries. It visits each entry's value, in a
+// form that is the same for equal values, and its bytes.
+func EachDistinct(d *value.Decoder, visit func(key string, entry []byte)) {
+	for range d.Len() {
+		entry := d.Bytes
+		key := d.Blob()
+		d.Uint()
+		visit(value.UnsafeText(key).Text(), entry[:len(entry)-len(d.Bytes)])
+	}
+}

@@ -174,6 +174,8 @@ func (c *blamedAccumulators) Result(id function.AccumulatorID) (value.Value, err
 	return v, nil
 }
 
+func (c *blamedAccumulators) Unwrap() function.Accumulators { return c.Accumulators }
+
 type blamedGrowingAccumulators struct {
 	*blamedAccumulators
 	growing function.GrowingAccumulators

@@ -64,6 +64,9 @@ func (c *Context) worked(rows int) {
 	}
 }
 
+// Beat calls Pulse during long work that emits no rows.
+func (c *Context) Beat() { c.worked(BatchRows) }
+
 // ProvisionalRound is one pass in which open windows emit their running values.
 type ProvisionalRound struct {
 	Active bool

@@ -66,3 +66,26 @@ func (k *KeyedState[T]) Deadlines(visit func(key string, at value.Time, emits bo
 		visit(entry.Item.Key, entry.Item.Last+k.keep, false)
 	}
 }
+
+// Sharding is an Additive operator in which one group may outgrow memory by counting distinct values. Those can be
+// dealt into shards by their hash. No two shards share a value, so the group's count is the sum of theirs.
+type Sharding interface {
+	// LargestSet gives the bytes of the largest set of values in a segment that Save wrote.
+	LargestSet(segment []byte) int
+	// Shard cuts such a segment into one for each shard that gets a value, and one with all else. They add up to it.
+	Shard(segment []byte, visit func(shard int, segment []byte)) (rest []byte)
+	// CountInto makes a copy that holds one shard add to counts where it would have emitted.
+	CountInto(counts ShardCounts)
+	// AddCounts makes the copy that holds the rest add them to its results.
+	AddCounts(counts ShardCounts)
+}
+
+// ShardCounts holds what shards have counted.
+type ShardCounts map[CountOf]int64
+
+// CountOf names one aggregate in one result of a window.
+type CountOf struct {
+	Key  string
+	End  value.Time
+	Call int
+}

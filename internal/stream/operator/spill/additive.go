@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -14,7 +15,8 @@ const maxFolded = 32 << 20
 // folding spills an Additive operator. Its state is the sum of the resident copy and of every file.
 type folding struct {
 	resident
-	groups [][]partial // by key group, oldest first; nil while nothing is on disk
+	groups [][]partial   // by key group, oldest first; nil while nothing is on disk
+	shards [][][]partial // by key group, then by shard; see shards.go
 	onDisk int
 	due    value.Time // the earliest of the files
 	untidy bool       // there are new files, which may be worth merging
@@ -23,7 +25,8 @@ type folding struct {
 // partial is a segment that holds some of the rows of one key group.
 type partial struct {
 	state.File
-	due value.Time // nothing in it is due before this
+	due        value.Time // nothing in it is due before this
+	largestSet int        // see operator.Sharding
 }
 
 func (f *folding) Push(rows *record.Batch) {
@@ -55,46 +58,81 @@ func (f *folding) Advance(watermark value.Time) {
 }
 
 func (f *folding) advanceGroup(group int, watermark value.Time) {
+	var counts operator.ShardCounts
+	if slices.ContainsFunc(f.files(group), func(p partial) bool { return p.due < watermark }) {
+		counts = f.countShards(group, watermark)
+	}
+	f.advanceFiles(&f.groups[group], watermark, func(c instance) {
+		if counts != nil {
+			c.own.(operator.Sharding).AddCounts(counts)
+		}
+	})
+	for _, p := range f.files(group) {
+		f.due = min(f.due, p.due)
+	}
+}
+
+// advanceFiles passes a watermark through a copy that holds those of the files that are due.
+func (f *folding) advanceFiles(files *[]partial, watermark value.Time, prepare func(instance)) {
 	var due, later []partial
-	for _, p := range f.groups[group] {
+	for _, p := range *files {
 		if p.due < watermark {
 			due = append(due, p)
 		} else {
-			later, f.due = append(later, p), min(f.due, p.due)
+			later = append(later, p)
 		}
 	}
-	if f.groups[group] = later; len(due) > 0 {
+	if *files = later; len(due) > 0 {
 		c := f.take(f.worker(), due)
+		prepare(c)
 		c.input.Advance(watermark)
-		f.put(group, c)
+		f.put(files, c)
 	}
 }
 
 // take moves files into a copy.
 func (f *folding) take(c instance, files []partial) instance {
 	for _, p := range files {
-		f.load(c.own, []state.Segment{{Bytes: f.account.Read(p.File)}})
-		f.onDisk -= p.Size()
-		f.account.Free(p.File)
+		f.load(c.own, []state.Segment{{Bytes: f.remove(p)}})
 	}
 	return c
 }
 
+// remove frees a file, and gives its bytes.
+func (f *folding) remove(p partial) []byte {
+	data := f.account.Read(p.File)
+	f.onDisk -= p.Size()
+	f.account.Free(p.File)
+	return data
+}
+
 // put writes out a copy that holds one key group.
-func (f *folding) put(group int, c instance) {
+func (f *folding) put(files *[]partial, c instance) {
 	if f.holdsKeys(c) {
 		w := state.NewWriter(0, f.parts())
 		c.own.Save(w)
-		f.add(group, w[0].AppendSegment(nil), c.own.Due())
+		*files = append(*files, f.write(w[0].AppendSegment(nil), c.own.Due()))
 	}
 }
 
-func (f *folding) add(group int, data []byte, due value.Time) {
+func (f *folding) write(data []byte, due value.Time) partial {
+	f.onDisk += len(data)
+	return partial{f.account.Write(data), due, f.largestSet(data)}
+}
+
+func (f *folding) open() {
 	if f.groups == nil {
-		f.groups = make([][]partial, state.KeyGroups)
+		f.groups, f.shards = make([][]partial, state.KeyGroups), make([][][]partial, state.KeyGroups)
 	}
-	f.groups[group] = append(f.groups[group], partial{f.account.Write(data), due})
-	f.onDisk, f.due = f.onDisk+len(data), min(f.due, due)
+}
+
+// merge makes one of the newest files in a list, if that is worth while. N tells lists apart.
+func (f *folding) merge(n int, files *[]partial) {
+	if kept := len(*files) - toMerge(n, *files, partial.Size); kept < len(*files) {
+		c := f.take(f.worker(), (*files)[kept:])
+		*files = (*files)[:kept]
+		f.put(files, c)
+	}
 }
 
 func (f *folding) spillIfOver(rows int) {
@@ -106,12 +144,9 @@ func (f *folding) spillIfOver(rows int) {
 		return
 	}
 	f.untidy = false
-	for group, files := range f.groups {
-		if kept := len(files) - toMerge(group, files, partial.Size); kept < len(files) {
-			c := f.take(f.worker(), files[kept:])
-			f.groups[group] = files[:kept]
-			f.put(group, c)
-		}
+	for group := range f.groups {
+		f.shardIfLarge(group)
+		f.merge(group, &f.groups[group])
 	}
 }
 
@@ -128,11 +163,13 @@ func (f *folding) evict() {
 		})
 		f.own.Save(w)
 		due, before := f.own.Due(), f.onDisk
+		f.open()
+		f.due = min(f.due, due)
 		var data []byte
 		for group, e := range w {
 			if used[group] {
 				data = e.AppendSegment(data[:0])
-				f.add(group, data, due)
+				f.groups[group] = append(f.groups[group], f.write(data, due))
 			}
 		}
 		if before == 0 {
@@ -145,16 +182,18 @@ func (f *folding) evict() {
 }
 
 func (f *folding) Recall() {
-	f.take(f.instance, slices.Concat(f.groups...))
-	f.groups, f.due, f.expansion = nil, value.Never, 0
+	for group := range f.groups {
+		f.take(f.instance, f.files(group))
+	}
+	f.groups, f.shards, f.due, f.expansion = nil, nil, value.Never, 0
 }
 
 func (f *folding) Segments() (segments []state.Segment) {
 	if f.groups != nil {
 		f.evict() // so that the next checkpoint need not write these rows again
 	}
-	for group, files := range f.groups {
-		for _, p := range files {
+	for group := range f.groups {
+		for _, p := range f.files(group) {
 			segments = append(segments, f.segment(group, p.File))
 		}
 	}
@@ -162,10 +201,16 @@ func (f *folding) Segments() (segments []state.Segment) {
 }
 
 func (f *folding) stream(segments []state.Segment, layout Layout) error {
-	for _, segment := range segments {
+	for i, segment := range segments {
 		data, err := segment.Read()
 		if err != nil {
 			return err
+		}
+		if isRun(data) { // the window was divided, since it gave provisional rows or was revised
+			return LoadEach(segments[i:], layout, func(r state.Reader) {
+				f.own.Load(r)
+				f.spillIfOver(0)
+			})
 		}
 		// A segment of one key group becomes a file of its own. That has the same bytes, as a rule, so the next
 		// checkpoint finds it stored.
@@ -177,7 +222,9 @@ func (f *folding) stream(segments []state.Segment, layout Layout) error {
 			return err
 		}
 		if alone {
-			f.put(int(segment.FirstGroup), c)
+			f.open()
+			f.due = min(f.due, c.own.Due())
+			f.put(&f.groups[segment.FirstGroup], c)
 		} else {
 			f.spillIfOver(0)
 		}

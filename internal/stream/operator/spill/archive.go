@@ -22,10 +22,5 @@ func (a archive) Segments() (segments []state.Segment) {
 func (archive) base() *resident { return nil }
 
 func (a archive) stream(segments []state.Segment, layout Layout) error {
-	for _, segment := range segments {
-		if err := loadWhole(a.Archiving, []state.Segment{segment}, layout); err != nil {
-			return err
-		}
-	}
-	return nil
+	return LoadEach(segments, layout, a.Load)
 }

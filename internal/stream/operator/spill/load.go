@@ -51,6 +51,30 @@ func loadWhole(into operator.Stateful, segments []state.Segment, layout Layout) 
 	return layout.load(into, all)
 }
 
+// LoadEach is Load for a caller that spills by itself. It opens a segment, or some keys of a run, at a time.
+func LoadEach(segments []state.Segment, layout Layout, load func(state.Reader)) error {
+	return eachPlain(segments, func(some []state.Segment) error {
+		r := state.NewReader(some, layout.Parts, layout.Columns)
+		load(r)
+		return r.Err()
+	})
+}
+
+// eachPlain visits each segment that is no run alone, and the keys of the runs in batches.
+func eachPlain(segments []state.Segment, visit func([]state.Segment) error) error {
+	return eachStored(segments, func(plain state.Segment) error {
+		return visit([]state.Segment{plain})
+	}, func(_ int, runs [][]byte) error {
+		keys, err := appendKeys(nil, runs)
+		for some := range slices.Chunk(keys, batchItems) {
+			if err == nil {
+				err = visit(some)
+			}
+		}
+		return err
+	})
+}
+
 // wouldSpill judges the size that a state would have in memory by its largest segment of keys.
 func (r *resident) wouldSpill(segments []state.Segment, layout Layout) (bool, error) {
 	const mostExpansion = 32

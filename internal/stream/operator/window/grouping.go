@@ -26,7 +26,12 @@ type grouping struct {
 	// change, if set, makes each row that is emitted a change that takes effect at changeAt.
 	change   func(record.RowOrder, value.Time) record.RowOrder
 	changeAt value.Time
+	// Where groups are cut into shards (shards.go), a shard adds to counting, and the rest adds shardCounts to its rows.
+	counting, shardCounts operator.ShardCounts
 }
+
+// resultFunc gives one aggregate of a result.
+type resultFunc func(*aggregate.Call) (value.Value, error)
 
 func newGrouping(op *plan.Window, out *operator.Collector) grouping {
 	p := aggregate.NewAccumulators(op.Aggregates)
@@ -74,7 +79,11 @@ func (g *grouping) emitPanes(k *keyPanes, end value.Time) {
 	g.emit(k.key, k.spellings.after(g.op.Start(end)), end, func(a *aggregate.Call) (value.Value, error) { return k.Result(a, g.scratch) })
 }
 
-func (g *grouping) emit(key string, spelled operator.Spelling, end value.Time, result func(*aggregate.Call) (value.Value, error)) {
+func (g *grouping) emit(key string, spelled operator.Spelling, end value.Time, result resultFunc) {
+	if g.counting != nil {
+		g.count(key, end, result)
+		return
+	}
 	order := g.orderOf(key, end)
 	if g.change != nil {
 		order = g.change(order, g.changeAt)
@@ -99,6 +108,11 @@ func (g *grouping) emit(key string, spelled operator.Spelling, end value.Time, r
 			g.Fail(g.Rows.Values[g.Rows.Len()*g.Rows.Width:], &order, err)
 			g.Abandon()
 			return
+		}
+		if g.shardCounts != nil {
+			if more := g.shardCounts[operator.CountOf{Key: key, End: end, Call: i}]; more > 0 {
+				v = value.Bigint(v.Bigint() + more)
+			}
 		}
 		g.Put(v)
 	}
