@@ -98,7 +98,7 @@ func (p *Prepared) Inputs(servers *Servers) []kafka.Input {
 	for i, input := range p.Plan.Inputs {
 		settings := p.Job.Inputs[input.Alias]
 		inputs = append(inputs, kafka.Input{
-			Cluster: servers.Cluster(settings.Kafka), Topic: settings.Topic, NewDecoder: p.decoders[i],
+			Cluster: servers.Cluster(settings.Kafka), Topic: settings.Topic, Topics: settings.Topics, NewDecoder: p.decoders[i],
 			Width: input.Width, Headers: slices.Contains(input.Metadata, plan.Headers),
 		})
 	}

@@ -94,7 +94,11 @@ func (in *Instance) serve(ctx context.Context, run func(ctx context.Context, tas
 	if err != nil && !in.spec.Bounded {
 		return err
 	}
-	return in.joinInTurn(ctx, membership{topics: in.topics(), taskOf: in.taskOf, kindOf: in.kindOf, run: run, hasRun: runMetadata.Bytes != nil})
+	topics, err := in.groupTopics(ctx)
+	if err != nil {
+		return err
+	}
+	return in.joinInTurn(ctx, membership{topics: topics, taskOf: in.taskOf, kindOf: in.kindOf, run: run, hasRun: runMetadata.Bytes != nil})
 }
 
 func (in *Instance) checkServers(ctx context.Context) error {
@@ -106,13 +110,9 @@ func (in *Instance) checkServers(ctx context.Context) error {
 
 // checkTopics fails at once on a missing topic, which a task would wait for.
 func (p *Prepared) checkTopics(ctx context.Context, servers *Servers) error {
-	for _, input := range p.Plan.Inputs {
-		settings := p.Job.Inputs[input.Alias]
-		if settings.Topic == "" {
-			continue
-		}
-		if _, err := servers.Cluster(settings.Kafka).Partitions(ctx, settings.Topic); err != nil {
-			return fmt.Errorf("input %s: %w", input.Alias, err)
+	for i, input := range p.Inputs(servers) {
+		if _, err := input.List(ctx); err != nil {
+			return fmt.Errorf("input %s: %w", p.Plan.Inputs[i].Alias, err)
 		}
 	}
 	return p.checkTables(ctx, servers)

@@ -61,6 +61,7 @@ func (in *Instance) join(ctx context.Context, m membership) error {
 		tasks.Admit()
 		in.sweepObjects(background)
 	})
+	workers.Go(func() { tasks.Fail(in.followPatterns(background, member)) })
 	for reports := time.Tick(reportEvery); ; {
 		select {
 		case <-ctx.Done():

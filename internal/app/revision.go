@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
+	"tidemark/internal/source"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
 )
@@ -233,14 +234,16 @@ func (in *Instance) takeover(report func(task.Progress)) *task.Takeover {
 	return &task.Takeover{
 		Spec: in.spec, Archive: in.store, Report: report,
 		Open: func(id task.ID) (*task.Dependencies, func(), error) { return in.deps(id, new(runningTask)) },
-		InputPartitions: func(ctx context.Context, definition []byte) ([]record.InputPartition, error) {
+		InputPartitions: func(ctx context.Context, definition []byte, known record.TopicNumbers) ([]record.InputPartition, record.TopicNumbers, error) {
 			p, err := in.preparedUnder(definition)
 			if err != nil {
-				return nil, retry.Permanent(err)
+				return nil, nil, retry.Permanent(err)
 			}
 			log := in.newLog(p.Inputs(in.servers), in.servers.Log)
 			defer log.Close()
-			return log.Partitions(ctx)
+			source.SetTopics(log, known)
+			partitions, err := log.Partitions(ctx)
+			return partitions, source.TopicsOf(log), err
 		},
 		OldRunning: func(ctx context.Context) bool {
 			members, err := in.Members(ctx)

@@ -149,17 +149,22 @@ func (in *Instance) checkSameTopics(ctx context.Context, c *contents) error {
 func (in *Instance) checkLogReaches(ctx context.Context, c *contents) error {
 	log := in.newLog(in.Inputs(in.servers), in.servers.Log)
 	defer log.Close()
+	topics, err := task.TopicsIn(c.metadata)
+	if err != nil {
+		return err
+	}
+	source.SetTopics(log, topics)
 	for _, start := range c.starts {
 		if start.Input >= len(in.Plan.Inputs) {
 			continue
 		}
-		extent, err := log.Locate(ctx, record.InputPartition{Input: start.Input, Partition: start.Partition}, value.Beginning)
+		extent, err := log.Locate(ctx, record.InputPartition{Input: start.Input, Topic: start.Topic, Partition: start.Partition}, value.Beginning)
 		if err != nil {
 			return err
 		}
 		if start.Offset < extent.Start {
 			return fmt.Errorf("it is older than the log: it goes on from offset %d of partition %d of input %s, and the records before %d are gone",
-				start.Offset, start.Partition, task.InputName(in.Plan, start.Input), extent.Start)
+				start.Offset, start.Partition, task.PartitionStatus{Input: task.InputName(in.Plan, start.Input), Topic: topics[start.Topic]}.Source(), extent.Start)
 		}
 	}
 	return nil

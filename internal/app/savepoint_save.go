@@ -14,6 +14,7 @@ import (
 
 	"tidemark/internal/checkpoint"
 	redisstore "tidemark/internal/checkpoint/redis"
+	"tidemark/internal/kafkaconn"
 	"tidemark/internal/objectstore"
 	"tidemark/internal/record"
 	"tidemark/internal/savepoint"
@@ -90,12 +91,17 @@ func (in *Instance) SaveSavepoint(ctx context.Context, place string) error {
 func (in *Instance) topicIDs(ctx context.Context) (map[string][16]byte, error) {
 	ids := map[string][16]byte{}
 	for _, input := range in.Inputs(in.servers) {
-		if input.Topic != "" {
-			metadata, err := input.Cluster.Describe(ctx, input.Topic)
-			if err != nil {
-				return nil, err
-			}
-			ids[input.Topic] = metadata.Topics[0].TopicID
+		topics, err := input.List(ctx)
+		if err != nil {
+			return nil, err
+		}
+		metadata, err := input.Cluster.Describe(ctx, topics...)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range topics {
+			topic, _ := kafkaconn.TopicIn(metadata, name) // Describe has checked it
+			ids[name] = topic.TopicID
 		}
 	}
 	return ids, nil
@@ -276,7 +282,7 @@ func (s saver) saveTask(ctx context.Context, store *redisstore.Store, id task.ID
 	}
 	saved := savepoint.Task{Name: name, Journal: stored.Journal, Head: stored.Head}
 	for _, start := range starts {
-		saved.Starts = append(saved.Starts, savepoint.Start{Input: start.Input, Partition: start.Partition, Offset: start.Offset, Identity: start.Identity})
+		saved.Starts = append(saved.Starts, savepoint.Start{Input: start.Input, Topic: start.Topic, Partition: start.Partition, Offset: start.Offset, Identity: start.Identity})
 	}
 	if id.Kind != task.Receiver {
 		return s.add(savepoint.Entry{Task: &saved})

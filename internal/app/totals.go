@@ -28,13 +28,13 @@ func (in *Instance) retire(name string) {
 	delete(in.tasks, name)
 }
 
-// Ends has the offset at which each partition ends, by the input's name in a task.PartitionStatus.
+// Ends has the offset at which each partition ends, by the Source of its task.PartitionStatus.
 type Ends map[string]map[int32]int64
 
 // Backlog counts the offsets still to be read. A task learns of the end only by reading, so its own
 // figure goes stale while it is blocked or waiting.
 func (e Ends) Backlog(partition task.PartitionStatus) int64 {
-	return max(e[partition.Input][partition.Partition], partition.End) - partition.Next
+	return max(e[partition.Source()][partition.Partition], partition.End) - partition.Next
 }
 
 // LogEnds asks the brokers where the partitions end. It gives none for a bounded run, whose ends are fixed.
@@ -44,14 +44,26 @@ func (in *Instance) LogEnds(ctx context.Context) (Ends, error) {
 		return ends, nil
 	}
 	for i, input := range in.inputs() {
-		listed, err := input.Cluster.Admin().ListCommittedOffsets(ctx, input.Topic)
+		topics := []string{input.Topic}
+		if input.Topics != nil {
+			var err error
+			if topics, err = input.List(ctx); err != nil {
+				return nil, err
+			}
+		}
+		listed, err := input.Cluster.Admin().ListCommittedOffsets(ctx, topics...)
 		if err != nil {
 			return nil, input.Cluster.Classify(fmt.Errorf("topic %s: %w", input.Topic, err))
 		}
-		name := task.InputName(in.Plan, i)
-		ends[name] = map[int32]int64{}
-		for partition, end := range listed[input.Topic] {
-			ends[name][partition] = end.Offset
+		for _, topic := range topics {
+			of := task.PartitionStatus{Input: task.InputName(in.Plan, i)}
+			if input.Topics != nil {
+				of.Topic = topic
+			}
+			ends[of.Source()] = map[int32]int64{}
+			for partition, end := range listed[topic] {
+				ends[of.Source()][partition] = end.Offset
+			}
 		}
 	}
 	return ends, nil

@@ -92,8 +92,8 @@ func (t Triggered) check(ctx context.Context, histories []trigger.Machine) (topi
 	if err := t.checkServers(ctx); err != nil {
 		return nil, err
 	}
-	if topics := t.topics(); len(topics) > 0 {
-		return topics, nil
+	if topics, err := t.groupTopics(ctx); len(topics) > 0 || err != nil {
+		return topics, err
 	}
 	// A group can assign only partitions. This one stays empty.
 	own := "tidemark." + t.spec.Run

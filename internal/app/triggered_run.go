@@ -114,7 +114,7 @@ func (b Bounded) feedFile(d *trigger.Definition, work trigger.Work) error {
 		file.Store, file.Path = store, work.File
 	}
 	b.newLog = func(topics []kafka.Input, log *slog.Logger) source.Log {
-		topics[i].Topic = ""
+		topics[i].Topic, topics[i].Topics = "", nil
 		return newFileLog(file, work.Version, topics, log)
 	}
 	return nil

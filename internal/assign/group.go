@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,8 +66,9 @@ type Group struct {
 	failed   chan error
 	warnings *ratelog.Logger
 
-	mu   sync.Mutex
-	held map[string]string // task to the member id that it was given to
+	mu    sync.Mutex
+	held  map[string]string  // task to the member id that it was given to
+	owned map[string][]int32 // the member's partitions, by topic
 }
 
 // Join starts joining the group and returns at once. The member rejoins by itself after an outage.
@@ -78,7 +80,7 @@ func Join(ctx context.Context, cluster *kafkaconn.Cluster, cfg Config) (*Group, 
 	if cluster.EventHubs() {
 		session = max(session, eventHubsSession)
 	}
-	g := &Group{cfg: cfg, cluster: cluster, failed: make(chan error, 1), held: map[string]string{}}
+	g := &Group{cfg: cfg, cluster: cluster, failed: make(chan error, 1), held: map[string]string{}, owned: map[string][]int32{}}
 	g.warnings = ratelog.New(cfg.Log, warnEvery)
 	client, err := cluster.NewClient(
 		kgo.ConsumerGroup(cfg.Name),
@@ -125,7 +127,9 @@ func (g *Group) sessionFailed(err error) {
 func (g *Group) assigned(_ context.Context, client *kgo.Client, gained map[string][]int32) {
 	member, _ := client.GroupMetadata()
 	g.joined.Store(true)
-	for task := range tasksOf(gained, g.cfg.TaskOf) {
+	// Not only the gained partitions count: a task is stopped when any of its partitions goes, as when the last member
+	// that named a topic leaves, and must start again on those that are left.
+	for task := range g.changeOwned(gained, nil) {
 		g.mu.Lock()
 		_, had := g.held[task]
 		g.held[task] = member
@@ -136,7 +140,29 @@ func (g *Group) assigned(_ context.Context, client *kgo.Client, gained map[strin
 	}
 }
 
+// changeOwned gives the tasks that the member then has partitions of.
+func (g *Group) changeOwned(gained, gone map[string][]int32) map[string]map[string][]int32 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for topic, partitions := range gained {
+		g.owned[topic] = append(g.owned[topic], partitions...)
+	}
+	for topic, partitions := range gone {
+		g.owned[topic] = slices.DeleteFunc(g.owned[topic], func(partition int32) bool { return slices.Contains(partitions, partition) })
+	}
+	return tasksOf(g.owned, g.cfg.TaskOf)
+}
+
+// Subscribe adds topics to those whose partitions the group gives out.
+func (g *Group) Subscribe(topics []string) {
+	known := g.client.GetConsumeTopics()
+	if fresh := slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return slices.Contains(known, topic) }); len(fresh) > 0 {
+		g.client.AddConsumeTopics(fresh...)
+	}
+}
+
 func (g *Group) revoke(gone map[string][]int32, lost bool) {
+	g.changeOwned(nil, gone)
 	if lost {
 		g.joined.Store(false)
 	}

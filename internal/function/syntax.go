@@ -26,7 +26,7 @@ var syntaxFamily = family{
 			Help: "NULL if a = b, otherwise a.", scalar: unbound(nullIf)},
 		{Name: "GetMetadataPropertyValue", Parameters: "(input, 'path')", MinArgs: 2, MaxArgs: 2,
 			Help: "A property of the Kafka record: `EventId`, a header as `[User].[name]`, or `[Kafka].[p]` (also `[EventHub].[p]`) " +
-				"for EventEnqueuedUtcTime, EventProcessedUtcTime, PartitionId, Offset, SequenceNumber and PartitionKey. " +
+				"for EventEnqueuedUtcTime, EventProcessedUtcTime, PartitionId, Offset, SequenceNumber, PartitionKey and Topic. " +
 				"`[IoTHub].[p]` reads the event's own record IoTHub."},
 		{Name: "LAG", Parameters: "(x [, offset [, default]]) OVER (...)", MinArgs: 1, MaxArgs: 3,
 			Help: "x in the event that lies offset (by default 1) events back within LIMIT DURATION, or default."},

@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/objectstore"
 	"tidemark/internal/plan"
+	"tidemark/internal/record"
 	"tidemark/internal/redisconn"
 	"tidemark/internal/value"
 )
@@ -64,6 +65,7 @@ type Ordering struct {
 // Input is a stream, or reference data if Reference is set.
 type Input struct {
 	Topic        string             // may be "" if a storage trigger feeds the input
+	Topics       *record.TopicSet   `json:",omitempty"` // nil unless it has several; Topic then describes them
 	Kafka        *kafkaconn.Options // nil for the job's cluster
 	Format       format.Options
 	PartitionKey string

@@ -84,6 +84,7 @@ func readJob(root node) *Job {
 		job.Kafka = *cluster
 	}
 	job.Outputs = readOutputs(s.need("outputs"), job.Inputs)
+	job.keepOutputsOutOfPatterns()
 	job.readWindows(s.get("windows"))
 	job.readQuery(s)
 	job.checkTriggers(s.get("triggers"))
@@ -184,7 +185,7 @@ func (j *Job) PlanOptions() plan.Options {
 			options.References = append(options.References, name)
 			continue
 		}
-		stream := plan.InputOptions{Name: name, Topic: input.Topic, PartitionKey: input.PartitionKey}
+		stream := plan.InputOptions{Name: name, Topic: input.Topic, Topics: input.Topics, PartitionKey: input.PartitionKey}
 		if input.Deduplicate != nil {
 			stream.DeduplicateBy, stream.DeduplicateWithin = input.Deduplicate.By, input.Deduplicate.Within
 		}

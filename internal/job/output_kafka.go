@@ -45,7 +45,7 @@ func readSubject(s *section, topic string) *registry.Subject {
 
 func warnOfLoop(n node, output *kafkasink.Options, inputs map[string]Input) {
 	for _, input := range inputs {
-		if input.Topic == output.Topic && input.Kafka == nil && output.Kafka == nil {
+		if input.names(output.Topic) && input.Kafka == nil && output.Kafka == nil {
 			n.warn("writes to a topic that the job also reads, so its rows come back as events")
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -96,16 +97,24 @@ func (c *Cluster) Partitions(ctx context.Context, names ...string) (map[string]i
 	return counts, nil
 }
 
-func (c *Cluster) missingTopic(ctx context.Context, name string) error {
-	var known []string
-	if all, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.client); err == nil {
-		for _, topic := range all.Topics {
-			if topic.Topic != nil && !topic.IsInternal {
-				known = append(known, *topic.Topic)
-			}
+// AllPartitions counts the partitions of every topic that we may describe.
+func (c *Cluster) AllPartitions(ctx context.Context) (map[string]int32, error) {
+	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, c.Classify(fmt.Errorf("asking %s for its topics: %w", c, err))
+	}
+	counts := make(map[string]int32, len(response.Topics))
+	for _, topic := range response.Topics {
+		if topic.Topic != nil && !topic.IsInternal && len(topic.Partitions) > 0 {
+			counts[*topic.Topic] = int32(len(topic.Partitions))
 		}
 	}
-	slices.Sort(known)
+	return counts, nil
+}
+
+func (c *Cluster) missingTopic(ctx context.Context, name string) error {
+	all, _ := c.AllPartitions(ctx) // only for a hint
+	known := slices.Sorted(maps.Keys(all))
 	return c.refuse("has no topic %q: create it, or correct the name%s", name, suggest.Hint(name, known))
 }
 

@@ -136,7 +136,11 @@ func (s scrape) tasks(of *target) {
 		task := s.with("task", status.Task)
 		task.task(&status, now)
 		for _, partition := range status.Partitions {
-			task.with("input", partition.Input).with("partition", strconv.Itoa(int(partition.Partition))).partition(&status, partition, ends)
+			input := task.with("input", partition.Input)
+			if partition.Topic != "" {
+				input = input.with("topic", partition.Topic)
+			}
+			input.with("partition", strconv.Itoa(int(partition.Partition))).partition(&status, partition, ends)
 		}
 	}
 }

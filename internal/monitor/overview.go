@@ -134,7 +134,7 @@ func (s *jobStatus) partitionViews() (views []partitionView) {
 	for i, t := range s.tasks {
 		for _, partition := range t.Partitions {
 			views = append(views, partitionView{
-				Input: partition.Input, Partition: partition.Partition, Task: i, Backlog: s.ends.Backlog(partition),
+				Input: partition.Source(), Partition: partition.Partition, Task: i, Backlog: s.ends.Backlog(partition),
 				Watermark: task.DescribeWatermark(partition.Watermark), Delay: s.secondsBehind(partition.Watermark),
 				Mark: s.markOf(partition, foremost), offset: partition.Next,
 			})

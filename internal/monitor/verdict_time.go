@@ -71,7 +71,7 @@ func (s *jobStatus) findHeldTime() *verdict {
 	if detail += " Check its producer."; s.job.Ordering != nil && s.job.Ordering.LateArrival == value.Never {
 		detail += " With late_arrival: none a quiet partition holds time back for good; a limit lets time move on."
 	}
-	return &verdict{warning, fmt.Sprintf("Results are waiting for partition %d of %s", partition.Partition, partition.Input), detail}
+	return &verdict{warning, fmt.Sprintf("Results are waiting for partition %d of %s", partition.Partition, partition.Source()), detail}
 }
 
 func (s *jobStatus) findUnusedPartition() *verdict {
@@ -79,7 +79,7 @@ func (s *jobStatus) findUnusedPartition() *verdict {
 	if partition == nil {
 		return nil
 	}
-	return &verdict{waiting, fmt.Sprintf("Partition %d of %s has had no event", partition.Partition, partition.Input),
+	return &verdict{waiting, fmt.Sprintf("Partition %d of %s has had no event", partition.Partition, partition.Source()),
 		"The other partitions' results do not wait for it. If it should have events, check its producer."}
 }
 

@@ -221,17 +221,23 @@ func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
 func (p *Plan) inputRows(in *Input) *rows {
 	// Two inputs may read one topic, each at its own pace.
 	earlier := slices.DeleteFunc(slices.Clone(p.Inputs[:slices.Index(p.Inputs, in)]), func(other *Input) bool { return other.Topic != in.Topic })
-	event := idOf("input", in.Topic, len(earlier))
+	var r *rows
+	_, in.Stamping = eventRows(in, idOf("input"))
+	r, in.Time = eventRows(in, idOf("input", in.Topic, len(earlier)))
+	r.origin = idOf(in.Time, declaredID(in.Declared), in.Complete != nil)
+	return r
+}
+
+// eventRows gives an input's columns, and the id of its events' times.
+func eventRows(in *Input, event ID) (*rows, ID) {
 	r := &rows{columns: slices.Concat(
 		mapped(in.Paths, func(path []string) meaning { return meaning{event, path} }),
 		opaque(mapped(in.Metadata, func(m Metadata) ID { return idOf(event, int(m)) })...),
 	)}
-	in.Time = idOf(event)
-	if in.TimestampBy != nil {
-		in.Time = idOf(event, r.ids(*in.TimestampBy), r.ids(in.Over...))
+	if in.TimestampBy == nil {
+		return r, idOf(event)
 	}
-	r.origin = idOf(in.Time, declaredID(in.Declared), in.Complete != nil)
-	return r
+	return r, idOf(event, r.ids(*in.TimestampBy), r.ids(in.Over...))
 }
 
 func unionRows(sources []*rows) *rows {

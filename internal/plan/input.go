@@ -179,7 +179,7 @@ func (in *input) see(read *term) *term {
 func (in *input) neverNull() []*term {
 	sure := append(slices.Clone(in.over), in.timestampBy)
 	if in.options.Broker {
-		sure = append(sure, in.rows.metadata[PartitionID], in.rows.metadata[ProcessedTime], in.rows.metadata[Offset], in.rows.metadata[EventID])
+		sure = append(sure, in.rows.metadata[PartitionID], in.rows.metadata[ProcessedTime], in.rows.metadata[Offset], in.rows.metadata[EventID], in.rows.metadata[Topic])
 	}
 	return sure
 }
@@ -187,7 +187,7 @@ func (in *input) neverNull() []*term {
 func (in *input) prune(*node) {}
 
 func (in *input) lower(n *node) *layout {
-	op := &Input{Alias: in.Name, Topic: in.Topic, Declared: in.declared(in.Name)}
+	op := &Input{Alias: in.Name, Topic: in.Topic, Topics: in.Topics, Declared: in.declared(in.Name)}
 	decode := func(t *term) *term { return in.substitute(t, in.decode) }
 	over, declared := mapped(in.over, decode), mapped(op.Declared, func(d Declared) *term { return in.at(in.decoded, d.Name) })
 	var by *term

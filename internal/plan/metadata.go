@@ -18,6 +18,7 @@ var metadataColumns = [...]struct {
 	MessageKey:    {"PartitionKey", value.KindText},
 	Headers:       {"Headers", value.KindRecord},
 	EventID:       {"EventId", value.KindText},
+	Topic:         {"Topic", value.KindText},
 }
 
 const iotHubRecord = "IoTHub"
@@ -73,14 +74,18 @@ func (s *scope) metadataProperty(call *sql.Call) *term {
 		return s.at(from.iotHub, names[1:]...)
 	}
 	of := from.metadata
-	record := s.record(schema{
+	columns := schema{
 		{name: "EventEnqueuedUtcTime", term: of[EnqueuedTime]},
 		{name: "EventProcessedUtcTime", term: of[ProcessedTime]},
 		{name: "PartitionId", term: of[PartitionID]},
 		{name: "Offset", term: s.cast(of[Offset], value.KindText, false, call.Span)},
 		{name: "SequenceNumber", term: of[Offset]},
 		{name: "PartitionKey", term: of[MessageKey]},
-	})
+	}
+	if len(names) > 1 { // the whole record has the fields of Event Hubs, and stored state rests on that
+		columns = append(columns, column{name: "Topic", term: of[Topic]})
+	}
+	record := s.record(columns)
 	all := schema{{name: "EventId", term: of[EventID]}, {name: "User", term: of[Headers]}, {name: "EventHub", term: record}, {name: "Kafka", term: record}}
 	return s.at(s.record(all), names...)
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"tidemark/internal/function"
 	"tidemark/internal/matchrecognize"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -26,10 +27,12 @@ func (n *Node) Base() *Node { return n }
 // Input reads a stream. Its rows are the decoded Paths, followed by the Metadata columns.
 type Input struct {
 	Node
-	Alias    string     // as Options spells it
-	Topic    string     // from Options
-	Time     ID         // names the topic and how its events are stamped
-	Paths    [][]string // the fields to decode; an empty path is the whole event as a record
+	Alias    string           // as Options spells it
+	Topic    string           // from Options
+	Topics   *record.TopicSet // likewise
+	Time     ID               // names the topic and how its events are stamped
+	Stamping ID               // Time, whatever the topic
+	Paths    [][]string       // the fields to decode; an empty path is the whole event as a record
 	Metadata []Metadata
 	Declared []Declared // from CREATE TABLE
 	// Complete, if set, says why a row that has just been decoded lacks a declared column.
@@ -60,6 +63,7 @@ const (
 	MessageKey                    // text
 	Headers                       // record
 	EventID                       // text, a GUID
+	Topic                         // text
 )
 
 // Filter keeps the rows for which Where holds.

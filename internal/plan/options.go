@@ -2,6 +2,7 @@ package plan
 
 import (
 	"tidemark/internal/function"
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -44,8 +45,9 @@ type Options struct {
 // InputOptions describes one stream.
 type InputOptions struct {
 	Name         string
-	Topic        string // identifies its events in stored state
-	PartitionKey string // the field that the topic is declared to be keyed by
+	Topic        string           // identifies its events in stored state
+	Topics       *record.TopicSet // nil unless it has several; Topic then describes them
+	PartitionKey string           // the field that the topic is declared to be keyed by
 	// DeduplicateBy lists dotted field names; DeduplicateWithin is value.Never to remember for ever.
 	DeduplicateBy     []string
 	DeduplicateWithin value.Time

@@ -7,7 +7,10 @@
 // Lowering gives each read a column, compiles the terms to closures, and emits the operators.
 package plan
 
-import "tidemark/internal/value"
+import (
+	"tidemark/internal/record"
+	"tidemark/internal/value"
+)
 
 // Plan is a compiled query. Its expressions hold scratch space, so each task builds a Plan of its own.
 type Plan struct {
@@ -23,6 +26,9 @@ type Plan struct {
 	KeyTrusted     bool   // the Partitioned shape rests on a declared partition_key
 	Stateful       bool   // some operator keeps state
 	KeyChecks      []KeyCheck
+
+	// Topics is set by whoever runs the plan, if an input has several.
+	Topics record.TopicNumbers
 
 	// Notify, if the engine sets it, hears what expressions find odd in the data: a subject, and a notice on it.
 	Notify func(subject, text string)

@@ -93,6 +93,7 @@ type DeadLetter struct {
 	Reason    Reason
 	Detail    string // the cause, in words
 	Origin    string // the input, step or output
+	Topic     string // only for an input of several topics
 	Partition int32  // -1 for a row that comes from no single record
 	Offset    int64
 	Payload   []byte // the record's bytes, or the row as JSON

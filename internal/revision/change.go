@@ -5,6 +5,7 @@ package revision
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"tidemark/internal/nocase"
 	"tidemark/internal/plan"
@@ -58,8 +59,9 @@ type Change struct {
 
 // Input is an input of the new plan.
 type Input struct {
-	Old      int  // the old plan's input on the same topic, or -1
-	SameTime bool // which stamps its events in the same way
+	Old        int  // the old plan's input with some of the same topics, or -1
+	SameTopics bool // it has them all, and no others
+	SameTime   bool // which stamps its events in the same way
 }
 
 // Step is an operator that keeps state.
@@ -98,15 +100,32 @@ func Compare(old, next Side, facts Facts) *Change {
 
 func (c *Change) matchInputs() {
 	used := make([]bool, len(c.Old.Plan.Inputs))
-	for _, in := range c.New.Plan.Inputs {
-		match := Input{Old: -1}
-		for i, old := range c.Old.Plan.Inputs {
-			if !used[i] && old.Topic == in.Topic {
-				used[i], match = true, Input{i, old.Time == in.Time}
-				break
+	c.Inputs = slices.Repeat([]Input{{Old: -1}}, len(c.New.Plan.Inputs))
+	for _, matches := range [...]func(old, in *plan.Input) bool{
+		func(old, in *plan.Input) bool { return old.Topic == in.Topic },
+		func(old, in *plan.Input) bool {
+			return mayShareTopics(old, in) && strings.EqualFold(old.Alias, in.Alias)
+		},
+		mayShareTopics,
+	} {
+		for n, in := range c.New.Plan.Inputs {
+			for i, old := range c.Old.Plan.Inputs {
+				if c.Inputs[n].Old < 0 && !used[i] && matches(old, in) {
+					used[i], c.Inputs[n] = true, Input{Old: i, SameTopics: old.Topic == in.Topic, SameTime: old.Stamping == in.Stamping}
+				}
 			}
 		}
-		c.Inputs = append(c.Inputs, match)
+	}
+}
+
+func mayShareTopics(a, b *plan.Input) bool {
+	switch {
+	case a.Topics == nil:
+		return b.Reads(a.Topic)
+	case a.Topics.Pattern == nil:
+		return slices.ContainsFunc(a.Topics.Names, b.Reads)
+	default:
+		return b.Topics != nil && b.Topics.Pattern != nil || mayShareTopics(b, a)
 	}
 }
 
@@ -118,7 +137,7 @@ func (s Side) over() bool { return len(s.Plan.Inputs[0].Over) > 0 }
 
 func (c *Change) place() {
 	old, next := c.Old.Plan, c.New.Plan
-	sameInputs := len(old.Inputs) == len(next.Inputs) && !slices.ContainsFunc(c.Inputs, func(in Input) bool { return !in.SameTime })
+	sameInputs := len(old.Inputs) == len(next.Inputs) && !slices.ContainsFunc(c.Inputs, func(in Input) bool { return !in.SameTime || !in.SameTopics })
 	switch sharesTopic := slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Old >= 0 }); {
 	case c.KeysMoved:
 		c.Placement = Rekeyed

@@ -17,6 +17,11 @@ func (c *Change) String() string {
 	if before, after := describeShape(c.Old.Plan), describeShape(c.New.Plan); before != after {
 		line("shape", "from "+before+" to "+after)
 	}
+	for i, in := range c.Inputs {
+		if op := c.New.Plan.Inputs[i]; in.Old >= 0 && !in.SameTopics {
+			line("topics", fmt.Sprintf("of input %s, from %s to %s", op.Alias, c.Old.Plan.Inputs[in.Old].Topic, op.Topic))
+		}
+	}
 	for _, step := range c.Steps {
 		if step.Kept {
 			line("kept", describeStep(step.Operator))

@@ -91,6 +91,7 @@ type Task struct {
 // Start is where a restored task begins to read a partition.
 type Start struct {
 	Input     int
+	Topic     int32 // as in record.InputPartition
 	Partition int32
 	Offset    int64
 	Identity  string

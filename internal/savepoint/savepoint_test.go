@@ -21,7 +21,7 @@ var sample = []Entry{
 	{Run: &Run{".trigger.nightly.1", []byte("{}"), map[string]map[string]string{"": {"all": "7"}}}},
 	{Reference: &Reference{"digest", []byte("rows")}},
 	{Segment: &Segment{7, 1, 255, []byte("state")}},
-	{Task: &Task{"r1", [][]byte{{1}, {2}}, 9, []Start{{1, 2, 3, "id"}}, 5}},
+	{Task: &Task{"r1", [][]byte{{1}, {2}}, 9, []Start{{1, 7, 2, 3, "id"}}, 5}},
 	{Fragments: [][]byte{{3}, {4}}},
 	{KeyKinds: map[string][]byte{"r1": {1}}},
 }

@@ -65,6 +65,7 @@ func (s Stamp) Replaces(old Stamp) bool {
 // place is the row's order as far as the stamp holds it.
 func (s Stamp) place() record.RowOrder {
 	order := *s.Order
+	order.Partition &= 1<<(partitionDigits*digitBits) - 1
 	if order.Time = order.OwnTime(); s.Version.Revision != 0 {
 		order.Arrival = 0
 	}

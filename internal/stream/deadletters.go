@@ -84,12 +84,13 @@ func (b *deadLetterBuffer) keep(letter record.DeadLetter) {
 // endAdvance puts the new letters in an order that does not depend on how the events were cut into batches.
 func (b *deadLetterBuffer) endAdvance() {
 	slices.SortStableFunc(b.waiting[b.unsortedFrom:], func(a, b record.DeadLetter) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset),
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset),
 			cmp.Compare(a.Origin, b.Origin), bytes.Compare(a.Payload, b.Payload))
 	})
 	for i := b.unsortedFrom + 1; i < len(b.waiting); i++ {
 		letter, before := &b.waiting[i], &b.waiting[i-1]
-		if len(before.Payload) > 0 && letter.Partition >= 0 && letter.Partition == before.Partition && letter.Offset == before.Offset && letter.Origin == before.Origin {
+		if len(before.Payload) > 0 && letter.Partition >= 0 && letter.Partition == before.Partition && letter.Offset == before.Offset &&
+			letter.Origin == before.Origin && letter.Topic == before.Topic {
 			letter.Cut(repeatedPayloadBytes)
 		}
 	}

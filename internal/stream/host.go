@@ -21,6 +21,7 @@ func (h host) DeadLetter(name string, row []value.Value, order record.RowOrder, 
 	if fromEvent := order.Arrival != 0; fromEvent && record.InputPartitionOf(order.Partition).Input < len(h.engine.inputs) { // a revision may have removed an input
 		partition := record.InputPartitionOf(order.Partition)
 		letter.Origin, letter.Partition, letter.Offset = h.engine.inputs[partition.Input].op.Alias, partition.Partition, order.Offset
+		letter.Topic = h.engine.config.Plan.Topics[partition.Topic]
 		letter.Payload, found = letters.payloadAt(&order)
 	}
 	if found {

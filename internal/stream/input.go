@@ -246,7 +246,7 @@ func castDeclared(row []value.Value, declared []plan.Declared) error {
 func (in *input) deadLetter(c *partitionWatermark, message *record.Message, reason record.Reason, detail string) bool {
 	in.stats.SetAside[reasonIndex(reason)]++
 	in.engine.letters.add(record.DeadLetter{
-		Reason: reason, Detail: detail, Origin: in.op.Alias,
+		Reason: reason, Detail: detail, Origin: in.op.Alias, Topic: in.engine.config.Plan.Topics[c.partition.Topic],
 		Partition: c.partition.Partition, Offset: message.Offset, Payload: message.Payload,
 	})
 	return false

@@ -35,6 +35,10 @@ func (in *input) fillMetadata(row []value.Value, message *record.Message, order 
 			row[i] = spelledHeaders(message.Headers)
 		case plan.EventID:
 			row[i] = in.eventID(order)
+		case plan.Topic:
+			if config := &in.engine.config; config.Broker {
+				row[i] = value.Text(config.Plan.TopicOf(record.InputPartitionOf(order.Partition)))
+			}
 		}
 	}
 }
@@ -62,7 +66,11 @@ func spelledHeaders(headers value.Value) value.Value {
 func (in *input) eventID(order *record.RowOrder) value.Value {
 	var origin value.Encoder
 	origin.Text(strings.ToLower(in.op.Alias))
-	origin.Int(int64(record.InputPartitionOf(order.Partition).Partition))
+	partition := record.InputPartitionOf(order.Partition)
+	if partition.Topic != 0 {
+		origin.Text(in.engine.config.Plan.TopicOf(partition))
+	}
+	origin.Int(int64(partition.Partition))
 	origin.Int(order.Offset)
 	origin.Uint(uint64(order.Index))
 	id := xxh3.Hash128(origin.Bytes).Bytes()

@@ -134,7 +134,7 @@ func (e *Engine) TakeKeyTimes(from *Saved, inputs []int) {
 	for key, old := range from.engine.substreams.byKey {
 		sub := e.substreams.named(key)
 		for _, newest := range old.newest {
-			into := sub.newestIn(record.InputPartition{Input: inputs[newest.partition.Input], Partition: newest.partition.Partition})
+			into := sub.newestIn(record.InputPartition{Input: inputs[newest.partition.Input], Topic: newest.partition.Topic, Partition: newest.partition.Partition})
 			*into = max(*into, newest.time)
 		}
 	}

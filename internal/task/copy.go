@@ -61,6 +61,12 @@ func ForkMetadata(stored []byte, spec *Spec) ([]byte, error) {
 	return c.encode(), err
 }
 
+// TopicsIn reads the topics' numbers from a run's metadata, which may be nil.
+func TopicsIn(metadata []byte) (record.TopicNumbers, error) {
+	m, err := parseMetadata(checkpoint.Versioned{Format: checkpoint.Format, Bytes: metadata})
+	return m.Topics, err
+}
+
 // rewrite gives a copy in which keep has changed or dropped each op. Move gets each reader of the checkpoint, after its openOp.
 func rewrite(stored checkpoint.Stored, keep func(*op) bool, move func(*partitionReader)) (checkpoint.Stored, error) {
 	kept := func(ops []op) (kept []op) {

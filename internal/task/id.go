@@ -23,16 +23,20 @@ const (
 // ID identifies a task within its run.
 type ID struct {
 	Kind      Kind
-	Input     int   // of a Sender
-	Partition int32 // of any but the Whole task
+	Input     int    // of a Sender
+	Topic     string // of a Sender whose input has several
+	Partition int32  // of any but the Whole task
 }
 
-// String gives the name under which the task is stored and shown: all, p3, s0.3 or r2.
+// String gives the name under which the task is stored and shown: all, p3, s0.3, s0.3.orders or r2.
 func (id ID) String() string {
 	switch id.Kind {
 	case Partitioned:
 		return fmt.Sprintf("p%d", id.Partition)
 	case Sender:
+		if id.Topic != "" {
+			return fmt.Sprintf("s%d.%d.%s", id.Input, id.Partition, id.Topic)
+		}
 		return fmt.Sprintf("s%d.%d", id.Input, id.Partition)
 	case Receiver:
 		return fmt.Sprintf("r%d", id.Partition)
@@ -51,7 +55,7 @@ func ParseID(name string) (ID, error) {
 	switch {
 	case scans("p%d", &id.Partition):
 		id.Kind = Partitioned
-	case scans("s%d.%d", &id.Input, &id.Partition):
+	case scans("s%d.%d.%s", &id.Input, &id.Partition, &id.Topic), scans("s%d.%d", &id.Input, &id.Partition):
 		id.Kind = Sender
 	case scans("r%d", &id.Partition):
 		id.Kind = Receiver
@@ -72,7 +76,7 @@ func Of(p *plan.Plan, partition record.InputPartition) ID {
 	case partition.Input == len(p.Inputs):
 		return ID{Kind: Receiver, Partition: partition.Partition}
 	default:
-		return ID{Kind: Sender, Input: partition.Input, Partition: partition.Partition}
+		return ID{Kind: Sender, Input: partition.Input, Topic: p.Topics[partition.Topic], Partition: partition.Partition}
 	}
 }
 

@@ -25,8 +25,9 @@ var ErrOtherQuery = errors.New("the stored state was built by a different query"
 // runMetadata is what a run's tasks must agree on. The first to start writes it. It is stored as JSON.
 type runMetadata struct {
 	Generation value.Time
-	From       value.Time // the first output time
-	Partitions []int32    // of each input, at the first start
+	From       value.Time          // the first output time
+	Partitions []int32             // of each input, at the first start
+	Topics     record.TopicNumbers `json:",omitempty"` // see topics.go
 	// Fingerprint is what the state rests on. The order of its shuffles numbers them in the internal topic.
 	Fingerprint []element
 	Work        []string `json:",omitempty"` // as in Spec
@@ -46,7 +47,7 @@ type element struct {
 }
 
 func newRunMetadata(spec *Spec, p *plan.Plan) runMetadata {
-	c := runMetadata{From: spec.From, Work: spec.Work, Definition: string(spec.Definition)}
+	c := runMetadata{From: spec.From, Work: spec.Work, Definition: string(spec.Definition), Topics: p.Topics}
 	if spec.Revision > 1 && !spec.Bounded {
 		c.Revision = spec.Revision
 	}
@@ -212,6 +213,9 @@ func (t *attempt) establish(partitions []record.InputPartition) (stored checkpoi
 	}
 	if err == nil {
 		t.metadata, err = openRunMetadata(stored, t.spec, t.plan)
+	}
+	if err == nil {
+		err = t.checkTopicNumbers()
 	}
 	if err == nil {
 		err = t.partitioning.checkKeyedPartitions(partitions)

@@ -34,7 +34,8 @@ type partitioning struct {
 // checkPartitions fails if an input has gained a partition. The ops that are not yet in the journal may have moved
 // the watermark past that partition's events, so the task drops them by restoring, and opens the partition first.
 func (p *partitioning) checkPartitions() error {
-	if p.spec.Bounded || p.finishing { // what a journal holds was checked when it was written
+	// What a journal holds was checked when it was written, and a sender has one partition for life.
+	if p.spec.Bounded || p.finishing || p.id.Sends() {
 		return nil
 	}
 	partitions, err := p.readers.log.Partitions(p.working)
@@ -52,6 +53,9 @@ func (p *partitioning) checkKeyedPartitions(partitions []record.InputPartition) 
 	const advice = "remove partition_key, or use repartition, so that Tidemark groups the keys itself"
 	if !p.plan.KeyTrusted || p.finishing {
 		return nil
+	}
+	if uneven := unevenTopics(p.plan, partitions); uneven != "" {
+		return retry.Permanent(fmt.Errorf("%s, so equal keys do not meet: %s, and set `revision: %d` if the job has run", uneven, advice, max(p.spec.Revision, 1)+1))
 	}
 	counts := partitionCounts(len(p.plan.Inputs), partitions)
 	for i, count := range counts {

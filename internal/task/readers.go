@@ -184,6 +184,10 @@ func (s *scope) inputName(partition record.InputPartition) string {
 	return InputName(s.plan, partition.Input)
 }
 
+func (s *scope) sourceOf(partition record.InputPartition) string {
+	return PartitionStatus{Input: s.inputName(partition), Topic: s.plan.Topics[partition.Topic]}.Source()
+}
+
 func (s *scope) describe(partition record.InputPartition) string {
-	return fmt.Sprintf("partition %d of input %s", partition.Partition, s.inputName(partition))
+	return fmt.Sprintf("partition %d of input %s", partition.Partition, s.sourceOf(partition))
 }

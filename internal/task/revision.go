@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/value"
 )
@@ -28,6 +29,7 @@ type Standing struct {
 	Paused     bool // its tasks are to stand down for a takeover
 	From       value.Time
 	Definition []byte // nil in format 1
+	Topics     record.TopicNumbers
 	suffix     string
 	generation value.Time
 }
@@ -42,7 +44,7 @@ func ReadStanding(ctx context.Context, store checkpoint.Store) (Standing, error)
 		return Standing{Revision: 1}, nil
 	}
 	m, err := parseMetadata(stored)
-	return Standing{max(m.Revision, 1), m.Pause != "", m.From, []byte(m.Definition), m.Suffix, m.Generation}, err
+	return Standing{max(m.Revision, 1), m.Pause != "", m.From, []byte(m.Definition), m.Topics, m.Suffix, m.Generation}, err
 }
 
 // parseMetadata gives the zero value for none, and for format 1.

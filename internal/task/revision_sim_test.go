@@ -227,9 +227,9 @@ func (s *revisionSimulation) takeOver(ctx context.Context, r *simRevision, rng *
 		takeover := &Takeover{
 			Spec: r.spec, Archive: simArchive{open(ID{})}, Report: func(Progress) {},
 			Open: func(id ID) (*Dependencies, func(), error) { return s.deps(open(id), r), func() {}, nil },
-			InputPartitions: func(_ context.Context, definition []byte) ([]record.InputPartition, error) {
+			InputPartitions: func(_ context.Context, definition []byte, _ record.TopicNumbers) ([]record.InputPartition, record.TopicNumbers, error) {
 				of := s.revisionOf(definition)
-				return slices.DeleteFunc(s.partitionsOf(of), func(p record.InputPartition) bool { return p.Input == len(of.plan.Inputs) }), nil
+				return slices.DeleteFunc(s.partitionsOf(of), func(p record.InputPartition) bool { return p.Input == len(of.plan.Inputs) }), nil, nil
 			},
 			OldRunning: func(context.Context) bool { return r.manner == "rolling" && s.revisions[1].manner == "rolling" },
 		}

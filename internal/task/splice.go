@@ -100,7 +100,11 @@ func (r *rebuild) cut(t *attempt, output int, old []*oldTask) stream.Cut {
 		byEvent := !revision.Combines(op) || oldOp.Rows == op.Rows
 		for _, reader := range o.readers.all {
 			was := reader.partition()
-			if !byEvent || !slices.Contains(oldInputs, was.Input) || positions[was.Input] < 0 || !r.change.Inputs[positions[was.Input]].SameTime {
+			if !byEvent || !slices.Contains(oldInputs, was.Input) {
+				continue
+			}
+			now, shared := carry(was, r.oldPlan, r.plan, positions[was.Input])
+			if !shared || !r.change.Inputs[now.Input].SameTime {
 				continue
 			}
 			p := earlier.Partitions[was]
@@ -110,12 +114,12 @@ func (r *rebuild) cut(t *attempt, output int, old []*oldTask) stream.Cut {
 			} else if o.Eager(o.Output(out.Old)) && own >= p.Through && own == frontier([]*oldTask{o}, oldInputs) {
 				p.Through, p.Offset = own, reader.next
 			}
-			cut.Partitions[record.InputPartition{Input: positions[was.Input], Partition: was.Partition}] = p
+			cut.Partitions[now] = p
 		}
 		if o.id.Kind == Receiver && byEvent {
 			for was, p := range earlier.Partitions {
-				if positions[was.Input] >= 0 {
-					cut.Partitions[record.InputPartition{Input: positions[was.Input], Partition: was.Partition}] = p
+				if now, shared := carry(was, r.oldPlan, r.plan, positions[was.Input]); shared {
+					cut.Partitions[now] = p
 				}
 			}
 		}

@@ -49,10 +49,19 @@ type Status struct {
 // PartitionStatus describes one partition that a task reads.
 type PartitionStatus struct {
 	Input             string
+	Topic             string `json:",omitempty"` // only for an input of several topics
 	Partition         int32
 	Start, Next, End  int64 // the offsets at which it first started, that it reads next, and at which the log ends
 	Watermark         value.Time
 	CaughtUp, Holding bool // Holding: the task's watermark is waiting for this partition
+}
+
+// Source names the partition's input, and its topic if the input has several.
+func (p PartitionStatus) Source() string {
+	if p.Topic == "" {
+		return p.Input
+	}
+	return p.Input + "/" + p.Topic
 }
 
 // OutputStatus counts one output's rows.
@@ -106,7 +115,8 @@ func (t *attempt) collectStatus(now time.Time) {
 	t.status.Stats, t.status.Watermark, t.status.Partitions = t.references.stats(), t.engine.Watermark(), nil
 	for _, c := range t.readers.all {
 		partition := PartitionStatus{
-			Input: t.inputName(c.partition()), Partition: c.partition().Partition, Start: c.opened.offset, Next: c.next,
+			Input: t.inputName(c.partition()), Topic: t.plan.Topics[c.partition().Topic], Partition: c.partition().Partition,
+			Start: c.opened.offset, Next: c.next,
 			End: t.bounds.end(c), Watermark: t.status.Watermark, CaughtUp: c.caughtUp(now),
 		}
 		if t.role.readsEvents() {
@@ -116,7 +126,7 @@ func (t *attempt) collectStatus(now time.Time) {
 		t.status.Partitions = append(t.status.Partitions, partition)
 	}
 	slices.SortFunc(t.status.Partitions, func(a, b PartitionStatus) int {
-		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Partition, b.Partition))
+		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 	t.refreshNotices()
 	if t.spec.Broker {
@@ -155,7 +165,7 @@ func (s *scope) warnOfHeldWatermark() {
 	for _, partition := range s.status.Partitions {
 		if partition.Holding && partition.CaughtUp && slices.ContainsFunc(s.status.Partitions, isAhead) {
 			s.warn("a quiet partition is holding back results, because of late_arrival: none",
-				"input", partition.Input, "partition", partition.Partition, "watermark", DescribeWatermark(partition.Watermark))
+				"input", partition.Source(), "partition", partition.Partition, "watermark", DescribeWatermark(partition.Watermark))
 		}
 	}
 }

@@ -81,6 +81,7 @@ func (k *takeover) survey(old []*oldTask) (*Survey, error) {
 	s.Cut, _ = passed(k.oldPlan, old)
 	log := k.deps.NewLog()
 	defer log.Close()
+	source.SetTopics(log, k.plan.Topics)
 	for _, partition := range k.partitions {
 		if partition.Input < len(k.plan.Inputs) {
 			if err := k.locate(s, log, partition, old); err != nil {
@@ -93,7 +94,7 @@ func (k *takeover) survey(old []*oldTask) (*Survey, error) {
 
 // readerOf finds the old task that read a partition of the new plan, and its reader; or gives nil.
 func readerOf(change *revision.Change, old []*oldTask, partition record.InputPartition) (*oldTask, *partitionReader) {
-	if partition.Input = change.Inputs[partition.Input].Old; partition.Input >= 0 {
+	if partition, shared := asOld(change, partition); shared {
 		for _, o := range old {
 			if reader := o.readers.of(partition); reader != nil {
 				return o, reader
@@ -121,12 +122,13 @@ func (k *takeover) locate(s *Survey, log source.Log, partition record.InputParti
 		}
 		return log.Locate(k.running, partition, since)
 	}
+	_, shared := asOld(s.Change, partition)
 	var begin start
 	var err error
 	switch {
 	case reader != nil:
 		begin.Extent = source.Extent{Identity: reader.opened.name, Start: reader.next, End: reader.next}
-	case input.Old >= 0: // it was added after the old revision stopped, so all its events are still to come
+	case shared: // it was added after the old revision stopped, so all its events are still to come
 		begin.Extent, err = locate(value.Beginning)
 		s.starts[partition] = begin
 		return err

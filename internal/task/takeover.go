@@ -45,8 +45,8 @@ type Takeover struct {
 	// Open gives the dependencies of a task of either revision, and a function that closes them.
 	Open    func(ID) (*Dependencies, func(), error)
 	Archive Archive
-	// InputPartitions lists the partitions of the inputs that the job has under a definition.
-	InputPartitions func(ctx context.Context, definition []byte) ([]record.InputPartition, error)
+	// InputPartitions lists the partitions of the inputs that the job has under a definition, and numbers their new topics.
+	InputPartitions func(ctx context.Context, definition []byte, known record.TopicNumbers) ([]record.InputPartition, record.TopicNumbers, error)
 	// OldRunning reports whether any instance may be running old tasks.
 	OldRunning func(context.Context) bool
 	// Report hears of the progress often, and must not block.
@@ -214,11 +214,13 @@ func (k *takeover) listTasks() (grown bool, err error) {
 }
 
 func (k *takeover) keysMoved() bool {
-	return k.oldPlan.KeyTrusted && !slices.Equal(partitionCounts(len(k.oldPlan.Inputs), k.oldPartitions), k.metadata.Partitions)
+	return k.oldPlan.KeyTrusted && (!slices.Equal(partitionCounts(len(k.oldPlan.Inputs), k.oldPartitions), k.metadata.Partitions) ||
+		unevenTopics(k.oldPlan, k.oldPartitions) != "")
 }
 
 func (k *takeover) listPartitions(p *plan.Plan, definition []byte) ([]record.InputPartition, error) {
-	partitions, err := k.InputPartitions(k.running, definition)
+	partitions, topics, err := k.InputPartitions(k.running, definition, topicsUnder(p, k.metadata.Topics))
+	p.Topics = topics
 	for receiver := range int32(p.Receivers) { // the internal topic may have more, or be yet to be made
 		partitions = append(partitions, record.InputPartition{Input: len(p.Inputs), Partition: receiver})
 	}

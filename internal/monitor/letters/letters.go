@@ -62,6 +62,9 @@ type Shown struct {
 // Show prepares a letter for people.
 func Show(letter *sink.StoredLetter) Shown {
 	source := letter.Origin
+	if letter.Topic != "" {
+		source += ", topic " + letter.Topic
+	}
 	if letter.Partition >= 0 {
 		source += fmt.Sprintf(", partition %d, offset %d", letter.Partition, letter.Offset)
 	}
@@ -101,6 +104,7 @@ type exported struct {
 	Reason    record.Reason `json:"reason"`
 	Detail    string        `json:"detail"`
 	Origin    string        `json:"origin"`
+	Topic     string        `json:"topic,omitempty"`
 	Partition *int32        `json:"partition,omitempty"`
 	Offset    *int64        `json:"offset,omitempty"`
 	Run       string        `json:"run"`
@@ -114,7 +118,7 @@ type exported struct {
 func Export(w io.Writer, letter *sink.StoredLetter) error {
 	line := exported{
 		ID: letter.ID, Time: letter.StoredAt.Go(), Reason: letter.Reason, Detail: letter.Detail, Origin: letter.Origin,
-		Run: letter.Run, Task: letter.Task, Binary: letter.Payload, CutFrom: letter.CutFrom,
+		Topic: letter.Topic, Run: letter.Run, Task: letter.Task, Binary: letter.Payload, CutFrom: letter.CutFrom,
 	}
 	if letter.Partition >= 0 {
 		line.Partition, line.Offset = &letter.Partition, &letter.Offset

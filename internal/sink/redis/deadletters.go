@@ -64,6 +64,9 @@ func addLetter(a *appender, letter record.DeadLetter) {
 	a.field("reason", string(letter.Reason))
 	a.field("detail", strings.ToValidUTF8(letter.Detail[:min(len(letter.Detail), record.MaxDetailBytes)], ""))
 	a.field("origin", letter.Origin)
+	if letter.Topic != "" {
+		a.field("topic", letter.Topic)
+	}
 	a.field("partition", a.texts.plain(value.Bigint(int64(letter.Partition))))
 	a.field("offset", a.texts.plain(value.Bigint(letter.Offset)))
 	a.field("run", a.writer.Run)
@@ -115,7 +118,7 @@ func storedLetter(entry redis.XMessage) sink.StoredLetter {
 	storedAt, _, _ := strings.Cut(entry.ID, "-")
 	return sink.StoredLetter{
 		DeadLetter: record.DeadLetter{
-			Reason: record.Reason(text("reason")), Detail: text("detail"), Origin: text("origin"),
+			Reason: record.Reason(text("reason")), Detail: text("detail"), Origin: text("origin"), Topic: text("topic"),
 			Partition: int32(number(text("partition"))), Offset: number(text("offset")), Payload: []byte(text("payload")),
 			CutFrom: int(number(text("cut_from"))),
 		},

@@ -13,33 +13,6 @@ import (
 	"tidemark/internal/value"
 )
 
-// Partitions implements source.Log, in one round trip to each cluster. The partitions come by input, then by partition.
-func (l *Log) Partitions(ctx context.Context) ([]record.InputPartition, error) {
-	topics := map[*kafkaconn.Cluster][]string{}
-	for _, input := range l.inputs {
-		if input.Topic != "" {
-			topics[input.Cluster] = append(topics[input.Cluster], input.Topic)
-		}
-	}
-	counts := map[*kafkaconn.Cluster]map[string]int32{}
-	for cluster, names := range topics {
-		err := l.ask(ctx, func(ctx context.Context) (err error) {
-			counts[cluster], err = cluster.Partitions(ctx, names...)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	var partitions []record.InputPartition
-	for i, input := range l.inputs {
-		for partition := range counts[input.Cluster][input.Topic] {
-			partitions = append(partitions, record.InputPartition{Input: i, Partition: partition})
-		}
-	}
-	return partitions, nil
-}
-
 // Locate implements source.Log.
 func (l *Log) Locate(ctx context.Context, id record.InputPartition, from value.Time) (extent source.Extent, err error) {
 	err = l.askLeader(ctx, id, func(ctx context.Context, at leader, topic kmsg.MetadataResponseTopic) (err error) {
@@ -67,19 +40,19 @@ func (l *Log) TrueEnd(ctx context.Context, id record.InputPartition) (end int64,
 
 // askLeader is ask, for a question to whichever broker leads a partition at each try.
 func (l *Log) askLeader(ctx context.Context, id record.InputPartition, question func(context.Context, leader, kmsg.MetadataResponseTopic) error) error {
-	input := l.inputs[id.Input]
+	input, name := l.inputs[id.Input], l.TopicOf(id)
 	return l.ask(ctx, func(ctx context.Context) error {
-		metadata, err := input.Cluster.Describe(ctx, input.Topic)
+		metadata, err := input.Cluster.Describe(ctx, name)
 		if err != nil {
 			return err
 		}
-		topic, _ := kafkaconn.TopicIn(metadata, input.Topic) // Describe has checked it
+		topic, _ := kafkaconn.TopicIn(metadata, name) // Describe has checked it
 		at, err := leaderOf(input.Cluster, metadata, topic, id.Partition)
 		if err == nil {
 			err = question(ctx, at, topic)
 		}
 		if err != nil {
-			return input.Cluster.Classify(fmt.Errorf("topic %q partition %d: %w", input.Topic, id.Partition, err))
+			return input.Cluster.Classify(fmt.Errorf("topic %q partition %d: %w", name, id.Partition, err))
 		}
 		return nil
 	})

@@ -38,6 +38,7 @@ const warnEvery = 10 * time.Second
 type Input struct {
 	Cluster    *kafkaconn.Cluster
 	Topic      string                // "" leaves the input with no partitions
+	Topics     *record.TopicSet      // nil unless it has several; Topic then describes them
 	NewDecoder func() format.Decoder // nil leaves messages undecoded
 	Width      int
 	Headers    bool // fill Message.Headers
@@ -54,6 +55,8 @@ type Log struct {
 	maxWorkers int
 	working    sync.WaitGroup
 	endLeaders []leader // of the last call of Ends
+	topics     record.TopicNumbers
+	counters   map[*kafkaconn.Cluster]*counter // guarded by counters
 
 	mu         sync.Mutex
 	partitions map[record.InputPartition]*partitionReader
@@ -66,8 +69,9 @@ type Log struct {
 }
 
 var (
-	_ source.Log     = (*Log)(nil)
-	_ source.Brokers = (*Log)(nil)
+	_ source.Log      = (*Log)(nil)
+	_ source.Brokers  = (*Log)(nil)
+	_ source.Numbered = (*Log)(nil)
 )
 
 // NewLog makes a Log with no partition open. A partition's Input indexes inputs.
@@ -75,6 +79,7 @@ func NewLog(inputs []Input, log *slog.Logger) *Log {
 	l := &Log{
 		inputs: inputs, logger: log, warnings: ratelog.New(log, warnEvery), wake: make(chan struct{}, 1), maxWorkers: runtime.GOMAXPROCS(0),
 		partitions: map[record.InputPartition]*partitionReader{}, decoders: make([][]format.Decoder, len(inputs)),
+		counters: map[*kafkaconn.Cluster]*counter{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
@@ -143,6 +148,7 @@ func (l *Log) take(ctx context.Context, wanted []record.InputPartition) (*source
 // Close implements source.Log. Chunks already handed over stay valid until they are released.
 func (l *Log) Close() {
 	l.cancel()
+	l.leaveCounters()
 	l.mu.Lock()
 	partitions := l.partitions
 	l.partitions = map[record.InputPartition]*partitionReader{}

@@ -62,7 +62,7 @@ func newPartitionReader(l *Log, id record.InputPartition, offset int64, identity
 	input := l.inputs[id.Input]
 	openPartitions.Add(1)
 	return &partitionReader{
-		log: l, id: id, topic: input.Topic,
+		log: l, id: id, topic: l.TopicOf(id),
 		cursor:   cursor{next: offset, identity: identity, end: -1, from: leader{epoch: -1}, readEpoch: int32(epoch) - 1},
 		splitter: batchSplitter{headers: input.Headers, next: offset}, delivered: offset,
 	}
