@@ -109,7 +109,7 @@ func (d *Disk) Write(data []byte) (state.File, error) {
 	case err == nil:
 		return f, nil
 	case errors.Is(err, errMaxDisk):
-		return nil, fmt.Errorf("spilled state has reached state.max_disk, %d MB. Raise it, or spread the job over more instances, as `processor check` describes", d.pool.options.MaxDisk>>20)
+		return nil, fmt.Errorf("spilled state has reached state.max_disk, %d MB. Raise it", d.pool.options.MaxDisk>>20)
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return nil, fmt.Errorf("the disk of %s is full, with %d MB of spilled state. Make room, or set `state: {directory: PATH}` to a larger disk", directory, d.pool.Used()>>20)
 	default:

@@ -124,7 +124,7 @@ func (t *task) mayRebuild() error {
 	const lost = "the consumer group has offsets but Redis has no checkpoint, so Redis lost the job's state"
 	switch {
 	case slices.ContainsFunc(t.spec.Outputs, func(o OutputSpec) bool { return o.Appends }):
-		return retry.Permanent(errors.New(lost + ". Reading the log again would append rows twice: restore Redis from a backup, or set `start` to where the outputs end and run `processor reset`"))
+		return retry.Permanent(errors.New(lost + ". Reading the log again would append rows twice: restore Redis from a backup, or set `start` to just after the time of the outputs' last rows and run `processor reset`"))
 	case t.spec.StartNow:
 		return retry.Permanent(errors.New(lost + ". With `start: now` the results since the first start would be missing: set `start` to that time, or run `processor reset` to accept the gap"))
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tidemark/internal/checkpoint"
+	"tidemark/internal/plan"
 	"tidemark/internal/retry"
 	"tidemark/internal/stream"
 	"tidemark/internal/stream/state"
@@ -103,13 +104,17 @@ func (s savedCheckpoint) avoidable() time.Duration {
 }
 
 // memoryAdvice says why the state of the operator at an index has not gone to disk, and what to do.
-func (s *scope) memoryAdvice(index int) string {
-	const otherwise = "`memory`, shorten the tolerances, or with a higher `revision` shorten that step's window or spread the job over more instances"
+func (t *attempt) memoryAdvice(index int) string {
+	otherwise := "`memory`, shorten the tolerances, or with a higher `revision` shorten that step's window"
+	// A rebuild holds every task in one process, so a job that is too large for one cannot be spread by a revision.
+	if t.plan.Shape != plan.Whole && t.rebuild == nil {
+		otherwise += ", or add instances if the job has more tasks than instances"
+	}
 	switch {
-	case !s.engine.CanSpill(index):
+	case !t.engine.CanSpill(index):
 		return "That step cannot spill to disk. Raise " + otherwise
-	case s.disk.Unusable() != nil:
-		return fmt.Sprintf("It cannot spill, since %v. Set `state: {directory: PATH}` to a directory on a disk, or raise %s", s.disk.Unusable(), otherwise)
+	case t.disk.Unusable() != nil:
+		return fmt.Sprintf("It cannot spill, since %v. Set `state: {directory: PATH}` to a directory on a disk, or raise %s", t.disk.Unusable(), otherwise)
 	}
 	return "Raise " + otherwise
 }
