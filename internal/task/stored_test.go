@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -25,7 +26,7 @@ import (
 	"tidemark/internal/value"
 )
 
-var recordInto = flag.String("record", "", "a new folder in testdata to fill with this release's stored state")
+var recordInto = flag.String("record", "", "a folder in testdata to fill with this release's stored state, for each run that it lacks")
 
 // storedRun is a job, and what the servers held when every instance of it was killed halfway.
 type storedRun struct {
@@ -62,7 +63,8 @@ func TestStoredStateStillOpens(t *testing.T) {
 		s := run.simulation(t)
 		// The events before the checkpoint are gone, so only the stored state can stand for them.
 		run.restoreServers(s)
-		got := slices.Compact(slices.Sorted(slices.Values(append(s.resultsBetween(t, s.halfway(), s.kafka.lastVisible.Add(2*time.Minute)), run.Before...))))
+		after := s.resultsBetween(t, s.halfway(), s.kafka.lastVisible.Add(2*time.Minute))
+		got := slices.Compact(slices.Sorted(slices.Values(append(after, s.notRewritten(run.Before)...))))
 		if difference := oracle.Difference(run.All, got); difference != "" || len(s.problems) > 0 {
 			t.Errorf("%s: %v %s", path, s.problems, difference)
 		}
@@ -95,6 +97,10 @@ func (run *storedRun) simulation(t *testing.T) *simulation {
 		t.Fatal(err)
 	}
 	s.kafka, s.redis = newFakeKafka(s, nil, 2, false), newFakeRedis(s)
+	s.spec.Rules.Revise, s.spec.Rules.ReviseWithin = run.Options.ReviseWithin > 0, run.Options.ReviseWithin
+	if run.Options.Tables != nil {
+		s.joinTableThatChangesHalfway()
+	}
 	return s
 }
 
@@ -156,7 +162,7 @@ func (s *simulation) resultsBetween(t *testing.T, start, end time.Time) (rows []
 		s.incarnated.Wait()
 	})
 	for _, doc := range s.redis.data.documents {
-		if doc.version.Finality == record.Complete {
+		if doc.version.Finality == record.Complete && !doc.version.Deletes() {
 			rows = append(rows, doc.row)
 		}
 	}
@@ -200,18 +206,26 @@ func runsToRecord() map[string]storedRun {
 	perKey.Query = strings.Replace(perKey.Query, "BY ts", "BY ts OVER k", 1)
 	repartitioned.Options.OneTask, repartitioned.Options.Repartition = false, 2
 	runs["clock for each key"], runs["repartitioned"] = perKey, repartitioned
+	maps.Copy(runs, changingRunsToRecord())
 	return runs
 }
 
+func logToRecord(inputs int) []*oracle.Event {
+	return oracle.RandomLog(rand.New(rand.NewPCG(5, 5)), 60, inputs, 2, false)
+}
+
 func recordRuns(t *testing.T, dir string) {
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.Mkdir(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		t.Fatal(err)
 	}
 	for name, run := range runsToRecord() {
-		run.Log = oracle.RandomLog(rand.New(rand.NewPCG(5, 5)), 60, len(run.Options.Inputs), 2, false)
+		path := filepath.Join(dir, strings.ReplaceAll(strings.ToLower(name), " ", "-")+".json")
+		if _, err := os.Stat(path); err == nil {
+			continue
+		}
+		if run.Log == nil {
+			run.Log = logToRecord(len(run.Options.Inputs))
+		}
 		unbroken, killed, start := run.simulation(t), run.simulation(t), oracle.Origin.Go().Add(-5*time.Second)
 		run.All = unbroken.resultsBetween(t, start, unbroken.kafka.lastVisible.Add(2*time.Minute))
 		run.Before = killed.resultsBetween(t, start, killed.halfway())
@@ -226,11 +240,11 @@ func recordRuns(t *testing.T, dir string) {
 			}
 		}
 		encoded, err := json.Marshal(run)
-		if err == nil && len(run.Before) == len(run.All) {
+		if err == nil && slices.Equal(run.Before, run.All) {
 			err = fmt.Errorf("%s has no results after the kill", name)
 		}
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, strings.ReplaceAll(strings.ToLower(name), " ", "-")+".json"), encoded, 0o644)
+			err = os.WriteFile(path, encoded, 0o644)
 		}
 		if err != nil {
 			t.Fatal(err)
