@@ -29,6 +29,8 @@ const (
 		CASE WHEN %[1]s BETWEEN 8 AND 18 THEN 'day' WHEN %[1]s <= 6 OR %[1]s >= 20 THEN 'night' ELSE 'twilight' END AS timeOfDay,
 		%[2]s(extra) - %[2]s(REPLACE(extra, 'c', '')) AS letters
 		FROM bids WHERE 0.908e0 * price > 1000000 AND 0.908e0 * price < 50000000`
+	bidMinute     = "DATE_FORMAT(ts, 'HH:mm')"
+	channelReport = "SELECT channel, bidDay, MAX(%s) AS lastMinute, %s FROM dated GROUP BY channel, bidDay"
 	auctionReport = `SELECT auction, bidDay, %s, MIN(price) AS lowest, MAX(price) AS highest, AVG(%s) AS mean, SUM(price) AS total
 		FROM dated GROUP BY auction, bidDay`
 	categoryMeans = "WITH won AS (SELECT a.id, a.category, MAX(b.price) AS price " + bidsInTime + ` GROUP BY a.id, a.category)
@@ -135,7 +137,8 @@ var nexmarkQueries = []nexmarkQuery{
 	},
 	{
 		name: "q16", about: "Distinct counts by channel", id: []string{"channel", "bidDay"},
-		query: bidsByDay + "SELECT channel, bidDay, DATE_FORMAT(MAX(ts), 'HH:mm') AS lastMinute, " + distinctCounts + " FROM dated GROUP BY channel, bidDay",
+		query: bidsByDay + fmt.Sprintf(channelReport, "CAST("+bidMinute+" AS nvarchar(max))", distinctCounts),
+		flink: bidsByDay + fmt.Sprintf(channelReport, bidMinute, distinctCounts),
 	},
 	{
 		name: "q17", about: "Totals by auction", id: []string{"auction", "bidDay"},
