@@ -177,7 +177,7 @@ func TestStandardSQLGivesTheRowsThatDuckDBGives(t *testing.T) {
 func runOver(t *testing.T, query string, files map[string]string) string {
 	var rows strings.Builder
 	q := Query{Text: strings.ReplaceAll(query, "§", " TIMESTAMP BY ts"), Inputs: map[string]File{}, Output: (&Outputs{Stdout: &rows}).Open}
-	q.SetAside = func(letter record.DeadLetter, _ string) { t.Error(letter.Detail) }
+	q.DeadLetter = func(letter record.DeadLetter, _ string) { t.Error(letter.Detail) }
 	for name, path := range files {
 		if strings.Contains(query, name+"§") {
 			q.Inputs[name] = File{Path: path}
