@@ -35,23 +35,23 @@ func (m *Moments) Merge(other *Moments) {
 }
 
 // Count is how many numbers were added.
-func (m *Moments) Count() int64 { return m.sum.count }
+func (m *Moments) Count() int64 { return m.sum.Count() }
 
 // Save writes the Moments.
 func (m *Moments) Save(e *value.Encoder) {
 	m.sum.Save(e)
-	if m.sum.count > 0 {
+	if m.sum.Count() > 0 {
 		e.Uint(uint64(m.top))
-		saveBins(e, m.squares[:], m.sum.hasFloat)
+		saveBins(e, m.squares[:], m.sum.HasFloat())
 	}
 }
 
 // Load reads what Save wrote into an empty Moments.
 func (m *Moments) Load(d *value.Decoder) {
 	m.sum.Load(d)
-	if m.sum.count > 0 {
+	if m.sum.Count() > 0 {
 		m.top = uint8(d.Uint())
-		loadBins(d, m.squares[:], m.sum.hasFloat)
+		loadBins(d, m.squares[:], m.sum.HasFloat())
 	}
 }
 
@@ -64,9 +64,9 @@ type Workspace struct {
 // Spread is n·Σx² − (Σx)², which is n² times the population variance, as fraction·4^power.
 // That form lets a standard deviation be found where the variance is beyond a float's range.
 func (w *Workspace) Spread(m *Moments) (fraction float64, power int) {
-	w.ofSquares.Mul(w.join(m.squares[:]), w.word.SetInt64(m.sum.count))
+	w.ofSquares.Mul(w.join(m.squares[:]), w.word.SetInt64(m.sum.Count()))
 	w.ofSum.Mul(w.join(m.sum.bins[:]), &w.joined)
-	squaresPower, sumPower := lowestPower(int(m.top)-2), 2*lowestPower(int(m.sum.top)-1)
+	squaresPower, sumPower := lowestPower(int(m.top)-2), 2*lowestPower(int(m.sum.top())-1)
 	power = min(squaresPower, sumPower)
 	w.ofSquares.Lsh(&w.ofSquares, uint(squaresPower-power))
 	w.ofSum.Lsh(&w.ofSum, uint(sumPower-power))

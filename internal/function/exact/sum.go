@@ -9,25 +9,34 @@ import (
 // Sum totals bigints and floats. It keeps at least 64 bits below the leading bit of the largest magnitude
 // added, so bigints alone are exact. The zero Sum is empty.
 type Sum struct {
-	bins     [2]wide // the top bin, then the one below
-	count    int64
-	top      uint8
-	hasFloat bool
+	bins [2]wide // the top bin, then the one below
+	// state holds the count, whether there was a float, and in its low byte the number of the top bin. As three fields
+	// they would make every group's Sum a fifth larger.
+	state uint64
 }
+
+const (
+	floatBit   = 1 << 8
+	countShift = 9
+)
+
+func (s *Sum) top() uint8       { return uint8(s.state) }
+func (s *Sum) setTop(bin uint8) { s.state = s.state&^0xff | uint64(bin) }
 
 // Add adds a bigint or a float.
 func (s *Sum) Add(v value.Value) {
-	s.count++
-	s.hasFloat = s.hasFloat || v.Kind() == value.KindFloat
+	if s.state += 1 << countShift; v.Kind() == value.KindFloat {
+		s.state |= floatBit
+	}
 	negative, magnitude, power := split(v)
 	if magnitude == 0 {
 		return
 	}
 	bin, place := locate(power)
-	if bin > s.top {
-		s.top = mergeBins(s.bins[:], s.top, make([]wide, len(s.bins)), bin)
+	if bin > s.top() {
+		s.setTop(mergeBins(s.bins[:], s.top(), make([]wide, len(s.bins)), bin))
 	}
-	switch upper := magnitude >> (63 - place); s.top - bin {
+	switch upper := magnitude >> (63 - place); s.top() - bin {
 	case 0:
 		s.bins[0].addDigit(upper, negative)
 		s.bins[1].addDigit(magnitude<<place<<1, negative)
@@ -38,20 +47,19 @@ func (s *Sum) Add(v value.Value) {
 
 // Merge adds the numbers of other.
 func (s *Sum) Merge(other *Sum) {
-	if s.count == 0 {
+	if s.Count() == 0 {
 		*s = *other
 		return
 	}
-	s.count += other.count
-	s.hasFloat = s.hasFloat || other.hasFloat
-	s.top = mergeBins(s.bins[:], s.top, other.bins[:], other.top)
+	s.state = (s.state + other.state>>countShift<<countShift) | other.state&floatBit
+	s.setTop(mergeBins(s.bins[:], s.top(), other.bins[:], other.top()))
 }
 
 // Count is how many numbers were added.
-func (s *Sum) Count() int64 { return s.count }
+func (s *Sum) Count() int64 { return int64(s.state >> countShift) }
 
 // HasFloat reports whether any of them was a float.
-func (s *Sum) HasFloat() bool { return s.hasFloat }
+func (s *Sum) HasFloat() bool { return s.state&floatBit != 0 }
 
 // total joins the bins into a sign and a 192-bit magnitude, in units of the lower bin's lowest bit.
 func (s *Sum) total() (negative, high, middle, low uint64) {
@@ -66,7 +74,7 @@ func (s *Sum) total() (negative, high, middle, low uint64) {
 // Bigint is the total of a Sum that has no float, and whether it fits.
 func (s *Sum) Bigint() (int64, bool) {
 	negative, high, middle, low := s.total()
-	if s.top <= unitBin {
+	if s.top() <= unitBin {
 		high, middle, low = 0, high, middle
 	}
 	magnitude := middle<<32 | low>>32
@@ -79,7 +87,7 @@ func (s *Sum) Quotient(divisor int64) float64 {
 	if high|middle|low == 0 {
 		return 0
 	}
-	power := lowestPower(int(s.top)) // of middle's lowest bit
+	power := lowestPower(int(s.top())) // of middle's lowest bit
 	for high == 0 {
 		high, middle, low, power = middle, low, 0, power-64
 	}
@@ -100,23 +108,16 @@ func (s *Sum) Quotient(divisor int64) float64 {
 
 // Save writes the Sum.
 func (s *Sum) Save(e *value.Encoder) {
-	header := uint64(s.count) << 1
-	if s.hasFloat {
-		header |= 1
-	}
-	e.Uint(header)
-	if s.count > 0 {
-		e.Uint(uint64(s.top))
-		saveBins(e, s.bins[:], s.hasFloat)
+	if e.Uint(s.state >> 8); s.Count() > 0 { // twice the count, plus 1 if there was a float
+		e.Uint(uint64(s.top()))
+		saveBins(e, s.bins[:], s.HasFloat())
 	}
 }
 
 // Load reads what Save wrote into an empty Sum.
 func (s *Sum) Load(d *value.Decoder) {
-	header := d.Uint()
-	s.count, s.hasFloat = int64(header>>1), header&1 == 1
-	if s.count > 0 {
-		s.top = uint8(d.Uint())
-		loadBins(d, s.bins[:], s.hasFloat)
+	if s.state = d.Uint() << 8; s.Count() > 0 {
+		s.setTop(uint8(d.Uint()))
+		loadBins(d, s.bins[:], s.HasFloat())
 	}
 }

@@ -15,7 +15,8 @@ var tableSeed = maphash.MakeSeed()
 // GroupTable maps keys to groups, in order of first use. Unlike a Go map it holds no pointer for each
 // key, so millions of keys cost the garbage collector nothing, and it is emptied and reused whole.
 type GroupTable struct {
-	slots    []uint64 // open addressing: the hash, then the entry's index plus 1
+	// Open addressing. The low bits of a key's hash choose its slot, so there they give way to the entry's index plus 1.
+	slots    []uint32
 	Entries  []TableEntry
 	longKeys []byte
 }
@@ -43,14 +44,14 @@ func (t *GroupTable) Key(i int) string {
 func HashKey(key string) uint32 { return uint32(maphash.String(tableSeed, key)) }
 
 // probe gives the key's entry, or nil and the slot where it would go.
-func (t *GroupTable) probe(key string, hash uint32) (*TableEntry, *uint64) {
+func (t *GroupTable) probe(key string, hash uint32) (*TableEntry, *uint32) {
 	mask := uint32(len(t.slots) - 1)
 	for at := hash & mask; ; at = (at + 1) & mask {
 		slot := &t.slots[at]
 		if *slot == 0 {
 			return nil, slot
 		}
-		if i := int(uint32(*slot)) - 1; uint32(*slot>>32) == hash && t.Key(i) == key {
+		if i := int(*slot&mask) - 1; (*slot^hash)&^mask == 0 && t.Key(i) == key {
 			return &t.Entries[i], nil
 		}
 	}
@@ -61,7 +62,8 @@ func (t *GroupTable) Touch(hash uint32) uint8 {
 	if len(t.Entries) == 0 {
 		return 0
 	}
-	return t.Entries[max(uint32(t.slots[hash&uint32(len(t.slots)-1)]), 1)-1].length
+	mask := uint32(len(t.slots) - 1)
+	return t.Entries[max(t.slots[hash&mask]&mask, 1)-1].length
 }
 
 // Find returns the key's entry, or nil.
@@ -83,7 +85,7 @@ func (t *GroupTable) Enter(key string, hash uint32) (entry *TableEntry, added bo
 		return entry, false
 	}
 	t.Entries = append(t.Entries, TableEntry{length: uint8(len(key))})
-	entry, *slot = &t.Entries[len(t.Entries)-1], uint64(hash)<<32|uint64(len(t.Entries))
+	entry, *slot = &t.Entries[len(t.Entries)-1], hash&^uint32(len(t.slots)-1)|uint32(len(t.Entries))
 	if copy(entry.short[:], key) < len(key) {
 		entry.length = longKey
 		binary.LittleEndian.PutUint64(entry.short[:], uint64(len(t.longKeys)))
@@ -94,16 +96,20 @@ func (t *GroupTable) Enter(key string, hash uint32) (entry *TableEntry, added bo
 }
 
 func (t *GroupTable) grow() {
-	old := t.slots
-	t.slots = make([]uint64, max(2*len(old), 4))
+	t.slots = make([]uint32, max(2*len(t.slots), 4))
 	mask := uint32(len(t.slots) - 1)
-	for _, slot := range old {
-		if slot != 0 {
-			at := uint32(slot>>32) & mask
+	var hashes [StagedRows]uint32
+	for first := 0; first < len(t.Entries); first += len(hashes) {
+		staged := hashes[:min(len(hashes), len(t.Entries)-first)]
+		for i := range staged {
+			staged[i] = HashKey(t.Key(first + i))
+		}
+		for i, hash := range staged {
+			at := hash & mask
 			for t.slots[at] != 0 {
 				at = (at + 1) & mask
 			}
-			t.slots[at] = slot
+			t.slots[at] = hash&^mask | uint32(first+i+1)
 		}
 	}
 }
