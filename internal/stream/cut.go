@@ -1,9 +1,6 @@
 package stream
 
 import (
-	"maps"
-	"slices"
-
 	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
@@ -55,9 +52,7 @@ func (e *Engine) Limit(input int, ceiling value.Time) {
 func (e *Engine) Conclude() {
 	if s := e.substreams; s != nil {
 		s.advance(min(e.Watermark(), e.ceiling))
-		for _, key := range slices.Sorted(maps.Keys(s.byKey)) {
-			s.settle(s.byKey[key], min(e.Watermark(), e.ceiling))
-		}
+		s.settleAll(min(e.Watermark(), e.ceiling))
 	}
 	e.round++
 	for _, out := range e.outputs {

@@ -17,6 +17,7 @@ type graph struct {
 	stateful []statefulOperator
 	buffers  []*outputBuffer
 	spillers map[plan.Operator]spill.Spiller
+	touched  bool // under OVER, its key has had an event since the last advance
 }
 
 type statefulOperator struct {

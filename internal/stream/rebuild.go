@@ -141,11 +141,10 @@ func (e *Engine) TakeKeyTimes(from *Saved, inputs []int) {
 }
 
 func (s *substreams) named(key string) *substream {
-	if s.byKey[key] == nil {
-		s.key.Bytes = append(s.key.Bytes[:0], key...)
-		s.byKey[key] = s.newSubstream()
+	if sub := s.lookup(key); sub != nil {
+		s.arm(sub)
 	}
-	return s.byKey[key]
+	return s.findOrAdd(key)
 }
 
 // TakeWaitingRows replaces the rows that wait for order at an output with those of one of the checkpoint's.

@@ -55,7 +55,8 @@ func (e *Engine) saveOperator(n, index, size int) storedOperator {
 	}
 	w := state.NewWriter(size, len(stored.Parts))
 	if e.substreams != nil {
-		e.substreams.saveOperator(n, w)
+		stored.segments = e.substreams.spilledSegments(1+n, uint64(stored.ID))
+		e.substreams.saveList(1+n, w)
 	} else {
 		stored.segments = e.graph.spilledSegments(e.graph.stateful[n].op)
 		e.graph.stateful[n].Save(w)
@@ -76,9 +77,7 @@ func (e *Engine) loadDirectory(head *state.Decoder, segments []state.Segment) ([
 	}
 	if e.substreams == nil {
 		loadByOutput(head, e.graph.buffers)
-	} else if watermarks, err := state.ReadAll(take()); err != nil {
-		return nil, err
-	} else if err := e.substreams.loadWatermarks(state.NewReader(watermarks, nil, nil)); err != nil {
+	} else if err := e.substreams.loadList(0, take(), spill.Layout{}); err != nil {
 		return nil, err
 	}
 	directory := make([]storedOperator, head.Len())
@@ -99,13 +98,7 @@ func (e *Engine) loadOperator(n int, stored []state.Segment, layout spill.Layout
 		held := e.graph.stateful[n]
 		return spill.Load(held.Stateful, e.graph.spillers[held.op], stored, layout)
 	}
-	stored, err := state.ReadAll(stored)
-	if err != nil {
-		return err
-	}
-	r := state.NewReader(stored, layout.Parts, layout.Columns)
-	e.substreams.loadOperator(n, r)
-	return r.Err()
+	return e.substreams.loadList(1+n, stored, layout)
 }
 
 // loadSegments gives each operator the stored state that has its ID.
@@ -202,19 +195,26 @@ func loadIDs(d *state.Decoder) []plan.ID {
 }
 
 // Under TIMESTAMP BY ... OVER each key has operators of its own. They are stored by operator all the same, as a list
-// of the keys' states, and one more list holds the keys' watermarks and the rows that wait for outputs.
+// of the keys' states. List 0 holds the keys' watermarks and the rows that wait for outputs, and list 1+n is the nth operator's.
 
-// saveEach lists the substreams. Each is known by its key, and a double by a number too.
-func (s *substreams) saveEach(w state.Writer, save func(*substream, *state.Encoder)) {
+// saveName starts an item. A substream is known by its key, and a double by a number too.
+func saveName(key string, double int, e *state.Encoder) {
+	e.Text(key)
+	e.Uint(uint64(double))
+}
+
+// saveList writes the substreams that are not on disk.
+func (s *substreams) saveList(list int, w state.Writer) {
 	item := func(sub *substream, double int) {
 		e := w.Item(sub.key)
-		e.Text(sub.key)
-		e.Uint(uint64(double))
-		save(sub, e)
+		saveName(sub.key, double, e)
+		s.saveItem(list, sub, e)
 	}
 	w.List(func() {
-		for _, sub := range s.byKey {
-			item(sub, 0)
+		if s.spilled == nil {
+			for _, sub := range s.byKey {
+				item(sub, 0)
+			}
 		}
 		for i, sub := range s.doubles {
 			item(sub, i+1)
@@ -222,65 +222,72 @@ func (s *substreams) saveEach(w state.Writer, save func(*substream, *state.Encod
 	})
 }
 
-func (s *substreams) loadEach(r state.Reader, load func(*substream, *state.Decoder)) {
-	n := 0
-	for d := range r.List() {
-		s.packSometimes(n)
-		n++
-		s.key.Load(d)
-		switch double := int(d.Uint()); {
-		case double == 0 && s.byKey[s.key.View()] == nil:
-			sub := s.newSubstream()
-			s.byKey[sub.key] = sub
-			load(sub, d)
-		case double == 0:
-			load(s.byKey[s.key.View()], d)
-		default:
-			s.doubles = append(s.doubles, make([]*substream, max(double-len(s.doubles), 0))...)
-			if s.doubles[double-1] == nil {
-				s.doubles[double-1] = s.newSubstream()
-			}
-			load(s.doubles[double-1], d)
-		}
+func (s *substreams) saveItem(list int, sub *substream, e *state.Encoder) {
+	if list == 0 {
+		sub.saveTimes(e)
+	}
+	switch {
+	case sub.graph != nil && list == 0:
+		saveByOutput(e, sub.graph.buffers)
+	case sub.graph != nil:
+		sub.graph.stateful[list-1].Save(state.Writer{e})
+	case list > 0:
+		e.AddSegment(sub.blob(list))
+	case len(sub.blob(0)) > 0:
+		e.Bytes = append(e.Bytes, sub.blob(0)...)
+	default:
+		e.Bytes = append(e.Bytes, s.packer.noBuffers...)
 	}
 }
 
+func (s *substreams) loadItem(list int, sub *substream, d *state.Decoder) {
+	if list > 0 {
+		s.graphOf(sub).stateful[list-1].Load(state.Reader{d})
+		return
+	}
+	sub.loadTimes(d)
+	loadByOutput(d, s.graphOf(sub).buffers)
+}
+
+// loadList reads a checkpoint's list. Keys go to disk as they come, if they must.
+func (s *substreams) loadList(list int, segments []state.Segment, layout spill.Layout) error {
+	n := 0
+	return spill.LoadEach(segments, layout, func(r state.Reader) {
+		s.loadEach(r, func(sub *substream, d *state.Decoder) {
+			s.loadItem(list, sub, d)
+			s.packer.walked.rows++
+			s.packSometimes(n)
+			n++
+		})
+		s.packIfOver()
+	})
+}
+
+func (s *substreams) loadEach(r state.Reader, load func(*substream, *state.Decoder)) {
+	for d := range r.List() {
+		s.key.Load(d)
+		key, double := string(s.key.Bytes), int(d.Uint())
+		if double == 0 {
+			load(s.findOrAdd(key), d)
+			continue
+		}
+		s.doubles = append(s.doubles, make([]*substream, max(double-len(s.doubles), 0))...)
+		if s.doubles[double-1] == nil {
+			s.doubles[double-1] = s.newSubstream(key)
+		}
+		load(s.doubles[double-1], d)
+	}
+}
+
+// saveWatermarks must come before the other lists are saved.
 func (s *substreams) saveWatermarks() []state.Segment {
 	const watermarkBytes = 100
+	if s.spilled != nil {
+		s.writeOut()
+	}
 	w := state.NewWriter(len(s.byKey)*watermarkBytes, 0)
-	s.saveEach(w, func(sub *substream, e *state.Encoder) {
-		sub.saveTimes(e)
-		if sub.graph != nil {
-			saveByOutput(e, sub.graph.buffers)
-		} else if buffers := sub.blob(0); len(buffers) > 0 {
-			e.Bytes = append(e.Bytes, buffers...)
-		} else {
-			e.Bytes = append(e.Bytes, s.packer.noBuffers...)
-		}
-	})
-	return w.Segments(0)
-}
-
-func (s *substreams) loadWatermarks(r state.Reader) error {
-	s.loadEach(r, func(sub *substream, d *state.Decoder) {
-		sub.loadTimes(d)
-		loadByOutput(d, s.graphOf(sub).buffers)
-	})
-	return r.Err()
-}
-
-func (s *substreams) saveOperator(n int, w state.Writer) {
-	s.saveEach(w, func(sub *substream, e *state.Encoder) {
-		if sub.graph == nil {
-			e.AddSegment(sub.blob(1 + n))
-		} else {
-			sub.graph.stateful[n].Save(state.Writer{e})
-		}
-	})
-}
-
-func (s *substreams) loadOperator(n int, r state.Reader) {
-	s.loadEach(r, func(sub *substream, d *state.Decoder) { s.graphOf(sub).stateful[n].Load(state.Reader{d}) })
+	s.saveList(0, w)
+	return append(s.spilledSegments(0, 0), w.Segments(0)...)
 }
 
 func (s *substreams) armAll() {

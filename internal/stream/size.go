@@ -65,6 +65,9 @@ func (g *graph) addSizes(operators []int) {
 // addSizes charges the input with the graphs themselves, which are most of it when each holds little.
 func (s *substreams) addSizes(operators []int) {
 	operators[0] += container.MapBytes(s.byKey, 0) + container.SliceBytes(s.alarms.Entries)
+	if s.spilled != nil {
+		operators[0] += s.spilled.Size()
+	}
 	indexes := s.engine.statefulOperators()
 	for _, sub := range s.byKey {
 		operators[0] += container.ObjectBytes(sub) + container.Allocated(len(sub.key)) + container.SliceBytes(sub.newest)

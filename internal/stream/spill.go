@@ -20,7 +20,7 @@ type Spill interface {
 type DiskError = operator.DiskError
 
 // newBudget gives nil if nothing can spill. Under TIMESTAMP BY ... OVER each operator holds only one key, and
-// the keys are packed instead (packed.go).
+// whole keys are packed (packed.go) and spilled (spilled_keys.go) under a budget of their own.
 func (e *Engine) newBudget() *operator.Budget {
 	if e.config.Spill == nil || len(e.config.Plan.Inputs[0].Over) > 0 {
 		return nil
@@ -30,10 +30,14 @@ func (e *Engine) newBudget() *operator.Budget {
 
 // SpilledBytes is how much of the state is on disk.
 func (e *Engine) SpilledBytes() int {
-	if e.context.Budget == nil {
+	budget := e.context.Budget
+	if e.substreams != nil {
+		budget = e.substreams.packer.budget
+	}
+	if budget == nil {
 		return 0
 	}
-	return e.context.Budget.OnDisk()
+	return budget.OnDisk()
 }
 
 // buildSpilling builds an operator so that it spills, if it can. A window that gives provisional rows cannot, since
@@ -73,5 +77,5 @@ func (g *graph) recall() {
 // CanSpill reports whether the operator at an index of the plan would spill, given a disk.
 func (e *Engine) CanSpill(index int) bool {
 	op := e.config.Plan.Operators[index]
-	return e.context.Budget != nil && e.graph.spillers[op] != nil
+	return e.config.Spill != nil && (e.substreams != nil || e.graph.spillers[op] != nil)
 }

@@ -134,6 +134,7 @@ var spillingQueries = map[string]string{
 	"session":  "SELECT k, SUM(v) AS total FROM a TIMESTAMP BY ts GROUP BY k, SessionWindow(s, 30, 600) OVER (PARTITION BY k)",
 	"sliding":  "SELECT k, COUNT(*) AS n FROM a TIMESTAMP BY ts GROUP BY k, Sliding(s, 30)",
 	"lag":      "SELECT k, LAG(v) OVER (PARTITION BY k LIMIT DURATION(s, 30)) AS before FROM a TIMESTAMP BY ts",
+	"clocks":   "SELECT k, COUNT(*) AS n, AVG(v) AS mean FROM a TIMESTAMP BY ts OVER k GROUP BY k, Tumbling(second, 40)",
 	"join":     "SELECT x.k, x.v, y.v AS w FROM a x TIMESTAMP BY ts LEFT JOIN a y TIMESTAMP BY ts ON x.k = y.k AND DATEDIFF(ms, x, y) BETWEEN 1 AND 30000",
 }
 
@@ -231,6 +232,7 @@ func TestCheckpointOfSpilledStateWritesWhatChanged(t *testing.T) {
 func TestSpilledStateFollowsAnEditOfItsColumns(t *testing.T) {
 	for _, edit := range [][2]string{
 		{spillingQueries["tumbling"], "SELECT k, AVG(v) AS mean FROM a TIMESTAMP BY ts GROUP BY k, Tumbling(hour, 1)"},
+		{spillingQueries["clocks"], "SELECT k, AVG(v) AS mean FROM a TIMESTAMP BY ts OVER k GROUP BY k, Tumbling(second, 40)"},
 		{spillingQueries["join"], spillingQueries["join"] + " SELECT aaa INTO extra FROM a TIMESTAMP BY ts"},
 	} {
 		var runs [2][]string
@@ -248,29 +250,6 @@ func TestSpilledStateFollowsAnEditOfItsColumns(t *testing.T) {
 		if len(runs[0]) < 900 || !slices.Equal(runs[0], runs[1]) {
 			t.Errorf("%s: %d rows in memory, and %d on disk", edit[1], len(runs[0]), len(runs[1]))
 		}
-	}
-}
-
-func TestPerKeyClocksArePackedPastTheBudget(t *testing.T) {
-	const query, keys = "SELECT k, COUNT(*) AS n, AVG(v) AS mean FROM a TIMESTAMP BY ts OVER k GROUP BY k, Tumbling(hour, 1)", 8000
-	var runs [2][]string
-	for i, disk := range []Spill{nil, newFakeDisk(400 << 10)} {
-		d := startSpilling(t, query, disk)
-		feedKeys(d, 0, keys, 1<<40)
-		d.restart()
-		feedKeys(d, keys, keys+1000, 1<<40)
-		size := 0
-		for _, op := range d.engine.Stats().Operators {
-			size += op.StateBytes
-		}
-		if perKey := size / (keys + 1000); (perKey < 300) != (disk != nil) {
-			t.Errorf("a key takes %d bytes in run %d", perKey, i)
-		}
-		d.finish()
-		runs[i] = outputRows(d)
-	}
-	if len(runs[0]) != keys+1000 || !slices.Equal(runs[0], runs[1]) {
-		t.Errorf("%d rows unpacked, and %d packed", len(runs[0]), len(runs[1]))
 	}
 }
 

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/stream/container"
 	"tidemark/internal/stream/operator"
+	"tidemark/internal/stream/operator/spill"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -27,6 +27,7 @@ type substreams struct {
 	// doubles were loaded with the key of another substream, and are yet to be merged into it.
 	doubles []*substream
 	packer  packer
+	spilled *spill.Lists // nil while every key is in byKey; see spilled_keys.go
 }
 
 type substream struct {
@@ -36,7 +37,6 @@ type substream struct {
 	packedDue value.Time
 	newest    []partitionTime
 	alarm     value.Time
-	touched   bool
 }
 
 // partitionTime is the highest timestamp of a substream in one partition.
@@ -60,18 +60,26 @@ func (s *substreams) find(c *partitionWatermark, keys []plan.Expr, row *plan.Row
 	}
 	sub := s.byKey[string(s.key.Bytes)]
 	if sub == nil {
-		sub = s.newSubstream()
-		s.byKey[sub.key] = sub
+		sub = s.findOrAdd(string(s.key.Bytes))
 	}
-	if s.found = sub; !sub.touched {
-		sub.touched, s.touched = true, append(s.touched, sub)
+	if s.found = sub; !s.graphOf(sub).touched {
+		sub.graph.touched, s.touched = true, append(s.touched, sub)
 	}
 	return sub.newestIn(c.partition), nil
 }
 
-// newSubstream makes one for the key last read.
-func (s *substreams) newSubstream() *substream {
-	sub := &substream{key: string(s.key.Bytes), graph: newGraph(s.engine), alarm: value.Never}
+// findOrAdd may overwrite s.key.
+func (s *substreams) findOrAdd(key string) *substream {
+	sub := s.lookup(key)
+	if sub == nil {
+		sub = s.newSubstream(key)
+		s.byKey[key] = sub
+	}
+	return sub
+}
+
+func (s *substreams) newSubstream(key string) *substream {
+	sub := &substream{key: key, graph: newGraph(s.engine), alarm: value.Never}
 	s.noteOpened(sub)
 	return sub
 }
@@ -97,6 +105,7 @@ func (s *substreams) push(input int, rows *record.Batch) {
 		rows.Values, rows.Orders = all.Row(i), all.Orders[i:i+1]
 		s.graphOf(sub).entries[input].Push(rows)
 	}
+	s.packer.walked.rows += len(s.pending)
 	*rows, s.pending = all, s.pending[:0]
 }
 
@@ -106,27 +115,63 @@ func (s *substreams) advance(floor value.Time) {
 	s.mergeDoubles()
 	s.refreshDues()
 	for _, sub := range s.touched {
-		sub.touched = false
+		sub.graph.touched = false
 		s.settle(sub, floor)
 	}
-	reached := s.touched[:0]
+	clear(s.touched)
+	s.touched = s.touched[:0]
+	reached := s.newKeySorter()
 	for at := s.alarms.Next(); at < floor; at = s.alarms.Next() {
 		if sub := s.alarms.Pop(); at == sub.alarm {
 			if sub.alarm = value.Never; s.due(sub) < floor {
-				reached = append(reached, sub)
+				reached.Add(sub.key)
 			} else {
 				s.arm(sub)
 			}
 		}
 	}
-	slices.SortFunc(reached, func(a, b *substream) int { return strings.Compare(a.key, b.key) })
-	for n, sub := range reached {
-		s.settle(sub, floor)
-		s.packSometimes(n)
+	// A key that goes to disk while it waits its turn leaves a timer behind, so this may take a second round.
+	for s.settleReached(&reached, floor); s.spilled != nil && !s.spilled.Settle(floor); s.settleReached(&reached, floor) {
+		reached = s.newKeySorter()
 	}
 	s.packIfOver()
-	clear(reached)
-	s.touched = reached[:0]
+	s.recallIfSmall()
+}
+
+func (s *substreams) settleReached(reached *spill.SortedKeys, floor value.Time) {
+	if s.spilled != nil {
+		s.spilled.PopDue(floor, eachKey(reached.Add))
+	}
+	s.inOrder(reached, func(sub *substream) {
+		if s.due(sub) < floor { // the disk's deadline is early if a partition has been added since
+			s.settle(sub, floor)
+		} else {
+			s.arm(sub)
+		}
+	})
+}
+
+// settleAll brings every key up to its own watermark.
+func (s *substreams) settleAll(floor value.Time) {
+	all := s.newKeySorter()
+	for key := range s.byKey {
+		all.Add(key)
+	}
+	if s.spilled != nil {
+		s.spilled.Each(eachKey(all.Add))
+	}
+	s.inOrder(&all, func(sub *substream) { s.settle(sub, floor) })
+}
+
+func (s *substreams) inOrder(keys *spill.SortedKeys, visit func(*substream)) {
+	n := 0
+	keys.Drain(func(key string) {
+		if sub := s.lookup(key); sub != nil {
+			visit(sub)
+		}
+		s.packSometimes(n)
+		n++
+	})
 }
 
 func (s *substreams) settle(sub *substream, floor value.Time) {
@@ -138,7 +183,7 @@ func (s *substreams) settle(sub *substream, floor value.Time) {
 	if s.due(sub) < floor {
 		sub.alarm = value.Never
 		delete(s.byKey, sub.key)
-		sub.graph = nil // the list of reached keys would hold every one of them
+		sub.graph = nil // a stale alarm may still point to it
 	} else {
 		s.arm(sub)
 	}
@@ -192,12 +237,12 @@ func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
 	for n := range d.Len() {
 		s.packSometimes(n)
 		s.key.Load(d)
-		sub := s.newSubstream()
+		sub := s.newSubstream(string(s.key.Bytes))
 		sub.loadTimes(d)
 		if sub.graph.load(d, order); d.Err() != nil {
 			return
 		}
-		if s.byKey[sub.key] != nil {
+		if s.lookup(sub.key) != nil {
 			s.doubles = append(s.doubles, sub)
 			continue
 		}
@@ -210,7 +255,7 @@ func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
 // both first go on to the later one. That gives rows, which load must not do.
 func (s *substreams) mergeDoubles() {
 	for _, double := range s.doubles {
-		sub := s.byKey[double.key]
+		sub := s.lookup(double.key)
 		for _, newest := range double.newest {
 			into := sub.newestIn(newest.partition)
 			*into = max(*into, newest.time)
