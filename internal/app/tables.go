@@ -47,9 +47,13 @@ func (p *Prepared) prepareTables() error {
 // newTables gives the job's tables, none of which is read until a task uses it.
 func (p *Prepared) newTables(servers *Servers) map[string]*table.Shared {
 	tables := map[string]*table.Shared{}
+	var newDisk func() table.Disk
+	if pool := diskPool.Load(); pool != nil {
+		newDisk = func() table.Disk { return pool.Open() }
+	}
 	for _, t := range p.tables {
 		settings := p.Job.Inputs[t.alias]
-		tables[t.alias] = table.New(table.Source{Alias: t.alias, Schema: t.schema, Watch: t.watch, Log: servers.Log, NewLog: func() table.Log {
+		tables[t.alias] = table.New(table.Source{Alias: t.alias, Schema: t.schema, Watch: t.watch, NewDisk: newDisk, Log: servers.Log, NewLog: func() table.Log {
 			input := kafka.Input{Cluster: servers.Cluster(settings.Kafka), Topic: settings.Reference.Topic, NewDecoder: t.newDecoder, Width: len(t.schema.Paths)}
 			return kafka.NewLog([]kafka.Input{input}, servers.Log.With("input", t.alias))
 		}})

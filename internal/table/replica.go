@@ -30,10 +30,8 @@ type replica struct {
 
 	// Only the goroutine that reads the topic uses these.
 	partitions []partitionPosition
-	// A tombstone has only its message key, in whatever form the producer gave it. So rowKeys finds a row by a hash
-	// of that, and strays keeps tombstones that found none until every partition has been read once.
-	rowKeys map[uint64]string
-	strays  map[uint64]version
+	// strays keeps the tombstones that found no row in rowKeys, until every partition has been read once.
+	strays map[uint64]version
 
 	// The Shared's mutex guards the rest.
 	next            []int64 // by partition
@@ -41,6 +39,7 @@ type replica struct {
 	asked, answered uint64  // questions about the ends
 	wanted          chan struct{}
 	err             error
+	users           int // see release
 }
 
 // partitionPosition is what a replica knows of the records that a partition has lost.
@@ -58,14 +57,19 @@ func (s *Shared) follow() *replica {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &replica{
 		writer: writer{Schema: s.source.Schema, versions: newVersions()}, stop: stop,
-		rowKeys: map[uint64]string{}, strays: map[uint64]version{}, wanted: make(chan struct{}, 1),
+		users: 1, strays: map[uint64]version{}, wanted: make(chan struct{}, 1),
 	}
+	if s.source.NewDisk != nil {
+		r.spillTo(s.source.NewDisk(), s.source.Alias)
+	}
+	r.users++ // the reading, beside the Shared's own use
 	log := s.source.NewLog()
 	fail := func(err error) { s.update(func() { r.err = err }) }
 	r.wanted <- struct{}{}
 	s.workers.Go(func() { fail(s.askForEnds(ctx, r, log)) })
 	s.workers.Go(func() {
 		defer log.Close()
+		defer s.update(r.release)
 		fail(s.read(ctx, r, log))
 	})
 	return r
@@ -119,7 +123,9 @@ func (s *Shared) read(ctx context.Context, r *replica, log Log) error {
 		}
 		if loaded && r.strays != nil {
 			r.strays = nil
-			r.recheckDeletions()
+			if err := r.change(r.recheckDeletions); err != nil {
+				return err
+			}
 			s.source.Log.Info("table read to its end", "input", s.source.Alias, "records", r.seq, "took_ms", time.Since(began).Milliseconds())
 		}
 		for len(wanted) < len(ends) {
@@ -134,11 +140,15 @@ func (s *Shared) read(ctx context.Context, r *replica, log Log) error {
 			return err
 		}
 		if chunk != nil {
-			s.take(r, chunk)
+			if err := s.take(r, chunk); err != nil {
+				return err
+			}
 			i := slices.Index(wanted, chunk.Partition)
 			wanted = append(slices.Delete(wanted, i, i+1), chunk.Partition) // a busy partition must not starve the others
 		}
-		s.prune(r)
+		if err := s.prune(r); err != nil {
+			return err
+		}
 	}
 	return ctx.Err()
 }
@@ -158,30 +168,33 @@ func (s *Shared) open(ctx context.Context, r *replica, log Log, partition record
 	return nil
 }
 
-func (s *Shared) take(r *replica, chunk *source.Chunk) {
+func (s *Shared) take(r *replica, chunk *source.Chunk) error {
 	partition, events := chunk.Partition.Partition, &chunk.Events
 	position, unread := &r.partitions[partition], events.Values
 	if chunk.Gap {
 		position.gapEnd = chunk.End
 	}
-	r.data.Lock()
-	for i := range events.Messages {
-		message := &events.Messages[i]
-		rows := unread[:int(message.Events)*events.Width]
-		unread = unread[len(rows):]
-		c := change{stamp: message.Stamp, partition: partition, mayLackEarlier: position.records < message.Offset && message.Offset < position.gapEnd}
-		position.records++
-		if err := r.applyMessage(message, rows, &c); err != nil {
-			s.skip(fmt.Errorf("partition %d, offset %d: %w", partition, message.Offset, err))
+	err := r.change(func() {
+		for i := range events.Messages {
+			message := &events.Messages[i]
+			rows := unread[:int(message.Events)*events.Width]
+			unread = unread[len(rows):]
+			c := change{stamp: message.Stamp, partition: partition, mayLackEarlier: position.records < message.Offset && message.Offset < position.gapEnd}
+			position.records++
+			if err := r.applyMessage(message, rows, &c); err != nil {
+				s.skip(fmt.Errorf("partition %d, offset %d: %w", partition, message.Offset, err))
+			}
 		}
-	}
-	r.data.Unlock()
+	})
 	next := chunk.Next
 	if chunk.Release != nil {
 		events.Spoil()
 		chunk.Release()
 	}
-	s.update(func() { r.next[partition] = next })
+	if err == nil {
+		s.update(func() { r.next[partition] = next })
+	}
+	return err
 }
 
 func (r *replica) applyMessage(message *record.Message, rows []value.Value, c *change) error {
@@ -206,7 +219,7 @@ func (r *replica) applyMessage(message *record.Message, rows []value.Value, c *c
 			problem = err
 		case !keyed:
 		case c.deletes():
-			delete(r.rowKeys, hash)
+			r.takeRowKey(hash)
 		default:
 			r.rowKeys[hash] = key
 			if stray, found := r.strays[hash]; found && stray.partition != c.partition {
@@ -218,8 +231,7 @@ func (r *replica) applyMessage(message *record.Message, rows []value.Value, c *c
 }
 
 func (r *replica) deleteMessageKey(hash uint64, deletion version) {
-	if key, found := r.rowKeys[hash]; found {
-		delete(r.rowKeys, hash)
+	if key, found := r.takeRowKey(hash); found {
 		r.add(key, deletion)
 	} else if r.strays != nil {
 		r.strays[hash] = deletion

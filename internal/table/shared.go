@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,11 +28,12 @@ const (
 
 // Source says where a table comes from.
 type Source struct {
-	Alias  string
-	Schema *Schema
-	NewLog func() Log // whose rows are at the schema's Paths
-	Watch  *fields.Watch
-	Log    *slog.Logger
+	Alias   string
+	Schema  *Schema
+	NewLog  func() Log  // whose rows are at the schema's Paths
+	NewDisk func() Disk // nil keeps the table in memory
+	Watch   *fields.Watch
+	Log     *slog.Logger
 }
 
 // Shared is the one copy of a table that an instance's tasks read. It follows the topic while any of them is open.
@@ -69,6 +71,7 @@ func (s *Shared) drop() {
 	}
 	if s.replica != nil {
 		s.replica.stop()
+		s.replica.release()
 	}
 	s.replica = nil
 }
@@ -102,11 +105,11 @@ func (s *Shared) Notices() (notices []string) {
 }
 
 // prune holds the mutex throughout, so that no reader can come in behind the horizon meanwhile.
-func (s *Shared) prune(r *replica) {
+func (s *Shared) prune(r *replica) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if len(s.readers) == 0 || r.due.Next() == value.Never {
-		return
+	if len(s.readers) == 0 || r.nextDue() == value.Never {
+		return nil
 	}
 	horizon, view := value.Never, uint64(noView)
 	for reader := range s.readers {
@@ -114,11 +117,10 @@ func (s *Shared) prune(r *replica) {
 			view = min(view, reader.view)
 		}
 	}
-	if horizon -= margin; r.due.Next() <= horizon {
-		r.data.Lock()
-		defer r.data.Unlock()
-		r.prune(horizon, view, r.strays != nil)
+	if horizon -= margin; r.nextDue() > horizon {
+		return nil
 	}
+	return r.change(func() { r.prune(horizon, view, r.strays != nil) })
 }
 
 // Reader is one task's use of a table.
@@ -161,6 +163,7 @@ func (r *Reader) Close() {
 	s := r.shared
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	r.hold(nil)
 	if delete(s.readers, r); len(s.readers) > 0 || s.source.NewLog == nil {
 		return
 	}
@@ -180,7 +183,17 @@ func (r *Reader) Close() {
 func (r *Reader) Release(horizon value.Time) {
 	r.shared.mutex.Lock()
 	defer r.shared.mutex.Unlock()
-	r.held, r.horizon = nil, horizon
+	r.hold(nil)
+	r.horizon = horizon
+}
+
+// hold keeps a replica's disk open for this reader. The caller holds the mutex.
+func (r *Reader) hold(next *replica) {
+	if next != nil {
+		next.users++
+	}
+	r.held.release()
+	r.held = next
 }
 
 // Hold fixes what Find sees until Release. With confirm, it first waits until the table has every record that was
@@ -204,7 +217,7 @@ func (r *Reader) Hold(ctx context.Context, confirm bool, waiting func() error) (
 			r.confirmed = current
 		}
 	}
-	r.held = s.replica
+	r.hold(s.replica)
 	r.held.data.RLock()
 	defer r.held.data.RUnlock()
 	r.view = r.held.seq
@@ -251,18 +264,20 @@ func (s *Shared) await(ctx context.Context, tick <-chan time.Time, waiting func(
 	}
 }
 
-// Find gives the answer to each lookup, after those in answers.
+// Find gives the answer to each lookup, after those in answers. If the disk fails, it panics as an operator does.
 func (r *Reader) Find(lookups []join.Lookup, answers []Answer) []Answer {
 	r.held.data.RLock()
 	defer r.held.data.RUnlock()
+	defer func() {
+		if failure := cmp.Or(diskFailure(recover()), r.held.spilled.failure); failure != nil {
+			panic(*failure)
+		}
+	}()
 	for i := range lookups {
 		answers = append(answers, r.held.at(lookups[i].Key, lookups[i].Time, r.view))
 	}
 	return answers
 }
-
-// rowKeyBytes is about what it costs to find a row by its message key.
-const rowKeyBytes = 40
 
 // Share estimates this reader's part of the table's memory.
 func (r *Reader) Share() int {
@@ -274,5 +289,5 @@ func (r *Reader) Share() int {
 	}
 	s.replica.data.RLock()
 	defer s.replica.data.RUnlock()
-	return (s.replica.bytes + rowKeyBytes*len(s.replica.rowKeys)) / max(len(s.readers), 1)
+	return s.replica.size() / max(len(s.readers), 1)
 }

@@ -38,12 +38,14 @@ type fixture struct {
 
 func withTable(t *testing.T, format, timeField string, test func(f *fixture)) {
 	p := planOf(t, "SELECT r.city FROM a JOIN r ON a.id = r.id", timeField)
-	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{Topic: new(tabletest.Topic), t: t}
-		f.shared = f.Table(table.NewSchema(p, p.References[0], format), format)
-		defer f.shared.Close()
-		test(f)
-	})
+	for _, newDisk := range []func() table.Disk{nil, func() table.Disk { return newFailingDisk(0) }} {
+		synctest.Test(t, func(t *testing.T) {
+			f := &fixture{Topic: &tabletest.Topic{NewDisk: newDisk}, t: t}
+			f.shared = f.Table(table.NewSchema(p, p.References[0], format), format)
+			defer f.shared.Close()
+			test(f)
+		})
+	}
 }
 
 // put writes a row under a message key that is not its id's spelling.
@@ -173,7 +175,7 @@ func TestMemoryFollowsTheTableAndATaskFromBehindHasItReadAgain(t *testing.T) {
 		f.expect(reader, 7, "Oslo Lima Lima Riga")
 		reader.Release(hour(4))
 		time.Sleep(2 * time.Second)
-		if size := reader.Share(); size != one {
+		if size := reader.Share(); size != one && f.NewDisk == nil {
 			f.t.Errorf("one row takes %d bytes, where it took %d before its history", size, one)
 		}
 		f.open(hour(4) - value.Minute)

@@ -5,6 +5,7 @@
 //
 //	records.go   turns a record into a row or a deletion
 //	versions.go  holds them, answers lookups, and lets go of those that no event can reach
+//	spill.go     moves them to disk when they outgrow memory
 //	replica.go   follows a topic, and confirms that it has been read to its end
 //	shared.go    lends an instance's one copy to its tasks
 //
@@ -17,6 +18,7 @@ import (
 	"unsafe"
 
 	"tidemark/internal/stream/container"
+	"tidemark/internal/stream/operator/spill"
 	"tidemark/internal/value"
 )
 
@@ -97,7 +99,7 @@ func lastEnding(deletions []version, row *version, view uint64) *version {
 	return nil
 }
 
-// versions is one copy of a table. A key is in single, or in several, or in neither.
+// versions is one copy of a table. A key is in single, in several, on disk, or nowhere.
 type versions struct {
 	single  map[string]version
 	several map[string]*history
@@ -105,11 +107,14 @@ type versions struct {
 	due     container.Timers[dueVersion]
 	// completeFrom is the earliest time for which lookups still have all that they need.
 	completeFrom value.Time
-	bytes        int // of the versions that are held
+	bytes        int // of the versions in memory
+	// A tombstone has only its message key, in whatever form the producer gave it. So rowKeys finds a row by a hash of that.
+	rowKeys map[uint64]string
+	spilled spilled
 }
 
 func newVersions() *versions {
-	return &versions{single: map[string]version{}, several: map[string]*history{}, completeFrom: value.Beginning}
+	return &versions{single: map[string]version{}, several: map[string]*history{}, rowKeys: map[uint64]string{}, completeFrom: value.Beginning}
 }
 
 func (vs *versions) at(key string, t value.Time, view uint64) Answer {
@@ -118,6 +123,8 @@ func (vs *versions) at(key string, t value.Time, view uint64) Answer {
 	case !found:
 		if h := vs.several[key]; h != nil {
 			return h.at(t, view)
+		} else if vs.spilled.rows != nil {
+			return vs.spilled.at(key, t, view)
 		}
 	case only.seq > view:
 	case only.from <= t:
@@ -132,6 +139,7 @@ func (vs *versions) at(key string, t value.Time, view uint64) Answer {
 
 // newest gives the row of a key with the latest time, if it has one.
 func (vs *versions) newest(key string) (version, bool) {
+	vs.recall(key)
 	if h := vs.several[key]; h != nil && len(h.rows) > 0 {
 		return h.rows[len(h.rows)-1], true
 	}
@@ -145,6 +153,7 @@ const versionBytes = 5 * int(unsafe.Sizeof(version{})+unsafe.Sizeof("")) / 3
 func sizeOf(key string, v *version) int { return versionBytes + len(key) + len(v.row) }
 
 func (vs *versions) add(key string, v version) {
+	vs.recall(key)
 	vs.seq++
 	v.seq, vs.bytes = vs.seq, vs.bytes+sizeOf(key, &v)
 	h := vs.several[key]
@@ -174,6 +183,28 @@ func (vs *versions) add(key string, v version) {
 // prune lets go of what no lookup can give whose time is at least horizon and whose view is at least view. With
 // keepDeletions it leaves those, for the rows that are still to be read.
 func (vs *versions) prune(horizon value.Time, view uint64, keepDeletions bool) {
+	vs.pruneMemory(horizon, view, keepDeletions)
+	if s := &vs.spilled; s.rows != nil {
+		s.prunedTo = min(horizon, value.MaxTime) + value.Tick
+		s.rows.TakeDue(s.prunedTo, func(entry spill.Entry) {
+			vs.restore(entry)
+			vs.pruneMemory(horizon, view, keepDeletions)
+			vs.spillIfOver()
+		})
+	}
+}
+
+// nextDue is no later than the first horizon at which prune has anything to do.
+func (vs *versions) nextDue() value.Time {
+	if s := &vs.spilled; s.rows != nil {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		return min(vs.due.Next(), s.rows.Due())
+	}
+	return vs.due.Next()
+}
+
+func (vs *versions) pruneMemory(horizon value.Time, view uint64, keepDeletions bool) {
 	for vs.due.Next() <= min(horizon, value.MaxTime) && vs.due.First().seq <= view {
 		vs.pruneKey(vs.due.Pop().key, horizon, view, keepDeletions)
 	}
@@ -226,7 +257,7 @@ func (vs *versions) pruneKey(key string, horizon value.Time, view uint64, keepDe
 	}
 }
 
-// recheckDeletions queues the deletions that prune was told to keep.
+// recheckDeletions queues the deletions that prune was told to keep. Those on disk stay until their key next changes.
 func (vs *versions) recheckDeletions() {
 	for key, h := range vs.several {
 		for _, deletion := range h.deletions {

@@ -5,9 +5,17 @@ import (
 	"strconv"
 	"testing"
 
+	"tidemark/internal/disk"
 	"tidemark/internal/oracle"
 	"tidemark/internal/value"
 )
+
+type limitedDisk struct {
+	*disk.Disk
+	limit int
+}
+
+func (d limitedDisk) Limit(int) int { return d.limit }
 
 func rowOf(v any) string {
 	if v == nil {
@@ -21,6 +29,10 @@ func TestVersionsAgreeWithTheOracleWhateverIsPruned(t *testing.T) {
 	for seed := range uint64(300) {
 		rng := rand.New(rand.NewPCG(seed, 1))
 		vs, horizon, view := newVersions(), value.Time(0), 0
+		if seed%10 < 2 {
+			pool, _ := disk.NewPool(disk.Options{}, 0) // the temporary directory is never refused
+			vs.spillTo(limitedDisk{pool.Open(), int(seed%10) * 1000}, "r")
+		}
 		var records []oracle.TableRecord
 		for n := range 80 {
 			r := oracle.TableRecord{Key: string(rune('a' + rng.IntN(3))), From: value.Time(n/2 + rng.IntN(12)), V: int64(n), Deletes: rng.IntN(4) == 0}
@@ -30,6 +42,7 @@ func TestVersionsAgreeWithTheOracleWhateverIsPruned(t *testing.T) {
 			}
 			records = append(records, r)
 			vs.add(r.Key, v)
+			vs.spillIfOver()
 			if rng.IntN(3) == 0 {
 				horizon, view = horizon+value.Time(rng.IntN(4)), max(view, len(records)-rng.IntN(6))
 				vs.prune(horizon, uint64(view), false)
@@ -49,11 +62,17 @@ func TestVersionsAgreeWithTheOracleWhateverIsPruned(t *testing.T) {
 			}
 		}
 		vs.prune(value.Never, noView, false)
+		for _, key := range []string{"a", "b", "c"} {
+			vs.recall(key)
+		}
 		rows, bytes := 0, 0
 		for _, key := range []string{"a", "b", "c"} {
 			if row := rowOf(oracle.TableAt(records, key, value.Never)); row != "" {
 				rows, bytes = rows+1, bytes+sizeOf(key, &version{row: row})
 			}
+		}
+		if vs.spilled.disk != nil {
+			vs.spilled.disk.Close()
 		}
 		if len(vs.single) != rows || len(vs.several) > 0 || len(vs.due.Entries) > 0 || vs.bytes != bytes {
 			t.Fatalf("seed %d: %d rows in %d bytes and %d histories are left; want %d in %d and none", seed, len(vs.single), vs.bytes, len(vs.several), rows, bytes)

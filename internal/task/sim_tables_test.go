@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -80,6 +81,8 @@ func (s *tableSimulation) tablesOf(o *owner) map[string]*table.Shared {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if len(s.copies) == 0 || o.seed%2 == 0 {
+		limit := []int{0, 1000, math.MaxInt}[o.seed/2%3]
+		s.topic.NewDisk = func() table.Disk { return s.openDisk(limit) }
 		s.copies = append(s.copies, s.topic.Table(table.NewSchema(s.plan, s.plan.References[0], "json"), "json"))
 	}
 	return map[string]*table.Shared{"r": s.copies[len(s.copies)-1]}

@@ -21,6 +21,8 @@ import (
 type Topic struct {
 	// IdleWait lengthens a read that finds nothing, so that days can pass in few steps.
 	IdleWait time.Duration
+	// NewDisk, if set, lets the copies spill.
+	NewDisk func() table.Disk
 
 	mutex      sync.Mutex
 	partitions [][]record.Message
@@ -71,7 +73,7 @@ func (t *Topic) Table(schema *table.Schema, formatName string) *table.Shared {
 	if err != nil {
 		panic(err)
 	}
-	return table.New(table.Source{Alias: "r", Schema: schema, Log: slog.New(slog.DiscardHandler), NewLog: func() table.Log {
+	return table.New(table.Source{Alias: "r", Schema: schema, NewDisk: t.NewDisk, Log: slog.New(slog.DiscardHandler), NewLog: func() table.Log {
 		return &log{Topic: t, decoder: newDecoder(), width: len(schema.Paths), next: map[int32]int64{}}
 	}})
 }
