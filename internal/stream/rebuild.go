@@ -141,10 +141,11 @@ func (e *Engine) TakeKeyTimes(from *Saved, inputs []int) {
 }
 
 func (s *substreams) named(key string) *substream {
-	if sub := s.lookup(key); sub != nil {
-		s.arm(sub)
+	if s.byKey[key] == nil {
+		s.key.Bytes = append(s.key.Bytes[:0], key...)
+		s.byKey[key] = s.newSubstream()
 	}
-	return s.findOrAdd(key)
+	return s.byKey[key]
 }
 
 // TakeWaitingRows replaces the rows that wait for order at an output with those of one of the checkpoint's.

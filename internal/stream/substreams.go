@@ -72,13 +72,16 @@ func (s *substreams) find(c *partitionWatermark, keys []plan.Expr, row *plan.Row
 func (s *substreams) findOrAdd(key string) *substream {
 	sub := s.lookup(key)
 	if sub == nil {
-		sub = s.newSubstream(key)
+		sub = s.emptySubstream(key)
 		s.byKey[key] = sub
 	}
 	return sub
 }
 
-func (s *substreams) newSubstream(key string) *substream {
+// newSubstream makes one for the key last read.
+func (s *substreams) newSubstream() *substream { return s.emptySubstream(string(s.key.Bytes)) }
+
+func (s *substreams) emptySubstream(key string) *substream {
 	sub := &substream{key: key, graph: newGraph(s.engine), alarm: value.Never}
 	s.noteOpened(sub)
 	return sub
@@ -237,7 +240,7 @@ func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
 	for n := range d.Len() {
 		s.packSometimes(n)
 		s.key.Load(d)
-		sub := s.newSubstream(string(s.key.Bytes))
+		sub := s.newSubstream()
 		sub.loadTimes(d)
 		if sub.graph.load(d, order); d.Err() != nil {
 			return
