@@ -1,6 +1,8 @@
 package features
 
 import (
+	"errors"
+	"fmt"
 	"testing"
 
 	"tidemark/integration/testbed"
@@ -46,6 +48,51 @@ outputs:
 		"red:ana": {`{"team":"red","id":"ana","total":5}`},
 		"red:ben": {`{"team":"red","id":"ben","total":3}`, "tombstone", `{"team":"red","id":"ben","total":12}`},
 		"red:cy":  {`{"team":"red","id":"cy","total":4}`, "tombstone"},
+	})
+}
+
+func TestEditsOfRunningTotalsRewriteEveryDocument(t *testing.T) {
+	s := newScenario(t)
+	s.write("teams.csv", "team,coach\nred,kim\nblue,lee\n")
+	result := "SELECT t.*, c.coach FROM totals t JOIN teams c ON t.team = c.team "
+	deploy := func(top, prefix, columns, rest string) *testbed.Process {
+		s.define(top + `
+inputs: {scores: NAME-in, teams: {reference: teams.csv}}
+outputs: {output: {redis: {prefix: ` + prefix + `, id: team}}}
+query: |
+  WITH totals AS (SELECT team, ` + columns + ` FROM scores GROUP BY team)
+  ` + result + rest)
+		return s.Start()
+	}
+	const sum = "SUM(n) AS total"
+	deploy("", "NAME", sum, "")
+	s.send(`{"team":"red","n":5}`, `{"team":"red","n":3}`, `{"team":"blue","n":1}`)
+	s.awaitDocuments(testbed.Hashes{"red": {"team": "red", "coach": "kim", "total": "8"}, "blue": {"team": "blue", "coach": "lee", "total": "1"}})
+
+	const both = sum + ", MAX(n) AS best"
+	red := fields{"team": "red", "coach": "kim", "total": "8", "best": "5"}
+	deploy("revision: 2", "NAME", both, "")
+	s.awaitDocuments(testbed.Hashes{"red": red, "blue": {"team": "blue", "coach": "lee", "total": "1", "best": "1"}})
+
+	// What follows keeps the totals, and so needs no log.
+	ends, err := s.Kafka.Admin.ListEndOffsets(t.Context(), s.Name+"-in")
+	s.must(err)
+	trimmed, err := s.Kafka.Admin.DeleteRecords(t.Context(), ends.Offsets())
+	s.must(errors.Join(err, trimmed.Error()))
+	s.Refusal(deploy("revision: 2", "NAME:new", both, ""), "running results are all written again", "revision: 3")
+	deploy("revision: 3", "NAME:new", both, "")
+	blue := fields{"team": "blue", "coach": "lee", "total": "1", "best": "1"}
+	s.awaitDocuments(testbed.Hashes{"red": red, "blue": blue, "new:red": red, "new:blue": blue})
+	deploy("revision: 4", "NAME:new", both, "WHERE t.total > LEN(c.coach)")
+	s.awaitDocuments(testbed.Hashes{"red": red, "blue": blue, "new:red": red})
+	result = "SELECT * FROM totals"
+	s.Refusal(deploy("revision: 5", "NAME:new", both+", MIN(n) AS worst", ""), "output output for ever", "on_short_log")
+	deploy("revision: 5\non_short_log: incomplete", "NAME:new", both+", MIN(n) AS worst", "")
+	testbed.Eventually(t, func() error {
+		if got := s.Redis.HGetAll(t.Context(), s.Name+":new:blue").Val(); got["total"] != "1" || got["worst"] != "" || got["_incomplete"] == "" {
+			return fmt.Errorf("got %v", got)
+		}
+		return nil
 	})
 }
 

@@ -68,9 +68,13 @@ func (in *Instance) preparedUnder(definition []byte) (*Prepared, error) {
 	return Prepare(j)
 }
 
+func compare(old, next *Prepared) *revision.Change {
+	return revision.Compare(task.SideOf(old.spec(), old.Plan, 0), task.SideOf(next.spec(), next.Plan, 0), revision.Facts{})
+}
+
 // DiffFiles compares two job files, with no server.
 func DiffFiles(old, next *Prepared) string {
-	change := revision.Compare(task.SideOf(old.spec(), old.Plan, 0), task.SideOf(next.spec(), next.Plan, 0), revision.Facts{})
+	change := compare(old, next)
 	text := fmt.Sprintf("From revision %d of job %s:\n%s\n", old.spec().Revision, old.Job.Name, change)
 	needs := needOf(!task.SameState(old.Plan, next.Plan), old, next)
 	if obstacle := change.Obstacle(); obstacle != nil && (needs == needsRevision || next.spec().Revision > old.spec().Revision) {
@@ -89,7 +93,7 @@ const (
 )
 
 func needOf(otherState bool, old, next *Prepared) need {
-	if otherState {
+	if otherState || compare(old, next).Rewrites() {
 		return needsRevision
 	}
 	before, after := old.destinations(), next.destinations()

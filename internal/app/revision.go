@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -117,12 +118,24 @@ func (in *Instance) checkRevision(ctx context.Context) error {
 		return nil
 	}
 	err = task.CheckState(ctx, in.store, in.spec)
+	if err == nil && in.rewritesResults(status.standing) {
+		err = task.ErrOtherQuery
+	}
 	if errors.Is(err, task.ErrOtherQuery) {
 		if outlook, failed := in.Diff(ctx); failed == nil {
 			return fmt.Errorf("%w\n\n%s", task.ErrOtherQuery, outlook)
 		}
 	}
 	return err
+}
+
+// rewritesResults reports whether the job file changes an output of running results, though its state fits.
+func (in *Instance) rewritesResults(standing task.Standing) bool {
+	if in.spec.Bounded || standing.Definition == nil || bytes.Equal(standing.Definition, in.spec.Definition) {
+		return false
+	}
+	old, err := in.preparedUnder(standing.Definition)
+	return err == nil && compare(old, in.Prepared).Rewrites()
 }
 
 // startNotice says that `start` has changed to no effect, or gives "".

@@ -21,6 +21,7 @@ func (p *Prepared) spec() *task.Spec {
 		traits := settings.Sink().Traits()
 		spec.Outputs = append(spec.Outputs, task.OutputSpec{
 			Appends: traits.Appends, ID: traits.ID, RowID: traits.RowID, DropOnError: settings.DropOnError, Provisional: settings.Provisional,
+			Destination: settings.Destination(),
 		})
 	}
 	return spec

@@ -17,6 +17,8 @@ import (
 type Side struct {
 	Plan    *plan.Plan
 	Appends []bool // for each output
+	// Destinations says where each output's rows go. It may be nil.
+	Destinations []string
 	// Tasks is how many tasks the Partitioned shape has, or 0 if that is not known.
 	Tasks int
 }
@@ -79,6 +81,9 @@ type Output struct {
 	Kept bool // it gets the same rows from the same state, so it goes on as it was
 	// Lookback is how far before the cut the events lie that may be waiting at the output, or Nothing.
 	Lookback value.Time
+	// Rewritten says that it holds running results, all of which are written at the cut. Redirected says that they
+	// go somewhere new.
+	Rewritten, Redirected bool
 }
 
 // Compare describes the edit that makes one job of another.
@@ -207,6 +212,8 @@ func (c *Change) matchOutputs() {
 			out.Kept = c.Placement == SameTasks && old.Rows == op.Rows && c.Old.Appends[out.Old] == c.New.Appends[i] &&
 				c.canKeep(old, op) && !c.Feeds(op, func(s Step) bool { return !s.Kept })
 		}
+		out.Redirected = old != nil && c.New.Destinations != nil && c.Old.Destinations[out.Old] != c.New.Destinations[i]
+		out.Rewritten = plan.UpdatesOf(op).Running && (old == nil || old.Rows != op.Rows || out.Redirected)
 		switch {
 		case out.Kept:
 		case (old == nil && c.New.Immediate(i) || old != nil && c.Old.Immediate(out.Old)) && Stateless(op):
@@ -302,8 +309,8 @@ func (c *Change) Obstacle() error {
 	}
 	for i, out := range c.Outputs {
 		op := c.New.Plan.Outputs[i]
-		if plan.UpdatesOf(op).Running && (out.Old < 0 || c.Old.Plan.Outputs[out.Old].Rows != op.Rows) {
-			return fmt.Errorf("output %s holds running results, which a revision would rewrite only as each key next changes. "+
+		if out.Rewritten && (c.Old.over() || c.New.over()) {
+			return fmt.Errorf("output %s holds running results, which under TIMESTAMP BY ... OVER cannot all be written at one time. "+
 				"Run the new query as a job of another name, into another prefix", op.Alias)
 		}
 		switch {
@@ -315,4 +322,9 @@ func (c *Change) Obstacle() error {
 		}
 	}
 	return nil
+}
+
+// Rewrites reports whether some output of running results must be written anew, which only a takeover does.
+func (c *Change) Rewrites() bool {
+	return slices.ContainsFunc(c.Outputs, func(out Output) bool { return out.Rewritten })
 }

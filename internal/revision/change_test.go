@@ -59,7 +59,7 @@ func TestEditsThatCannotBeExactAreRefused(t *testing.T) {
 		"a time of its own":    Compare(over, side(t, counts, nil), Facts{}),
 		"Remove partition_key": Compare(appending, appending, Facts{KeysMoved: true}),
 		"to output o twice":    Compare(appending, side(t, counts, nil), Facts{KeysMoved: true}),
-		"running results":      Compare(side(t, counts, nil), side(t, "SELECT k, COUNT(*) AS n INTO o FROM a GROUP BY k", nil), Facts{}),
+		"running results":      Compare(side(t, counts, nil), side(t, "SELECT k, COUNT(*) AS n INTO o FROM a TIMESTAMP BY t OVER k GROUP BY k", nil), Facts{}),
 	} {
 		if err := change.Obstacle(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

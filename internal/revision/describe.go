@@ -34,6 +34,8 @@ func (c *Change) String() string {
 	}
 	for i, out := range c.Outputs {
 		switch op := c.New.Plan.Outputs[i]; {
+		case out.Rewritten && out.Old >= 0:
+			line("changed", "output "+op.Alias+", whose running results are all written again")
 		case out.Old < 0:
 			line("added", "output "+op.Alias)
 		case c.Old.Plan.Outputs[out.Old].Rows != op.Rows:

@@ -64,6 +64,18 @@ func Inspect(p *plan.Plan, role Role, segments []state.Segment) (*Saved, error) 
 	})
 }
 
+// KeepFor frees the state that a later plan has no use for. Running results stay, since it may have to delete their documents.
+func (s *Saved) KeepFor(next *plan.Plan) {
+	s.directory = slices.DeleteFunc(s.directory, func(stored storedOperator) bool {
+		has := func(op plan.Operator) bool { return op.Base().State != nil && op.Base().State.ID == stored.ID }
+		return !slices.ContainsFunc(next.Operators, has) &&
+			!slices.ContainsFunc(s.engine.config.Plan.Operators, func(op plan.Operator) bool { return has(op) && plan.UpdatesOf(op).Running })
+	})
+	for i := range s.directory { // they are parts of one list, which would keep the rest alive
+		s.directory[i].segments = slices.Clone(s.directory[i].segments)
+	}
+}
+
 // Passed is the last watermark that an input passed on to the operators.
 func (s *Saved) Passed(input int) value.Time {
 	if e := s.engine; e.substreams != nil || e.shuffleReader != nil {

@@ -60,6 +60,7 @@ func (k *takeover) inspect(id ID, stored checkpoint.Stored) (*oldTask, error) {
 	if old.Saved, err = stream.Inspect(p, id.role(), stored.State[1:]); err != nil {
 		return nil, damaged(err)
 	}
+	old.KeepFor(k.plan)
 	for _, partition := range id.concerns(k.oldPlan, k.oldPartitions) {
 		if Of(k.oldPlan, partition) == id && old.readers.of(partition) == nil {
 			return nil, nil

@@ -337,9 +337,9 @@ func (r *rebuild) PlaceKeys(_ context.Context, partition int32, digests []string
 }
 
 // store makes a task's first checkpoint of the new revision.
-func (r *rebuild) store(t *attempt, old []*oldTask, suffix string) (err error) {
+func (r *rebuild) store(t *attempt, suffix string) (err error) {
 	defer catchInterruption(&err)
-	if err := errors.Join(r.splice(t, old), t.references.keepAll()); err != nil {
+	if err := t.references.keepAll(); err != nil {
 		return err
 	}
 	for _, c := range r.cursors {

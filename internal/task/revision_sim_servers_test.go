@@ -206,6 +206,9 @@ func (s revisionSink) Write(ctx context.Context, results *record.Results, _ bool
 		row, position := results.Rows.Row(i), results.First+uint64(i)
 		id := documentKey{id: oracle.Format(row[:3])}
 		doc := document{fmt.Sprint(s.revision.spec.Revision, oracle.Format(row)), results.Versions[i], s.writer.Generation, order}
+		if doc.version.Deleted {
+			doc.row = tombstone + doc.row
+		}
 		err := s.script(ctx, func(d *redisData) {
 			if old, found := d.documents[id]; !found || doc.stamp().Replaces(old.stamp()) {
 				d.documents[id] = doc

@@ -44,6 +44,7 @@ type revisionSimulation struct {
 	*simulation
 	revisions []*simRevision
 	sameQuery bool
+	running   bool // the queries give running results
 	refused   bool
 	rebuilder *simRebuilder
 }
@@ -58,16 +59,23 @@ func (r *simRebuilder) alive() bool {
 	return r != nil && !r.ended && !slices.ContainsFunc(r.owners, func(o *owner) bool { return o.crashed || time.Now().Before(o.frozenUntil) })
 }
 
-func newRevisionSimulation(seed int, without safeguard) (*revisionSimulation, error) {
+func newRevisionSimulation(seed int, without safeguard, running bool) (*revisionSimulation, error) {
 	rng := rand.New(rand.NewPCG(uint64(seed), 5))
-	s := &revisionSimulation{sameQuery: rng.IntN(2) == 0, simulation: &simulation{
+	s := &revisionSimulation{sameQuery: rng.IntN(2) == 0, running: running, simulation: &simulation{
 		seed: seed, without: without, rules: oracle.RandomRules(rng), faults: map[string]int{},
 		faultRate: []float64{0, 0.001, 0.003, 0.01}[rng.IntN(4)], rollbacks: rng.IntN(2) == 0,
 	}}
 	s.rules.Late = min(s.rules.Late, 9*value.Second)
 	scenario, appends, inputs, shuffles := oracle.Random(rng, seed), rng.IntN(2) == 0, 1, false
+	if running {
+		scenario = drawRunning(rng)
+	}
 	for count := 2 + rng.IntN(2); len(s.revisions) < count && (s.sameQuery || len(s.revisions) < 2); {
 		for perKey := scenario.PerKey; !s.sameQuery && len(s.revisions) > 0; {
+			if running {
+				scenario = drawRunning(rng)
+				break
+			}
 			if scenario = oracle.Random(rng, rng.IntN(len(oracle.Makers))); scenario.PerKey == perKey {
 				break
 			}
@@ -109,8 +117,14 @@ func (s *revisionSimulation) drawRevision(rng *rand.Rand, scenario oracle.Scenar
 	if scenario.Provisional && !appends && rng.IntN(2) == 0 {
 		output.Provisional = time.Second
 	}
+	if s.running {
+		output.RowID = output.ID
+	}
+	if s.running && s.sameQuery {
+		output.Destination = strconv.Itoa(number) // so that kept state is written again too
+	}
 	// One more aggregate changes no row, but the last window is rebuilt while the steps before it are kept.
-	if last := strings.LastIndex(scenario.Query, "GROUP BY"); last >= 0 && !strings.Contains(scenario.Query[last:], "SELECT") && rng.IntN(2) == 0 {
+	if last := strings.LastIndex(scenario.Query, "GROUP BY"); last >= 0 && !strings.Contains(scenario.Query[last:], "SELECT") && !s.running && rng.IntN(2) == 0 {
 		joiner := map[bool]string{false: " HAVING ", true: " AND "}[strings.Contains(scenario.Query[last:], "HAVING")]
 		scenario.Query += fmt.Sprintf("%sMAX(LEN(k) + %d) > 0", joiner, number)
 	}
@@ -155,7 +169,11 @@ func (s *revisionSimulation) run() {
 	time.Sleep(max(time.Until(s.calmAt), 0) + 100*time.Second)
 	stop()
 	s.incarnated.Wait()
-	if !s.stopped && !s.refused {
+	switch {
+	case s.stopped || s.refused:
+	case s.running:
+		s.checkRunning()
+	default:
 		s.check()
 	}
 }
@@ -272,7 +290,7 @@ func (s *revisionSimulation) String() string {
 }
 
 func simulateRevisions(t *testing.T, seed int, without safeguard) *revisionSimulation {
-	s, err := newRevisionSimulation(seed, without)
+	s, err := newRevisionSimulation(seed, without, false)
 	if err != nil {
 		t.Fatalf("seed %d: %v", seed, err)
 	}

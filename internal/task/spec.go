@@ -56,6 +56,7 @@ type OutputSpec struct {
 	DropOnError bool
 	Provisional time.Duration // how often open windows are written, or 0
 	ID          []string
+	Destination string // where its rows go, in words
 	// RowID and FinalOnly say what to do with rows that can change, as in stream.OutputOptions.
 	RowID     []string
 	FinalOnly bool

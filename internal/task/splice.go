@@ -159,10 +159,54 @@ func (r *rebuild) splice(t *attempt, old []*oldTask) error {
 			(out.Kept || slices.Contains(r.Short, plan.Operator(op))) {
 			t.engine.TakeWaitingRows(i, own[0].Saved, out.Old)
 		}
-		if r.reachesShort(op) {
+		if r.reachesShort(op) && plan.UpdatesOf(op).Running {
+			cut.IncompleteBefore = value.Never
+		} else if r.reachesShort(op) {
 			cut.IncompleteBefore = max(cut.IncompleteBefore, r.lostUntil(r.change.Feeds(op, r.salvaged))+r.plan.Reach[op]+value.Tick)
 		}
+		if out.Rewritten && cut.From > 0 { // to let through what rewrite queues
+			cut.From -= value.Tick
+		}
 		t.readers.cuts = append(t.readers.cuts, cutOps(op.Alias, cut)...)
+	}
+	return nil
+}
+
+// spliceAll completes the rebuilt tasks' state.
+func (r *rebuild) spliceAll(old []*oldTask) (err error) {
+	err = inParallel(len(r.tasks), func(i int) (err error) {
+		defer catchInterruption(&err)
+		return r.splice(r.tasks[i], old)
+	})
+	defer catchInterruption(&err)
+	for i, out := range r.change.Outputs {
+		if out.Rewritten && err == nil {
+			err = damaged(r.rewrite(i, old))
+		}
+	}
+	return err
+}
+
+// rewrite queues all of an output's running results, and the deletion of those that only the old query gave.
+func (r *rebuild) rewrite(output int, old []*oldTask) error {
+	out, rewrite := r.change.Outputs[output], stream.Rewrite{Output: output}
+	writers := slices.DeleteFunc(slices.Clone(r.tasks), func(t *attempt) bool { return t.id.Sends() })
+	for _, t := range writers {
+		if err := rewrite.Add(t.engine); err != nil {
+			return err
+		}
+	}
+	// Where the log is short, a row may be missing only because its events are.
+	if out.Old < 0 || out.Redirected || !plan.UpdatesOf(r.oldPlan.Outputs[out.Old]).Running || r.reachesShort(r.plan.Outputs[output]) {
+		return nil
+	}
+	for _, o := range old {
+		heir := slices.IndexFunc(writers, func(t *attempt) bool { return slices.Contains(r.counterparts(t.id, old), o) })
+		if !o.id.Sends() {
+			if err := rewrite.DeleteRest(writers[max(heir, 0)].engine, o.Saved, out.Old); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

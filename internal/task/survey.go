@@ -62,7 +62,7 @@ func (o *Takeover) Survey(ctx context.Context) (*Survey, error) {
 func SideOf(spec *Spec, p *plan.Plan, tasks int) revision.Side {
 	side := revision.Side{Plan: p, Tasks: tasks}
 	for _, output := range spec.Outputs {
-		side.Appends = append(side.Appends, output.Appends)
+		side.Appends, side.Destinations = append(side.Appends, output.Appends), append(side.Destinations, output.Destination)
 	}
 	return side
 }
@@ -203,7 +203,11 @@ func (s *Survey) Shortage() string {
 		steps = append(steps, fmt.Sprintf("%q", op.Base().Name))
 	}
 	for _, output := range s.Change.New.Plan.Outputs {
-		if s.reachesShort(output) {
+		switch {
+		case !s.reachesShort(output):
+		case plan.UpdatesOf(output).Running:
+			outputs = append(outputs, fmt.Sprintf("output %s for ever", output.Alias))
+		default:
 			outputs = append(outputs, fmt.Sprintf("output %s until %s at the latest", output.Alias, DescribeWatermark(s.LostUntil+s.Change.New.Plan.Reach[output])))
 		}
 	}

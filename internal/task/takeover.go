@@ -417,7 +417,9 @@ func (k *takeover) commit(old []*oldTask) error {
 	next.Generation = max(now, k.metadata.Generation+value.Tick)
 	next.Suffix = suffixOf(next.Generation)
 	tasks := k.rebuild.tasks
-	err = inParallel(len(tasks), func(i int) error { return k.rebuild.store(tasks[i], old, next.Suffix) })
+	if err = k.rebuild.spliceAll(old); err == nil {
+		err = inParallel(len(tasks), func(i int) error { return k.rebuild.store(tasks[i], next.Suffix) })
+	}
 	if err == nil {
 		err = k.retry("storing the job's state", k.Archive.ForgetPlacement)
 	}

@@ -17,6 +17,7 @@ import (
 // ByTime gives it its Inputs. It gets all that happens at one time, and is then asked for the difference.
 type Updating interface {
 	Divisible
+	Current
 	// Add takes a row, and must copy what it keeps.
 	Add(side int, row []value.Value, order *record.RowOrder)
 	// Retract withdraws a row that was added at an earlier time, and that the operator may have rejected or forgotten.
@@ -26,6 +27,20 @@ type Updating interface {
 	Emit(at value.Time)
 	// Forget drops what is first Due. Any rows that this gives take effect at the given time.
 	Forget(at value.Time)
+}
+
+// Current is an operator that can give all its running results again.
+type Current interface {
+	// PutCurrent passes on each row that has been given and not withdrawn. It must come between two times.
+	PutCurrent()
+}
+
+// PutCurrent calls that method of an operator that gives running results, whether or not it has a sorter.
+func PutCurrent(s Stateful) {
+	if inner := Sorted(s); inner != nil {
+		s = inner
+	}
+	s.(Current).PutCurrent()
 }
 
 // ByTime returns what the Builder of an Updating operator must.

@@ -105,6 +105,17 @@ func (r *remembered) retract(row []value.Value, order *record.RowOrder) {
 	}
 }
 
+func (r *remembered) PutCurrent() {
+	for entry := range r.given.All() {
+		identity := record.LoadRowOrder(&value.Decoder{Bytes: []byte(entry.Key)})
+		for i := range entry.State.Len() {
+			r.Put(entry.State.Row(i)...)
+			r.Finish(identity)
+		}
+	}
+	r.Flush()
+}
+
 func (r *remembered) Advance(watermark value.Time) {
 	for r.Due() < watermark {
 		r.given.Remove(r.given.Oldest())

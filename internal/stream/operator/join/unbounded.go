@@ -185,6 +185,20 @@ func (j *unboundedJoin) Emit(at value.Time) {
 	j.lonely = j.lonely[:0]
 }
 
+func (j *unboundedJoin) PutCurrent() {
+	for key := range j.byKey.All() {
+		for left := key.State[leftSide].first; left != nil; left = left.next {
+			if left.alone {
+				j.unmatched(left.values, left.order)
+			}
+			for right := key.State[rightSide].first; right != nil; right = right.next {
+				j.match(left.values, right.values, j.pairOrder(left, right))
+			}
+		}
+	}
+	j.Flush()
+}
+
 func (s *unboundedSide) due() value.Time {
 	if s.expiring.Len() == 0 {
 		return value.Never

@@ -221,6 +221,15 @@ func (t *topN) Emit(at value.Time) {
 	t.changed, t.shown, t.dropped, t.candidate.row = t.changed[:0], t.shown[:0], t.dropped[:0], nil
 }
 
+func (t *topN) PutCurrent() {
+	for p := range t.partitions.All() {
+		for i, e := range p.State.top {
+			t.Finish(t.put(e, i))
+		}
+	}
+	t.Flush()
+}
+
 // put starts the row at a position in the top, and gives its order.
 func (t *topN) put(e *entry, position int) record.RowOrder {
 	t.Put(e.row...)

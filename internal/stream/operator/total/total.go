@@ -122,6 +122,13 @@ func (t *total) Emit(at value.Time) {
 	t.changed = t.changed[:0]
 }
 
+func (t *total) PutCurrent() {
+	for g := range t.groups.All() {
+		t.emit(g, t.orderOf(g))
+	}
+	t.Flush()
+}
+
 func (t *total) orderOf(g *keyedGroup) record.RowOrder {
 	return operator.GroupOrder(t.Context, g.Key, g.State.stamp)
 }
