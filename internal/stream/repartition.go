@@ -15,8 +15,10 @@ func (e *Engine) Resume(origin, offset, sentUntil int64) {
 	e.shuffleWriter.Resume(origin, offset, sentUntil)
 }
 
-// PostDue reports whether a Sender has something that its receivers are waiting for.
-func (e *Engine) PostDue() bool { return e.shuffleWriter.Due(e.Watermark()) }
+// PostDue reports whether a Sender has something that some of an audience are waiting for.
+func (e *Engine) PostDue(audience shuffle.Audience) bool {
+	return e.shuffleWriter.Due(e.Watermark(), audience)
+}
 
 // PostBytes is the size of the rows that are waiting to be sent.
 func (e *Engine) PostBytes() int {
@@ -26,9 +28,13 @@ func (e *Engine) PostBytes() int {
 	return e.shuffleWriter.WaitingBytes()
 }
 
-// Post sends everything that a Sender's partition gave before offset, and reports whether that included partial aggregates.
-func (e *Engine) Post(offset int64) (partials bool) {
-	return e.shuffleWriter.Send(offset, shuffle.Progress{Partition: e.partitions[0].partition, Watermark: e.Watermark(), CompleteFrom: e.completeFrom})
+// Post is PostTo for every receiver.
+func (e *Engine) Post(offset int64) (partials bool) { return e.PostTo(shuffle.Everybody, offset) }
+
+// PostTo sends everything that a Sender's partition gave before offset, and reports whether that included partial aggregates.
+func (e *Engine) PostTo(audience shuffle.Audience, offset int64) (partials bool) {
+	progress := shuffle.Progress{Partition: e.partitions[0].partition, Watermark: e.Watermark(), CompleteFrom: e.completeFrom}
+	return e.shuffleWriter.Send(offset, progress, audience)
 }
 
 // Receive takes the next messages of a Receiver's partition of the internal topic. After an error the
@@ -42,6 +48,8 @@ func (s senders) Watermark(partition record.InputPartition) value.Time {
 	s.engine.Open(partition, false)
 	return s.engine.watermarkOf(partition).watermark
 }
+
+func (s senders) Revises() bool { return s.engine.config.Rules.Revise }
 
 func (s senders) Advance(progress shuffle.Progress) {
 	e := s.engine

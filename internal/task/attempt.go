@@ -51,6 +51,9 @@ func (t *task) runAttempt() error {
 	}
 	current := newAttempt(t, p)
 	defer current.close()
+	if err := current.numberTopics(); err != nil {
+		return err
+	}
 	if err := current.restore(); err != nil {
 		return err
 	}
@@ -182,7 +185,7 @@ func (t *attempt) flush() (err error) {
 	if err := t.outputs.flushDeadLetters(); err != nil || !t.role.sendDue() {
 		return err
 	}
-	return t.role.send()
+	return t.role.sendNews()
 }
 
 // flushAndVerify emits everything, and confirms that the outputs still hold it. See periodicCheckpointer for the order.

@@ -23,8 +23,10 @@ type role interface {
 	// pause reports whether the task has just waited for others, and should not read yet. countRead notes that it has read.
 	pause() (bool, error)
 	countRead()
-	// send writes what the engine has for the internal topic, and sendDue says that it should.
+	// send writes what the engine has for the internal topic, and brings every receiver up to the task's offset and
+	// watermark. sendNews writes only to the receivers that are waiting for something, and sendDue says that some are.
 	send() error
+	sendNews() error
 	sendDue() bool
 }
 
@@ -48,4 +50,5 @@ func (wholeQuery) checkBeforeAppend() error             { return nil }
 func (wholeQuery) pause() (bool, error)                 { return false, nil }
 func (wholeQuery) countRead()                           {}
 func (wholeQuery) send() error                          { return nil }
+func (wholeQuery) sendNews() error                      { return nil }
 func (wholeQuery) sendDue() bool                        { return false }

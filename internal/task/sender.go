@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	kafkasink "tidemark/internal/sink/kafka"
+	"tidemark/internal/stream/shuffle"
 	"tidemark/internal/value"
 )
 
@@ -16,6 +17,9 @@ const (
 	// paceChunks is about how many chunks a sender may run ahead of the slowest: receivers hold the difference.
 	paceChunks = 16
 	pacePause  = 5 * time.Millisecond
+	// A watermark costs a record for each receiver, so the more there are, the longer a sender rests after sending one.
+	restPerReceiver = 4 * time.Millisecond
+	longestRest     = 400 * time.Millisecond
 )
 
 // sender is the role of a task that reads one input partition and feeds the internal topic.
@@ -26,6 +30,7 @@ type sender struct {
 
 	sentUntil int64 // an earlier owner may have sent rows up to this offset
 	fragments []kafkasink.Fragment
+	restUntil time.Time // until then, only receivers with rows hear the watermark
 
 	chunksSincePace int
 	mark            value.Time // its progress when it last fell in with the others; 0 before that
@@ -47,13 +52,29 @@ func (s *sender) resume(partitions []record.InputPartition) error {
 
 func (s *sender) emitsResults() bool { return false }
 func (s *sender) countRead()         { s.chunksSincePace++ }
-func (s *sender) sendDue() bool      { return s.engine.PostDue() }
+func (s *sender) sendDue() bool      { return s.engine.PostDue(s.audience()) }
+func (s *sender) send() error        { return s.sendTo(shuffle.Everybody) }
+
+func (s *sender) audience() shuffle.Audience {
+	if time.Now().Before(s.restUntil) {
+		return shuffle.WithRows
+	}
+	return shuffle.Waiting
+}
+
+func (s *sender) sendNews() error {
+	audience := s.audience()
+	if audience == shuffle.Waiting {
+		s.restUntil = time.Now().Add(min(time.Duration(s.plan.Receivers-1)*restPerReceiver, longestRest))
+	}
+	return s.sendTo(audience)
+}
 
 func (s *sender) collect(receiver int, fragment []byte) {
 	s.fragments = append(s.fragments, kafkasink.Fragment{Partition: int32(receiver), Bytes: fragment})
 }
 
-// send writes what the sender has gathered. It first appends to the journal, even with no new op, to be fenced.
+// sendTo writes what the sender has gathered. It first appends to the journal, even with no new op, to be fenced.
 //
 // That fence can fail, since Redis may lose a claim in a failover. And a receiver cannot split partial aggregates, so it
 // skips a batch of them that overlaps what it has. So after sending any, the sender also asks the consumer group,
@@ -64,7 +85,7 @@ func (s *sender) collect(receiver int, fragment []byte) {
 //  3. A wakes, finds its own claim standing, and sends partial aggregates for 10 to 30. The receivers skip them.
 //  4. If A now sent from 30, or saved a checkpoint there, nobody would ever send 20 to 30. But the group has
 //     expelled A, so it gets no further. B is fenced, restores, and sends plain rows from 10.
-func (s *sender) send() error {
+func (s *sender) sendTo(audience shuffle.Audience) error {
 	if err := s.journal.append(); err != nil {
 		return err
 	}
@@ -72,7 +93,7 @@ func (s *sender) send() error {
 		return err
 	}
 	s.fragments = nil
-	partials := s.engine.Post(s.readers.all[0].next)
+	partials := s.engine.PostTo(audience, s.readers.all[0].next)
 	err := s.retry("writing to the internal topic", func(ctx context.Context) error { return s.deps.Shuffle.Send(ctx, s.fragments) })
 	if err != nil || !partials {
 		return err

@@ -75,9 +75,8 @@ func (c *counter) gap() time.Duration {
 	return min(time.Duration(c.logs-1)*countGapPerLog, maxCountGap)
 }
 
-// count gives the answer to a request that began after this call did. The caller must not change it.
-func (c *counter) count(ctx context.Context) (map[string]int32, error) {
-	asked := time.Now()
+// countSince gives the answer to a request that began after that moment. The caller must not change it.
+func (c *counter) countSince(ctx context.Context, asked time.Time) (map[string]int32, error) {
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"tidemark/internal/kafkaconn"
 	"tidemark/internal/record"
@@ -133,7 +134,7 @@ func (l *Log) count(ctx context.Context, cluster *kafkaconn.Cluster) (map[string
 			matched = append(matched, slices.DeleteFunc(slices.Collect(maps.Values(l.topics)), func(topic string) bool { return !input.Topics.Has(topic) })...)
 		}
 	}
-	counts, err := l.counterOf(cluster, named, all).count(ctx)
+	counts, err := l.counterOf(cluster, named, all).countSince(ctx, time.Now())
 	if err != nil {
 		return nil, err
 	}

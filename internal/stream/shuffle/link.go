@@ -1,9 +1,12 @@
 // Package shuffle moves rows between tasks by key, like Flink's keyBy, but through a Kafka topic.
 //
 // A sender reads one input partition, and its [Writer] routes each row to a receiver by the hash of its key. From time
-// to time it sends every receiver a shuffle batch: all that a range of the input's offsets gave for that receiver, even
-// if that is nothing, and the watermark after it. A batch too large for one Kafka record is cut into fragments. The
-// receiver's [Reader] puts them together, and its watermark is the lowest of its senders'.
+// to time it sends a receiver a shuffle batch: all that the input's offsets since that receiver's last batch gave for
+// it, and the watermark after them. A batch too large for one Kafka record is cut into fragments. The receiver's
+// [Reader] puts them together, and its watermark is the lowest of its senders'.
+//
+// A receiver gets an empty batch only if the watermark matters to it, or before the sender's checkpoint. So all
+// receivers have been sent up to the checkpoint's offset, and a restored sender need not know more than that offset.
 //
 // # Why each row counts once
 //

@@ -36,6 +36,8 @@ type Senders interface {
 	Watermark(partition record.InputPartition) value.Time
 	// Advance raises it, once the rows before it have been passed on.
 	Advance(Progress)
+	// Revises reports whether an event behind its watermark keeps its own time.
+	Revises() bool
 }
 
 // partialReader is a window that can take partial aggregates.
@@ -141,8 +143,8 @@ func (r *Reader) open(header Fragment, body []byte) error {
 //
 // An entry can lie below it in one case. The sender's partition was quiet, so it moved its watermark to 10:05 and told
 // us. Then Redis lost that journal entry in a failover, and the sender's next owner stamped an event 10:03. We may have
-// closed that window, so the event is moved to 10:05, as the first owner would have moved it. For a
-// window that revises, it instead keeps its time and takes effect at 10:05, as any late event does.
+// closed that window, so the event is moved to 10:05, as the first owner would have moved it. In a
+// job that revises, it instead keeps its time and takes effect at 10:05, as any late event does.
 func (r *Reader) unpack(body []byte, expected int64, floor value.Time) {
 	d := &r.entries
 	for d.Bytes = body; len(d.Bytes) > 0; {
@@ -162,7 +164,7 @@ func (r *Reader) unpack(body []byte, expected int64, floor value.Time) {
 			continue
 		}
 		if order, row := record.LoadRowOrder(&d.Decoder), d.Row(); order.Offset >= expected && d.Err() == nil {
-			if revises && order.Time < floor && !order.IsChange() {
+			if order.Time < floor && !order.IsChange() && r.senders.Revises() {
 				order = order.AddedAt(floor)
 			}
 			order.MoveTo(max(order.Time, floor))

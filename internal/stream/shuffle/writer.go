@@ -26,10 +26,29 @@ type Writer struct {
 	hasRows       bool
 
 	origin     int64      // the offset at which the partition was first read
-	from       int64      // where the next shuffle batch starts
+	from       int64      // where the offsets begin that no receiver has had
 	plainUntil int64      // below this offset, no partial aggregates are sent
-	watermark  value.Time // the last one sent
+	told       []told     // for each receiver
+	watermark  value.Time // the lowest of theirs
+	bySlice    bool       // see matters
 }
+
+// told is what a receiver has last heard from this Writer.
+type told struct {
+	offset    int64 // where its next shuffle batch starts
+	watermark value.Time
+	anything  bool
+}
+
+// Audience says which receivers get a shuffle batch. Each includes those before it.
+type Audience uint8
+
+// The audiences.
+const (
+	WithRows  Audience = iota // those for which there are rows or partial aggregates
+	Waiting                   // those that may close a window or release a row at the new watermark
+	Everybody                 // those that have not heard the present offset and watermark; a checkpoint needs that
+)
 
 // edge routes one edge's rows to receivers by key.
 type edge struct {
@@ -46,7 +65,18 @@ type edge struct {
 // NewWriter makes a sender's Writer. With preaggregates, it folds the rows for a tumbling or hopping window into
 // partial aggregates. Those wait here until their slice ends, so provisional rows could not show them.
 func NewWriter(p *plan.Plan, link *Link, preaggregates bool) *Writer {
-	return &Writer{plan: p, link: link, preaggregates: preaggregates, batches: make([]state.Encoder, p.Receivers), watermark: value.Beginning}
+	w := &Writer{
+		plan: p, link: link, preaggregates: preaggregates, batches: make([]state.Encoder, p.Receivers),
+		told: slices.Repeat([]told{{watermark: value.Beginning}}, p.Receivers), watermark: value.Beginning,
+	}
+	w.bySlice = !slices.ContainsFunc(p.Operators, func(op plan.Operator) bool {
+		if _, isShuffle := op.(*plan.Shuffle); isShuffle || op.Base().State == nil {
+			return false
+		}
+		shuffle, first := op.Base().Sources[0].(*plan.Shuffle)
+		return !first || plan.Operator(w.hoppingReader(shuffle)) != op || plan.UpdatesOf(op).Possible()
+	})
+	return w
 }
 
 // Attach returns the Input that takes the rows of one of the plan's shuffles.
@@ -80,6 +110,9 @@ func (w *Writer) hoppingReader(op *plan.Shuffle) *plan.Window {
 // Resume says where the partition first started, where it is now, and up to which offset an earlier owner may have sent.
 func (w *Writer) Resume(origin, offset, sentUntil int64) {
 	w.origin, w.from, w.plainUntil = origin, offset, sentUntil
+	for i := range w.told {
+		w.told[i].offset = offset
+	}
 }
 
 func (s *edge) Push(rows *record.Batch) {
@@ -132,18 +165,26 @@ func (s *edge) packPartials() bool {
 	return true
 }
 
-// Due reports whether the receivers are waiting for something, given the sender's watermark.
-func (w *Writer) Due(watermark value.Time) bool {
-	due, holding := w.hasRows, false
+// Due reports whether some of an audience, WithRows or Waiting, need a shuffle batch now, given the sender's watermark.
+func (w *Writer) Due(watermark value.Time, audience Audience) bool {
+	due, holding, sliceEnded := w.hasRows, false, false
 	for _, s := range w.edges {
 		if s.partials != nil && !s.partials.Empty() {
-			holding = true
+			holding, due = true, due || s.partials.Items() > maxPartialGroups
 			// Once our watermark leaves a slice, the receivers need to hear of it even if we have nothing in that
 			// slice: they may be holding another sender's rows for it.
-			due = due || s.partials.SliceEnd(w.watermark) < watermark || s.partials.Items() > maxPartialGroups
+			sliceEnded = sliceEnded || s.partials.SliceEnd(w.watermark) < watermark
 		}
 	}
-	return due || !holding && watermark > w.watermark
+	return due || audience >= Waiting && (sliceEnded || !holding && w.matters(w.watermark, watermark))
+}
+
+// matters reports whether a receiver can do anything with a watermark that it could not with an earlier one. If its
+// only state is tumbling and hopping windows, it can only once a slice has ended.
+func (w *Writer) matters(earlier, watermark value.Time) bool {
+	return watermark > earlier && (!w.bySlice || slices.ContainsFunc(w.edges, func(s *edge) bool {
+		return s.partials == nil || s.partials.SliceEnd(earlier) < watermark
+	}))
 }
 
 // WaitingBytes is the size of the rows that are waiting to be sent.
@@ -164,16 +205,25 @@ func (w *Writer) AddSizes(operators []int) {
 }
 
 // Send sends everything that the sender's partition gave before offset, and reports whether that included partial aggregates.
-func (w *Writer) Send(offset int64, progress Progress) (partials bool) {
+func (w *Writer) Send(offset int64, progress Progress, audience Audience) (partials bool) {
+	if w.from < w.plainUntil { // an earlier owner may have left each receiver at another offset
+		audience = Everybody
+	}
 	header := Fragment{
 		generation: w.link.Generation, owner: w.link.Owner, partition: progress.Partition,
-		origin: w.origin, from: w.from, to: offset, watermark: progress.Watermark, completeFrom: progress.CompleteFrom,
+		origin: w.origin, to: offset, watermark: progress.Watermark, completeFrom: progress.CompleteFrom,
 	}
 	for _, s := range w.edges {
 		header.partials = s.packPartials() || header.partials
 	}
+	w.watermark = progress.Watermark
 	for receiver := range w.batches {
-		body := w.batches[receiver].Bytes
+		body, last, now := w.batches[receiver].Bytes, w.told[receiver], told{offset, progress.Watermark, true}
+		if len(body) == 0 && (audience < Waiting || !w.matters(last.watermark, now.watermark)) && (audience < Everybody || last == now) {
+			w.watermark = min(w.watermark, last.watermark)
+			continue
+		}
+		header.from, w.told[receiver] = last.offset, now
 		header.pieces = uint64(len(body)/maxFragmentBytes + 1)
 		for header.piece = 0; header.piece < header.pieces; header.piece++ {
 			var piece value.Encoder
@@ -184,6 +234,6 @@ func (w *Writer) Send(offset int64, progress Progress) (partials bool) {
 		}
 		w.batches[receiver].Bytes = w.batches[receiver].Bytes[:0]
 	}
-	w.from, w.watermark, w.hasRows = offset, header.watermark, false
+	w.from, w.hasRows = offset, false
 	return header.partials
 }
