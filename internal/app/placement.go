@@ -85,7 +85,7 @@ func (g group) Confirm(ctx context.Context, id task.ID) error {
 
 // topicNumbers asks Redis only if an input has several topics.
 func (g group) topicNumbers(ctx context.Context) (record.TopicNumbers, error) {
-	if !slices.ContainsFunc(g.plan.Inputs, func(in *plan.Input) bool { return in.Topics != nil }) {
+	if !g.plan.HasSeveralTopics() {
 		return nil, nil
 	}
 	standing, err := task.ReadStanding(ctx, g.store)

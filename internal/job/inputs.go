@@ -32,24 +32,28 @@ func readInput(n node, takesFiles bool) Input {
 		return readTable(s)
 	}
 	if !s.get("reference").absent() {
-		s.refuse("does not apply to reference data", "topic", "kafka", "partition_key", "deduplicate", "tombstones")
+		s.refuse("does not apply to reference data", "topic", "topic_pattern", "kafka", "partition_key", "deduplicate", "tombstones")
 		return Input{Reference: readReference(s), Format: readFormat(s, s.get("format").choice("json", "csv", "parquet"))}
 	}
 	s.refuse("applies only to reference data", "refresh", "date_format", "time_format")
-	topic, name := s.get("topic"), s.get("format")
-	if !takesFiles || !topic.absent() {
-		topic, name = s.need("topic"), name.or("json")
+	topic, pattern, name := s.get("topic"), s.get("topic_pattern"), s.get("format")
+	if pattern.absent() && !takesFiles {
+		topic = s.need("topic")
 	}
-	if !topic.absent() && formats.Seeks(strings.ToLower(name.essentially().text())) {
+	fromKafka := !topic.absent() || !pattern.absent()
+	if fromKafka || !takesFiles {
+		name = name.or("json")
+	}
+	if fromKafka && formats.Seeks(strings.ToLower(name.essentially().text())) {
 		name.fail("is a format of files, and cannot be read from a topic")
 	}
 	input := Input{
-		Topic:        topic.checked(checkTopic),
 		Kafka:        readKafka(s.get("kafka")),
 		Format:       readFormat(s, name.choice(formats.Names()...)),
 		PartitionKey: s.get("partition_key").essentially().text(),
 		Deduplicate:  readDeduplicate(s.get("deduplicate")),
 	}
+	input.Topic, input.Topics = readTopics(topic, pattern)
 	input.Format.TombstoneRows = s.get("tombstones").choice("skip", "rows") == "rows"
 	return input
 }

@@ -1,6 +1,15 @@
 package plan
 
-import "tidemark/internal/record"
+import (
+	"slices"
+
+	"tidemark/internal/record"
+)
+
+// HasSeveralTopics reports whether some input has a list or a pattern.
+func (p *Plan) HasSeveralTopics() bool {
+	return slices.ContainsFunc(p.Inputs, func(in *Input) bool { return in.Topics != nil })
+}
 
 // Reads reports whether a topic is one of the input's.
 func (in *Input) Reads(topic string) bool {

@@ -15,6 +15,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
 	"tidemark/internal/sink"
+	"tidemark/internal/source"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
@@ -134,7 +135,8 @@ func (t *task) mayRebuild() error {
 
 // assemble makes the role, the sinks and the engine.
 func (t *attempt) assemble(writer sink.Writer) (err error) {
-	writer.Generation = t.metadata.Generation
+	writer.Generation, t.plan.Topics = t.metadata.Generation, t.metadata.Topics
+	source.SetTopics(t.readers.log, t.plan.Topics)
 	config := stream.Config{
 		Plan: t.plan, Role: t.id.role(), Rules: t.spec.Rules, Broker: t.spec.Broker, Partition: t.id.number(),
 		From: t.metadata.From, To: t.spec.To, Emit: t.emit, Pulse: t.pulse, EmitRows: t.deps.EmitRows, Counted: t.status.Stats,
@@ -236,7 +238,7 @@ func (t *attempt) open(partition record.InputPartition) error {
 		}
 		if t.plan.Stateful {
 			t.warn("the first records of the log are gone, so the earliest results may be partial; they never replace complete ones",
-				"input", t.inputName(partition), "partition", partition.Partition, "first_offset", extent.Start)
+				"input", t.sourceOf(partition), "partition", partition.Partition, "first_offset", extent.Start)
 		}
 	}
 	return t.recordAndApply(op{kind: openOp, partition: partition, offset: extent.Start, end: extent.End, trimmed: extent.Trimmed, name: extent.Identity, at: at})

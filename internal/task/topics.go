@@ -18,35 +18,35 @@ import (
 // numbers, and a task runs only under metadata that was written before its claim. So a failover that loses a topic's
 // number also fences every task that has used it. To a task, a new topic is only more partitions: see checkPartitions.
 
-func hasSeveralTopics(p *plan.Plan) bool {
-	return slices.ContainsFunc(p.Inputs, func(in *plan.Input) bool { return in.Topics != nil })
-}
-
-// listPartitions gives the partitions of the whole job, once the run's metadata, if there is any, has all their topics.
-func (t *attempt) listPartitions() (partitions []record.InputPartition, err error) {
+// numberTopics gives a number to each topic that the inputs now have, and adds those to the run's metadata if there is any.
+func (t *attempt) numberTopics() (err error) {
+	if !t.plan.HasSeveralTopics() {
+		return nil
+	}
+	t.status.Phase = Restoring
 	var stored checkpoint.Versioned
 	var metadata runMetadata
-	if t.deps.Store != nil && hasSeveralTopics(t.plan) {
+	if t.deps.Store != nil {
 		err = t.retry("reading the job's state", func(ctx context.Context) (err error) {
 			stored, metadata, err = t.awaitTurn(ctx)
 			return err
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if stored.Bytes != nil && stored.Format == checkpoint.Format {
 			if _, err := openRunMetadata(stored, t.spec, t.plan); err != nil { // another query's numbers are not ours to add to
-				return nil, err
+				return err
 			}
 		}
 		source.SetTopics(t.readers.log, metadata.Topics)
 	}
-	if partitions, err = t.readers.log.Partitions(t.running); err != nil {
-		return nil, err
+	if _, err = t.readers.log.Partitions(t.running); err != nil {
+		return err
 	}
 	known := metadata.Topics
 	if t.plan.Topics = source.TopicsOf(t.readers.log); stored.Format != checkpoint.Format || stored.Bytes == nil || maps.Equal(t.plan.Topics, known) {
-		return partitions, nil
+		return nil
 	}
 	metadata.Topics = t.plan.Topics
 	proposed := metadata.encode()
@@ -59,12 +59,12 @@ func (t *attempt) listPartitions() (partitions []record.InputPartition, err erro
 			t.logger.Info("a new topic matches an input's pattern, and is read from now on", "topic", topic)
 		}
 	}
-	return partitions, err
+	return err
 }
 
-// checkTopicNumbers fails if another task has meanwhile stored other numbers than the task has used.
+// checkTopicNumbers fails if another topic has turned up since numberTopics, or another task has stored other numbers.
 func (t *attempt) checkTopicNumbers() error {
-	if !maps.Equal(t.plan.Topics, t.metadata.Topics) {
+	if !maps.Equal(t.plan.Topics, t.metadata.Topics) || !maps.Equal(t.plan.Topics, source.TopicsOf(t.readers.log)) {
 		return errNewPartitions
 	}
 	return nil
