@@ -41,6 +41,8 @@ type Settings struct {
 
 	// Appends adds the same rows as a Redis stream and as a topic, which Check then expects once each.
 	Appends bool
+	// Stragglers makes Load hold one event in a hundred back for half a minute of event time.
+	Stragglers bool
 	// Keyed keeps each device in one partition.
 	Keyed         bool
 	TopicSettings []string

@@ -118,8 +118,17 @@ func (j *Job) Load() (stop func()) {
 	ctx, cancel := context.WithCancel(j.t.Context())
 	var producing sync.WaitGroup
 	producing.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			if err := j.Kafka.Produce(j.t.Context(), j.Next(100)...); err != nil && j.t.Context().Err() == nil {
+		var held []*kgo.Record
+		for last := false; !last; time.Sleep(50 * time.Millisecond) {
+			records := j.Next(100)
+			if last = ctx.Err() != nil; last {
+				records = append(records, held...)
+			} else if j.Settings.Stragglers {
+				if held, records = append(held, records[0]), records[1:]; len(held) > 30 {
+					held, records = held[1:], append(records, held[0])
+				}
+			}
+			if err := j.Kafka.Produce(j.t.Context(), records...); err != nil && j.t.Context().Err() == nil {
 				j.t.Errorf("producing: %v", err)
 				return
 			}
