@@ -44,6 +44,7 @@ var modes = map[string]func(context.Context, *lab) error{
 	"revision":   revision,
 	"spill":      spill,
 	"files":      files,
+	"forward":    forward,
 	"nexmark":    nexmark,
 }
 
@@ -98,7 +99,7 @@ func parseFlags() (o options) {
 	pflag.StringSliceVar(&o.queries, "queries", namesOf(nexmarkQueries), "what nexmark runs")
 	pflag.StringVar(&o.flinkState, "flink-state", "hashmap", "Flink's state backend in nexmark: hashmap or rocksdb")
 	pflag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|revision|spill|files|nexmark]... [flags]")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|revision|spill|files|forward|nexmark]... [flags]")
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()
