@@ -81,7 +81,11 @@ func (in *Instance) under(definition []byte, deps task.Dependencies, id task.ID)
 func (in *Instance) emitRows() int {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
-	return max(heldRows/max(len(in.tasks), 1)/len(in.Plan.Outputs), minHeldRows)
+	rows := heldRows
+	if !slices.ContainsFunc(in.spec.Outputs, func(o task.OutputSpec) bool { return !o.Appends }) {
+		rows /= 4 // no row replaces another, and fewer stay in the processor's cache
+	}
+	return max(rows/max(len(in.tasks), 1)/len(in.Plan.Outputs), minHeldRows)
 }
 
 func (in *Instance) inputs() []kafka.Input {

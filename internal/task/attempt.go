@@ -174,14 +174,18 @@ func (t *attempt) emit(output int, results *record.Results) {
 	interruptOn(t.outputs.write(output, results))
 }
 
-// flush emits everything that is waiting. It must come between ops.
-func (t *attempt) flush() (err error) {
+// flush writes everything that is waiting. It must come between ops.
+func (t *attempt) flush() error { return t.startFlush(true) }
+
+// startFlush is flush, but unless it is told to wait, the last write may still be under way when it returns.
+func (t *attempt) startFlush(wait bool) (err error) {
 	defer catchInterruption(&err)
 	t.flushAt = time.Time{}
-	if err := t.partitioning.checkKeys(); err != nil {
-		return err
+	interruptOn(t.outputs.await())
+	interruptOn(t.partitioning.checkKeys())
+	if t.engine.Flush(); wait {
+		interruptOn(t.outputs.await())
 	}
-	t.engine.Flush()
 	if err := t.outputs.flushDeadLetters(); err != nil || !t.role.sendDue() {
 		return err
 	}

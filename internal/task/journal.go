@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/value"
@@ -54,6 +55,8 @@ type fencedJournal struct {
 	pending []op
 	defined bool // an entry since the last checkpoint holds the job's definition
 	marked  bool
+
+	appended atomic.Uint64 // head, for the sinks, which write in the background
 }
 
 func (j *fencedJournal) record(o op) { j.pending = append(j.pending, o) }
@@ -95,6 +98,7 @@ func (j *fencedJournal) append() error {
 	err := j.retry("writing the journal", func(ctx context.Context) error { return j.lease.Append(ctx, j.head+1, entry.Bytes) })
 	if err == nil {
 		j.head, j.pending = j.head+1, j.pending[:0]
+		j.appended.Store(j.head)
 	}
 	return err
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	// linger is how long results wait for more to write with them, while there is a backlog.
-	linger = 100 * time.Millisecond
+	linger = 200 * time.Millisecond
 	// tick is the longest that the loop waits for input.
 	tick = time.Second
 )
@@ -128,12 +128,15 @@ func (t *attempt) runDueWork(caughtUp bool) error {
 	if err := t.emitProvisional(now); err != nil {
 		return err
 	}
-	if t.flushAt.IsZero() && (t.engine.Waiting() || t.outputs.rejectedCount() > 0 || t.role.sendDue()) {
+	if t.flushAt.IsZero() && (t.engine.Waiting() || t.outputs.writing() || t.outputs.rejectedCount() > 0 || t.role.sendDue()) {
 		t.flushAt = now.Add(linger)
 	}
 	if !t.flushAt.IsZero() && (caughtUp || !now.Before(t.flushAt) || t.engine.PostBytes() > sendBytes) {
-		if err := t.flush(); err != nil {
+		if err := t.startFlush(caughtUp); err != nil {
 			return err
+		}
+		if t.outputs.writing() {
+			t.flushAt = now.Add(linger)
 		}
 	}
 	if err := t.references.refresh(); err != nil {

@@ -27,6 +27,16 @@ type outputs struct {
 	sinks       []sink.Sink
 	deadLetters sink.DeadLetterWriter
 	rejected    []rejectedRows // for each sink
+	last        backgroundWrite
+}
+
+// backgroundWrite is the first try at a write. Until done is closed, it and its sink belong to another goroutine.
+type backgroundWrite struct {
+	output   int
+	results  record.Results
+	done     chan struct{} // nil once await has taken the outcome
+	rejected []sink.Rejection
+	err      error
 }
 
 // open makes the sinks, and gives what the engine must know of each.
@@ -51,6 +61,9 @@ func (o *outputs) open(writer sink.Writer) (all []stream.OutputOptions, err erro
 }
 
 func (o *outputs) close() {
+	if o.writing() {
+		<-o.last.done
+	}
 	for _, s := range o.sinks {
 		s.Close()
 	}
@@ -65,14 +78,43 @@ func (o *outputs) beginOp() {
 	}
 }
 
+// write starts a write, and the engine works on meanwhile. It takes the rows, and leaves the engine the memory of the last ones.
+// There is one write at a time, so rows reach the outputs in the order in which they would if the engine waited.
 func (o *outputs) write(output int, results *record.Results) error {
+	if err := o.await(); err != nil {
+		return err
+	}
 	if err := o.journal.commit(); err != nil {
 		return err
 	}
+	w := &o.last
+	w.results, results.Rows, results.Versions = *results, w.results.Rows, w.results.Versions
+	w.output, w.done = output, make(chan struct{})
+	go func() {
+		defer close(w.done)
+		w.rejected, w.err = o.sinks[output].Write(o.working, &w.results, !o.spec.Outputs[output].DropOnError)
+	}()
+	return nil
+}
+
+func (o *outputs) writing() bool { return o.last.done != nil }
+
+// await returns once the last write has succeeded, and repeats it if need be.
+func (o *outputs) await() error {
+	if !o.writing() {
+		return nil
+	}
+	<-o.last.done
+	o.last.done = nil
+	output, results, rejected, tried := o.last.output, &o.last.results, o.last.rejected, true
 	status, drop := &o.status.Outputs[output], o.spec.Outputs[output].DropOnError
+	o.rejected[output].forgetBefore(results.First)
 	for tries := 0; ; tries++ {
-		var rejected []sink.Rejection
 		err := o.retry("writing to output "+status.Name, func(ctx context.Context) (err error) {
+			if tried {
+				tried = false
+				return o.last.err
+			}
 			rejected, err = o.sinks[output].Write(ctx, results, !drop)
 			return err
 		})
@@ -119,7 +161,12 @@ func (o *outputs) rejectedCount() (count int) {
 
 // flushDeadLetters writes the rows that the sinks have rejected, and the events that the engine has.
 func (o *outputs) flushDeadLetters() error {
-	for i := range o.rejected {
+	if o.rejectedCount() > 0 { // the rest of their op may be in the last write
+		if err := o.await(); err != nil {
+			return err
+		}
+	}
+	for i := 0; i < len(o.rejected) && !o.writing(); i++ {
 		err := o.rejected[i].take(func(first uint64, letters []record.DeadLetter) error {
 			return o.deadLetter("output "+o.status.Outputs[i].Name, first, letters)
 		})

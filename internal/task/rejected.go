@@ -40,6 +40,13 @@ func (r *rejectedRows) beginOp(first uint64) {
 	}
 }
 
+// forgetBefore drops the leading ops that end before a position and had no row rejected.
+func (r *rejectedRows) forgetBefore(position uint64) {
+	for len(r.ops) > 1 && r.ops[1].first <= position && len(r.ops[0].rows) == 0 {
+		r.ops = r.ops[1:]
+	}
+}
+
 // add gathers the rejected rows that are final, and gives their number. A provisional row leaves no letter:
 // the final row will, once.
 func (r *rejectedRows) add(output string, results *record.Results, rejected []sink.Rejection) int {

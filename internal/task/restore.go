@@ -47,7 +47,8 @@ func (t *attempt) restore() error {
 		return err
 	}
 	journal := t.keepState(lease, stored)
-	writer.Journaled = func() uint64 { return journal.head }
+	journal.appended.Store(journal.head)
+	writer.Journaled = journal.appended.Load
 	if err := t.assemble(writer); err != nil {
 		return err
 	}
