@@ -177,6 +177,7 @@ func (s *topicSink) failed(err error) error {
 // encode fills s.records with the rows that the topic lacks, and gives the position after them.
 func (s *topicSink) encode(results *record.Results, stopAtRejected bool) (rejections []sink.Rejection, position uint64) {
 	s.bytes, s.records, s.headers, s.tooLarge = s.bytes[:0], s.records[:0], s.headers[:0], false
+	now := time.Now() // or the client would read the clock for each record
 	for row := range results.Rows.Len() {
 		position = results.First + uint64(row)
 		held := position < s.position
@@ -191,6 +192,9 @@ func (s *topicSink) encode(results *record.Results, stopAtRejected bool) (reject
 				return rejections, position
 			}
 		case !held:
+			if !s.cfg.RowTime {
+				rec.Timestamp = now
+			}
 			s.records = append(s.records, rec)
 		}
 	}
