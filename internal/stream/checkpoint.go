@@ -25,6 +25,7 @@ import (
 // Under OVER, the segments of the keys' watermarks and output buffers come next. Then come the operators' segments,
 // in the order of the directory; package state has their layout. Operators are found by ID and outputs by name, never
 // by position, so a plan may order them differently, or gain and lose outputs, and still load the state.
+// Provisional rows that are spilled come last (retract_spill.go).
 //
 // Segments that are spilled have a Source in place of Bytes. The engine frees those files as it goes on.
 func (e *Engine) Save() []state.Segment {
@@ -47,7 +48,7 @@ func (e *Engine) Save() []state.Segment {
 		e.shuffleReader.Save(&to.Encoder)
 	}
 	saveByOutput(to, e.outputStates())
-	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: to.Bytes}}, segments...)
+	return append([]state.Segment{{LastGroup: state.KeyGroups - 1, Bytes: to.Bytes}}, append(segments, e.shownSegments()...)...)
 }
 
 // Load reads into a new engine what Save gave. Each operator takes the state that has its ID.
@@ -60,7 +61,10 @@ func (e *Engine) Load(segments []state.Segment) error {
 		return err
 	}
 	from := decoderOf(head)
-	return e.load(from, func() error { return e.loadSegments(from, segments[1:]) })
+	if err := e.load(from, func() error { return e.loadSegments(from, segments[1:]) }); err != nil {
+		return err
+	}
+	return e.loadShown(segments[1:])
 }
 
 // LoadInline is Load for one run of bytes in which the operators' states follow one another, in that order.

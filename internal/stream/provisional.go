@@ -83,12 +83,17 @@ func (e *Engine) provisionalVersion(finality record.Finality) record.ResultVersi
 // that no longer hold.
 func (e *Engine) EmitProvisional() {
 	r := &e.context.Provisional
-	r.Active = true
+	r.Active, r.EndBatch = true, e.retractStale
 	e.round++
 	for _, window := range e.provisionalWindows {
 		window.EmitProvisional()
 	}
 	r.Active = false
+	e.retractStale()
+}
+
+func (e *Engine) retractStale() {
+	r := &e.context.Provisional
 	for _, out := range e.outputs {
 		if out.provisional != nil {
 			window, _ := provisionalPath(out.op)

@@ -117,7 +117,7 @@ func (s *Saved) IncompleteBefore(output int) value.Time {
 // NeedsConcluding reports whether Conclude could have anything to do.
 func (s *Saved) NeedsConcluding() bool {
 	return s.engine.substreams != nil ||
-		slices.ContainsFunc(s.engine.outputs, func(o *output) bool { return o.provisional != nil && len(o.provisional.shown) > 0 })
+		slices.ContainsFunc(s.engine.outputs, func(o *output) bool { return o.provisional != nil && o.provisional.any() })
 }
 
 // Holds reports whether an operator could go on from the checkpoint.
@@ -153,11 +153,10 @@ func (e *Engine) TakeKeyTimes(from *Saved, inputs []int) {
 }
 
 func (s *substreams) named(key string) *substream {
-	if s.byKey[key] == nil {
-		s.key.Bytes = append(s.key.Bytes[:0], key...)
-		s.byKey[key] = s.newSubstream()
+	if sub := s.lookup(key); sub != nil {
+		s.arm(sub)
 	}
-	return s.byKey[key]
+	return s.findOrAdd(key)
 }
 
 // TakeWaitingRows replaces the rows that wait for order at an output with those of one of the checkpoint's.

@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/stream/container"
 	"tidemark/internal/stream/operator"
+	"tidemark/internal/stream/operator/spill"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -22,6 +23,13 @@ type provisionalRows struct {
 	shown     map[operator.ResultKey]*provisionalRow
 	ending    container.Timers[operator.ResultKey]
 	ids       [2]operator.Key
+
+	// See retract_spill.go.
+	rowBytes   int        // of those in shown
+	spilled    *spill.Map // if set, it has the rows in place of shown and ending
+	wasSpilled bool       // when the checkpoint was saved
+	budget     *operator.Budget
+	account    *operator.Account
 }
 
 type provisionalRow struct {
@@ -42,18 +50,14 @@ func newProvisionalRows(o *output) *provisionalRows {
 // supersede notes a provisional or final row, which takes the place of the last provisional one.
 func (p *provisionalRows) supersede(row []value.Value, order *record.RowOrder) {
 	key, e := operator.ResultKey{End: order.Time, Group: order.Offset}, p.output.engine
-	old := p.shown[key]
-	if old != nil && !p.sameDocument(old, row) {
-		p.retract(key)
+	if old := p.get(key); old != nil && !p.sameDocument(old, row) {
+		p.retract(old)
+	} else if old != nil && !e.context.Provisional.Active {
+		p.remove(old)
 	}
-	if !e.context.Provisional.Active {
-		delete(p.shown, key)
-		return
+	if e.context.Provisional.Active {
+		p.put(&provisionalRow{p.output.op.Columns, value.Array(row).Clone().Elements(), *order, e.round})
 	}
-	if old == nil {
-		p.ending.Add(key.End, key)
-	}
-	p.shown[key] = &provisionalRow{p.output.op.Columns, value.Array(row).Clone().Elements(), *order, e.round}
 }
 
 func (p *provisionalRows) sameDocument(old *provisionalRow, row []value.Value) bool {
@@ -69,54 +73,71 @@ func (p *provisionalRows) sameDocument(old *provisionalRow, row []value.Value) b
 	return bytes.Equal(p.ids[0].Bytes, p.ids[1].Bytes)
 }
 
-func (p *provisionalRows) retract(key operator.ResultKey) {
-	if old := p.shown[key]; old != nil {
-		e := p.output.engine
-		p.output.add(old.names, old.row, &old.order, e.provisionalVersion(record.Retracted))
-		delete(p.shown, key)
-	}
+func (p *provisionalRows) retract(old *provisionalRow) {
+	p.output.add(old.names, old.row, &old.order, p.output.engine.provisionalVersion(record.Retracted))
+	p.remove(old)
 }
 
 // retractStale retracts the rows that the window looked at in this round but that did not come through.
 func (p *provisionalRows) retractStale(revisited []operator.ResultKey) {
 	for _, key := range revisited {
-		if old := p.shown[key]; old != nil && old.round != p.output.engine.round {
-			p.retract(key)
+		if old := p.get(key); old != nil && old.round != p.output.engine.round {
+			p.retract(old)
 		}
 	}
+	p.place()
 }
 
 func (p *provisionalRows) retractBefore(watermark value.Time) {
-	for p.ending.Next() < watermark {
-		p.retract(p.ending.Pop())
+	if p.spilled != nil {
+		p.spilled.TakeDue(watermark, func(e spill.Entry) { p.retract(p.decode(e.Data)) })
 	}
+	for p.ending.Next() < watermark {
+		if old := p.shown[p.ending.Pop()]; old != nil {
+			p.retract(old)
+		}
+	}
+	p.place()
 }
 
+// any reports whether a row may be shown.
+func (p *provisionalRows) any() bool { return len(p.shown) > 0 || p.wasSpilled }
+
+// save must end the output's state: a flag follows the rows only if they are spilled.
 func (p *provisionalRows) save(e *state.Encoder) {
 	e.Len(len(p.shown))
 	for _, shown := range p.shown {
-		saveNames(shown.names, e)
-		e.Row(shown.row)
-		shown.order.Save(&e.Encoder)
+		shown.save(e)
 	}
+	if p.spilled != nil {
+		e.Bool(true)
+	}
+}
+
+func (r *provisionalRow) save(e *state.Encoder) {
+	saveNames(r.names, e)
+	e.Row(r.row)
+	r.order.Save(&e.Encoder)
 }
 
 func (p *provisionalRows) load(from *state.Decoder) {
 	for range from.Len() {
-		shown := &provisionalRow{names: loadNames(from), row: from.Row(), order: record.LoadRowOrder(&from.Decoder)}
-		if slices.Equal(shown.names, p.output.op.Columns) {
-			shown.names = p.output.op.Columns
-		}
-		key := operator.ResultKey{End: shown.order.Time, Group: shown.order.Offset}
-		p.shown[key] = shown
-		p.ending.Add(key.End, key)
+		p.put(p.loadRow(from))
 	}
+	p.wasSpilled = len(from.Bytes) > 0 && from.Bool()
+}
+
+func (p *provisionalRows) loadRow(from *state.Decoder) *provisionalRow {
+	shown := &provisionalRow{names: loadNames(from), row: from.Row(), order: record.LoadRowOrder(&from.Decoder)}
+	if slices.Equal(shown.names, p.output.op.Columns) {
+		shown.names = p.output.op.Columns
+	}
+	return shown
 }
 
 func (p *provisionalRows) size() int {
-	size := container.MapBytes(p.shown, cap(p.ending.Entries)) + container.SliceBytes(p.ending.Entries)
-	for _, shown := range p.shown {
-		size += container.ObjectBytes(shown) + container.Allocated(value.Array(shown.row).ContentSize())
+	if p.spilled != nil {
+		return p.spilled.Size()
 	}
-	return size
+	return container.MapBytes(p.shown, cap(p.ending.Entries)) + container.SliceBytes(p.ending.Entries) + p.rowBytes
 }

@@ -273,7 +273,7 @@ func (s *substreams) loadEach(r state.Reader, load func(*substream, *state.Decod
 		}
 		s.doubles = append(s.doubles, make([]*substream, max(double-len(s.doubles), 0))...)
 		if s.doubles[double-1] == nil {
-			s.doubles[double-1] = s.emptySubstream(key)
+			s.doubles[double-1] = s.newSubstream(key)
 		}
 		load(s.doubles[double-1], d)
 	}

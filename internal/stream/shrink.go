@@ -29,17 +29,18 @@ func (e *Engine) shrinkAfterBurst(watermark value.Time) {
 	if e.peak.items <= fewItems || watermark <= e.peak.at+min(e.reach, value.Minute) || watermark == value.Never || e.SpilledBytes() > 0 {
 		return
 	}
+	for _, out := range e.outputs {
+		if d := out.provisional; d != nil {
+			d.recall() // its budget is about to be replaced
+			d.shown, d.ending.Entries = maps.Collect(maps.All(d.shown)), slices.Clone(d.ending.Entries)
+		}
+	}
 	var copied state.Encoder
 	e.saveOperators(&copied)
 	e.buildOperators()
 	from := decoderOf(copied.Bytes)
 	if e.loadOperators(from, e.config.Plan.Operators); from.Err() != nil {
 		panic("stream: the operators cannot load what they saved")
-	}
-	for _, out := range e.outputs {
-		if d := out.provisional; d != nil {
-			d.shown, d.ending.Entries = maps.Collect(maps.All(d.shown)), slices.Clone(d.ending.Entries)
-		}
 	}
 	e.peak, e.measurement = peak{items, watermark}, measurement{}
 }

@@ -40,16 +40,20 @@ func (e *Engine) SpilledBytes() int {
 	return budget.OnDisk()
 }
 
-// buildSpilling builds an operator so that it spills, if it can. A window that gives provisional rows cannot, since
-// each round needs the whole state of every key that has changed.
-func (g *graph) buildSpilling(e *Engine, build operator.Builder[plan.Operator], op plan.Operator, out *operator.Collector) ([]operator.Input, operator.Stateful) {
-	if e.context.Budget == nil || slices.ContainsFunc(e.outputs, func(o *output) bool {
-		window, _ := provisionalPath(o.op)
-		return o.provisional != nil && op == window
-	}) {
+// buildSpilling builds an operator so that it spills, if it can.
+func (g *graph) buildSpilling(e *Engine, build operator.Builder[plan.Operator], op plan.Operator, out *operator.Collector) (inputs []operator.Input, stateful operator.Stateful) {
+	if e.context.Budget == nil {
 		return build(op, out)
 	}
-	inputs, stateful, spiller := spill.Build(build, op, out)
+	var spiller spill.Spiller
+	if window, ok := op.(*plan.Window); ok {
+		inputs, stateful, spiller = spill.BuildWindow(build, window, out, slices.ContainsFunc(e.outputs, func(o *output) bool {
+			shown, _ := provisionalPath(o.op)
+			return o.provisional != nil && shown == window
+		}))
+	} else {
+		inputs, stateful, spiller = spill.Build(build, op, out)
+	}
 	if g.spillers == nil {
 		g.spillers = map[plan.Operator]spill.Spiller{}
 	}
@@ -77,5 +81,9 @@ func (g *graph) recall() {
 // CanSpill reports whether the operator at an index of the plan would spill, given a disk.
 func (e *Engine) CanSpill(index int) bool {
 	op := e.config.Plan.Operators[index]
-	return e.config.Spill != nil && (e.substreams != nil || e.graph.spillers[op] != nil)
+	if joining, ok := op.(*plan.ReferenceJoin); ok && joining.State == nil {
+		return e.config.Spill != nil && joining.Lookup != nil // a table spills by itself
+	}
+	_, isOutput := op.(*plan.Output)
+	return e.config.Spill != nil && (isOutput || e.substreams != nil || e.graph.spillers[op] != nil)
 }

@@ -36,7 +36,7 @@ func (s *substreams) lookup(key string) *substream {
 func (s *substreams) spillIfOver(openBytes int) {
 	p := &s.packer
 	if s.spilled == nil {
-		if !p.account.Hold(openBytes+p.packedBytes) || p.packedBytes <= p.account.Share() || s.engine.config.Rebuild != nil {
+		if !p.account.Hold(openBytes+p.packedBytes) || p.packedBytes <= p.account.Share() {
 			return
 		}
 		parts := []int{0}

@@ -72,16 +72,13 @@ func (s *substreams) find(c *partitionWatermark, keys []plan.Expr, row *plan.Row
 func (s *substreams) findOrAdd(key string) *substream {
 	sub := s.lookup(key)
 	if sub == nil {
-		sub = s.emptySubstream(key)
+		sub = s.newSubstream(key)
 		s.byKey[key] = sub
 	}
 	return sub
 }
 
-// newSubstream makes one for the key last read.
-func (s *substreams) newSubstream() *substream { return s.emptySubstream(string(s.key.Bytes)) }
-
-func (s *substreams) emptySubstream(key string) *substream {
+func (s *substreams) newSubstream(key string) *substream {
 	sub := &substream{key: key, graph: newGraph(s.engine), alarm: value.Never}
 	s.noteOpened(sub)
 	return sub
@@ -240,7 +237,7 @@ func (s *substreams) load(d *state.Decoder, order []plan.Operator) {
 	for n := range d.Len() {
 		s.packSometimes(n)
 		s.key.Load(d)
-		sub := s.newSubstream()
+		sub := s.newSubstream(string(s.key.Bytes))
 		sub.loadTimes(d)
 		if sub.graph.load(d, order); d.Err() != nil {
 			return

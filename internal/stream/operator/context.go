@@ -75,6 +75,8 @@ type ProvisionalRound struct {
 	// Revisited lists the results that each window has worked out again. One that then does not reach the output,
 	// because HAVING now fails or two sessions have merged, is retracted.
 	Revisited map[plan.Operator][]ResultKey
+	// EndBatch deals with those at once, for a window that has too many to list. All its rows so far must be flushed.
+	EndBatch func()
 }
 
 // ResultKey names one result of a window: its end, and the hash of its group.

@@ -125,8 +125,8 @@ func (m *Map) Drain(visit func(Entry)) {
 	m.store.free()
 }
 
-// Segments gives the files for a checkpoint.
-func (m *Map) Segments() []state.Segment { return m.store.segments(0) }
+// Segments gives the files for a checkpoint, under an ID.
+func (m *Map) Segments(id uint64) []state.Segment { return m.store.segments(id) }
 
 // EachStoredEntry visits the entries of what Segments gave. Each lasts only for the call.
 func EachStoredEntry(segments []state.Segment, visit func(Entry)) error {

@@ -45,7 +45,7 @@ type reviser struct {
 // revisable is a window that keeps what it closes.
 type revisable interface {
 	operator.Input
-	operator.Stateful
+	operator.Divisible
 	operator.Provisional
 	operator.Folding
 	operator.Keyed
@@ -185,7 +185,7 @@ func (r *reviser) Advance(watermark value.Time) {
 	r.closedTo = max(r.closedTo, watermark)
 	// A row that waits may have been let in under a longer revise_within.
 	r.floor = max(r.floor, min(watermark-r.grouping.op.Revising().Within, r.pending.oldest))
-	r.forgetBefore(r.floor)
+	r.forgetBefore(min(r.floor, r.pending.oldest)) // on disk, floor does not wait for such rows
 }
 
 func (r *reviser) forgetBefore(floor value.Time) {

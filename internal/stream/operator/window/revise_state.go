@@ -45,12 +45,16 @@ func (r *reviser) Save(w state.Writer) {
 	r.revisable.Save(w)
 }
 
-func (g *grouping) saveRow(row *lateRow, w state.Writer) {
-	owner := row.key
+// ownerOf gives the key that a row is stored under.
+func (g *grouping) ownerOf(row *lateRow) string {
 	if g.op.Kind == plan.Session {
-		owner = row.session
+		return row.session
 	}
-	e := w.Item(owner)
+	return row.key
+}
+
+func (g *grouping) saveRow(row *lateRow, w state.Writer) {
+	e := w.Item(g.ownerOf(row))
 	row.order.Save(&e.Encoder)
 	e.Text(row.session)
 	e.Text(row.key)

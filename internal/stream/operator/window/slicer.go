@@ -172,8 +172,23 @@ func (s *slicer) saveEntry(key string, saved operator.Group, e *state.Encoder) {
 	s.saveGroup(saved, e)
 }
 
-// saveSlices lists every slice in every segment, each with the groups that belong there.
+// saveSlices lists every slice in every segment, each with the groups that belong there. If most of those lists would be
+// empty, as when each key has a segment, it lists a slice once for each of its groups instead.
 func (s *slicer) saveSlices(w state.Writer) {
+	if len(w) > 1 && len(s.ends.Entries)*len(w) > s.accumulators.Items() {
+		w.List(func() {
+			for _, open := range s.ends.Entries {
+				groups := &open.Item.groups
+				for i := range groups.Entries {
+					e := w.Item(groups.Key(i))
+					e.Time(open.Item.last)
+					e.Len(1)
+					s.saveEntry(groups.Key(i), groups.Entries[i].Group, e)
+				}
+			}
+		})
+		return
+	}
 	for _, e := range w {
 		e.Len(len(s.ends.Entries))
 	}

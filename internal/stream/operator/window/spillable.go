@@ -7,6 +7,27 @@ import (
 
 func (h *hopping) Additive() bool { return true }
 
+func (h *hopping) KeysOf(_ int, row []value.Value, order *record.RowOrder, visit func(string)) {
+	if h.key.Read(h.op.Keys, h.Reading(row, order)) == nil {
+		visit(h.key.View())
+	}
+}
+
+func (h *hopping) Deadlines(visit func(string, value.Time, bool)) {
+	for _, open := range h.ends.Entries {
+		end := open.At
+		if h.overlaps() {
+			end = h.op.EndFrom(end)
+		}
+		for i := range open.Item.groups.Entries {
+			visit(open.Item.groups.Key(i), end, true)
+		}
+	}
+	for _, k := range h.active {
+		visit(k.key, h.nextEnd, true)
+	}
+}
+
 func (s *session) KeysOf(_ int, row []value.Value, order *record.RowOrder, visit func(string)) {
 	if s.partitionBy.Read(s.op.SessionKeys, s.Reading(row, order)) == nil {
 		visit(s.partitionBy.View())
