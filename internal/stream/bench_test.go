@@ -25,6 +25,8 @@ func BenchmarkOperators(b *testing.B) {
 		{"tumbling by id", "SELECT COUNT(*) AS n, AVG(v) AS mean FROM a TIMESTAMP BY ts GROUP BY id % 1000000, Tumbling(minute, 10)"},
 		{"hopping minute by 30s", totals + "GROUP BY k, Hopping(second, 60, 30)"},
 		{"hopping day by 30s", totals + "GROUP BY k, Hopping(second, 86400, 30)"},
+		{"when empty", totals + "GROUP BY k, Hopping(second, 4, 2)"},
+		{"hopping 4s by 2s", totals + "GROUP BY k, Hopping(second, 4, 2)"},
 		{"sliding minute", totals + "GROUP BY k, Sliding(minute, 1)"},
 		{"sliding day", totals + "GROUP BY k, Sliding(day, 1)"},
 		{"session", totals + "GROUP BY k, Session(second, 3, 600) OVER (PARTITION BY k)"},
@@ -57,6 +59,9 @@ func benchmarkLateness(b *testing.B, name, query string, output OutputOptions, l
 	options := plan.Options{Broker: true, Inputs: []plan.InputOptions{{Name: "a"}, {Name: "b"}}, References: []string{"r"}}
 	if name == "deduplicate" {
 		options.Inputs[0].DeduplicateBy, options.Inputs[0].DeduplicateWithin = []string{"id"}, 10*value.Second
+	}
+	if name == "when empty" {
+		options.WhenEmpty = map[string]plan.WhenEmpty{"output": plan.WhenEmptyZero}
 	}
 	options.ReviseWithin = late.reviseWithin
 	rows := 0

@@ -26,16 +26,20 @@ type changeSet struct {
 	mixed   bool // some row is a change
 	key     operator.Key
 	encoded value.Encoder
+
+	idColumns []int // among the output's present columns; -1 for one that it lacks
 }
 
 type change struct {
 	names []string
 	row   []value.Value
 	order record.RowOrder
-	// The document's id, and then the row, are these bytes of changeSet.encoded.
-	start, idEnd, end int
-	nameless          bool // a column of the id is NULL
+	// The document's id, and the row if it had to be encoded, are these bytes of changeSet.encoded.
+	id, values span
+	nameless   bool // a column of the id is NULL
 }
+
+type span struct{ start, end int }
 
 // add takes rows in order of time, and keeps them until flush.
 func (s *changeSet) add(names []string, row []value.Value, order *record.RowOrder) {
@@ -49,20 +53,16 @@ func (s *changeSet) add(names []string, row []value.Value, order *record.RowOrde
 }
 
 func (s *changeSet) flush() {
-	if s.mixed {
-		s.sort()
-	} else {
-		for i := range s.changes {
-			s.output.take(s.changes[i].names, s.changes[i].row, &s.changes[i].order)
-		}
+	for i := range s.changes {
+		s.sorted = append(s.sorted, &s.changes[i])
 	}
-	for rest := s.sorted; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && bytes.Equal(s.id(rest[0]), s.id(rest[n])) {
-			n++
+	if s.mixed {
+		s.writeEachDocument()
+	} else {
+		slices.SortFunc(s.sorted, func(a, b *change) int { return a.order.Compare(&b.order) })
+		for _, c := range s.sorted {
+			s.output.take(c.names, c.row, &c.order)
 		}
-		s.write(rest[:n])
-		rest = rest[n:]
 	}
 	clear(s.changes)
 	if s.changes, s.sorted, s.mixed = s.changes[:0], s.sorted[:0], false; cap(s.changes) > fewItems {
@@ -70,44 +70,117 @@ func (s *changeSet) flush() {
 	}
 }
 
-func (s *changeSet) id(c *change) []byte     { return s.encoded.Bytes[c.start:c.idEnd] }
-func (s *changeSet) values(c *change) []byte { return s.encoded.Bytes[c.idEnd:c.end] }
+func (s *changeSet) bytesOf(at span) []byte { return s.encoded.Bytes[at.start:at.end] }
 
-// sort brings each document's changes together, and within them the copies of each row.
-func (s *changeSet) sort() {
+func (s *changeSet) writeEachDocument() {
+	for _, name := range s.output.options.RowID[len(s.idColumns):] {
+		s.idColumns = append(s.idColumns, positionOf(s.output.op.Columns, name))
+	}
 	s.encoded.Bytes = s.encoded.Bytes[:0]
-	for i := range s.changes {
-		c := &s.changes[i]
-		s.key.Reset()
-		for _, name := range s.output.options.RowID {
+	for i, c := range s.sorted {
+		if i > 0 && s.sharesID(c, s.sorted[i-1]) {
+			c.id, c.nameless = s.sorted[i-1].id, s.sorted[i-1].nameless
+		} else {
+			s.encodeID(c)
+		}
+	}
+	compare := func(a, b *change) int {
+		if a.id == b.id {
+			return 0
+		}
+		return bytes.Compare(s.bytesOf(a.id), s.bytesOf(b.id))
+	}
+	slices.SortFunc(s.sorted, compare)
+	for rest := s.sorted; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && compare(rest[0], rest[n]) == 0 {
+			n++
+		}
+		s.write(rest[:n])
+		rest = rest[n:]
+	}
+}
+
+func (s *changeSet) encodeID(c *change) {
+	s.key.Reset()
+	present := s.hasPresentColumns(c)
+	for i, name := range s.output.options.RowID {
+		if present && s.idColumns[i] >= 0 {
+			s.key.Add(1, c.row[s.idColumns[i]])
+		} else {
 			s.key.Add(1, columnNamed(c.names, c.row, name))
 		}
-		c.start, c.nameless = len(s.encoded.Bytes), s.key.HasNull
-		s.encoded.Bytes = append(s.encoded.Bytes, s.key.Bytes...)
-		c.idEnd = len(s.encoded.Bytes)
-		s.output.encodeRow(&s.encoded, c.row, &c.order)
-		c.end, s.sorted = len(s.encoded.Bytes), append(s.sorted, c)
 	}
-	slices.SortFunc(s.sorted, func(a, b *change) int {
-		if order := bytes.Compare(s.encoded.Bytes[a.start:a.end], s.encoded.Bytes[b.start:b.end]); order != 0 {
-			return order
-		}
-		return comparePlain(&a.order, &b.order)
-	})
+	c.id.start, c.nameless = len(s.encoded.Bytes), s.key.HasNull
+	s.encoded.Bytes = append(s.encoded.Bytes, s.key.Bytes...)
+	c.id.end = len(s.encoded.Bytes)
+}
+
+// hasPresentColumns is false of a row that was saved before the select list was edited, and of one with no fixed columns.
+func (s *changeSet) hasPresentColumns(c *change) bool {
+	return len(c.names) > 0 && len(c.names) == len(s.output.op.Columns) && &c.names[0] == &s.output.op.Columns[0]
+}
+
+func positionOf(names []string, name string) int {
+	if column := slices.Index(names, name); column >= 0 {
+		return column
+	}
+	return columnIndex(names, name)
 }
 
 func columnNamed(names []string, row []value.Value, name string) value.Value {
 	if names == nil {
 		return row[0].At(name)
 	}
-	column := slices.Index(names, name)
-	if column < 0 {
-		column = columnIndex(names, name)
+	if column := positionOf(names, name); column >= 0 {
+		return row[column]
 	}
-	if column < 0 {
-		return value.Null
+	return value.Null
+}
+
+// sharesID reports whether two rows plainly have one id, as a retraction and the row that replaces it usually do.
+func (s *changeSet) sharesID(a, b *change) bool {
+	if !s.hasPresentColumns(a) || !s.hasPresentColumns(b) {
+		return false
 	}
-	return row[column]
+	for _, column := range s.idColumns {
+		if column >= 0 && !a.row[column].SharesMemory(b.row[column]) {
+			return false
+		}
+	}
+	return true
+}
+
+// groupCopies brings together the copies of each row among a document's changes, and reports whether there may be any.
+func (s *changeSet) groupCopies(changes []*change) bool {
+	if len(changes) == 1 || len(changes) == 2 && plainlyDiffer(changes[0].row, changes[1].row) {
+		return false
+	}
+	for _, c := range changes {
+		c.values.start = len(s.encoded.Bytes)
+		s.output.encodeRow(&s.encoded, c.row, &c.order)
+		c.values.end = len(s.encoded.Bytes)
+	}
+	slices.SortFunc(changes, func(a, b *change) int {
+		if order := bytes.Compare(s.bytesOf(a.values), s.bytesOf(b.values)); order != 0 {
+			return order
+		}
+		return comparePlain(&a.order, &b.order)
+	})
+	return true
+}
+
+// plainlyDiffer does not look into records and arrays.
+func plainlyDiffer(a, b []value.Value) bool {
+	for i := range min(len(a), len(b)) {
+		if a[i].SharesMemory(b[i]) {
+			continue
+		}
+		if kind := a[i].Kind(); kind != value.KindRecord && kind != value.KindArray && (kind != value.KindText || a[i].Text() != b[i].Text()) {
+			return true
+		}
+	}
+	return false
 }
 
 func comparePlain(a, b *record.RowOrder) int {
@@ -118,9 +191,9 @@ func comparePlain(a, b *record.RowOrder) int {
 // write gives a document the latest row that was added to it, or else deletes it if one was retracted.
 func (s *changeSet) write(changes []*change) {
 	var added, retracted *change
-	for len(changes) > 0 {
+	for copies := s.groupCopies(changes); len(changes) > 0; {
 		n, count := 0, 0
-		for ; n == 0 || n < len(changes) && bytes.Equal(s.values(changes[0]), s.values(changes[n])); n++ {
+		for ; n == 0 || copies && n < len(changes) && bytes.Equal(s.bytesOf(changes[0].values), s.bytesOf(changes[n].values)); n++ {
 			if count++; changes[n].order.IsRetraction() {
 				count -= 2
 			}

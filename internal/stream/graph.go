@@ -71,6 +71,9 @@ func (g *graph) build(e *Engine, op plan.Operator, out *operator.Collector) ([]o
 		if g.buffers = append(g.buffers, buffer); e.config.Rebuild != nil {
 			return []operator.Input{newRebuildBuffer(buffer)}, nil
 		}
+		if buffer.output.final == nil && comesInOrderOfTime(op) {
+			return []operator.Input{&runningBuffer{outputBuffer: buffer}}, nil
+		}
 		return []operator.Input{buffer}, nil
 	}
 	build := builders[reflect.TypeOf(op)]

@@ -14,6 +14,7 @@ type Recent[T any] struct {
 	keep           value.Time
 	byKey          map[string]*Used[T]
 	oldest, newest *Used[T]
+	keyBytes       int
 }
 
 // Used is one key's entry in a Recent.
@@ -35,7 +36,7 @@ func (r *Recent[T]) Enter(key string, at value.Time) (entry *Used[T], added bool
 		return entry, false
 	}
 	entry = &Used[T]{Key: strings.Clone(key), Last: at}
-	r.byKey[entry.Key] = entry
+	r.byKey[entry.Key], r.keyBytes = entry, r.keyBytes+Allocated(len(key))
 	r.link(entry)
 	return entry, true
 }
@@ -52,6 +53,7 @@ func (r *Recent[T]) Touch(entry *Used[T], at value.Time) {
 func (r *Recent[T]) Remove(entry *Used[T]) {
 	r.unlink(entry)
 	delete(r.byKey, entry.Key)
+	r.keyBytes -= Allocated(len(entry.Key))
 }
 
 // Oldest is the key that is due first. There must be one.
@@ -100,11 +102,16 @@ func (r *Recent[T]) Sort() {
 // Len counts the keys.
 func (r *Recent[T]) Len() int { return len(r.byKey) }
 
+// OwnSize estimates the bytes in use, without what the states point to.
+func (r *Recent[T]) OwnSize() int {
+	return MapBytes(r.byKey, 0) + len(r.byKey)*ObjectBytes(r.oldest) + r.keyBytes
+}
+
 // Size estimates the bytes in use.
 func (r *Recent[T]) Size(stateBytes func(*T) int) int {
-	size := MapBytes(r.byKey, 0)
+	size := r.OwnSize()
 	for entry := range r.All() {
-		size += ObjectBytes(entry) + Allocated(len(entry.Key)) + stateBytes(&entry.State)
+		size += stateBytes(&entry.State)
 	}
 	return size
 }

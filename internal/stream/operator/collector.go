@@ -41,7 +41,13 @@ func (c *Collector) Reading(values []value.Value, order *record.RowOrder) *plan.
 }
 
 // Put adds values to the row being built.
-func (c *Collector) Put(values ...value.Value) { c.Rows.Values = append(c.Rows.Values, values...) }
+func (c *Collector) Put(values ...value.Value) {
+	if len(values) == 1 { // known when this is inlined, and it spares a call
+		c.Rows.Values = append(c.Rows.Values, values[0])
+	} else {
+		c.Rows.Values = append(c.Rows.Values, values...)
+	}
+}
 
 // Finish ends the row being built. Columns that were not put are NULL.
 func (c *Collector) Finish(order record.RowOrder) {
@@ -110,7 +116,16 @@ func Evaluate(expr *plan.Expr, row *plan.Row) (value.Value, error) {
 }
 
 // RowSize estimates the bytes that keeping a row would take.
-func RowSize(row []value.Value) int { return OrderBytes + value.Array(row).ContentSize() }
+func RowSize(row []value.Value) int { return OrderBytes + ValuesSize(row) }
+
+// ValuesSize is the bytes of a row's values, and of what they point to.
+func ValuesSize(row []value.Value) int {
+	size := len(row) * ValueBytes
+	for i := range row {
+		size += row[i].ContentSize()
+	}
+	return size
+}
 
 func batchBytes(rows *record.Batch) int {
 	return container.SliceBytes(rows.Values) + container.SliceBytes(rows.Orders)

@@ -114,7 +114,7 @@ func (b *byTime) Expire(now value.Time) {
 }
 
 func (b *byTime) applyWaiting() {
-	if slices.ContainsFunc(b.waiting, func(c waitingChange) bool { return c.order.IsRetraction() }) {
+	if b.mayCancel() {
 		b.cancelPairs()
 	}
 	for i := range b.waiting {
@@ -131,6 +131,26 @@ func (b *byTime) applyWaiting() {
 	if b.waiting = b.waiting[:0]; cap(b.waiting) > runRows {
 		b.waiting = nil
 	}
+}
+
+// mayCancel is false only if no row is both added and retracted. It looks closely at a few, which is the usual number.
+func (b *byTime) mayCancel() bool {
+	const few = 32
+	for i := range b.waiting {
+		x := &b.waiting[i].order
+		if !x.IsRetraction() {
+			continue
+		}
+		if len(b.waiting) > few {
+			return true
+		}
+		for j := range b.waiting {
+			if y := &b.waiting[j].order; y.Offset == x.Offset && !y.IsRetraction() && y.Identity() == x.Identity() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // cancelPairs leaves out each row that is both added and retracted.
@@ -186,9 +206,19 @@ func (b *byTime) RemembersForEver() bool { return b.Items() > 0 }
 
 // CloneInto copies a row into memory of its own, and reuses that of dst.
 func CloneInto(dst, row []value.Value) []value.Value {
-	dst = slices.Grow(dst[:0], len(row))
+	dst = append(dst[:0], row...)
+	size := 0
 	for _, v := range row {
-		dst = append(dst, v.Clone())
+		size += len(v.Text())
+	}
+	texts := make([]byte, 0, size)
+	for i, v := range row {
+		if text := v.Text(); text != "" {
+			texts = append(texts, text...)
+			dst[i] = value.UnsafeText(texts[len(texts)-len(text):])
+		} else {
+			dst[i] = v.Clone()
+		}
 	}
 	return dst
 }

@@ -25,6 +25,7 @@ type unboundedJoin struct {
 	retracts bool
 	lonely   []*heldRow // left rows that may have no match once the time ends
 	items    int
+	bytes    int // of the held rows
 	scratch  value.Encoder
 }
 
@@ -33,6 +34,29 @@ type unboundedSide struct {
 	expiring container.Queue[*heldRow] // empty if keep is value.Never
 	// byIdentity finds the rows that can be retracted. It is nil if none can.
 	byIdentity map[record.RowOrder]*heldRow
+	// Where no row ever leaves, rows are cut from blocks.
+	arena  value.Arena
+	unused []heldRow
+}
+
+// maxBlockRows bounds a block of rows. Smaller joins have smaller blocks.
+const maxBlockRows = 256
+
+// newRow copies the values. The join holds so many rows.
+func (s *unboundedSide) newRow(values []value.Value, held int) *heldRow {
+	if s.keep != value.Never || s.byIdentity != nil {
+		return &heldRow{values: operator.CloneInto(nil, values)}
+	}
+	if len(s.unused) == 0 {
+		s.unused = make([]heldRow, min(1+held/16, maxBlockRows))
+	}
+	row := &s.unused[0]
+	row.values, s.unused = s.arena.CloneRow(values), s.unused[1:]
+	return row
+}
+
+func (r *heldRow) size() int {
+	return container.ObjectBytes(r) + container.Allocated(operator.ValuesSize(r.values))
 }
 
 type rowList struct{ first, last *heldRow }
@@ -72,7 +96,9 @@ func (j *unboundedJoin) Add(side int, values []value.Value, order *record.RowOrd
 	if j.key.HasNull && !outer {
 		return // so no right row has a NULL key, and a left row with one finds none
 	}
-	row := j.hold(side, &heldRow{values: operator.CloneInto(nil, values), order: order.Plain(), added: order.Time})
+	row := j.sides[side].newRow(values, j.items)
+	row.order, row.added = order.Plain(), order.Time
+	j.hold(side, row)
 	for other := row.key.State[1-side].first; other != nil; other = other.next {
 		left, right := inOrder(side, row, other)
 		if !j.match(left.values, right.values, j.pairOrder(left, right).GivenAt(order.Time)) {
@@ -109,7 +135,7 @@ func (j *unboundedJoin) pairOrder(left, right *heldRow) record.RowOrder {
 }
 
 // hold keeps a row under the key that was last read.
-func (j *unboundedJoin) hold(side int, row *heldRow) *heldRow {
+func (j *unboundedJoin) hold(side int, row *heldRow) {
 	row.key, _ = j.byKey.Enter(j.key.View(), row.added)
 	list, s := &row.key.State[side], &j.sides[side]
 	if row.prev = list.last; list.last == nil {
@@ -120,10 +146,9 @@ func (j *unboundedJoin) hold(side int, row *heldRow) *heldRow {
 	if list.last = row; s.keep != value.Never {
 		s.expiring.Push(row)
 	}
-	if j.items++; s.byIdentity != nil {
+	if j.items, j.bytes = j.items+1, j.bytes+row.size(); s.byIdentity != nil {
 		s.byIdentity[row.order.Identity()] = row
 	}
-	return row
 }
 
 func (j *unboundedJoin) Retract(side int, _ []value.Value, order *record.RowOrder) {
@@ -168,7 +193,8 @@ func (j *unboundedJoin) release(side int, row *heldRow) {
 		j.byKey.Remove(row.key)
 	}
 	delete(s.byIdentity, row.order.Identity())
-	*row, j.items = heldRow{}, j.items-1
+	j.items, j.bytes = j.items-1, j.bytes-row.size()
+	*row = heldRow{}
 	for s.expiring.Len() > 0 && (*s.expiring.At(0)).key == nil {
 		s.expiring.Pop()
 	}
@@ -255,7 +281,8 @@ func (j *unboundedJoin) Save(w state.Writer) {
 func (j *unboundedJoin) Load(r state.Reader) {
 	for side := range j.sides {
 		for d := range r.List() {
-			row := &heldRow{values: operator.CloneInto(nil, d.Rows(side, 1)), order: record.LoadRowOrder(&d.Decoder)}
+			row := j.sides[side].newRow(d.Rows(side, 1), j.items)
+			row.order = record.LoadRowOrder(&d.Decoder)
 			row.added, row.matches, row.alone = row.order.Time+value.Time(d.Int()), int32(d.Uint()), d.Bool()
 			if d.Err() != nil || len(row.values) != j.op.Sources[side].Base().Width || j.readKey(side, row.values, &row.order) != nil {
 				d.Fail()
@@ -268,14 +295,7 @@ func (j *unboundedJoin) Load(r state.Reader) {
 }
 
 func (j *unboundedJoin) Size() int {
-	size := j.byKey.Size(func(lists *[2]rowList) (size int) {
-		for _, list := range lists {
-			for row := list.first; row != nil; row = row.next {
-				size += container.ObjectBytes(row) + container.Allocated(value.Array(row.values).ContentSize())
-			}
-		}
-		return size
-	})
+	size := j.byKey.OwnSize() + j.bytes
 	for side := range j.sides {
 		size += container.SliceBytes(j.sides[side].expiring.Items) + container.MapBytes(j.sides[side].byIdentity, 0)
 	}

@@ -26,6 +26,7 @@ type topN struct {
 	// byIdentity finds the rows that can be retracted. It is nil if none can.
 	byIdentity map[record.RowOrder]*entry
 	items      int
+	bytes      int // of the entries
 
 	// These belong to one time.
 	changed []change
@@ -33,6 +34,7 @@ type topN struct {
 	dropped []*entry
 
 	candidate entry
+	joined    []value.Value // its row and sort keys, which are copied as one
 	spare     []*entry
 }
 
@@ -111,10 +113,12 @@ func (t *topN) Add(_ int, values []value.Value, order *record.RowOrder) {
 		return
 	}
 	p, _ := t.partitions.Enter(t.key.View(), order.Time)
-	if t.partitions.Touch(p, order.Time); t.entersTop(&p.State) {
+	t.partitions.Touch(p, order.Time)
+	entersTop := t.entersTop(&p.State)
+	if entersTop {
 		t.change(p)
 	}
-	t.insert(p)
+	t.insert(p, entersTop)
 }
 
 func (t *topN) entersTop(p *partition) bool {
@@ -122,9 +126,9 @@ func (t *topN) entersTop(p *partition) bool {
 }
 
 // insert gives the candidate its place.
-func (t *topN) insert(keyed *keyedPartition) {
+func (t *topN) insert(keyed *keyedPartition, entersTop bool) {
 	p := &keyed.State
-	if !t.entersTop(p) {
+	if !entersTop {
 		if t.byIdentity != nil {
 			t.demote(p, t.keep(keyed))
 		}
@@ -146,8 +150,11 @@ func (t *topN) keep(p *keyedPartition) (e *entry) {
 		e = new(entry)
 	}
 	c := &t.candidate
-	*e = entry{operator.CloneInto(e.row, c.row), operator.CloneInto(e.sortKeys, c.sortKeys), c.identity, p, -1}
-	if t.items++; t.byIdentity != nil {
+	t.joined = append(append(t.joined[:0], c.row...), c.sortKeys...)
+	both := operator.CloneInto(e.row, t.joined)
+	*e = entry{both[:len(c.row)], both[len(c.row):], c.identity, p, -1}
+	clear(t.joined)
+	if t.items, t.bytes = t.items+1, t.bytes+e.size(); t.byIdentity != nil {
 		t.byIdentity[e.identity] = e
 	}
 	return e
@@ -165,7 +172,7 @@ func (t *topN) demote(p *partition, e *entry) {
 }
 
 func (t *topN) drop(e *entry) {
-	if t.items--; len(t.dropped) < maxSpare {
+	if t.items, t.bytes = t.items-1, t.bytes-e.size(); len(t.dropped) < maxSpare {
 		t.dropped = append(t.dropped, e)
 	}
 	delete(t.byIdentity, e.identity)
@@ -299,20 +306,19 @@ func (t *topN) Load(r state.Reader) {
 				d.Fail()
 				return
 			}
-			t.insert(p)
+			t.insert(p, t.entersTop(&p.State))
 		}
 	}
 	t.partitions.Sort()
 }
 
 func (t *topN) Size() int {
-	return container.MapBytes(t.byIdentity, 0) + t.partitions.Size(func(p *partition) (size int) {
-		for _, e := range p.all() {
-			const pointerBytes = 8
-			size += pointerBytes + container.ObjectBytes(e) + value.Array(e.row).ContentSize() + value.Array(e.sortKeys).ContentSize()
-		}
-		return size
-	})
+	return container.MapBytes(t.byIdentity, 0) + t.partitions.OwnSize() + t.bytes
+}
+
+func (e *entry) size() int {
+	const pointerBytes = 8
+	return pointerBytes + container.ObjectBytes(e) + operator.ValuesSize(e.row[:len(e.row)+len(e.sortKeys)])
 }
 
 func (t *topN) Items() int { return t.items }
