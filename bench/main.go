@@ -37,6 +37,7 @@ type options struct {
 var modes = map[string]func(context.Context, *lab) error{
 	"throughput": throughput,
 	"table":      savedTable,
+	"chart":      chart,
 	"latency":    latency,
 	"idle":       idle,
 	"scale":      scale,
@@ -99,7 +100,7 @@ func parseFlags() (o options) {
 	pflag.StringSliceVar(&o.queries, "queries", namesOf(nexmarkQueries), "what nexmark runs")
 	pflag.StringVar(&o.flinkState, "flink-state", "hashmap", "Flink's state backend in nexmark: hashmap or rocksdb")
 	pflag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|latency|idle|scale|state|revision|spill|files|forward|nexmark]... [flags]")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|chart|latency|idle|scale|state|revision|spill|files|forward|nexmark]... [flags]")
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()

@@ -101,8 +101,15 @@ func (r result) jitShare() string {
 	return fmt.Sprintf("%.0f%%", 100*jit/counted)
 }
 
-// ratio compares Tidemark's events per CPU-second with the faster peer's.
 func (e entry) ratio(entries []entry) string {
+	if times := e.timesFasterPeer(entries); times > 0 {
+		return fmt.Sprintf("%.1fx", times)
+	}
+	return ""
+}
+
+// timesFasterPeer compares Tidemark's events per CPU-second with the faster peer's. It is 0 for a peer, or with none.
+func (e entry) timesFasterPeer(entries []entry) float64 {
 	var best float64
 	for _, peer := range entries {
 		if peer.engine != tidemark && len(peer.Runs) > 0 {
@@ -110,9 +117,9 @@ func (e entry) ratio(entries []entry) string {
 		}
 	}
 	if e.engine != tidemark || e.Failure != "" || best == 0 {
-		return ""
+		return 0
 	}
-	return fmt.Sprintf("%.1fx", median(e.perSecond(cpuClock))/best)
+	return median(e.perSecond(cpuClock)) / best
 }
 
 // verdict checks the results against the calculation if there is one, and otherwise against the other engines'.
