@@ -31,7 +31,7 @@ type options struct {
 	processor string
 
 	queries    []string
-	flinkState string
+	flinkState []string
 }
 
 var modes = map[string]func(context.Context, *lab) error{
@@ -98,7 +98,7 @@ func parseFlags() (o options) {
 	pflag.StringVar(&o.profile, "profile", "", "write a CPU profile of Tidemark's measured part to this `file`")
 	pflag.StringVar(&o.processor, "processor", "", "measure this `binary` instead of building one")
 	pflag.StringSliceVar(&o.queries, "queries", namesOf(nexmarkQueries), "what nexmark runs")
-	pflag.StringVar(&o.flinkState, "flink-state", "hashmap", "Flink's state backend in nexmark: hashmap or rocksdb")
+	pflag.StringSliceVar(&o.flinkState, "flink-state", flinkBackends[:], "Flink's state backends in nexmark")
 	pflag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|chart|latency|idle|scale|state|revision|spill|files|forward|nexmark]... [flags]")
 		pflag.PrintDefaults()

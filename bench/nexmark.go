@@ -44,6 +44,9 @@ func nexmark(ctx context.Context, l *lab) error {
 	if _, enginesErr := choose(engines, l.engines); err != nil || enginesErr != nil {
 		return errors.Join(err, enginesErr)
 	}
+	if slices.ContainsFunc(l.flinkState, func(backend string) bool { return !slices.Contains(flinkBackends[:], backend) }) {
+		return fmt.Errorf("--flink-state takes %s", strings.Join(flinkBackends[:], " and "))
+	}
 	if err := errors.Join(buildPeers(ctx, l), l.writeLabels()); err != nil {
 		return err
 	}
@@ -68,8 +71,12 @@ func (l *lab) runNexmark(ctx context.Context, chosen []nexmarkQuery) error {
 				return err
 			}
 		}
-		if slices.Contains(l.engines, flinkName) {
-			if err := l.measureNexmark(ctx, q, flinkName, flink.run, warmUp, measured); err != nil {
+		for _, backend := range flinkBackends {
+			if !slices.Contains(l.engines, flinkName) || !slices.ContainsFunc(l.flinkState, func(wanted string) bool { return q.backendOf(wanted) == backend }) {
+				continue
+			}
+			run := func(ctx context.Context, run nexmarkRun) (usage, error) { return flink.run(ctx, run, backend) }
+			if err := l.measureNexmark(ctx, q, flinkName+"-"+backend, run, warmUp, measured); err != nil {
 				return err
 			}
 		}

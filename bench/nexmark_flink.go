@@ -17,6 +17,19 @@ import (
 
 const nexmarkHeap = "4g"
 
+// flinkBackends are the heap, where Flink is fastest, and RocksDB, which Nexmark's authors use.
+var flinkBackends = [2]string{"hashmap", "rocksdb"}
+
+var statefulSQL = regexp.MustCompile(`GROUP BY|ROW_NUMBER|JOIN (people|auctions|bids)`)
+
+// backendOf gives the backend whose result stands for the wanted one. A query with no state is run only once.
+func (q nexmarkQuery) backendOf(wanted string) string {
+	if statefulSQL.MatchString(q.query) {
+		return wanted
+	}
+	return flinkBackends[0]
+}
+
 // flinkSession is one JVM that runs all the queries, as Nexmark's own cluster does. It starts when it is first needed.
 type flinkSession struct {
 	*lab
@@ -29,7 +42,6 @@ func (s *flinkSession) start() (err error) {
 	java := slices.Insert(s.java(workload{heap: nexmarkHeap}, "FlinkSession"), 1, "-Xms"+nexmarkHeap, "-XX:+AlwaysPreTouch")
 	words := slices.Concat(java, s.flinkSettings(), []string{
 		"rest.bind-port=0",
-		"state.backend.type=" + s.flinkState,
 		"execution.checkpointing.incremental=true",
 		"taskmanager.memory.managed.size=1g",
 		"execution.checkpointing.interval=" + fmt.Sprint(nexmarkCheckpoints.Seconds(), "s"),
@@ -53,7 +65,7 @@ func (s *flinkSession) close() {
 }
 
 // run counts from when all the job's tasks are running, and so leaves out its planning and deployment.
-func (s *flinkSession) run(ctx context.Context, run nexmarkRun) (usage, error) {
+func (s *flinkSession) run(ctx context.Context, run nexmarkRun, backend string) (usage, error) {
 	path, err := s.write("nexmark.sql", s.script(run))
 	if err == nil && s.process == nil {
 		err = s.start()
@@ -62,7 +74,7 @@ func (s *flinkSession) run(ctx context.Context, run nexmarkRun) (usage, error) {
 		return usage{}, err
 	}
 	printed, logged := len(s.process.Stdout()), len(s.process.Log())
-	if _, err := fmt.Fprintln(s.scripts, path); err != nil {
+	if _, err := fmt.Fprintln(s.scripts, backend, path); err != nil {
 		return usage{}, err
 	}
 	var readings [2]usage

@@ -17,52 +17,65 @@ func (l *lab) nexmarkData(q nexmarkQuery) string {
 }
 
 func (l *lab) nexmarkPath(q nexmarkQuery, engine string) string {
-	if engine == flinkName {
-		engine += "-" + l.flinkState
-	}
 	return filepath.Join(l.home, "results", fmt.Sprintf("nexmark-%s.%s.%d.json", q, engine, l.nexmarkEvents()))
 }
 
 // nexmarkTable prints the saved results of the chosen queries. It fails if Tidemark did, or if any results differ.
 func nexmarkTable(_ context.Context, l *lab) error {
 	chosen, problems := choose(nexmarkQueries, l.queries)
-	printHeader("Query", "Computes", "Output", "Tidemark, events/CPU-s", "Flink, events/CPU-s", "Ratio", "Events/s, Tidemark / Flink", "JIT left out", "Results")
-	var ratios []float64
+	fmt.Printf("Events per CPU-second, over %d events.\n\n", l.nexmarkEvents())
+	printHeader("Query", "Computes", "Output", "Tidemark", "Flink, heap", "Ratio", "JIT left out", "Flink, RocksDB", "Ratio", "JIT left out", "Results")
+	var ratios [len(flinkBackends)][]float64
 	for _, q := range chosen {
 		var entries []entry
-		var perCPU, perSecond [2]string
-		for i, name := range [2]string{tidemark, flinkName} {
+		load := func(name string) entry {
 			r, found, err := loadResult(l.nexmarkPath(q, name), l.nexmarkData(q))
 			if problems = errors.Join(problems, err); !found {
-				continue
+				return entry{}
 			}
-			if entries = append(entries, entry{name, r}); r.Failure != "" {
-				perCPU[i] = "failed"
-				continue
+			if !slices.ContainsFunc(entries, func(e entry) bool { return e.engine == name }) {
+				entries = append(entries, entry{name, r})
 			}
-			perCPU[i], perSecond[i] = thousands(median(r.perSecond(cpuClock))), thousands(median(r.perSecond(wallClock)))
-			if r.Taken.Before(benchStart) {
-				perCPU[i] += r.Taken.Format(" (saved Jan 2 15:04)")
+			return entry{name, r}
+		}
+		ours := load(tidemark)
+		cells := []string{q.name, q.about, q.outputName(), ours.rate()}
+		for i, backend := range flinkBackends {
+			theirs, ratio := load(flinkName+"-"+q.backendOf(backend)), ""
+			if ours.finished() && theirs.finished() && ours.Digest == theirs.Digest {
+				ratios[i], ratio = append(ratios[i], theirs.Runs[0].CPU/ours.Runs[0].CPU), ours.ratio([]entry{theirs})
+			}
+			cells = append(cells, theirs.rate(), ratio, theirs.jitShare())
+		}
+		if len(entries) > 0 {
+			verdict, good := entries[0].verdict(entries, nil)
+			if printRow(append(cells, verdict)...); !good {
+				problems = errors.Join(problems, fmt.Errorf("%s: %s", q, verdict))
 			}
 		}
-		if len(entries) == 0 {
-			continue
-		}
-		first, last, ratio := entries[0], entries[len(entries)-1], ""
-		verdict, good := first.verdict(entries, nil)
-		if !good {
-			problems = errors.Join(problems, fmt.Errorf("%s: %s", q, verdict))
-		} else if len(entries) == 2 && last.Failure == "" {
-			ratios = append(ratios, last.Runs[0].CPU/first.Runs[0].CPU)
-			ratio = first.ratio(entries)
-		}
-		printRow(q.name, q.about, q.outputName(), perCPU[0], perCPU[1], ratio, perSecond[0]+" / "+perSecond[1], last.jitShare(), verdict)
 	}
-	if len(ratios) > 0 {
-		fmt.Printf("\nOver the %d queries with the same results, the geometric mean of the ratios is %.1fx and the lowest is %.1fx. "+
-			"Each read %d events, and Flink's state backend was %s.\n", len(ratios), geometricMean(ratios), slices.Min(ratios), l.nexmarkEvents(), l.flinkState)
+	for i, some := range ratios {
+		if len(some) > 0 {
+			fmt.Printf("\nAgainst Flink on %s, over the %d queries with the same results, the geometric mean of the ratios is %.1fx and the lowest is %.1fx.\n",
+				flinkBackends[i], len(some), geometricMean(some), slices.Min(some))
+		}
 	}
 	return problems
+}
+
+func (e entry) finished() bool { return len(e.Runs) > 0 && e.Failure == "" }
+
+func (e entry) rate() string {
+	switch {
+	case e.Failure != "":
+		return "failed"
+	case !e.finished():
+		return ""
+	case e.Taken.Before(benchStart):
+		return thousands(median(e.perSecond(cpuClock))) + e.Taken.Format(" (saved Jan 2 15:04)")
+	default:
+		return thousands(median(e.perSecond(cpuClock)))
+	}
 }
 
 func (q nexmarkQuery) outputName() string {

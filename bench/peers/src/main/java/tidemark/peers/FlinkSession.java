@@ -14,8 +14,8 @@ import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 
 /**
  * Keeps a cluster in this JVM and runs one script after another on it, so that its code stays compiled. Each line of
- * standard input is a script's path. It prints "running" once the job is planned and deployed, and then "finished" or
- * "failed".
+ * standard input is a state backend, a space and a script's path. It prints "running" once the job is planned and
+ * deployed, and then "finished" or "failed".
  */
 public final class FlinkSession {
   private static final int POLL_MILLIS = 10;
@@ -31,10 +31,12 @@ public final class FlinkSession {
       cluster.start();
       settings.setString("execution.target", "remote");
       settings.setString("rest.port", Integer.toString(cluster.getRestAddress().get().getPort()));
-      BufferedReader paths = new BufferedReader(new InputStreamReader(System.in));
-      for (String path = paths.readLine(); path != null; path = paths.readLine()) {
+      BufferedReader jobs = new BufferedReader(new InputStreamReader(System.in));
+      for (String job = jobs.readLine(); job != null; job = jobs.readLine()) {
         try {
-          run(cluster, settings, Path.of(path));
+          String[] words = job.split(" ", 2);
+          settings.setString("state.backend.type", words[0]);
+          run(cluster, settings, Path.of(words[1]));
           System.out.println("finished");
         } catch (Exception failure) {
           failure.printStackTrace();
