@@ -33,7 +33,7 @@ func chart(_ context.Context, l *lab) (problems error) {
 	}
 	for _, q := range nexmarkQueries {
 		var entries []entry
-		for _, name := range [2]string{tidemark, flinkName} {
+		for _, name := range [2]string{tidemark, flinkName + "-" + flinkBackends[0]} {
 			r, found, err := loadResult(l.nexmarkPath(q, name), l.nexmarkData(q))
 			if problems = errors.Join(problems, err); found {
 				entries = append(entries, entry{name, r})

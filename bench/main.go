@@ -47,6 +47,7 @@ var modes = map[string]func(context.Context, *lab) error{
 	"files":      files,
 	"forward":    forward,
 	"nexmark":    nexmark,
+	"tablejoin":  tableJoin,
 }
 
 func main() {
@@ -100,7 +101,7 @@ func parseFlags() (o options) {
 	pflag.StringSliceVar(&o.queries, "queries", namesOf(nexmarkQueries), "what nexmark runs")
 	pflag.StringSliceVar(&o.flinkState, "flink-state", flinkBackends[:], "Flink's state backends in nexmark")
 	pflag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|chart|latency|idle|scale|state|revision|spill|files|forward|nexmark]... [flags]")
+		fmt.Fprintln(os.Stderr, "Usage: go run ./bench [throughput|table|chart|latency|idle|scale|state|revision|spill|files|forward|nexmark|tablejoin]... [flags]")
 		pflag.PrintDefaults()
 	}
 	pflag.Parse()
