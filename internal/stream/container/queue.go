@@ -35,3 +35,9 @@ func (q *Queue[T]) Pop() T {
 	q.head++
 	return item
 }
+
+// Empty removes every item, and keeps the memory.
+func (q *Queue[T]) Empty() {
+	clear(q.Items)
+	q.Items, q.head = q.Items[:0], 0
+}

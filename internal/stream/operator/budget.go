@@ -75,6 +75,13 @@ func (a *Account) Write(data []byte) state.File {
 	return file
 }
 
+// Adopt makes a file of a checkpoint's segment.
+func (a *Account) Adopt(source state.Adoptable) state.File {
+	file := source.Adopt(a.step)
+	a.budget.onDisk += file.Size()
+	return file
+}
+
 // Read reads a whole file.
 func (a *Account) Read(file state.File) []byte {
 	data, err := file.Read()

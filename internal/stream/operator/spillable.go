@@ -27,6 +27,12 @@ type Divisible interface {
 	Deadlines(visit func(key string, at value.Time, emits bool))
 }
 
+// Reusable is a Divisible operator that takes one batch of keys after another, in the same memory.
+type Reusable interface {
+	// Empty drops all that Save would write.
+	Empty()
+}
+
 // Continuing is a Divisible operator that counts something across keys, which it does not save.
 type Continuing interface {
 	// Continue goes on from the copy that took the rows before.

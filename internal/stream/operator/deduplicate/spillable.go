@@ -16,3 +16,9 @@ func (u *deduplicate) Deadlines(visit func(string, value.Time, bool)) {
 		visit(entry.Item, min(entry.At+u.op.Within, value.Never), false)
 	}
 }
+
+func (u *deduplicate) Empty() {
+	clear(u.seen)
+	u.kept.Empty()
+	u.keyBytes = 0
+}

@@ -33,3 +33,10 @@ func (j *streamJoin) Deadlines(visit func(string, value.Time, bool)) {
 		}
 	}
 }
+
+func (j *streamJoin) Empty() {
+	clear(j.buckets)
+	for side := range j.sides {
+		j.sides[side].waiting.Empty()
+	}
+}

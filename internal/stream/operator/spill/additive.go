@@ -15,18 +15,17 @@ const maxFolded = 32 << 20
 // folding spills an Additive operator. Its state is the sum of the resident copy and of every file.
 type folding struct {
 	resident
-	groups [][]partial   // by key group, oldest first; nil while nothing is on disk
-	shards [][][]partial // by key group, then by shard; see shards.go
-	onDisk int
-	due    value.Time // the earliest of the files
-	untidy bool       // there are new files, which may be worth merging
+	groups  [][]partial   // by key group, oldest first; nil while nothing is on disk
+	shards  [][][]partial // by key group, then by shard; see shards.go
+	onDisk  int
+	due     value.Time // the earliest of the files
+	merging merging
 }
 
 // partial is a segment that holds some of the rows of one key group.
 type partial struct {
 	state.File
-	due        value.Time // nothing in it is due before this
-	largestSet int        // see operator.Sharding
+	label
 }
 
 func (f *folding) Push(rows *record.Batch) {
@@ -103,7 +102,7 @@ func (f *folding) remove(p partial) []byte {
 	data := f.account.Read(p.File)
 	f.onDisk -= p.Size()
 	f.account.Free(p.File)
-	return data
+	return data[labelBytes:]
 }
 
 // put writes out a copy that holds one key group.
@@ -115,9 +114,10 @@ func (f *folding) put(files *[]partial, c instance) {
 	}
 }
 
-func (f *folding) write(data []byte, due value.Time) partial {
-	f.onDisk += len(data)
-	return partial{f.account.Write(data), due, f.largestSet(data)}
+func (f *folding) write(segment []byte, due value.Time) partial {
+	l := label{due, f.largestSet(segment)}
+	f.onDisk += labelBytes + len(segment)
+	return partial{f.account.Write(l.on(segment)), l}
 }
 
 func (f *folding) open() {
@@ -126,13 +126,24 @@ func (f *folding) open() {
 	}
 }
 
-// merge makes one of the newest files in a list, if that is worth while. N tells lists apart.
-func (f *folding) merge(n int, files *[]partial) {
-	if kept := len(*files) - toMerge(n, *files, partial.Size); kept < len(*files) {
-		c := f.take(f.worker(), (*files)[kept:])
-		*files = (*files)[:kept]
-		f.put(files, c)
+// merge makes one of the files in a list from a position on, and gives its size.
+func (f *folding) merge(files *[]partial, from int) int {
+	c := f.take(f.worker(), (*files)[from:])
+	*files = (*files)[:from]
+	before := f.onDisk
+	f.put(files, c)
+	return f.onDisk - before
+}
+
+// add makes a file a group's newest, if it has a label.
+func (f *folding) add(group int, file state.File, read readPart) bool {
+	l, _, ok := cutLabel(read(min(labelBytes, file.Size()), 0), file.Size())
+	if ok {
+		f.open()
+		f.groups[group] = append(f.groups[group], partial{file, l})
+		f.onDisk, f.due = f.onDisk+file.Size(), min(f.due, l.due)
 	}
+	return ok
 }
 
 func (f *folding) spillIfOver(rows int) {
@@ -140,14 +151,13 @@ func (f *folding) spillIfOver(rows int) {
 	if over := f.account.Hold(size); over || f.groups != nil && size > maxFolded {
 		f.evict()
 	}
-	if !f.untidy {
+	if !f.merging.untidy {
 		return
 	}
-	f.untidy = false
 	for group := range f.groups {
 		f.shardIfLarge(group)
-		f.merge(group, &f.groups[group])
 	}
+	tidy(&f.merging, f.groups, func(group, from int) int { return f.merge(&f.groups[group], from) })
 }
 
 // evict writes the resident copy out, and empties it.
@@ -175,7 +185,7 @@ func (f *folding) evict() {
 		if before == 0 {
 			f.noteExpansion(f.gauge.size, f.onDisk)
 		}
-		f.untidy = true
+		f.merging.wrote(f.onDisk - before)
 	}
 	f.replace(f.newCopy(f.out))
 	f.account.Hold(0)
@@ -201,6 +211,7 @@ func (f *folding) Segments() (segments []state.Segment) {
 }
 
 func (f *folding) stream(segments []state.Segment, layout Layout) error {
+	segments = f.adopt(segments, layout, f.add)
 	for i, segment := range segments {
 		data, err := segment.Read()
 		if err != nil {
@@ -212,13 +223,17 @@ func (f *folding) stream(segments []state.Segment, layout Layout) error {
 				f.spillIfOver(0)
 			})
 		}
-		// A segment of one key group becomes a file of its own. That has the same bytes, as a rule, so the next
-		// checkpoint finds it stored.
+		// A segment of one key group becomes a file of its own. If that has the same bytes, the next checkpoint finds it stored.
+		_, plain, labelled := cutLabel(data, len(data))
+		if labelled && layout.Same {
+			f.add(int(segment.FirstGroup), f.account.Write(data), partsOf(data))
+			continue
+		}
 		c, alone := f.instance, segment.FirstGroup == segment.LastGroup
 		if alone {
 			c = f.worker()
 		}
-		if err := layout.load(c.own, []state.Segment{{Bytes: data}}); err != nil {
+		if err := layout.load(c.own, []state.Segment{{Bytes: plain}}); err != nil {
 			return err
 		}
 		if alone {

@@ -27,10 +27,11 @@ type divided struct {
 
 	// The batch: the keys that the next worker gets.
 	keys    []batchKey
-	index   map[uint64]int
+	index   places
 	fetched []byte
 	visit   func(key string)
 
+	spare   instance // the last worker, if it could be emptied
 	writer  state.Writer
 	encoded []byte
 }
@@ -44,14 +45,15 @@ type batchKey struct {
 func (d *divided) enter(r keyRecord) int {
 	d.fetched = append(d.fetched, r.state...)
 	r.state = d.fetched[len(d.fetched)-len(r.state):]
-	d.index[r.id], d.keys = len(d.keys), append(d.keys, batchKey{before: r})
+	d.index.put(r.id, len(d.keys))
+	d.keys = append(d.keys, batchKey{before: r})
 	return len(d.keys) - 1
 }
 
 // fetch adds a key to the batch unless it is there, and gives its position.
 func (d *divided) fetch(key string) int {
 	id := xxh3.HashString(key)
-	if i, found := d.index[id]; found {
+	if i, found := d.index.get(id); found {
 		return i
 	}
 	return d.enter(d.store.get(id))
@@ -65,7 +67,10 @@ func (d *divided) full() bool { return len(d.keys) >= batchItems || len(d.fetche
 
 // run gives the batch's keys to a worker, lets it work, and stores what has changed.
 func (d *divided) run(work func(instance)) {
-	c := d.worker()
+	c := d.spare
+	if c.own == nil {
+		c = d.worker()
+	}
 	loaded := 0
 	loadRest := func() bool {
 		var segments []state.Segment
@@ -84,10 +89,16 @@ func (d *divided) run(work func(instance)) {
 		d.findDeadlines(c)
 	}
 	d.save(c)
-	if d.keys, d.fetched = d.keys[:0], d.fetched[:0]; cap(d.keys) > 4*batchItems {
-		d.keys, d.index, d.writer = nil, map[uint64]int{}, nil
+	if d.spare = (instance{}); len(d.keys) <= 4*batchItems {
+		if reusable, ok := c.own.(operator.Reusable); ok {
+			reusable.Empty()
+			d.spare = c
+		}
 	}
-	clear(d.index)
+	if d.keys, d.fetched = d.keys[:0], d.fetched[:0]; cap(d.keys) > 4*batchItems {
+		d.keys, d.index, d.writer = nil, places{}, nil
+	}
+	d.index.reset()
 	d.store.tidy()
 }
 
@@ -107,7 +118,7 @@ func (d *divided) save(c instance) {
 		return
 	}
 	d.writer = d.writer.Routed(len(d.keys), d.parts(), func(key string) int {
-		i, found := d.index[xxh3.HashString(key)]
+		i, found := d.index.get(xxh3.HashString(key))
 		if !found || !d.keys[i].held {
 			panic("spill: an operator saved a key that Deadlines did not visit")
 		}
@@ -130,7 +141,7 @@ func (d *divided) save(c instance) {
 func (d *divided) expire(now value.Time) {
 	for d.store.due() < now {
 		d.store.popDue(now, func(id uint64) bool {
-			if _, found := d.index[id]; !found {
+			if _, found := d.index.get(id); !found {
 				if r := d.store.get(id); r.emits && r.deadline < now {
 					d.enter(r)
 				}
@@ -176,21 +187,21 @@ func (c instance) goOnFrom(earlier instance) {
 }
 
 func (d *divided) openStore() {
-	d.store, d.index, d.visit = newStore(d.account, d.runHeader()), map[uint64]int{}, func(key string) { d.fetch(key) }
+	d.store, d.visit = newStore(d.account, d.runFlags()), func(key string) { d.fetch(key) }
 }
 
-// runHeader says how keys are made, since a join's depend on a setting that may change.
-func (d *divided) runHeader() []byte {
+// runFlags say how keys are made, since a join's depend on a setting that may change.
+func (d *divided) runFlags() byte {
 	if slices.ContainsFunc(d.RowKeys(), func(key *operator.Key) bool { return key.Strict }) {
-		return []byte(runMark + "\x01\x00\x00\x00\x00")
+		return hasIndex | strictKeys
 	}
-	return []byte(runMark + "\x00\x00\x00\x00\x00")
+	return hasIndex
 }
 
 func (d *divided) Recall() {
 	if d.store != nil {
 		d.load(d.whole, d.store.drain())
-		d.store, d.keys, d.index, d.fetched, d.writer = nil, nil, nil, nil, nil
+		d.store, d.keys, d.index, d.fetched, d.writer, d.spare = nil, nil, places{}, nil, nil, instance{}
 	}
 }
 
@@ -209,12 +220,12 @@ func (d *divided) Segments() (segments []state.Segment) {
 
 func (d *divided) stream(segments []state.Segment, layout Layout) error {
 	d.openStore()
-	return eachStored(segments, func(plain state.Segment) error {
+	return eachStored(d.adopt(segments, layout, d.store.add), func(plain state.Segment) error {
 		return layout.load(d.outer, []state.Segment{plain})
 	}, func(group int, runs [][]byte) error {
-		if layout.Same && bytes.HasPrefix(runs[0], d.store.header[:lengthAt]) {
+		if layout.Same && runs[0][flagsAt] == d.store.flags {
 			for _, data := range runs {
-				if err := d.store.add(group, data); err != nil {
+				if err := d.store.write(group, data); err != nil {
 					return err
 				}
 			}

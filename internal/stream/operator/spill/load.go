@@ -77,10 +77,13 @@ func eachPlain(segments []state.Segment, visit func([]state.Segment) error) erro
 
 // wouldSpill judges the size that a state would have in memory by its largest segment of keys.
 func (r *resident) wouldSpill(segments []state.Segment, layout Layout) (bool, error) {
-	const mostExpansion = 32
+	const mostExpansion, surelyOver = 32, 64 << 20
 	total := state.Size(segments)
 	if r.account.Hold(0); total == 0 || total*mostExpansion < r.account.Share() {
 		return false, nil
+	} else if total > surelyOver && r.account.Hold(total) { // and its largest segment might not fit
+		r.account.Hold(0)
+		return true, nil
 	}
 	largest, c := slices.MaxFunc(segments, func(a, b state.Segment) int { return a.Len() - b.Len() }), r.worker()
 	data, err := largest.Read()
@@ -118,7 +121,7 @@ func eachStored(segments []state.Segment, plain func(state.Segment) error, runs 
 				return value.ErrCorrupt
 			}
 			gathered = append(gathered, data)
-		} else if err := plain(state.Segment{Bytes: data}); err != nil {
+		} else if err := plain(state.Segment{Bytes: withoutLabel(data)}); err != nil {
 			return err
 		}
 		if len(gathered) > 0 && (i+1 == len(segments) || segments[i+1].FirstGroup != segment.FirstGroup) {

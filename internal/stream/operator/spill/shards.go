@@ -48,8 +48,10 @@ func (f *folding) shard(group int) {
 		})
 		f.groups[group][i] = f.write(rest, p.due)
 	}
-	for shard := range shards {
-		f.merge(shard, &shards[shard])
+	for shard, files := range shards {
+		if n, _ := toMerge(files, true); n > 0 {
+			f.merge(&shards[shard], len(files)-n)
+		}
 	}
 }
 

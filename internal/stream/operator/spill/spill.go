@@ -12,12 +12,11 @@
 //     store (store.go, run.go). A batch of rows loads the records of its keys, and writes back those that change (divided.go).
 //
 // Either way a file never changes, holds one key group, and is a segment of the next checkpoint. A checkpoint
-// therefore writes only the files that are new. Once the state is small again, it goes back to memory.
+// therefore writes only the files that are new, and a restore reads only a small part of each before it goes on
+// (adopt.go). Once the state is small again, it goes back to memory.
 package spill
 
 import (
-	"slices"
-
 	"tidemark/internal/plan"
 	"tidemark/internal/record"
 	"tidemark/internal/stream/operator"
@@ -203,24 +202,4 @@ func (r *resident) measure(rows int) int {
 		*g = gauge{size: size, items: items, perRow: max(size-g.size, 0) / max(g.rows, 1)}
 	}
 	return g.size
-}
-
-// toMerge gives how many of a key group's newest files to merge into one, which may be 0. Files of about one size are
-// merged, so there are few, and a byte is rewritten only a few times however large the state. Groups wait for
-// different numbers of them, or all would be rewritten for the same checkpoint.
-func toMerge[T any](group int, files []T, size func(T) int) (n int) {
-	total := 0
-	for _, file := range slices.Backward(files) {
-		if n > 0 && size(file) > total+total/2 {
-			break
-		}
-		n, total = n+1, total+size(file)
-	}
-	const most = 16
-	if n >= 3+group%4 {
-		return n
-	} else if len(files) > most {
-		return most / 2
-	}
-	return 0
 }

@@ -1,7 +1,6 @@
 package spill
 
 import (
-	"cmp"
 	"slices"
 
 	"tidemark/internal/stream/container"
@@ -16,35 +15,38 @@ const maxBuffered = 16 << 20
 // store maps ids to records. New ones gather in a buffer, which becomes a run in each key group when it is full.
 type store struct {
 	account *operator.Account
-	header  []byte
+	flags   byte                    // of its runs
 	groups  [state.KeyGroups][]*run // oldest first
 	now     value.Time              // every deadline before this has been dealt with
 
 	buffer   []byte
-	buffered map[uint64]int // where each id's newest record starts
+	buffered places // where each id's newest record starts
 	timers   container.Timers[uint64]
 
 	onDisk, indexBytes int
 	// No run has a timer before runsDue, and none is wholly over before runsEnd.
 	runsDue, runsEnd value.Time
-	untidy           bool // there are new runs, which may be worth merging
+	merging          merging
+	writer           runWriter
 	block            []byte
 }
 
-func newStore(account *operator.Account, header []byte) *store {
-	return &store{account: account, header: header, now: value.Beginning, buffered: map[uint64]int{}, runsDue: value.Never, runsEnd: value.Never}
+func newStore(account *operator.Account, flags byte) *store {
+	return &store{account: account, flags: flags, now: value.Beginning, runsDue: value.Never, runsEnd: value.Never}
 }
 
 func groupOf(id uint64) int { return int(id >> 56) }
 
 // get gives an id's record, which has no state if there is none. It is valid until the next call.
 func (s *store) get(id uint64) keyRecord {
-	if at, found := s.buffered[id]; found {
-		r := recordsOf(s.buffer[at:])
-		r.next()
-		return r.keyRecord
+	if at, found := s.buffered.get(id); found {
+		return firstRecord(s.buffer[at:])
 	}
+	bits := bitsOf(id)
 	for _, r := range slices.Backward(s.groups[groupOf(id)]) {
+		if !r.filter.mayHold(id, &bits) {
+			continue
+		}
 		if found, ok := r.find(s.account, id, &s.block); ok {
 			return found
 		}
@@ -53,14 +55,14 @@ func (s *store) get(id uint64) keyRecord {
 }
 
 func (s *store) put(r *keyRecord) {
-	s.buffered[r.id], s.buffer = len(s.buffer), r.append(s.buffer)
-	if r.emits {
+	s.buffered.put(r.id, len(s.buffer))
+	if s.buffer = r.append(s.buffer); r.emits {
 		s.timers.Add(r.deadline, r.id)
 	}
 }
 
 func (s *store) bufferBytes() int {
-	return len(s.buffer) + container.MapBytes(s.buffered, 0) + timerBytes*len(s.timers.Entries)
+	return len(s.buffer) + s.buffered.bytes() + timerBytes*len(s.timers.Entries)
 }
 
 func (s *store) size() int { return s.indexBytes + s.bufferBytes() }
@@ -81,7 +83,7 @@ func (s *store) popDue(now value.Time, visit func(id uint64) bool) {
 	for _, runs := range &s.groups {
 		for _, r := range runs {
 			for r.timers.nextDue < now {
-				if !visit(r.timers.pop(s.account)) {
+				if !visit(r.popTimer(s.account)) {
 					return
 				}
 			}
@@ -114,62 +116,44 @@ func (s *store) tidy() {
 	if s.account.Hold(s.size()); s.bufferBytes() > min(s.account.Share(), maxBuffered) {
 		s.flush()
 	}
-	if !s.untidy {
-		return
-	}
-	s.untidy = false
-	for group, runs := range &s.groups {
-		if n := toMerge(group, runs, (*run).Size); n > 0 {
-			s.merge(group, len(runs)-n)
-		}
-	}
+	tidy(&s.merging, s.groups[:], s.merge)
 }
 
 func (s *store) flush() {
-	type place struct {
-		id uint64
-		at int
-	}
-	var groups [state.KeyGroups][]place
-	for id, at := range s.buffered {
-		groups[groupOf(id)] = append(groups[groupOf(id)], place{id, at})
-	}
-	var data []byte
-	for group, places := range &groups {
-		slices.SortFunc(places, func(a, b place) int { return cmp.Compare(a.id, b.id) })
-		data = append(data[:0], s.header...)
+	before := s.onDisk
+	for group, places := range s.buffered.byGroup() {
+		s.writer.begin(s.flags, 0)
 		for _, p := range places {
-			r := recordsOf(s.buffer[p.at:])
-			r.next()
-			data = s.appendLive(data, &r.keyRecord, len(s.groups[group]) == 0)
+			r := firstRecord(s.buffer[p.after-1:])
+			s.writeLive(&r, len(s.groups[group]) == 0)
 		}
-		s.account.Check(s.add(group, data))
+		s.finishRun(group)
 	}
-	clear(s.buffered)
-	s.buffer, s.timers.Entries, s.untidy = s.buffer[:0], s.timers.Entries[:0], true
+	s.buffered.reset()
+	s.buffer, s.timers.Entries = s.buffer[:0], s.timers.Entries[:0]
+	s.merging.wrote(s.onDisk - before)
 }
 
-// appendLive makes a deletion of a record that is over, and leaves deletions out of a group's oldest run.
-func (s *store) appendLive(data []byte, r *keyRecord, oldest bool) []byte {
+// writeLive makes a deletion of a record that is over, and leaves deletions out of a group's oldest run.
+func (s *store) writeLive(r *keyRecord, oldest bool) {
 	if !r.emits && r.deadline < s.now {
 		r.state = nil
 	}
-	if oldest && len(r.state) == 0 {
-		return data
+	if !oldest || len(r.state) > 0 {
+		s.writer.add(r)
 	}
-	return r.append(data)
 }
 
-// merge makes one of a group's runs from that position on.
-func (s *store) merge(group, from int) {
+// merge makes one of a group's runs from that position on, and gives its size.
+func (s *store) merge(group, from int) int {
 	all, size := s.read(s.groups[group][from:])
 	for _, r := range s.groups[group][from:] {
 		s.drop(r)
 	}
 	s.groups[group] = slices.Delete(s.groups[group], from, len(s.groups[group]))
-	data := append(make([]byte, 0, size), s.header...)
-	s.account.Check(mergeRuns(all, func(r *keyRecord) { data = s.appendLive(data, r, from == 0) }))
-	s.account.Check(s.add(group, data))
+	s.writer.begin(s.flags, size)
+	s.account.Check(mergeRuns(all, func(r *keyRecord) { s.writeLive(r, from == 0) }))
+	return s.finishRun(group)
 }
 
 func (s *store) read(runs []*run) (all [][]byte, size int) {
@@ -179,25 +163,42 @@ func (s *store) read(runs []*run) (all [][]byte, size int) {
 	return all, size
 }
 
-// add writes a group's newest run, unless it is empty.
-func (s *store) add(group int, data []byte) error {
-	if len(data) == headerBytes {
-		return nil
+// finishRun makes what was written a group's newest run, unless it is empty, and gives its size.
+func (s *store) finishRun(group int) int {
+	if len(s.writer.ids) == 0 {
+		return 0
 	}
-	r, err := writeRun(s.account, data)
-	if err != nil {
-		return err
+	data := s.writer.finish()
+	s.account.Check(s.write(group, data))
+	if cap(data) > maxBuffered/4 {
+		s.writer = runWriter{}
+	}
+	return len(data)
+}
+
+// write copies a run to the disk, as a group's newest.
+func (s *store) write(group int, data []byte) error {
+	if !s.add(group, s.account.Write(data), partsOf(data)) {
+		return value.ErrCorrupt
+	}
+	return nil
+}
+
+// add makes a file a group's newest run, if it is a run of this store's kind.
+func (s *store) add(group int, file state.File, read readPart) bool {
+	r := openRun(file, s.flags, read)
+	if r == nil {
+		return false
 	}
 	s.groups[group] = append(s.groups[group], r)
 	s.onDisk, s.indexBytes = s.onDisk+r.Size(), s.indexBytes+r.indexBytes
 	s.runsDue, s.runsEnd = min(s.runsDue, r.timers.nextDue), min(s.runsEnd, r.last)
-	return nil
+	return true
 }
 
 func (s *store) drop(r *run) {
 	s.onDisk, s.indexBytes = s.onDisk-r.Size(), s.indexBytes-r.indexBytes
 	s.account.Free(r.File)
-	r.timers.free(s.account)
 }
 
 // drain gives the state of every key, and frees the runs.
