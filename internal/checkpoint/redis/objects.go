@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"tidemark/internal/checkpoint"
 	"tidemark/internal/objectstore"
@@ -130,8 +131,14 @@ func (l *lease) upload(ctx context.Context, next checkpoint.Manifest, segments [
 	objects := l.store.objects
 	requests, ctx := errgroup.WithContext(ctx)
 	requests.SetLimit(objectsInFlight)
+	room := semaphore.NewWeighted(2 * heldBytes)
 	for _, n := range fresh {
 		requests.Go(func() error {
+			size := int64(min(segments[n].Len(), 2*heldBytes))
+			if err := room.Acquire(ctx, size); err != nil {
+				return err
+			}
+			defer room.Release(size)
 			next[n].URL, next[n].Object = objects.url(), fmt.Sprintf("%s%d-%s-%.12s", l.directory, now.Go().Unix(), l.owner, rand.Text())
 			data, err := segments[n].Read()
 			if err != nil {

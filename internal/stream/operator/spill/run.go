@@ -30,18 +30,24 @@ const (
 	recordsEnd  = flagsAt + 1
 	indexStart  = recordsEnd + 4
 	headerBytes = indexStart + 4
+	sumBytes    = 8
 
 	strictKeys = 1 // text keys are kept apart from numbers
 	hasIndex   = 2
 
-	blockBytes    = 2 << 10 // what a lookup reads
+	blockBytes    = 4 << 10 // what a lookup reads
 	timerBytes    = 16
 	timersPerRead = 64
 )
 
 func isRun(segment []byte) bool { return bytes.HasPrefix(segment, []byte(runMark)) }
 
-func isWhole(run []byte) bool { return recordsIn(run) != nil }
+func isWhole(run []byte) bool {
+	if recordsIn(run) == nil {
+		return false
+	}
+	return run[flagsAt]&hasIndex == 0 || isSound(run[:headerBytes], run[min(position(run, indexStart), len(run)):])
+}
 
 func position(header []byte, field int) int { return int(binary.LittleEndian.Uint32(header[field:])) }
 
@@ -143,9 +149,14 @@ func (w *runWriter) finish() []byte {
 
 func indexSum(header, index []byte) uint64 { return xxh3.HashSeed(index, xxh3.Hash(header)) }
 
+// isSound checks the checksum that follows an index.
+func isSound(header, index []byte) bool {
+	end := len(index) - sumBytes
+	return end >= 0 && indexSum(header, index[:end]) == binary.LittleEndian.Uint64(index[end:])
+}
+
 // openRun reads the index of a file. It gives nil unless that is a sound run with those flags.
 func openRun(file state.File, flags byte, read readPart) *run {
-	const sumBytes = 8
 	if file.Size() < headerBytes {
 		return nil
 	}
@@ -155,10 +166,10 @@ func openRun(file state.File, flags byte, read readPart) *run {
 		return nil
 	}
 	index := read(file.Size()-indexAt, indexAt)
-	d := value.Decoder{Bytes: index[:len(index)-sumBytes]}
-	if indexSum(header, d.Bytes) != binary.LittleEndian.Uint64(index[len(d.Bytes):]) {
+	if !isSound(header, index) {
 		return nil
 	}
+	d := value.Decoder{Bytes: index[:len(index)-sumBytes]}
 	r := &run{File: file, last: d.Time(), timers: runTimers{nextDue: d.Time(), offset: timersAt, end: indexAt}, blocks: make([]block, d.Len())}
 	for i := range r.blocks {
 		first, both := d.Word(), d.Word()
