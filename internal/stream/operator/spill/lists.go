@@ -32,7 +32,7 @@ func NewLists(account *operator.Account, parts []int) *Lists {
 	return l
 }
 
-func plainHeader() []byte { return []byte(runMark + "\x00\x00\x00\x00\x00") }
+func plainHeader() byte { return hasIndex }
 
 func (l *Lists) read(list int, stored []byte, load func(state.Reader)) {
 	r := state.NewReader([]state.Segment{{Bytes: stored}}, state.InOrder(l.parts[list]), nil)
