@@ -283,7 +283,7 @@ func TestDamagedSpillIsNoticedAndNamesTheStep(t *testing.T) {
 		d := startSpilling(t, query, disk)
 		feedKeys(d, 0, 2000, 500)
 		for f := range disk.files {
-			f.data[len(f.data)-1]++
+			f.data[min(12, len(f.data)-1)]++ // in a run, its first record
 		}
 		func() {
 			defer func() {
