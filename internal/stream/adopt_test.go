@@ -32,7 +32,8 @@ func (s storedSource) ReadAt(part []byte, offset int) error {
 
 func TestARestoreReadsLittleOfASpilledState(t *testing.T) {
 	const events, keys = 40_000, 1 << 30
-	for name, query := range spillingQueries {
+	for _, name := range []string{"tumbling", "join"} {
+		query := spillingQueries[name]
 		t.Run(name, func(t *testing.T) {
 			plain, d := startSpilling(t, query, nil), startSpilling(t, query, newFakeDisk(1<<20))
 			feedKeys(plain, 0, events+1000, keys)

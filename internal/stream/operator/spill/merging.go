@@ -14,6 +14,8 @@ const (
 	mergeRate = 2
 	// A list with more than mostFiles is merged whatever the rate.
 	mostFiles = 32
+	// Files that come to less than tinyBytes cost more to keep than to merge, so three are enough, whatever the rate.
+	tinyBytes = 8 << 10
 )
 
 // merging decides which files to merge, and when.
@@ -48,7 +50,7 @@ func tidy[T state.Source](m *merging, groups [][]T, merge func(group, from int) 
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.bytes/a.files, b.bytes/b.files) })
 	for _, c := range candidates {
-		if all := len(groups[c.group]); m.credit > 0 || all > mostFiles {
+		if all := len(groups[c.group]); m.credit > 0 || all > mostFiles || c.bytes < tinyBytes {
 			written := merge(c.group, all-c.files)
 			if m.credit -= written; c.files == all {
 				m.overlapping[c.group] = written < c.bytes*3/4
@@ -76,7 +78,7 @@ func toMerge[T state.Source](files []T, overlapping bool) (n, bytes int) {
 			return len(files), all
 		}
 	}
-	if n < fanIn {
+	if n < fanIn && (n < 3 || bytes >= tinyBytes) {
 		return 0, 0
 	}
 	return n, bytes
