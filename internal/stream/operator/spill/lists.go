@@ -27,12 +27,10 @@ type Lists struct {
 func NewLists(account *operator.Account, parts []int) *Lists {
 	l := &Lists{parts: parts, fetched: map[uint64]bool{}}
 	for range parts {
-		l.stores = append(l.stores, newStore(account, plainHeader()))
+		l.stores = append(l.stores, newStore(account, hasIndex))
 	}
 	return l
 }
-
-func plainHeader() byte { return hasIndex }
 
 func (l *Lists) read(list int, stored []byte, load func(state.Reader)) {
 	r := state.NewReader([]state.Segment{{Bytes: stored}}, state.InOrder(l.parts[list]), nil)

@@ -26,7 +26,7 @@ type Entry struct {
 }
 
 // NewMap makes an empty one.
-func NewMap(account *operator.Account) *Map { return &Map{store: newStore(account, plainHeader())} }
+func NewMap(account *operator.Account) *Map { return &Map{store: newStore(account, hasIndex)} }
 
 // eachEntry visits entries that point into the record.
 func eachEntry(stored []byte, visit func(Entry)) error {
