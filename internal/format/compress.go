@@ -4,14 +4,18 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/adler32"
+	"hash/crc32"
 	"io"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 
+	"tidemark/internal/format/inflate"
 	"tidemark/internal/value"
 )
 
@@ -42,6 +46,7 @@ type inflater struct {
 	source     bytes.Reader
 	buffered   bufio.Reader
 	expanded   []byte
+	small      *inflate.Decoder
 }
 
 // open starts on a stream. Deflate means a bare stream to .NET and one with a zlib header to Java and
@@ -50,7 +55,7 @@ func (f *inflater) open(compressed *bufio.Reader) (_ io.Reader, err error) {
 	if f.gzipped {
 		return &f.gzip, f.gzip.Reset(compressed)
 	}
-	if head, _ := compressed.Peek(2); len(head) == 2 && head[0]&0x8F == 8 && (int(head[0])<<8|int(head[1]))%31 == 0 {
+	if head, _ := compressed.Peek(2); hasZlibHeader(head) {
 		if f.zlib == nil {
 			f.zlib, err = zlib.NewReader(compressed)
 			return f.zlib, err
@@ -63,8 +68,37 @@ func (f *inflater) open(compressed *bufio.Reader) (_ io.Reader, err error) {
 	return f.bare, f.bare.(flate.Resetter).Reset(compressed, nil)
 }
 
+func hasZlibHeader(stream []byte) bool {
+	return len(stream) >= 2 && stream[0]&0x8F == 8 && binary.BigEndian.Uint16(stream)%31 == 0
+}
+
+// expandSmall is a fast path for a small, sound stream with nothing optional in its header and nothing after its end.
+func (f *inflater) expandSmall(stream []byte) (contents []byte, ok bool) {
+	const gzipStart, gzipHeader, gzipTrailer, zlibHeader, zlibTrailer, zlibDictionary = "\x1f\x8b\x08\x00", 10, 8, 2, 4, 0x20
+	if f.small == nil {
+		f.small = new(inflate.Decoder)
+	}
+	switch {
+	case f.gzipped:
+		if end := len(stream) - gzipTrailer; end > gzipHeader && string(stream[:len(gzipStart)]) == gzipStart {
+			contents, ok = f.small.Expand(stream[gzipHeader:end])
+			return contents, ok && binary.LittleEndian.Uint64(stream[end:]) == uint64(len(contents))<<32|uint64(crc32.ChecksumIEEE(contents))
+		}
+	case !hasZlibHeader(stream):
+		return f.small.Expand(stream)
+	case len(stream) > zlibHeader+zlibTrailer && stream[1]&zlibDictionary == 0:
+		end := len(stream) - zlibTrailer
+		contents, ok = f.small.Expand(stream[zlibHeader:end])
+		return contents, ok && binary.BigEndian.Uint32(stream[end:]) == adler32.Checksum(contents)
+	}
+	return nil, false
+}
+
 // expand gives the contents of a whole stream, which last until the next call.
 func (f *inflater) expand(compressed []byte, limit int) ([]byte, error) {
+	if contents, ok := f.expandSmall(compressed); ok && len(contents) <= limit {
+		return contents, nil
+	}
 	f.source.Reset(compressed)
 	f.buffered.Reset(&f.source)
 	stream, err := f.open(&f.buffered)
