@@ -152,7 +152,37 @@ func parseBigint(s string) (value.Value, bool) {
 	return value.Null, false
 }
 
+// parseShort reads up to 15 digits, with perhaps a minus sign and a point, as nearly every number in a CSV file is.
+// The digits and their power of ten are both exact floats, so the quotient is rounded as strconv would round it.
+func parseShort(s string) (value.Value, bool) {
+	unsigned, negative := strings.CutPrefix(s, "-")
+	if unsigned == "" || len(unsigned) > 15 || unsigned == "." {
+		return value.Null, false
+	}
+	digits, point := int64(0), -1
+	for i := range len(unsigned) {
+		if digit := unsigned[i] - '0'; digit <= 9 {
+			digits = 10*digits + int64(digit)
+		} else if unsigned[i] == '.' && point < 0 {
+			point = i
+		} else {
+			return value.Null, false
+		}
+	}
+	sign := int64(1)
+	if negative {
+		sign = -1
+	}
+	if point < 0 {
+		return value.Bigint(sign * digits), true
+	}
+	return value.Float(float64(sign) * float64(digits) / math.Pow10(len(unsigned)-point-1)), true
+}
+
 func parseFloat(s string) (value.Value, bool) {
+	if v, ok := parseShort(s); ok && v.Kind() == value.KindFloat {
+		return v, true
+	}
 	if spelledAsNumber(s, true) {
 		if f, err := strconv.ParseFloat(s, 64); err == nil {
 			return value.Float(f), true
@@ -194,6 +224,9 @@ func asNumber(v value.Value) (value.Value, error) {
 	case value.KindBit:
 		return value.Bigint(v.Bigint()), nil
 	case value.KindText:
+		if number, ok := parseShort(v.Text()); ok {
+			return number, nil
+		}
 		s := strings.TrimSpace(v.Text())
 		if n, ok := parseBigint(s); ok || s == "" {
 			return n, nil

@@ -8,6 +8,7 @@ package value
 import (
 	"math"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -137,7 +138,9 @@ func (v Value) Elements() []Value {
 func (v Value) Lookup(name string) (Value, bool) {
 	fields := v.Fields()
 	for i := range fields {
-		if !strings.EqualFold(fields[i].Name, name) {
+		// Most names are told apart by their first letters, without a call.
+		if other := fields[i].Name; other != "" && name != "" && other[0]|name[0] < utf8.RuneSelf && (other[0]^name[0])&^0x20 != 0 ||
+			other != name && !strings.EqualFold(other, name) {
 			continue
 		}
 		for _, field := range fields[i:] {

@@ -2,8 +2,10 @@ package csv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 
 	"tidemark/internal/format"
 	"tidemark/internal/value"
@@ -46,8 +48,8 @@ func (s *splitter) split(data []byte, i int, memory *format.Memory) (end int, er
 				return lineEnd(data, i), errAfterQuote
 			}
 		} else {
-			for !s.endsCell(data, i) {
-				i++
+			for i = s.nearEnd(data, i); !s.endsCell(data, i); {
+				i = s.nearEnd(data, i+1)
 			}
 			cell = data[start:i]
 		}
@@ -59,6 +61,19 @@ func (s *splitter) split(data []byte, i int, memory *format.Memory) (end int, er
 			return i, nil
 		}
 	}
+}
+
+// nearEnd passes over text eight bytes at a time. It stops at a delimiter, at any byte up to a carriage return, or near the end.
+func (s *splitter) nearEnd(data []byte, i int) int {
+	const eachByte = 0x0101010101010101
+	for ; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:])
+		others := word ^ uint64(s.delimiter)*eachByte
+		if stops := ((others-eachByte)&^others | (word-('\r'+1)*eachByte)&^word) & (0x80 * eachByte); stops != 0 {
+			return i + bits.TrailingZeros64(stops)/8
+		}
+	}
+	return i
 }
 
 func (s *splitter) endsCell(data []byte, i int) bool {

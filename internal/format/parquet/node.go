@@ -33,7 +33,8 @@ type node struct {
 	definition, repetition int
 	children               []*node
 	columns                []*column
-	convert                converter // of a leaf
+	convert                converter         // of a leaf
+	wanted                 *format.Selection // of a field, unless its record is wanted whole
 }
 
 // compile leaves out the fields that are not wanted. A nil selection wants them all.
@@ -65,7 +66,7 @@ func compile(c *parquet.Column, wanted *format.Selection, depth int) (*node, err
 		if err != nil {
 			return nil, err
 		}
-		if len(child.columns) > 0 {
+		if child.wanted = part; len(child.columns) > 0 {
 			n.children, n.columns = append(n.children, child), append(n.columns, child.columns...)
 		}
 	}
@@ -95,27 +96,28 @@ func shapeOf(group *parquet.Column) shape {
 
 // column gives the values of one leaf, within a row group.
 type column struct {
-	index  int
-	reader parquet.ColumnChunkValueReader
-	buffer [256]parquet.Value
-	ready  []parquet.Value
+	index       int
+	reader      parquet.ColumnChunkValueReader
+	buffer      [256]parquet.Value
+	next, count int // the values of buffer between these are still to be taken
 }
 
 func (c *column) start(group parquet.RowGroup) {
 	if c.reader != nil {
 		c.reader.Close()
 	}
-	c.reader, c.ready = parquet.NewColumnChunkValueReader(group.ColumnChunks()[c.index]), nil
+	c.reader, c.count = parquet.NewColumnChunkValueReader(group.ColumnChunks()[c.index]), 0
 }
 
-func (c *column) more() bool {
-	if len(c.ready) == 0 {
-		n, err := c.reader.ReadValues(c.buffer[:])
-		if c.ready = c.buffer[:n]; err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a page that is cut short
-			panic(err)
-		}
+func (c *column) more() bool { return c.next < c.count || c.read() }
+
+func (c *column) read() bool {
+	var err error
+	c.next = 0
+	if c.count, err = c.reader.ReadValues(c.buffer[:]); err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a page that is cut short
+		panic(err)
 	}
-	return len(c.ready) > 0
+	return c.count > 0
 }
 
 var errShortColumn = errors.New("a column has too few values")
@@ -125,12 +127,12 @@ func (c *column) peek() *parquet.Value {
 	if !c.more() {
 		panic(errShortColumn)
 	}
-	return &c.ready[0]
+	return &c.buffer[c.next]
 }
 
 func (c *column) take() *parquet.Value {
 	v := c.peek()
-	c.ready = c.ready[1:]
+	c.next++
 	return v
 }
 
@@ -140,6 +142,17 @@ type assembler struct {
 	elements []value.Value
 	names    format.NameMerger
 	invalid  error // what is wrong with a value of the row, if anything
+}
+
+// fill reads one row of the file.
+func (a *assembler) fill(row []value.Value, root *node, wanted *format.Selection) {
+	if wanted.Whole() || root.shape != recordShape {
+		wanted.Set(row, a.present(root))
+		return
+	}
+	for _, field := range root.children {
+		field.wanted.Set(row, a.build(field))
+	}
 }
 
 // build reads a node that may be absent or repeated.

@@ -73,7 +73,7 @@ func (r *reader) Read(_ context.Context, b *format.Block) (_ int, err error) {
 			break
 		}
 		budget.Left, r.invalid = format.MaxDecodedBytes, nil
-		if !format.WithinBudget(func() { r.wanted.Set(r.row, r.present(r.root)) }) {
+		if !format.WithinBudget(func() { r.fill(r.row, r.root, r.wanted) }) {
 			return 0, fmt.Errorf("row %d is too large: %w", r.next+1, format.ErrTooMuch)
 		}
 		b.Emit(r.next, nil, r.row, r.invalid)

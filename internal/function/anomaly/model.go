@@ -77,6 +77,8 @@ func (m *Model) Size() int {
 type window struct {
 	samples []sample
 	sorted  []float64
+	width   float64 // of SpikeAndDip's kernels, when there are widthOf values
+	widthOf int
 }
 
 type sample struct {
@@ -105,10 +107,7 @@ func (w *window) forgetOldest() {
 	at, _ := slices.BinarySearch(w.sorted, oldest)
 	w.sorted = slices.Delete(w.sorted, at, at+1)
 	for i := max(0, len(w.samples)-maxRun); i < len(w.samples); i++ {
-		if s := &w.samples[i]; s.x > oldest {
-			s.rank--
-		} else if s.x == oldest {
-			s.rank -= 0.5
-		}
+		s := &w.samples[i] // a branch here could not be predicted
+		s.rank -= float64(value.Bit(s.x > oldest).Bigint()+value.Bit(s.x >= oldest).Bigint()) / 2
 	}
 }

@@ -1,6 +1,9 @@
 package anomaly
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // SpikeAndDip scores a value by the tail of an adaptive kernel density estimate of the window.
 type SpikeAndDip struct {
@@ -12,7 +15,7 @@ func (s SpikeAndDip) judge(w *window, x float64) (score float64, anomalous bool)
 	if len(w.sorted) < minHistory {
 		return 1, false
 	}
-	below, above := tails(w.sorted, x)
+	below, above := w.tails(x)
 	switch {
 	case !s.Dips:
 		score = above
@@ -28,21 +31,34 @@ func (s SpikeAndDip) judge(w *window, x float64) (score float64, anomalous bool)
 // tails estimates the chances of a value as low as x, and as high. Each remembered value carries a Gaussian
 // kernel. Its width is Silverman's, divided by the square root of a Cauchy-shaped pilot density (Abramson's
 // rule), so that kernels widen where values are sparse.
-func tails(sorted []float64, x float64) (below, above float64) {
+func (w *window) tails(x float64) (below, above float64) {
+	sorted := w.sorted
 	n := float64(len(sorted))
 	median, spread := sorted[len(sorted)/2], spreadOf(sorted)
 	if spread == 0 {
 		return indicator(x >= median), indicator(x <= median)
 	}
-	width := 0.9 * math.Pow(n, -0.2) * math.Sqrt2
-	for _, centre := range sorted {
-		offset := (centre - median) / 4
-		z := (x - centre) / (width * math.Sqrt(spread*spread+offset*offset))
-		// The small side is computed, so that a far value's score does not round to 0 too soon.
-		if far := math.Erfc(math.Abs(z)) / 2; z > 0 {
-			below, above = below+(1-far), above+far
-		} else {
-			below, above = below+far, above+(1-far)
+	if w.widthOf != len(sorted) {
+		w.width, w.widthOf = 0.9*math.Pow(n, -0.2)*math.Sqrt2, len(sorted)
+	}
+	// In short loops of their own, the processor overlaps the slow steps of neighbouring kernels.
+	var distances [64]float64
+	for centres := range slices.Chunk(sorted, len(distances)) {
+		for i, centre := range centres {
+			offset := (centre - median) / 4
+			distances[i] = (x - centre) / (w.width * math.Sqrt(spread*spread+offset*offset))
+		}
+		far, last := 0.0, math.NaN()
+		for _, z := range distances[:len(centres)] {
+			if z != last { // sensors repeat their readings
+				// The small side is computed, so that a far value's score does not round to 0 too soon.
+				far, last = math.Erfc(math.Abs(z))/2, z
+			}
+			if z > 0 {
+				below, above = below+(1-far), above+far
+			} else {
+				below, above = below+far, above+(1-far)
+			}
 		}
 	}
 	return below / n, above / n
