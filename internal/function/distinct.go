@@ -5,57 +5,6 @@ import (
 	"tidemark/internal/value"
 )
 
-const (
-	maxUnindexed    = 8  // up to here, searching the entries beats a map
-	tallyEntryBytes = 76 // an entry and its share of the map, beyond its key
-)
-
-// tally counts how often each value occurs, so that rows can be taken out again.
-type tally struct {
-	entries []tallyEntry
-	index   map[string]int
-}
-
-type tallyEntry struct {
-	key   string // as value.Encoder.Key writes it
-	count int64
-}
-
-func (t *tally) find(key string) (int, bool) {
-	if t.index != nil {
-		i, found := t.index[key]
-		return i, found
-	}
-	for i := range t.entries {
-		if t.entries[i].key == key {
-			return i, true
-		}
-	}
-	return 0, false
-}
-
-func (t *tally) insert(entry tallyEntry) {
-	t.entries = append(t.entries, entry)
-	if t.index != nil {
-		t.index[entry.key] = len(t.entries) - 1
-	} else if len(t.entries) > maxUnindexed {
-		t.index = make(map[string]int, 2*maxUnindexed)
-		for i := range t.entries {
-			t.index[t.entries[i].key] = i
-		}
-	}
-}
-
-func (t *tally) delete(i int) {
-	last := len(t.entries) - 1
-	if t.index != nil {
-		t.index[t.entries[last].key] = i
-		delete(t.index, t.entries[i].key)
-	}
-	t.entries[i], t.entries[last] = t.entries[last], tallyEntry{}
-	t.entries = t.entries[:last]
-}
-
 type distinctAccumulators struct {
 	holdingArray[tally]
 	key    value.Encoder
@@ -69,9 +18,7 @@ func (p *distinctAccumulators) Add(c AccumulatorID, args []value.Value, _ *recor
 }
 
 func (p *distinctAccumulators) count(c AccumulatorID, v value.Value, times int64) {
-	if key := distinctKey(&p.key, v); !p.adjust(c, value.UnsafeText(key).Text(), times) {
-		p.insert(c, tallyEntry{key: string(key), count: times})
-	}
+	p.account(c, p.at(c).add(value.UnsafeText(distinctKey(&p.key, v)).Text(), times))
 }
 
 // distinctKey gives the same bytes for values that count as one, such as 7, 7.0 and '7'. It reuses the encoder's memory.
@@ -84,35 +31,12 @@ func distinctKey(e *value.Encoder, v value.Value) []byte {
 	return e.Bytes
 }
 
-// adjust changes the count of a key, and reports whether the accumulator had it.
-func (p *distinctAccumulators) adjust(c AccumulatorID, key string, change int64) bool {
-	t := p.at(c)
-	i, found := t.find(key)
-	if found {
-		if t.entries[i].count += change; t.entries[i].count <= 0 {
-			t.delete(i)
-			p.account(c, -len(key)-tallyEntryBytes)
-		}
-	}
-	return found
-}
+func (p *distinctAccumulators) Merge(c, from AccumulatorID)  { p.addAll(c, p.at(from), 1) }
+func (p *distinctAccumulators) Remove(c, pane AccumulatorID) { p.addAll(c, p.at(pane), -1) }
 
-func (p *distinctAccumulators) insert(c AccumulatorID, entry tallyEntry) {
-	p.at(c).insert(entry)
-	p.account(c, len(entry.key)+tallyEntryBytes)
-}
-
-func (p *distinctAccumulators) Merge(c, from AccumulatorID) {
-	for _, entry := range p.at(from).entries {
-		if !p.adjust(c, entry.key, entry.count) {
-			p.insert(c, entry)
-		}
-	}
-}
-
-func (p *distinctAccumulators) Remove(c, pane AccumulatorID) {
-	for _, entry := range p.at(pane).entries {
-		p.adjust(c, entry.key, -entry.count)
+func (p *distinctAccumulators) addAll(c AccumulatorID, from *tally, sign int64) {
+	for i := range from.entries {
+		p.account(c, p.at(c).add(from.key(i), sign*from.entries[i].count))
 	}
 }
 
@@ -122,8 +46,8 @@ func (p *distinctAccumulators) Result(c AccumulatorID) (value.Value, error) {
 
 func (p *distinctAccumulators) Save(c AccumulatorID, e *value.Encoder) {
 	e.Len(len(p.at(c).entries))
-	for _, entry := range p.at(c).entries {
-		e.Text(entry.key)
+	for i, entry := range p.at(c).entries {
+		e.Text(p.at(c).key(i))
 		e.Uint(uint64(entry.count))
 	}
 }

@@ -19,7 +19,7 @@ var statefulQueries = map[string]string{
 	"sliding":     "SELECT k, SUM(v) FROM a TIMESTAMP BY ts GROUP BY k, Sliding(minute, 5)",
 	"session":     "SELECT k, COUNT(*) FROM a TIMESTAMP BY ts GROUP BY k, Session(minute, 5, 10) OVER (PARTITION BY k)",
 	"collect":     "SELECT k, Collect(s) FROM a TIMESTAMP BY ts GROUP BY k, Tumbling(hour, 1)",
-	"distinct":    "SELECT v % 50, COUNT(DISTINCT k) FROM a TIMESTAMP BY ts GROUP BY v % 50, Tumbling(hour, 1)",
+	"distinct":    "SELECT v % 50, COUNT(DISTINCT k), COUNT(DISTINCT v), COUNT(DISTINCT CONCAT(k, s)) FROM a TIMESTAMP BY ts GROUP BY v % 50, Tumbling(hour, 1)",
 	"percentile":  "SELECT v % 50, PERCENTILE_CONT(0.5) OVER (ORDER BY v) FROM a TIMESTAMP BY ts GROUP BY v % 50, Tumbling(hour, 1)",
 	"top":         "SELECT k, TopOne(s) OVER (ORDER BY v DESC) FROM a TIMESTAMP BY ts GROUP BY k, Tumbling(hour, 1)",
 	"lag":         "SELECT LAG(s) OVER (PARTITION BY k LIMIT DURATION(minute, 5)) FROM a TIMESTAMP BY ts",

@@ -16,7 +16,7 @@ func (d *fakeDisk) largestFile() (largest int) {
 }
 
 func TestDistinctValuesOfOneGroupAreNeverInMemoryTogether(t *testing.T) {
-	const events, keys, limit = 40_000, 30_000, 160 << 10
+	const events, keys, limit = 80_000, 60_000, 160 << 10
 	for _, window := range []string{"Tumbling(hour, 1)", "Hopping(s, 60, 30)"} {
 		query := "SELECT COUNT(DISTINCT k) AS n, AVG(v) AS mean, COUNT(DISTINCT v) FILTER (WHERE v < 900) AS few FROM a TIMESTAMP BY ts GROUP BY " + window
 		plain, disk := startSpilling(t, query, nil), newFakeDisk(limit)
@@ -51,4 +51,4 @@ func cloneSegments(segments []state.Segment) []state.Segment {
 }
 
 // setBytesInMemory is about how many times their size on disk those distinct values take in memory.
-const setBytesInMemory = 8
+const setBytesInMemory = 3
