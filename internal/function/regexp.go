@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"tidemark/internal/function/like"
 	"tidemark/internal/value"
 )
 
@@ -38,7 +39,7 @@ const (
 var errRegexpWork = errors.New("the search would take too long; shorten the text with LEFT, or simplify the pattern")
 
 type pattern struct {
-	first *regexp.Regexp
+	first like.Searcher
 	// next is any one character, and then the pattern as group 1. Starting it one character early resumes a search
 	// in the middle of a text, where ^ and \b must still see what came before.
 	next   *regexp.Regexp
@@ -61,7 +62,7 @@ func compilePattern(source string) (*pattern, error) {
 		return nil, fmt.Errorf("the pattern has %d parts with its repetitions written out, and the limit is %d", len(program.Inst), maxRegexpParts)
 	}
 	p := &pattern{budget: maxRegexpWork / len(program.Inst)}
-	if p.first, err = regexp.Compile(source); err == nil {
+	if p.first.Regexp, err = regexp.Compile(source); err == nil {
 		p.next, err = regexp.Compile("(?s:.)(" + parsed.String() + ")")
 	}
 	return p, err
@@ -88,7 +89,7 @@ func bindRegexpExtract(call Call) (Scalar, error) {
 		if len(s) > p.budget {
 			return value.Null, blame(args[0], errRegexpWork)
 		}
-		if match := p.first.FindStringSubmatchIndex(s); match != nil && match[2*group] >= 0 {
+		if match := p.first.Find(s); match != nil && match[2*group] >= 0 {
 			return value.Text(s[match[2*group]:match[2*group+1]]), nil
 		}
 		return value.Null, nil
@@ -130,7 +131,7 @@ type meteredSearch struct {
 
 // find gives the offsets of the groups of the first match at or after from.
 func (m *meteredSearch) find(s string, from int) (match []int) {
-	re := m.first
+	re := m.first.Regexp
 	if from > 0 {
 		_, size := utf8.DecodeLastRuneInString(s[:from])
 		re, from = m.next, from-size

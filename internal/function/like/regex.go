@@ -40,8 +40,9 @@ func CompileRegex(source string) Regex {
 func matchNothing(string) (int, error) { return -1, nil }
 
 func linearSearch(re *regexp.Regexp) Regex {
+	searcher := Searcher{Regexp: re}
 	return func(s string) (int, error) {
-		if match := re.FindStringIndex(s); match != nil {
+		if match := searcher.Find(s); match != nil {
 			return match[0], nil
 		}
 		return -1, nil
