@@ -55,6 +55,13 @@ func isBlank(v value.Value) bool {
 }
 
 func holds(a, b value.Value, lowest, highest int) (bool, error) {
+	// Numbers that differ as floats differ the same way exactly. The outcome takes no branch, which could not be predicted.
+	if isNumber(a.Kind()) && isNumber(b.Kind()) {
+		if x, y := floatOf(a), floatOf(b); x != y {
+			order := int(value.Bit(x > y).Bigint())*2 - 1
+			return uint(order-lowest) <= uint(highest-lowest), nil
+		}
+	}
 	if a.IsNull() || a.Kind() != b.Kind() && EitherMissing(a, b) {
 		return false, nil
 	}

@@ -78,8 +78,16 @@ func (c *contender) size() int {
 	return int(unsafe.Sizeof(*c)) + value.Array(c.keys).Size() + cap(c.encoded)
 }
 
+// leaders is one accumulator.
+type leaders struct {
+	best []*contender // best first
+	// bar is the first key of the last of best, once that is full. It settles most rows with no look at a contender,
+	// which would be a cache miss.
+	bar flat
+}
+
 type topAccumulators struct {
-	holdingArray[[]*contender] // best first
+	holdingArray[leaders]
 	*top
 	encoder value.Encoder
 	decoder value.Decoder
@@ -100,7 +108,14 @@ func (p *topAccumulators) Add(c AccumulatorID, args []value.Value, order *record
 
 // rankOf is where a row would stand in the accumulator, and whether that is within the limit.
 func (p *topAccumulators) rankOf(c AccumulatorID, keys []value.Value, order *record.RowOrder) (int, bool) {
-	best := *p.at(c)
+	best, bar := p.at(c).best, p.at(c).bar
+	if bar.kind != value.KindNull && bar.kind != value.KindText && keys[0].Kind() == bar.kind {
+		if against := sortOrder(keys[0], bar.value()); against != 0 {
+			if beats := (against > 0) == (p.keys[0].Descending != p.reversed); !beats || p.limit == 1 {
+				return 0, beats
+			}
+		}
+	}
 	if int64(len(best)) == p.limit && !p.sortsBefore(keys, order, best[len(best)-1]) {
 		return 0, false
 	}
@@ -109,7 +124,7 @@ func (p *topAccumulators) rankOf(c AccumulatorID, keys []value.Value, order *rec
 
 // insert puts a copy of row at the given rank.
 func (p *topAccumulators) insert(c AccumulatorID, rank int, row *contender) {
-	best := *p.at(c)
+	best := p.at(c).best
 	var slot *contender
 	if last := len(best) - 1; int64(len(best)) == p.limit {
 		best, slot = best[:last], best[last]
@@ -122,7 +137,14 @@ func (p *topAccumulators) insert(c AccumulatorID, rank int, row *contender) {
 		slot.keys[i] = key.Clone()
 	}
 	p.account(c, slot.size())
-	*p.at(c) = slices.Insert(best, rank, slot)
+	best = slices.Insert(best, rank, slot)
+	if p.at(c).best = best; int64(len(best)) == p.limit && len(p.keys) > 0 {
+		if key := best[len(best)-1].keys[0]; !isNested(key) {
+			p.at(c).bar = flatten(key)
+		} else {
+			p.at(c).bar = flat{}
+		}
+	}
 }
 
 func (p *topAccumulators) offer(c AccumulatorID, row *contender) bool {
@@ -134,7 +156,7 @@ func (p *topAccumulators) offer(c AccumulatorID, row *contender) bool {
 }
 
 func (p *topAccumulators) Merge(c, from AccumulatorID) {
-	for _, row := range *p.at(from) {
+	for _, row := range p.at(from).best {
 		if !p.offer(c, row) {
 			return
 		}
@@ -142,7 +164,7 @@ func (p *topAccumulators) Merge(c, from AccumulatorID) {
 }
 
 func (p *topAccumulators) Result(c AccumulatorID) (value.Value, error) {
-	best := *p.at(c)
+	best := p.at(c).best
 	if len(best) == 0 {
 		return value.Null, nil
 	}
@@ -165,8 +187,8 @@ func (p *topAccumulators) valueOf(row *contender) value.Value {
 }
 
 func (p *topAccumulators) Save(c AccumulatorID, e *value.Encoder) {
-	e.Len(len(*p.at(c)))
-	for _, row := range *p.at(c) {
+	e.Len(len(p.at(c).best))
+	for _, row := range p.at(c).best {
 		row.order.Save(e)
 		e.Row(row.keys)
 		e.Blob(row.encoded)

@@ -213,10 +213,22 @@ func (in *input) lower(n *node) *layout {
 	if requires {
 		op.Complete = requireColumns(op.Declared, to.column(in.decoded))
 	}
+	if by != nil && by.of == in.decoded.of && len(by.path) == 1 && slices.ContainsFunc(paths, func(path []string) bool { return len(path) == 0 }) {
+		op.SetTime = settingTime(to.column(in.decoded), by.path[0])
+	}
 	op.Respelled = in.spellings.respelled()
 	op.Paths, op.TimestampBy, op.Over = paths, to.optionalExpr(by), to.exprs(over)
 	in.plan.Inputs = append(in.plan.Inputs, op)
 	return in.emit(n, "input", op, to)
+}
+
+func settingTime(event int, name string) func(row []value.Value, t value.Time) {
+	return func(row []value.Value, t value.Time) {
+		fields := row[event].Fields()
+		if at := value.FieldIndex(fields, name); at >= 0 {
+			fields[at].Value = value.Datetime(t)
+		}
+	}
 }
 
 // requireColumns tests the record in the column event. Metadata columns come from the message, and are exempt.

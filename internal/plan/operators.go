@@ -37,8 +37,11 @@ type Input struct {
 	Declared []Declared // from CREATE TABLE
 	// Complete, if set, says why a row that has just been decoded lacks a declared column.
 	Complete    func(row []value.Value) error
-	TimestampBy *Expr  // nil: events take their arrival time
-	Over        []Expr // the substream keys
+	TimestampBy *Expr // nil: events take their arrival time
+	// SetTime, if set, writes the time of a row that has just been decoded into its whole event. That spares
+	// the projection after it a copy of the event, and changes no result.
+	SetTime func(row []value.Value, t value.Time)
+	Over    []Expr // the substream keys
 
 	// Respelled lists the names of fields that the query spells in more than one letter case, and takes for one.
 	Respelled []string

@@ -149,8 +149,8 @@ func replace(arena *value.Arena, record value.Value, path []string, v value.Valu
 	if len(path) == 0 {
 		return v
 	}
-	at := fieldIndex(record.Fields(), path[0])
-	if at < 0 {
+	at := value.FieldIndex(record.Fields(), path[0])
+	if at < 0 || len(path) == 1 && record.Fields()[at].Value.SharesMemory(v) { // as after Input.SetTime
 		return record
 	}
 	fields := copyFields(arena, record.Fields())

@@ -166,6 +166,9 @@ func (in *input) ownTime() (value.Time, error) {
 	if by.Column >= 0 {
 		in.row.Values[by.Column] = value.Datetime(t)
 	}
+	if in.op.SetTime != nil {
+		in.op.SetTime(in.row.Values, t)
+	}
 	return t, nil
 }
 

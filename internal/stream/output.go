@@ -29,6 +29,7 @@ type output struct {
 	bytes       int    // that they point to
 	counted     uint64 // those that take a position; replay does not repeat provisional rows one for one
 	arena       value.Arena
+	borrows     bool // the row being taken is a sorter's, which never changes and so needs no copy
 	cut         Cut
 	cutUntil    value.Time       // the latest time that the cut may cover
 	provisional *provisionalRows // nil without provisional rows
@@ -115,8 +116,10 @@ func (o *output) add(names []string, row []value.Value, order *record.RowOrder, 
 	}
 	pending.Rows.Width = len(row)
 	for _, v := range row {
-		pending.Rows.Values = append(pending.Rows.Values, o.arena.Clone(v))
-		o.bytes += v.ContentSize()
+		if o.bytes += v.ContentSize(); !o.borrows {
+			v = o.arena.Clone(v)
+		}
+		pending.Rows.Values = append(pending.Rows.Values, v)
 	}
 	pending.Rows.Orders = append(pending.Rows.Orders, *order)
 	pending.Versions = append(pending.Versions, version)
@@ -185,7 +188,9 @@ func (b *outputBuffer) Advance(watermark value.Time) {
 		case o.updates.Possible():
 			b.changes.add(b.layouts[side], row, order)
 		default:
+			o.borrows = o.provisional == nil
 			o.take(b.layouts[side], row, order)
+			o.borrows = false
 		}
 	})
 	b.changes.flush()

@@ -40,25 +40,33 @@ func (e *Encoder) Text(s string) {
 func (e *Encoder) Blob(b []byte) { e.Text(UnsafeText(b).Text()) }
 
 // Value writes a value.
-func (e *Encoder) Value(v Value) {
-	e.Bytes = append(e.Bytes, byte(v.kind))
+func (e *Encoder) Value(v Value) { e.Bytes = appendValue(e.Bytes, v) }
+
+// appendValue keeps the slice in registers, which through an Encoder it could not.
+func appendValue(b []byte, v Value) []byte {
+	b = append(b, byte(v.kind))
 	switch v.kind {
 	case KindNull:
 	case KindBigint, KindBit:
-		e.Int(v.Bigint())
+		b = binary.AppendVarint(b, v.Bigint())
 	case KindFloat, KindDatetime:
-		e.Word(v.bits)
+		b = binary.LittleEndian.AppendUint64(b, v.bits)
 	case KindText:
-		e.Text(v.Text())
+		b = append(binary.AppendUvarint(b, v.bits), v.Text()...)
 	case KindArray:
-		e.Row(v.Elements())
+		b = binary.AppendUvarint(b, v.bits)
+		for _, element := range v.Elements() {
+			b = appendValue(b, element)
+		}
 	case KindRecord:
-		e.Len(len(v.Fields()))
-		for _, field := range v.Fields() {
-			e.Text(field.Name)
-			e.Value(field.Value)
+		b = binary.AppendUvarint(b, v.bits)
+		fields := v.Fields()
+		for i := range fields {
+			b = append(binary.AppendUvarint(b, uint64(len(fields[i].Name))), fields[i].Name...)
+			b = appendValue(b, fields[i].Value)
 		}
 	}
+	return b
 }
 
 // Row writes a list of values.

@@ -137,20 +137,26 @@ func (v Value) Elements() []Value {
 // Other kinds have no fields.
 func (v Value) Lookup(name string) (Value, bool) {
 	fields := v.Fields()
-	for i := range fields {
-		// Most names are told apart by their first letters, without a call.
-		if other := fields[i].Name; other != "" && name != "" && other[0]|name[0] < utf8.RuneSelf && (other[0]^name[0])&^0x20 != 0 ||
-			other != name && !strings.EqualFold(other, name) {
-			continue
-		}
-		for _, field := range fields[i:] {
-			if field.Name == name {
-				return field.Value, true
-			}
-		}
+	if i := FieldIndex(fields, name); i >= 0 {
 		return fields[i].Value, true
 	}
 	return Null, false
+}
+
+// FieldIndex is the position of the field that Lookup finds, or -1.
+func FieldIndex(fields []Field, name string) int {
+	found := -1
+	for i := range fields {
+		switch other := fields[i].Name; {
+		case other != "" && name != "" && other[0]|name[0] < utf8.RuneSelf && (other[0]^name[0])&^0x20 != 0:
+			// Most names are told apart by their first letters, without a call.
+		case other == name:
+			return i
+		case found < 0 && strings.EqualFold(other, name):
+			found = i
+		}
+	}
+	return found
 }
 
 // At follows a path of field names, giving NULL where it leads nowhere.

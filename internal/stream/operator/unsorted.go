@@ -50,14 +50,37 @@ func (in *unsortedBuffer) earliest() value.Time {
 
 // drain gives the rows in order, in memory of their own.
 func (in *unsortedBuffer) drain() record.Batch {
-	in.sort()
-	sorted := record.Batch{Width: in.rows.Width, Values: make([]value.Value, 0, len(in.rows.Values)), Orders: make([]record.RowOrder, 0, in.rows.Len())}
-	for _, i := range in.order {
-		sorted.Append(in.rows.Row(int(i)), in.rows.Orders[i])
+	sorted := record.Batch{Width: in.rows.Width}
+	if in.isSorted() {
+		sorted.Values, sorted.Orders = slices.Clone(in.rows.Values), slices.Clone(in.rows.Orders)
+	} else {
+		in.sort()
+		sorted.Values, sorted.Orders = make([]value.Value, len(in.rows.Values)), make([]record.RowOrder, in.rows.Len())
+		width, from, to := in.rows.Width, in.rows.Values, sorted.Values
+		for n, i := range in.order {
+			sorted.Orders[n] = in.rows.Orders[i]
+			for column := range width { // for so few, a call of copy costs more
+				to[n*width+column] = from[int(i)*width+column]
+			}
+		}
+		if in.rows.Len() >= runRows { // a backlog leaves the cache before it is read, so its keys had better lie in order too
+			in.arena.Gather(sorted.Values)
+		}
 	}
 	in.rows.Reset()
 	in.contents = 0
 	return sorted
+}
+
+// isSorted is true of rows that have come through another sorter, and of many inputs.
+func (in *unsortedBuffer) isSorted() bool {
+	orders := in.rows.Orders
+	for i := 1; i < len(orders); i++ {
+		if orders[i-1].Time >= orders[i].Time && orders[i-1].Compare(&orders[i]) >= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // sort deals the rows into about as many buckets of time as there are rows, and compares only within a bucket.
