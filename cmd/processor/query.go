@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
+
+// heapFloor is the least garbage that a query gathers between collections.
+const heapFloor = 16 << 20
 
 type queryFlags struct {
 	inputs, references           []string
@@ -82,6 +86,8 @@ func (flags *queryFlags) run(ctx context.Context, path string, stdout, stderr io
 			_ = bar.Set64(read)
 		}
 	}
+	// A query that keeps little would be collected every few megabytes. This is never touched, so it takes no memory.
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	summary, err := local.Run(ctx, q)
 	if closeErr := outputs.Close(); err == nil {
 		err = closeErr

@@ -16,6 +16,9 @@ type Memory struct {
 // Reset lets the memory be used again. Values made from it may no longer be read.
 func (m *Memory) Reset() { m.arena.Reset() }
 
+// Gather is Arena.Gather, for the rows of a batch once they are all decoded.
+func (m *Memory) Gather(values []value.Value) { m.arena.Gather(values) }
+
 // Bytes gives n zero bytes.
 func (m *Memory) Bytes(n int) []byte {
 	m.Budget.Spend(n)

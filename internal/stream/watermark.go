@@ -103,6 +103,8 @@ func (in *input) arrive(c *partitionWatermark, message *record.Message, now valu
 // arrivalTimestamp stamps an event of an input with no TIMESTAMP BY.
 func (in *input) arrivalTimestamp(c *partitionWatermark, arrival value.Time) value.Time {
 	if in.engine.config.Rules.Off {
+		// No row can be earlier, so those of a file without times need not wait for its end.
+		c.watermark = max(c.watermark, value.UnixEpoch)
 		return max(arrival, value.UnixEpoch)
 	}
 	t := max(c.arrival, value.UnixEpoch)

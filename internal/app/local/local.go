@@ -84,6 +84,9 @@ func Run(ctx context.Context, q Query) (Summary, error) {
 		inputs = append(inputs, filesource.File{
 			Store: file.Store, Path: file.Path, Input: i, Format: file.Format, Paths: input.Paths, Width: input.Width, Respelled: input.Respelled, Watch: watches[i],
 		})
+		if by := input.TimestampBy; by != nil && by.Column >= 0 && by.Column < len(input.Paths) && len(input.Declared) == 0 {
+			inputs[i].Times = []int{by.Column}
+		}
 	}
 	files, err := filesource.OpenFiles(inputs)
 	if err != nil {

@@ -28,6 +28,7 @@ type block struct {
 	pass    *pass
 	buffer  []byte
 	memory  format.Memory
+	times   value.TimeParser
 	decoded chan struct{} // receives once, when the chunks and err are ready
 	err     error
 
@@ -83,6 +84,13 @@ func (b *block) add(offset int64, payload []byte, row []value.Value, err error) 
 	}
 	message.Events = 1
 	events.Values = append(events.Values, row...)
+	for _, column := range b.pass.times {
+		if text := row[column].Text(); text != "" {
+			if t, ok := b.times.Parse(text); ok {
+				events.Values[len(events.Values)-len(row)+column] = value.Datetime(t)
+			}
+		}
+	}
 	for range events.Width - len(row) {
 		events.Values = append(events.Values, value.Null)
 	}
@@ -137,7 +145,9 @@ func (b *block) chunkOf(partition int32) *source.Chunk {
 
 func (b *block) finish() {
 	for _, chunk := range slices.Backward(b.chunks) {
-		b.spare = append(b.spare, chunk.Events)
+		if b.spare = append(b.spare, chunk.Events); b.buffer != nil {
+			b.memory.Gather(chunk.Events.Values)
+		}
 	}
 	b.decoded <- struct{}{}
 }

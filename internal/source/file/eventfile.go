@@ -76,7 +76,7 @@ func (f *eventFile) startReading(ctx context.Context, stored io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if f.input.isText() {
+	if p.times = f.Times; f.input.isText() {
 		p.lines = &f.lines
 	}
 	if plain && f.input.file != nil {
@@ -208,11 +208,16 @@ func (f *eventFile) accept(b *block) {
 	if b.err != nil {
 		f.err = f.named(b.err)
 	}
+	f.ready = b.chunks
 	for _, chunk := range b.chunks {
+		// A partition that was not announced is opened before any event of its block is read, as it may precede them.
+		if _, heard := f.ends[chunk.Partition.Partition]; !heard && !slices.Contains(f.partitions, chunk.Partition.Partition) {
+			opening := &source.Chunk{Partition: chunk.Partition, Events: record.Events{Width: f.Width}, End: chunk.End}
+			f.ready = slices.Concat([]*source.Chunk{opening}, f.ready)
+		}
 		f.ends[chunk.Partition.Partition] = chunk.Next
 		f.Watch.Observe(&chunk.Events)
 	}
-	f.ready = b.chunks
 	if b.unreleased.Store(int32(len(b.chunks))); len(b.chunks) == 0 {
 		b.pass.recycle(b)
 	}

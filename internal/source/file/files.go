@@ -24,6 +24,9 @@ type File struct {
 	Paths  [][]string         // what to read of each event, as for formats.New
 	Width  int                // of the rows; at least len(Paths)
 
+	// Times lists the columns whose text becomes a datetime if it spells one. That is work for all cores, which the engine
+	// would otherwise do alone.
+	Times     []int
 	Respelled []string      // as in format.Options
 	Watch     *fields.Watch // optional
 }

@@ -15,6 +15,8 @@ const (
 	blockBytes = 256 << 10
 	// smallBlockBytes is the size below which a block is not worth another goroutine.
 	smallBlockBytes = 8 << 10
+	// maxBlocksAhead keeps more cores busy than one engine can follow.
+	maxBlocksAhead = 32
 	// maxBufferBytes leaves room for the largest event, and for the proof that one is too large.
 	maxBufferBytes = format.MaxMessageBytes + 2*blockBytes
 )
@@ -24,6 +26,7 @@ const (
 type pass struct {
 	reader         format.FileReader
 	input, width   int   // the input's number, and the width of its rows
+	times          []int // as in File
 	usualPartition int32 // for bad events that follow no good one
 	live           bool  // events may trickle in, so whatever has come is decoded at once
 	lines          *lineIndex
@@ -39,7 +42,8 @@ type pass struct {
 
 // start reads on in the background. The channel gives the blocks in order, each perhaps not yet decoded.
 func (p *pass) start(ctx context.Context) <-chan *block {
-	ahead := 2 * runtime.GOMAXPROCS(0)
+	// One core does best with few blocks, which stay in its cache. Others need work for while the engine closes a window.
+	ahead := min(8*runtime.GOMAXPROCS(0)-6, maxBlocksAhead)
 	queue := make(chan *block, ahead)
 	p.forks, p.released = make(chan format.FileReader, ahead+2), make(chan *block, ahead+2)
 	go func() {
