@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/format/formats"
+	"tidemark/internal/format/formattest"
 	"tidemark/internal/record"
 )
 
@@ -76,8 +78,8 @@ func (t *totals) add(deviceID, ts int, temperature float64) {
 	t.temperature += temperature
 }
 
-func withTidemark(messages []record.Message) func() (totals, error) {
-	newDecoder, err := formats.New(format.Options{}, [][]string{{"deviceId"}, {"ts"}, {"temperature"}})
+func withTidemark(options format.Options, messages []record.Message) func() (totals, error) {
+	newDecoder, err := formats.New(options, [][]string{{"deviceId"}, {"ts"}, {"temperature"}})
 	if err != nil {
 		panic(err)
 	}
@@ -85,7 +87,11 @@ func withTidemark(messages []record.Message) func() (totals, error) {
 	return func() (t totals, err error) {
 		err = decoder.Decode(context.Background(), &events)
 		for row := events.Values; len(row) > 0; row = row[3:] {
-			t.add(len(row[0].Text()), len(row[1].Text()), row[2].Float())
+			temperature := row[2].Float()
+			if text := row[2].Text(); text != "" { // as in CSV
+				temperature = formattest.Must(strconv.ParseFloat(text, 64))
+			}
+			t.add(len(row[0].Text()), len(row[1].Text()), temperature)
 		}
 		return t, err
 	}
@@ -136,29 +142,42 @@ func withJx(messages []record.Message) func() (totals, error) {
 // BenchmarkThreeFields reads three fields of each event. On a busy machine, compare the best batches.
 func BenchmarkThreeFields(b *testing.B) {
 	for _, workload := range workloads {
-		r, messages, size := rand.New(rand.NewPCG(1, 2)), make([]record.Message, batchSize), 0
+		r, messages := rand.New(rand.NewPCG(1, 2)), make([]record.Message, batchSize)
 		for i := range messages {
-			messages[i].Payload = []byte("{" + strings.Join(workload.members(r), ",") + "}")
-			size += len(messages[i].Payload)
+			messages[i].Payload = asObject(workload.members(r))
 		}
-		want, _ := withJx(messages)() // its own run reports any error
-		for _, decoder := range []struct {
-			name string
-			run  func() (totals, error)
-		}{{"tidemark", withTidemark(messages)}, {"goccy", withGoccy(messages)}, {"jx", withJx(messages)}} {
-			b.Run(workload.name+"/"+decoder.name, func(b *testing.B) {
-				best := time.Hour
-				for b.Loop() {
-					start := time.Now()
-					if got, err := decoder.run(); err != nil || got != want {
-						b.Fatal(got, want, err)
-					}
-					best = min(best, time.Since(start))
+		compare(b, workload.name, messages,
+			decoder{"tidemark", withTidemark(format.Options{}, messages)}, decoder{"goccy", withGoccy(messages)}, decoder{"jx", withJx(messages)})
+	}
+}
+
+func asObject(members []string) []byte { return []byte("{" + strings.Join(members, ",") + "}") }
+
+type decoder struct {
+	name string
+	run  func() (totals, error)
+}
+
+// compare times decoders, and checks that each reads what the last does.
+func compare(b *testing.B, name string, messages []record.Message, decoders ...decoder) {
+	size := 0
+	for _, message := range messages {
+		size += len(message.Payload)
+	}
+	want, _ := decoders[len(decoders)-1].run() // its own run reports any error
+	for _, d := range decoders {
+		b.Run(name+"/"+d.name, func(b *testing.B) {
+			best := time.Hour
+			for b.Loop() {
+				start := time.Now()
+				if got, err := d.run(); err != nil || got != want {
+					b.Fatal(got, want, err)
 				}
-				b.ReportMetric(float64(size)/batchSize, "bytes/event")
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/batchSize, "mean-ns/event")
-				b.ReportMetric(float64(best.Nanoseconds())/batchSize, "best-ns/event")
-			})
-		}
+				best = min(best, time.Since(start))
+			}
+			b.ReportMetric(float64(size)/batchSize, "bytes/event")
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/batchSize, "mean-ns/event")
+			b.ReportMetric(float64(best.Nanoseconds())/batchSize, "best-ns/event")
+		})
 	}
 }
