@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -130,6 +131,31 @@ func TestPostgres(t *testing.T) {
 		}
 	})
 
+	// A column of another type makes the batch travel as JSON.
+	t.Run("both forms of a batch store and refuse the same", func(t *testing.T) {
+		values := []value.Value{
+			value.Null, value.Text(""), value.Text("null"), value.Text("7"), value.Text(`a"b\ {c,} é` + "\n"), value.Text("nul \x00"), value.Bigint(-1 << 40),
+			value.Float(0.1), value.Float(2), value.Bit(true), value.Datetime(value.UnixEpoch + 1), value.Array([]value.Value{value.Text("x")}),
+		}
+		for _, kind := range []string{"text", "boolean", "integer", "bigint", "real", "numeric", "date", "timestamp", "timestamptz"} {
+			var stored [2][]string
+			for i, other := range []string{"text", "varchar(9)"} {
+				table, names := fmt.Sprint("forms_", kind, i), []string{"id", "v", "other"}
+				server.Exec(t, fmt.Sprintf("CREATE TABLE %s (id int PRIMARY KEY, v %s, other %s, _stamp text)", table, kind, other))
+				var rows [][]value.Value
+				for id, v := range values {
+					rows = append(rows, []value.Value{value.Bigint(int64(id)), v, value.Null})
+				}
+				_, err := connect(t, server, table, names, "id").open(sink.Writer{Updating: true}).Write(t.Context(), resultsOf(names, 0, rows...), false)
+				testbed.Check(t, err)
+				stored[i] = column[string](t, server, "SELECT ROW(id, v)::text FROM "+table+" ORDER BY id")
+			}
+			if len(stored[0]) < 2 || !slices.Equal(stored[0], stored[1]) {
+				t.Errorf("%s: by column %q, as JSON %q", kind, stored[0], stored[1])
+			}
+		}
+	})
+
 	t.Run("a wrong password is named and not shown", func(t *testing.T) {
 		for _, url := range []string{strings.Replace(server.URL, testbed.Password, "hunter2", 1), "postgres://u:hunter2/x%@h:port"} {
 			o := postgres.Options{Server: &postgres.Server{URL: credential.Secret(url)}}
@@ -145,6 +171,15 @@ func TestPostgres(t *testing.T) {
 	})
 }
 
+// cpuSeconds is the time that this process and the server's sessions have run. It reads Linux's /proc.
+func cpuSeconds(b *testing.B, server *testbed.Postgres) float64 {
+	var own syscall.Rusage
+	testbed.Check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &own))
+	sessions := column[int64](b, server, `SELECT sum(split_part(pg_read_file('/proc/' || pid || '/schedstat'), ' ', 1)::bigint)::bigint
+		FROM pg_stat_activity WHERE backend_type = 'client backend'`)
+	return time.Duration(own.Utime.Nano() + own.Stime.Nano() + sessions[0]).Seconds()
+}
+
 // BenchmarkPostgres compares the output with the fastest plain upsert that one would write by hand.
 func BenchmarkPostgres(b *testing.B) {
 	const rows = 4096
@@ -156,11 +191,12 @@ func BenchmarkPostgres(b *testing.B) {
 	measure := func(name string, write func(round int) error) {
 		b.Run(name, func(b *testing.B) {
 			server.Exec(b, "DROP TABLE IF EXISTS stats; CREATE TABLE stats (device text, at timestamptz, n bigint, mean float8, _stamp text, PRIMARY KEY (device, at))")
-			round := 0
+			round, began := 0, cpuSeconds(b, server)
 			for ; b.Loop(); round++ {
 				testbed.Check(b, write(round))
 			}
 			b.ReportMetric(float64(round*rows)/b.Elapsed().Seconds(), "rows/s")
+			b.ReportMetric(float64(round*rows)/(cpuSeconds(b, server)-began), "rows/CPU-s")
 		})
 	}
 	measure("by hand", func(round int) error {
@@ -169,12 +205,16 @@ func BenchmarkPostgres(b *testing.B) {
 		return err
 	})
 	s := connect(b, server, "stats", names, "device", "at").open(sink.Writer{})
+	batch := make([][]value.Value, rows)
+	for i := range batch {
+		batch[i] = []value.Value{value.Text(devices[i]), value.Null, value.Bigint(counts[i]), value.Float(means[i])}
+	}
+	results := resultsOf(names, 0, batch...)
 	measure("output", func(round int) error {
-		batch := make([][]value.Value, rows)
-		for i := range batch {
-			batch[i] = []value.Value{value.Text(devices[i]), value.Datetime(value.UnixMilli(int64(round) * 1000)), value.Bigint(counts[i]), value.Float(means[i])}
+		for i := range rows {
+			results.Rows.Row(i)[1] = value.Datetime(value.UnixMilli(int64(round) * 1000))
 		}
-		_, err := s.Write(b.Context(), resultsOf(names, round*rows, batch...), false)
+		_, err := s.Write(b.Context(), results, false)
 		return err
 	})
 }

@@ -26,7 +26,7 @@ func (a *appender) Write(ctx context.Context, results *record.Results, stopAtRej
 	}
 	for row := range results.Rows.Len() {
 		a.gather(results, row)
-		a.add()
+		a.add(false)
 	}
 	var position uint64
 	err = pgx.BeginFunc(ctx, a.pool, func(tx pgx.Tx) error {
@@ -63,9 +63,9 @@ func (a *appender) write(ctx context.Context, tx pgx.Tx, first uint64, stop bool
 	if err != nil || position >= end {
 		return rejections, position, err
 	}
-	fresh, err := a.send(int(position-first), stop, func(like *encodedRow, array []byte) error {
+	fresh, err := a.send(int(position-first), stop, func(like *encodedRow, rows []any) error {
 		return pgx.BeginFunc(ctx, tx, func(savepoint pgx.Tx) error {
-			_, err := savepoint.Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT * FROM %s", t.name, t.list("", like.columns), t.source(like.columns)), array)
+			_, err := savepoint.Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT * FROM %s", t.name, t.list("", like.columns), t.source(like.columns, like.byColumn)), rows...)
 			return err
 		})
 	})

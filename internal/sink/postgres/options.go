@@ -1,7 +1,7 @@
 // Package postgres writes rows to a PostgreSQL table: as upserts and deletions that never go backwards if the output has
 // an id, and otherwise as appends with each row once.
 //
-// A batch is one parameter, a JSON array, which the server converts to the table's types. Names reach a statement only
+// A batch is sent as parameters, which the server converts to the table's types. Names reach a statement only
 // as the server's catalogue spells them, and quoted. What the sink must remember is in one small table beside the
 // user's, so that it commits together with the rows.
 package postgres

@@ -34,22 +34,26 @@ type writing struct {
 	table   *table // nil before the first write
 	sweptAt time.Time
 
-	encoded []byte // each row's JSON, after a comma
+	encoded []byte // each row's JSON after a comma, or its cells
+	cells   []cell
 	rows    []encodedRow
 	fields  []value.Field
 	names   []string // of the last row, and where they are in the table
 	columns []int
+	simple  bool // they all have simpleTypes
 }
 
 type encodedRow struct {
 	start, end int
 	columns    []int // shared by neighbours that have the same
 	deletes    bool
+	byColumn   bool // it is encoded as cells, from firstCell on
+	firstCell  int
 	unfit      string // why it cannot even be sent
 }
 
 func (w *writing) begin(ctx context.Context) (err error) {
-	if w.encoded, w.rows = w.encoded[:0], w.rows[:0]; w.table == nil {
+	if w.encoded, w.cells, w.rows = w.encoded[:0], w.cells[:0], w.rows[:0]; w.table == nil {
 		w.table, err = w.options.describe(ctx, w.pool, w.output.Columns)
 	}
 	return err
@@ -63,15 +67,16 @@ func (w *writing) gather(results *record.Results, row int) {
 	}
 }
 
-// add encodes w.fields under the table's names.
-func (w *writing) add() *encodedRow {
+// add encodes w.fields under the table's names. A deletion is always JSON, of which the server converts only the id.
+func (w *writing) add(deletes bool) *encodedRow {
 	if !slices.EqualFunc(w.names, w.fields, func(name string, field value.Field) bool { return name == field.Name }) {
 		w.names, w.columns = w.names[:0], nil
 		for _, field := range w.fields {
 			w.names, w.columns = append(w.names, string(value.UnsafeBytes(field.Name))), append(w.columns, w.table.find(field.Name))
 		}
+		w.simple = w.table.allSimple(w.columns)
 	}
-	row := encodedRow{start: len(w.encoded), columns: w.columns}
+	row := encodedRow{start: len(w.encoded), columns: w.columns, deletes: deletes, byColumn: w.simple && !deletes, firstCell: len(w.cells)}
 	for i, column := range w.columns {
 		switch {
 		case column < 0:
@@ -85,14 +90,18 @@ func (w *writing) add() *encodedRow {
 	if len(w.columns) == 0 {
 		row.unfit = "the row has no columns"
 	}
-	w.encoded = value.AppendJSON(append(w.encoded, ','), value.Record(w.fields))
+	if row.byColumn {
+		w.addCells()
+	} else {
+		w.encoded = value.AppendJSON(append(w.encoded, ','), value.Record(w.fields))
+	}
 	row.end = len(w.encoded)
 	w.rows = append(w.rows, row)
 	return &w.rows[len(w.rows)-1]
 }
 
-// send hands try the rows from first on, as JSON arrays of rows that have the same columns and operation.
-func (w *writing) send(first int, stop bool, try func(like *encodedRow, array []byte) error) (rejections []sink.Rejection, _ error) {
+// send hands try the rows from first on, in batches of rows that have the same columns and operation.
+func (w *writing) send(first int, stop bool, try func(like *encodedRow, batch []any) error) (rejections []sink.Rejection, _ error) {
 	var end int
 	for ; first < len(w.rows) && (!stop || len(rejections) == 0); first = end {
 		like := &w.rows[first]
@@ -104,7 +113,7 @@ func (w *writing) send(first int, stop bool, try func(like *encodedRow, array []
 			end++
 		}
 		more, err := sink.Bisect(first, end, stop, func(first, end int) (string, error) {
-			return refusalIn(try(like, slices.Concat([]byte("["), w.encoded[w.rows[first].start+1:w.rows[end-1].end], []byte("]"))))
+			return refusalIn(try(like, w.parameters(first, end)))
 		})
 		if err != nil {
 			return nil, err

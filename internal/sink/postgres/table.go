@@ -138,8 +138,3 @@ func joinEach[T any](items []T, text func(T) string) string {
 func (t *table) list(qualifier string, columns []int) string {
 	return joinEach(columns, func(i int) string { return qualifier + quoted(t.columns[i].Name) })
 }
-
-// source is the rows of the JSON array in $1, as r.
-func (t *table) source(columns []int) string {
-	return "json_to_recordset($1) AS r(" + joinEach(columns, func(i int) string { return quoted(t.columns[i].Name) + " " + t.columns[i].Type }) + ")"
-}

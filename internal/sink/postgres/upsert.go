@@ -36,24 +36,24 @@ func (u *upserter) Write(ctx context.Context, results *record.Results, _ bool) (
 	for row := range results.Rows.Len() {
 		u.encode(results, row)
 	}
-	return u.send(0, false, func(like *encodedRow, array []byte) error {
+	return u.send(0, false, func(like *encodedRow, rows []any) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		err := u.apply(ctx, like, array)
+		err := u.apply(ctx, like, rows)
 		if !u.repeats && hasClass(err, "21") {
 			u.repeats = true
-			err = u.apply(ctx, like, array)
+			err = u.apply(ctx, like, rows)
 		}
 		return err
 	})
 }
 
-func (u *upserter) apply(ctx context.Context, like *encodedRow, array []byte) error {
+func (u *upserter) apply(ctx context.Context, like *encodedRow, rows []any) error {
 	var batch pgx.Batch // one transaction, in one round trip
 	if like.deletes {
-		u.queueDelete(&batch, array)
+		u.queueDelete(&batch, rows[0])
 	} else {
-		u.queuePut(&batch, like.columns, array)
+		u.queuePut(&batch, like, rows)
 	}
 	return u.pool.SendBatch(ctx, &batch).Close()
 }
@@ -77,29 +77,28 @@ func (u *upserter) encode(results *record.Results, row int) {
 	}
 	u.stamp = sink.StampOf(results, row, u.writer.Generation).AppendText(u.stamp[:0])
 	u.fields = append(u.fields, value.Field{Name: stampColumn, Value: value.UnsafeText(u.stamp)})
-	added := u.add()
-	if added.deletes = deletes; unfit != "" {
+	if added := u.add(deletes); unfit != "" {
 		added.unfit = unfit
 	}
 }
 
-// latest is the newest row of each id in $1, as r.
-func (u *upserter) latest(columns []int) string {
+// latest is the newest row of each id in the batch, as r.
+func (u *upserter) latest(columns []int, byColumn bool) string {
 	if !u.repeats {
-		return u.table.source(columns)
+		return u.table.source(columns, byColumn)
 	}
 	id := u.table.list("r.", u.table.id)
-	return fmt.Sprintf(`(SELECT DISTINCT ON (%s) * FROM %s ORDER BY %s, r._stamp COLLATE "C" DESC) r`, id, u.table.source(columns), id)
+	return fmt.Sprintf(`(SELECT DISTINCT ON (%s) * FROM %s ORDER BY %s, r._stamp COLLATE "C" DESC) r`, id, u.table.source(columns, byColumn), id)
 }
 
 func (u *upserter) deletedKey() string { return "ROW(" + u.table.list("r.", u.table.id) + ")::text" }
 
-func (u *upserter) queuePut(batch *pgx.Batch, columns []int, array []byte) {
-	t, args, unlessDeleted := u.table, []any{array}, ""
+func (u *upserter) queuePut(batch *pgx.Batch, like *encodedRow, rows []any) {
+	t, columns, args, unlessDeleted := u.table, like.columns, slices.Clip(rows), ""
 	if u.writer.Updating || u.output.DeleteWhen != nil {
 		batch.Queue("SELECT pg_advisory_xact_lock_shared(hashtext($1))", t.name)
 		args = append(args, t.name)
-		unlessDeleted = fmt.Sprintf(`WHERE NOT EXISTS (SELECT FROM %s WHERE scope = $2 AND key = %s AND value COLLATE "C" >= r._stamp)`, t.state, u.deletedKey())
+		unlessDeleted = fmt.Sprintf(`WHERE NOT EXISTS (SELECT FROM %s WHERE scope = $%d AND key = %s AND value COLLATE "C" >= r._stamp)`, t.state, len(args), u.deletedKey())
 	}
 	// A row replaces all that an earlier one may have written, also where it lacks the column.
 	var replaced []int
@@ -109,12 +108,12 @@ func (u *upserter) queuePut(batch *pgx.Batch, columns []int, array []byte) {
 		}
 	}
 	batch.Queue(fmt.Sprintf(`INSERT INTO %s AS t (%s) SELECT * FROM %s %s ON CONFLICT (%s) DO UPDATE SET (%s) = ROW(%s) WHERE coalesce(t._stamp, '') COLLATE "C" < excluded._stamp`,
-		t.name, t.list("", columns), u.latest(columns), unlessDeleted, t.list("", t.id), t.list("", replaced), t.list("excluded.", replaced)), args...)
+		t.name, t.list("", columns), u.latest(columns, like.byColumn), unlessDeleted, t.list("", t.id), t.list("", replaced), t.list("excluded.", replaced)), args...)
 }
 
-func (u *upserter) queueDelete(batch *pgx.Batch, array []byte) {
+func (u *upserter) queueDelete(batch *pgx.Batch, array any) {
 	t := u.table
-	rows := u.latest(append(slices.Clone(t.id), t.find(stampColumn)))
+	rows := u.latest(append(slices.Clone(t.id), t.find(stampColumn)), false)
 	batch.Queue("SELECT pg_advisory_xact_lock(hashtext($1))", t.name)
 	batch.Queue(fmt.Sprintf(`INSERT INTO %s AS t SELECT $2, %s, r._stamp, now() + $3 FROM %s
 		ON CONFLICT (scope, key) DO UPDATE SET value = excluded.value, expires = excluded.expires WHERE t.value COLLATE "C" < excluded.value`, t.state, u.deletedKey(), rows),
