@@ -94,7 +94,7 @@ func parseFlags() (o options) {
 	pflag.IntVar(&o.events, "events", 0, "events to measure over all runs, or keys for state, revision and spill (default: each workload's own)")
 	pflag.IntVar(&o.runs, "runs", 3, "runs to take the median of")
 	pflag.Float64Var(&o.warmUp, "warm-up", 0.5, "events to process first, as a share of those measured")
-	pflag.DurationVar(&o.limit, "limit", 4*time.Minute, "time allowed to one engine on one workload")
+	pflag.DurationVar(&o.limit, "limit", 4*time.Minute, "time allowed to one engine on one workload; for spill, CPU time")
 	pflag.DurationVar(&o.duration, "for", 20*time.Second, "how long latency and idle measure; state takes twice that")
 	pflag.StringVar(&o.profile, "profile", "", "write a CPU profile of Tidemark's measured part to this `file`")
 	pflag.StringVar(&o.processor, "processor", "", "measure this `binary` instead of building one")

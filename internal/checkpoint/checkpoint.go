@@ -37,7 +37,8 @@ type Store interface {
 	// RunMetadata returns the run's metadata, whose Bytes are nil if there is none.
 	RunMetadata(ctx context.Context) (Versioned, error)
 	// Claim makes owner the task's owner, and returns what the task had stored. Of a large state only the first
-	// segment has its Bytes. The others have a Source, which serves until ctx ends or the lease saves.
+	// segment has its Bytes. The others have a Source, which serves until ctx ends or the lease saves,
+	// or longer if it is a Remote.
 	Claim(ctx context.Context, task, owner string) (Lease, Stored, error)
 	// ShareKeyKinds stores a task's note of the kinds of key that it has had, unless it is empty, and returns every task's.
 	ShareKeyKinds(ctx context.Context, task string, note []byte) (map[string][]byte, error)
