@@ -91,7 +91,7 @@ func (o *output) take(names []string, row []value.Value, order *record.RowOrder)
 	switch trimmed := order.Time < e.completeFrom-(e.reach-o.reachAt(order.Time)) && e.completeFrom < value.MaxTime || order.Time < o.cut.IncompleteBefore; {
 	case e.context.Provisional.Active:
 		version = e.provisionalVersion(record.Provisional)
-	case o.waits && (order.Time >= e.frontier || trimmed):
+	case o.waits && order.Time >= e.frontier, trimmed && (o.waits || o.updates.Running):
 		version.AsOf, version.Finality, version.Trimmed = min(version.AsOf, e.frontier), record.Incomplete, trimmed
 	}
 	if o.provisional != nil {
