@@ -2,24 +2,36 @@ package container
 
 import (
 	"cmp"
+	"hash/maphash"
 	"iter"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"tidemark/internal/value"
 )
 
 // Recent holds a state for each key, in the order that the keys were last used.
 type Recent[T any] struct {
-	keep           value.Time
-	byKey          map[string]*Used[T]
+	keep value.Time
+	// Open addressing. With a short key inside its entry, a lookup misses the cache twice where a Go map would four times.
+	slots          []recentSlot[T]
+	count          int
 	oldest, newest *Used[T]
-	keyBytes       int
+	keyBytes       int // of the keys that are not short
 }
+
+type recentSlot[T any] struct {
+	hash  uint64
+	entry *Used[T] // nil if the slot is free
+}
+
+var recentSeed = maphash.MakeSeed()
 
 // Used is one key's entry in a Recent.
 type Used[T any] struct {
 	Key          string
+	short        [24]byte // holds the key if that fits
 	Last         value.Time
 	State        T
 	older, newer *Used[T]
@@ -27,18 +39,57 @@ type Used[T any] struct {
 
 // NewRecent makes an empty one, whose keys are due so long after their last use, which may be value.Never.
 func NewRecent[T any](keep value.Time) Recent[T] {
-	return Recent[T]{keep: keep, byKey: map[string]*Used[T]{}}
+	return Recent[T]{keep: keep}
 }
 
 // Enter finds a key, or adds a copy of it as used at the given time.
 func (r *Recent[T]) Enter(key string, at value.Time) (entry *Used[T], added bool) {
-	if entry = r.byKey[key]; entry != nil {
-		return entry, false
+	if 4*r.count >= 3*len(r.slots) {
+		r.grow()
 	}
-	entry = &Used[T]{Key: strings.Clone(key), Last: at}
-	r.byKey[entry.Key], r.keyBytes = entry, r.keyBytes+Allocated(len(key))
+	hash := maphash.String(recentSeed, key)
+	slot := &r.slots[r.probe(key, hash)]
+	if slot.entry != nil {
+		return slot.entry, false
+	}
+	entry = &Used[T]{Last: at}
+	if len(key) <= len(entry.short) {
+		entry.Key = unsafe.String(&entry.short[0], copy(entry.short[:], key))
+	} else {
+		entry.Key, r.keyBytes = strings.Clone(key), r.keyBytes+Allocated(len(key))
+	}
+	*slot, r.count = recentSlot[T]{hash, entry}, r.count+1
 	r.link(entry)
 	return entry, true
+}
+
+// probe gives the key's slot, or the free one where it would go.
+func (r *Recent[T]) probe(key string, hash uint64) uint64 {
+	mask := uint64(len(r.slots) - 1)
+	for at := hash & mask; ; at = (at + 1) & mask {
+		if slot := &r.slots[at]; slot.entry == nil || slot.hash == hash && slot.entry.Key == key {
+			return at
+		}
+	}
+}
+
+func (r *Recent[T]) grow() {
+	old := r.slots
+	r.slots = make([]recentSlot[T], max(2*len(old), 4))
+	for _, slot := range old {
+		if slot.entry != nil {
+			r.slots[r.freeFrom(slot.hash)] = slot
+		}
+	}
+}
+
+func (r *Recent[T]) freeFrom(hash uint64) uint64 {
+	mask := uint64(len(r.slots) - 1)
+	at := hash & mask
+	for r.slots[at].entry != nil {
+		at = (at + 1) & mask
+	}
+	return at
 }
 
 // Touch notes a use, which is no earlier than any other.
@@ -52,8 +103,17 @@ func (r *Recent[T]) Touch(entry *Used[T], at value.Time) {
 // Remove forgets a key.
 func (r *Recent[T]) Remove(entry *Used[T]) {
 	r.unlink(entry)
-	delete(r.byKey, entry.Key)
-	r.keyBytes -= Allocated(len(entry.Key))
+	if r.count--; len(entry.Key) > len(entry.short) {
+		r.keyBytes -= Allocated(len(entry.Key))
+	}
+	// A probe stops at a free slot, so each key that was reached by way of this one moves up.
+	mask, free := uint64(len(r.slots)-1), r.probe(entry.Key, maphash.String(recentSeed, entry.Key))
+	for at := (free + 1) & mask; r.slots[at].entry != nil; at = (at + 1) & mask {
+		if (at-r.slots[at].hash)&mask >= (at-free)&mask {
+			r.slots[free], free = r.slots[at], at
+		}
+	}
+	r.slots[free] = recentSlot[T]{}
 }
 
 // Oldest is the key that is due first. There must be one.
@@ -100,11 +160,11 @@ func (r *Recent[T]) Sort() {
 }
 
 // Len counts the keys.
-func (r *Recent[T]) Len() int { return len(r.byKey) }
+func (r *Recent[T]) Len() int { return r.count }
 
 // OwnSize estimates the bytes in use, without what the states point to.
 func (r *Recent[T]) OwnSize() int {
-	return MapBytes(r.byKey, 0) + len(r.byKey)*ObjectBytes(r.oldest) + r.keyBytes
+	return SliceBytes(r.slots) + r.count*ObjectBytes(r.oldest) + r.keyBytes
 }
 
 // Size estimates the bytes in use.
