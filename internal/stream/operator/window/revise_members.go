@@ -17,13 +17,14 @@ type members struct {
 	window     revisable
 	panes      map[value.Time]*paneMembers
 	expiring   container.Timers[value.Time]
-	bytes      int // of the panes' groups
+	bytes      int // of the panes' rows and groups
+	encoded    value.Encoder
 	sessionKey operator.Key
 }
 
 // paneMembers keeps its rows as they came, which is cheap, until one is changed. Each is then folded into a group of its own.
 type paneMembers struct {
-	rows   value.Encoder
+	rows   [][]byte // a piece for each batch, since growing one array would copy it again and again
 	groups map[groupName]*[]member
 }
 
@@ -63,28 +64,38 @@ func (m *members) paneAt(t value.Time) *paneMembers {
 
 // note copies rows that have come in time.
 func (m *members) note(rows *record.Batch) {
-	var pane *paneMembers
-	for i := range rows.Orders {
-		order := &rows.Orders[i]
-		if i == 0 || order.Time != rows.Orders[i-1].Time {
-			pane = m.paneAt(order.Time)
+	for i := 0; i < rows.Len(); {
+		at := rows.Orders[i].Time
+		for m.encoded.Bytes = m.encoded.Bytes[:0]; i < rows.Len() && rows.Orders[i].Time == at; i++ {
+			rows.Orders[i].Save(&m.encoded)
+			m.encoded.Row(rows.Row(i))
 		}
-		if pane != nil {
-			order.Save(&pane.rows)
-			pane.rows.Row(rows.Row(i))
+		if pane := m.paneAt(at); pane != nil {
+			piece := slices.Clone(m.encoded.Bytes)
+			pane.rows, m.bytes = append(pane.rows, piece), m.bytes+cap(piece)
 		}
 	}
+}
+
+func (m *members) dropRows(pane *paneMembers) {
+	for _, piece := range pane.rows {
+		m.bytes -= cap(piece)
+	}
+	pane.rows = nil
 }
 
 // foldRows hands visit a new group for each of a pane's copied rows.
 func (m *members) foldRows(pane *paneMembers, visit func(*lateRow)) {
 	var row lateRow
-	for d := (value.Decoder{Bytes: pane.rows.Bytes}); len(d.Bytes) > 0; {
-		// One that fails was a dead letter when it came, and a retraction makes none.
-		row.order = record.LoadRowOrder(&d)
-		quiet, ok := row.order.RetractedAt(row.order.Time), false
-		if row.edit, ok = m.grouping.editOf(d.Row(), &quiet, &m.sessionKey); ok {
-			visit(&row)
+	var d value.Decoder
+	for _, d.Bytes = range pane.rows {
+		for len(d.Bytes) > 0 {
+			// One that fails was a dead letter when it came, and a retraction makes none.
+			row.order = record.LoadRowOrder(&d)
+			quiet, ok := row.order.RetractedAt(row.order.Time), false
+			if row.edit, ok = m.grouping.editOf(d.Row(), &quiet, &m.sessionKey); ok {
+				visit(&row)
+			}
 		}
 	}
 }
@@ -117,7 +128,7 @@ func (m *members) change(rows []lateRow) (edits []edit) {
 		row := &rows[i]
 		pane := m.paneAt(row.time)
 		m.foldRows(pane, m.add)
-		pane.rows.Bytes = nil
+		m.dropRows(pane)
 		list := m.listOf(&row.edit)
 		if latest[list] == nil {
 			latest[list], lists = map[record.RowOrder]*lateRow{}, append(lists, list)
@@ -166,6 +177,7 @@ func (m *members) forget(floor value.Time) {
 			}
 			m.bytes -= memberListBytes + len(name.session) + len(name.key) + len(*list)*memberBytes
 		}
+		m.dropRows(m.panes[pane])
 		delete(m.panes, pane)
 	}
 }
@@ -187,9 +199,9 @@ func (m *members) each(visit func(*lateRow)) {
 }
 
 func (m *members) size() int {
-	size := m.bytes + container.MapBytes(m.panes, cap(m.expiring.Entries))
+	size := m.bytes + container.SliceBytes(m.encoded.Bytes) + container.MapBytes(m.panes, cap(m.expiring.Entries))
 	for _, pane := range m.panes {
-		size += container.ObjectBytes(pane) + container.SliceBytes(pane.rows.Bytes)
+		size += container.ObjectBytes(pane) + container.SliceBytes(pane.rows)
 	}
 	return size
 }
