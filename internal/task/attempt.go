@@ -17,6 +17,7 @@ type scope struct {
 	metadata runMetadata
 	engine   *stream.Engine // nil until the task is claimed
 	disk     Disk           // nil if the task has none
+	room     roomForCopy    // disk points to it
 	fetcher  *fetcher       // nil unless the engine has adopted segments of its checkpoint
 	unsaved  bool           // the state has changed since the last checkpoint, by more than the passing of time
 }
@@ -70,7 +71,8 @@ func (t *task) runAttempt() error {
 func newAttempt(task *task, p *plan.Plan) *attempt {
 	s := &scope{task: task, plan: p}
 	if task.deps.NewDisk != nil {
-		s.disk = task.deps.NewDisk()
+		s.room.Disk = task.deps.NewDisk()
+		s.disk = &s.room
 	}
 	t := &attempt{scope: s, bounds: boundsOf(task.spec), journal: noJournal{}, checkpointer: noCheckpointer{}}
 	t.readers = &readers{scope: s, log: task.deps.NewLog()}

@@ -121,7 +121,7 @@ func (c *periodicCheckpointer) begin() error {
 	}
 	c.references.tables.beginCheckpoint()
 	began := time.Now()
-	segments, release, err := c.copyState()
+	segments, release, err := c.countedCopy()
 	if err != nil {
 		return err
 	}
