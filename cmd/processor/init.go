@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"tidemark/internal/job"
 	"tidemark/internal/starter"
 )
 
@@ -35,7 +37,10 @@ func newInitCommand() *cobra.Command {
 				err = os.WriteFile(options.Path, []byte(text), 0o666)
 			}
 			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "\nWrote %s. `processor preview %[1]s` shows its results.\n", options.Path)
+				err = writeSchemaBeside(options.Path)
+			}
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "\nWrote %s. `processor preview %[1]s` shows its results, and `processor dev %[1]s` edits its query.\n", options.Path)
 			}
 			return err
 		},
@@ -53,4 +58,13 @@ func newInitCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Path, "output", "", "the `file` to write; by default it is named after the topic")
 	_ = cmd.MarkFlagRequired("topic") // fails only for a flag that does not exist
 	return cmd
+}
+
+// writeSchemaBeside writes the schema that a new job file points editors to, unless one is there.
+func writeSchemaBeside(jobFile string) error {
+	path := filepath.Join(filepath.Dir(jobFile), job.SchemaFile)
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	return os.WriteFile(path, job.Schema(), 0o666)
 }

@@ -73,6 +73,15 @@ var restOfJob = map[string]string{
 	"name": "example", "kafka": "localhost:9092", "redis": "redis://localhost", "inputs": "{in: in}", "outputs": "{output: stdout}", "query": "SELECT * FROM in",
 }
 
+func completeExample(text string) string {
+	for _, key := range slices.Sorted(maps.Keys(restOfJob)) {
+		if !regexp.MustCompile("(?m)^" + key + "(_file)?:").MatchString(text) {
+			text += fmt.Sprintf("%s: %s\n", key, restOfJob[key])
+		}
+	}
+	return text
+}
+
 // namedFile finds the files that loading a job reads.
 var namedFile = regexp.MustCompile(`[\w-]+\.(js|asaql|sql|proto|avsc|pem|key)\b`)
 
@@ -90,12 +99,10 @@ func loadExample(text, dir string) error {
 	for _, name := range namedFile.FindAllString(text, -1) {
 		files[name] = "stand-in"
 	}
-	for _, key := range slices.Sorted(maps.Keys(restOfJob)) {
-		if given[key] == nil && given[key+"_file"] == nil {
-			text += fmt.Sprintf("%s: %s\n", key, restOfJob[key])
-		}
+	files["job.yaml"] = completeExample(text)
+	if err := validateJob(files["job.yaml"]); err != nil {
+		return fmt.Errorf("the schema refuses it: %w", err)
 	}
-	files["job.yaml"] = text
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			return err

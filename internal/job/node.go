@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -23,13 +24,14 @@ type node struct {
 	line int
 	// essential says that the job cannot be checked without the value, so LoadOffline needs its variables too.
 	essential bool
+	setting   *setting // nil unless Schema is watching
 }
 
 func (n node) child(key string, line int, content *yaml.Node) node {
 	if content != nil && content.Kind == yaml.AliasNode {
 		content = content.Alias
 	}
-	return node{doc: n.doc, yaml: content, path: strings.Trim(n.path+"."+key, "."), line: line}
+	return node{doc: n.doc, yaml: content, path: strings.Trim(n.path+"."+key, "."), line: line, setting: n.setting}
 }
 
 func (n node) describe(format string, args ...any) string {
@@ -65,6 +67,7 @@ func (n node) tagged() bool { return n.yaml.Style&yaml.TaggedStyle != 0 && n.yam
 
 // or gives an absent setting its default.
 func (n node) or(fallback string) node {
+	n.setting.note(func(s *setting) { s.fallback = cmp.Or(s.fallback, fallback) })
 	if n.absent() {
 		n.yaml = &yaml.Node{Kind: yaml.ScalarNode, Value: fallback}
 	}
@@ -78,6 +81,7 @@ func (n node) essentially() node {
 
 // verbatim is the value with no variables replaced, for SQL and JavaScript.
 func (n node) verbatim() string {
+	n.setting.read(asText)
 	switch {
 	case n.absent():
 	case n.yaml.Kind != yaml.ScalarNode:
@@ -166,6 +170,7 @@ func (n node) fileText() (path, text string) {
 
 // items lists a sequence; any other value is a list of one.
 func (n node) items() []node {
+	n.setting.read(asList)
 	if n.absent() {
 		return nil
 	}
@@ -197,6 +202,7 @@ func (n node) list() (list []string) {
 
 // choice is one of the given words, in any letter case. The choice decides what else is checked.
 func (n node) choice(choices ...string) string {
+	n.setting.offer(choices...)
 	return parse(n.essentially(), func(text string) (string, error) { return choose(text, choices...) })
 }
 
@@ -212,6 +218,7 @@ func choose(text string, choices ...string) (string, error) {
 }
 
 func (n node) boolean() bool {
+	n.setting.read(asBoolean)
 	return parse(n, func(text string) (bool, error) {
 		switch strings.ToLower(text) {
 		case "true", "yes", "on", "1":
@@ -224,6 +231,8 @@ func (n node) boolean() bool {
 }
 
 func (n node) integer(least, most int64) int64 {
+	n.setting.read(asInteger)
+	n.setting.note(func(s *setting) { s.least, s.most = least, most })
 	return parse(n, func(text string) (int64, error) {
 		number, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
 		if err != nil || number < least || number > most {
@@ -234,6 +243,7 @@ func (n node) integer(least, most int64) int64 {
 }
 
 func (n node) span(least, most value.Time) value.Time {
+	n.setting.read(asSpan)
 	return parse(n, func(text string) (value.Time, error) { return parseSpanIn(text, least, most) })
 }
 
@@ -241,6 +251,7 @@ func (n node) duration(least, most value.Time) time.Duration { return n.span(lea
 
 // unless treats a word, such as none, as leaving the setting out.
 func (n node) unless(word string) node {
+	n.setting.offer(word)
 	if n.yaml != nil {
 		if text, _, _ := expand(n.yaml.Value); strings.EqualFold(text, word) {
 			n.yaml = nil

@@ -80,6 +80,7 @@ func readOrdering(n node) *Ordering {
 	s := n.section()
 	defer s.close()
 	outOfOrder, lateArrival, within := s.get("out_of_order"), s.get("late_arrival"), s.get("revise_within")
+	s.get("action").setting.offer(actions...)
 	action := parse(s.get("action"), parseAction)
 	ordering := &Ordering{Drop: action == "drop"}
 	switch {
@@ -123,6 +124,8 @@ func parseLateArrival(text string) (value.Time, error) {
 	return span, nil
 }
 
+var actions = []string{"adjust", "drop", "revise"}
+
 func parseAction(text string) (string, error) {
-	return choose(cmp.Or(text, "adjust"), "adjust", "drop", "revise")
+	return choose(cmp.Or(text, "adjust"), actions...)
 }

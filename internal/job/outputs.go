@@ -37,7 +37,7 @@ func readOutput(e *outputEntry) (output Output) {
 	for _, kind := range sinkKinds {
 		keys = append(keys, kind.key)
 	}
-	if !e.isBlock() {
+	if e.setting.offer("stdout"); !e.isBlock() {
 		if !strings.EqualFold(e.text(), "stdout") {
 			e.fail("expected stdout, or a block with %s", strings.Join(keys, " or "))
 		}
@@ -49,7 +49,11 @@ func readOutput(e *outputEntry) (output Output) {
 	stdout := s.get("stdout")
 	e.provisional, e.whenEmpty = s.get("provisional"), s.get("when_empty")
 	output.DropOnError = s.get("on_error").choice("retry", "drop") == "drop"
-	output.Stdout = stdout.yaml != nil && (isNull(stdout.yaml) || stdout.isBlock() && len(stdout.yaml.Content) == 0 || stdout.boolean())
+	if output.Stdout = stdout.isBlock(); output.Stdout {
+		stdout.section().close()
+	} else {
+		output.Stdout = stdout.boolean() || stdout.yaml != nil && isNull(stdout.yaml)
+	}
 	switch {
 	case len(given) == 1 && !output.Stdout:
 		given[0].read(&output, s.get(given[0].key), e)

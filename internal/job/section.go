@@ -26,10 +26,16 @@ type entry struct {
 }
 
 // section reads a block. An absent one has no keys.
-func (n node) section() *section { return &section{node: n, entries: n.entries()} }
+func (n node) section() *section {
+	if n.isBlock() {
+		n.setting.note(func(s *setting) { s.opened++ })
+	}
+	return &section{node: n, entries: n.pairs()}
+}
 
 // sectionOr is section, but a lone value stands for the block's main setting: `redis: URL` for `redis: {url: URL}`.
 func (n node) sectionOr(main string) *section {
+	n.setting.note(func(s *setting) { s.short = main })
 	if n.yaml == nil || n.isBlock() {
 		return n.section()
 	}
@@ -38,8 +44,18 @@ func (n node) sectionOr(main string) *section {
 
 func (n node) isBlock() bool { return n.yaml != nil && n.yaml.Kind == yaml.MappingNode }
 
-// entries lists a block's keys in order. They must differ by more than letter case.
+// entries lists a block whose keys are the user's own names.
 func (n node) entries() []entry {
+	entries, each := n.pairs(), n.setting.entry()
+	for i := range entries {
+		entries[i].setting = each
+	}
+	return entries
+}
+
+// pairs lists a block's keys in order. They must differ by more than letter case.
+func (n node) pairs() []entry {
+	n.setting.read(asBlock)
 	if n.absent() {
 		return nil
 	}
@@ -84,6 +100,12 @@ func (n node) merged(content *yaml.Node, seen map[*yaml.Node]bool) (blocks []*ya
 
 // get is an optional setting.
 func (s *section) get(key string) node {
+	n := s.find(key)
+	n.setting = s.setting.key(key)
+	return n
+}
+
+func (s *section) find(key string) node {
 	if !slices.Contains(s.known, key) {
 		s.known = append(s.known, key)
 	}
@@ -98,6 +120,9 @@ func (s *section) get(key string) node {
 // need is a required setting.
 func (s *section) need(key string) node {
 	n := s.get(key)
+	if s.isBlock() {
+		n.setting.note(func(s *setting) { s.needed++ })
+	}
 	if n.absent() && n.yaml != nil {
 		n.fail("is empty")
 	} else if n.absent() {
@@ -109,7 +134,7 @@ func (s *section) need(key string) node {
 // refuse reports those of the keys that are set, as not applying here.
 func (s *section) refuse(reason string, keys ...string) {
 	for _, key := range keys {
-		if n := s.get(key); !n.absent() {
+		if n := s.find(key); !n.absent() {
 			n.fail("%s", reason)
 		}
 	}

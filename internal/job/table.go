@@ -33,6 +33,7 @@ func readTable(input *section) Input {
 
 // namesTopic reports whether a reference is a table.
 func namesTopic(reference node) bool {
+	reference.setting.key("topic")
 	for i := 0; reference.isBlock() && i < len(reference.yaml.Content); i += 2 {
 		if strings.EqualFold(reference.yaml.Content[i].Value, "topic") {
 			return true

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"tidemark/internal/job"
 	"tidemark/internal/nocase"
 )
 
@@ -31,7 +32,8 @@ func (d *draft) head() string {
 	if d.Registry != "" {
 		input += ", schema_registry: " + registrySetting(d.Registry)
 	}
-	return fmt.Sprintf(`# The name is also the Kafka consumer group's. Instances with one name share the work.
+	return fmt.Sprintf(`# yaml-language-server: $schema=%s
+# The name is also the Kafka consumer group's. Instances with one name share the work.
 name: %q
 kafka:
 %sredis: {url: "${REDIS_URL:-redis://localhost:6379}"}
@@ -40,7 +42,7 @@ start: earliest
 
 inputs:
   events: {%s}
-`, JobName(d.Topic), d.kafka, input)
+`, job.SchemaFile, JobName(d.Topic), d.kafka, input)
 }
 
 // sampling is a job that passes each event on whole.
