@@ -32,7 +32,7 @@ var layers = map[string]struct{ packages, uses string }{
 	"job":     {"job/...", "basics formats language connections connectors"},
 	"runtime": {"refdata table/... revision task trigger", "basics formats language state operators engine migration connections connectors job"},
 	"app":     {"app/...", "basics formats language state operators engine connections connectors job runtime"},
-	"tools":   {"demo monitor/... starter suite/...", "basics formats language operators engine connections connectors job runtime app"},
+	"tools":   {"demo dev monitor/... starter suite/...", "basics formats language operators engine connections connectors job runtime app"},
 }
 
 // layerOf gives "" for a package that the table does not place.

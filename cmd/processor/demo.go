@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tidemark/internal/demo"
+	"tidemark/internal/dev"
 )
 
 func newDemoCommand() *cobra.Command {
@@ -50,8 +51,16 @@ func runDemo(ctx context.Context, serve *serveFlags, stdout io.Writer) error {
 		return err
 	}
 	defer served.close()
+	editor, err := dev.Listen(ctx, dev.Options{
+		Path: servers.JobFile, Records: dev.DefaultRecords, Log: served.servers.Log,
+		Note: "The demo goes on running its first query, and deletes its files when it stops.",
+	})
+	if err != nil {
+		return err
+	}
+	defer editor.Close()
 	servers.Introduce(stdout, served.prepared.Job.Query)
-	fmt.Fprintf(stdout, "\nThe dashboard is at %s\nCtrl-C stops it.\n\n", served.monitor.URL())
+	fmt.Fprintf(stdout, "\nThe dashboard is at %s\nEdit the query at %s\nCtrl-C stops it.\n\n", served.monitor.URL(), editor.URL())
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return served.runLive(ctx) })
 	parts.Go(func() error { return demo.Fleet.Run(ctx, served.servers.Kafka) })

@@ -32,7 +32,7 @@ func newRootCommand() *cobra.Command {
 		Short: "Tidemark runs Azure Stream Analytics queries over Kafka and keeps their results in Redis",
 		Example: `  processor demo
   processor init --topic telemetry
-  processor preview telemetry.yaml
+  processor dev telemetry.yaml
   processor run telemetry.yaml`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
@@ -44,6 +44,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(),
 		newDeadLettersCommand(),
 		newDemoCommand(),
+		newDevCommand(),
 		newDiffCommand(),
 		newGenerateCommand(),
 		newHealthCommand(),
@@ -54,6 +55,7 @@ func newRootCommand() *cobra.Command {
 		newResetCommand(),
 		newRunCommand(),
 		newSavepointCommand(),
+		newSchemaCommand(),
 		newStatusCommand(),
 		newTestCommand(),
 		newTriggerCommand(),

@@ -54,9 +54,11 @@ func (v Preview) Run(ctx context.Context, j *job.Job) (task.Status, error) {
 	return v.run(ctx, p, servers, references, lastRecords{kafka.NewLog(p.Inputs(servers), v.Log), v.Last})
 }
 
+var errNoTopic = errors.New("an input has no topic to read: only its trigger feeds it; to run the query on a file, use `processor query`")
+
 func (v Preview) run(ctx context.Context, p *Prepared, servers *Servers, references *refdata.Store, log source.Log) (task.Status, error) {
 	if slices.ContainsFunc(p.Inputs(servers), func(input kafka.Input) bool { return input.Topic == "" }) {
-		return task.Status{}, errors.New("an input has no topic to read: only its trigger feeds it; to run the query on a file, use `processor query`")
+		return task.Status{}, errNoTopic
 	}
 	run := task.Transient{
 		Plan: p.Plan, Rules: task.RulesOf(p.Job.Ordering), Log: log, Broker: true, Output: v.sinkOf, DeadLetter: v.DeadLetter,

@@ -11,7 +11,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxTextBytes = 32 << 20
+// MaxTextBytes is the size of the largest file that ReadText takes.
+const MaxTextBytes = 32 << 20
 
 // ReadText reads a file that a person wrote: UTF-8, or UTF-16 with a byte order mark.
 func ReadText(path string) (string, error) {
@@ -20,14 +21,14 @@ func ReadText(path string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator)), maxTextBytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator)), MaxTextBytes+1))
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
 		return "", fmt.Errorf("%s is not UTF-8 text: save it with the encoding UTF-8", path)
 	case err != nil:
 		return "", err
-	case len(text) > maxTextBytes:
-		return "", fmt.Errorf("%s is over the limit of %d MiB", path, maxTextBytes>>20)
+	case len(text) > MaxTextBytes:
+		return "", fmt.Errorf("%s is over the limit of %d MiB", path, MaxTextBytes>>20)
 	}
 	return string(text), nil
 }

@@ -30,12 +30,13 @@ func (s *target) connections() (all []connection) {
 		}
 	}
 	for _, output := range s.plan.Outputs {
-		all = append(all, connection{"Writes", output.Alias, placeOf(s.job.Outputs[output.Alias])})
+		all = append(all, connection{"Writes", output.Alias, PlaceOf(s.job.Outputs[output.Alias])})
 	}
 	return all
 }
 
-func placeOf(output job.Output) string {
+// PlaceOf says where an output's rows go, with no address or credential.
+func PlaceOf(output job.Output) string {
 	switch {
 	case output.Redis != nil:
 		key := output.Redis.Prefix

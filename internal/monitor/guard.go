@@ -1,12 +1,9 @@
 package monitor
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"strings"
+
+	"tidemark/internal/monitor/page"
 )
 
 const offMessage = "the dashboard is off, because it shows event data and this address is not loopback; " +
@@ -35,25 +32,11 @@ func (g guard) check(reply http.Header, r *http.Request) (status int, refusal st
 	switch {
 	case g.off():
 		return http.StatusForbidden, offMessage
-	case g.token != "" && !g.hasToken(r):
+	case g.token != "" && !page.HasToken(r, g.token):
 		reply.Set("WWW-Authenticate", "Bearer")
 		return http.StatusUnauthorized, "send the value of " + TokenVariable + " in the header Authorization: Bearer"
-	case g.token == "" && !isLoopbackName(r.Host):
-		// Any web site can point its own name at 127.0.0.1. It cannot change the Host, or know a token.
+	case g.token == "" && !page.IsForLoopback(r):
 		return http.StatusForbidden, "the dashboard answers to localhost only; to use another name, set " + TokenVariable
 	}
 	return http.StatusOK, ""
-}
-
-// hasToken compares digests, so that the time taken does not even tell the token's length.
-func (g guard) hasToken(r *http.Request) bool {
-	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(offered)), sha256.Sum256([]byte(g.token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
-}
-
-func isLoopbackName(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	address, err := netip.ParseAddr(name)
-	return strings.EqualFold(name, "localhost") || err == nil && address.IsLoopback()
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tidemark/internal/app"
+	"tidemark/internal/monitor/rows"
 	"tidemark/internal/task"
 )
 
@@ -69,7 +70,7 @@ type history struct {
 	mutex    sync.Mutex
 	readings map[string][]reading
 	points   []point
-	results  []chartedResults // for each output
+	results  []rows.Charts // for each output
 }
 
 // reportedHistory stands in for earlier statuses in a process that takes only one, from what the tasks' reports recall.
@@ -111,11 +112,11 @@ func (h *history) record(s *jobStatus) []point {
 
 func (h *history) chartResults(s *jobStatus) {
 	if len(h.results) != len(s.plan.Outputs) {
-		h.results = make([]chartedResults, len(s.plan.Outputs))
+		h.results = slices.Repeat([]rows.Charts{{MostRows: chartedRows}}, len(s.plan.Outputs))
 	}
 	for i := range h.results {
-		h.results[i].add(s.totals.Outputs[i].Recent, s.idColumns(i))
-		s.charts = append(s.charts, h.results[i].views())
+		h.results[i].Add(s.totals.Outputs[i].Recent, s.idColumns(i))
+		s.charts = append(s.charts, h.results[i].Views())
 	}
 }
 

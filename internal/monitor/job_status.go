@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/app"
 	"tidemark/internal/kafkaconn"
+	"tidemark/internal/monitor/rows"
 	"tidemark/internal/plan"
 	"tidemark/internal/task"
 	"tidemark/internal/trigger"
@@ -27,10 +28,10 @@ type jobStatus struct {
 	totals                task.Status // since each task came to its owner
 
 	// history.record adds these.
-	measured      bool          // some task has two readings, so a rate of zero means that nothing happened
-	rates, recent rates         // recent is the counts that the rates come from
-	trend         float64       // the backlog's change a second
-	charts        [][]chartView // for each output
+	measured      bool           // some task has two readings, so a rate of zero means that nothing happened
+	rates, recent rates          // recent is the counts that the rates come from
+	trend         float64        // the backlog's change a second
+	charts        [][]rows.Chart // for each output
 }
 
 type taskStatus struct {

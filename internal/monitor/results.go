@@ -1,34 +1,28 @@
 package monitor
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
-	"time"
 
-	"tidemark/internal/monitor/letters"
+	"tidemark/internal/monitor/rows"
 	"tidemark/internal/record"
 	"tidemark/internal/task"
 )
 
-const shownResults = 6
+const (
+	shownResults = 6
+	chartedRows  = 600 // of each output
+)
 
 type outputView struct {
-	Name    string      `json:"name"`
-	Written uint64      `json:"written"`
-	Rows    []rowView   `json:"rows"`
-	Charts  []chartView `json:"charts,omitempty"`
+	Name    string       `json:"name"`
+	Written uint64       `json:"written"`
+	Rows    []rowView    `json:"rows"`
+	Charts  []rows.Chart `json:"charts,omitempty"`
 }
 
 type rowView struct {
-	Cells []cell `json:"cells"`
-	Mark  string `json:"mark,omitempty"` // empty for a final row
-}
-
-type cell struct {
-	Column string `json:"column"`
-	Text   string `json:"text"`
-	raw    string // the whole value, as JSON
+	Cells []rows.Cell `json:"cells"`
+	Mark  string      `json:"mark,omitempty"` // empty for a final row
 }
 
 var finalityMarks = map[record.Finality]string{record.Provisional: "provisional", record.Incomplete: "incomplete"}
@@ -50,44 +44,18 @@ func (s *jobStatus) idColumns(output int) []string {
 
 // latestRows gives the newest rows first, less the provisional ones that a later row has replaced or withdrawn.
 func latestRows(recent []task.WrittenRow, id []string) []rowView {
-	rows, later := []rowView{}, map[string]bool{}
+	shown, later := []rowView{}, map[string]bool{}
 	for _, row := range slices.Backward(recent) {
-		cells, key := cellsOf(row.JSON), ""
+		cells, key := rows.CellsOf(row.JSON), ""
 		for _, c := range cells {
-			if c.isOneOf(id) {
-				key += c.raw + ","
+			if c.IsOneOf(id) {
+				key += c.JSON + ","
 			}
 		}
 		replaced := row.Finality == record.Provisional && key != "" && later[key]
-		if later[key] = true; !replaced && row.Finality != record.Retracted && len(rows) < shownResults {
-			rows = append(rows, rowView{cells, finalityMarks[row.Finality]})
+		if later[key] = true; !replaced && row.Finality != record.Retracted && len(shown) < shownResults {
+			shown = append(shown, rowView{cells, finalityMarks[row.Finality]})
 		}
 	}
-	return rows
-}
-
-func (c cell) isOneOf(columns []string) bool {
-	return slices.ContainsFunc(columns, func(column string) bool { return strings.EqualFold(column, c.Column) })
-}
-
-func (c cell) isTime() bool {
-	_, err := time.Parse(time.RFC3339Nano, c.Text)
-	return err == nil
-}
-
-// cellsOf splits a JSON object here, because a browser would reorder its columns and round its large integers.
-func cellsOf(row string) []cell {
-	cells, decoder := []cell{}, json.NewDecoder(strings.NewReader(row))
-	_, err := decoder.Token()
-	for err == nil && decoder.More() {
-		key, _ := decoder.Token()
-		var raw json.RawMessage
-		if err = decoder.Decode(&raw); err == nil {
-			column, _ := key.(string)
-			text := string(raw)
-			_ = json.Unmarshal(raw, &text) // takes the quotes off a string, and leaves the rest as it is
-			cells = append(cells, cell{letters.Excerpt(column), letters.Excerpt(text), string(raw)})
-		}
-	}
-	return cells
+	return shown
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"tidemark/internal/monitor/rows"
 	"tidemark/internal/record"
 	"tidemark/internal/task"
 	"tidemark/internal/value"
@@ -28,24 +29,24 @@ func TestAProvisionalRowIsMarkedUntilItIsReplaced(t *testing.T) {
 }
 
 func TestChartsHaveALineOfFinalValuesForEachKey(t *testing.T) {
-	var charted chartedResults
+	charted := rows.Charts{MostRows: chartedRows}
 	id, again := []string{"device", "end"}, written(record.Complete, "7", 3, 10)
-	charted.add([]task.WrittenRow{again, written(record.Complete, "8", 3, 20)}, id)
-	charted.add([]task.WrittenRow{again, written(record.Complete, "7", 6, 11), written(record.Provisional, "8", 9, 1)}, id)
-	if got, want := fmt.Sprint(charted.views()), "[{n [{7 [{3000 10} {6000 11}]} {8 [{3000 20}]}]}]"; got != want {
+	charted.Add([]task.WrittenRow{again, written(record.Complete, "8", 3, 20)}, id)
+	charted.Add([]task.WrittenRow{again, written(record.Complete, "7", 6, 11), written(record.Provisional, "8", 9, 1)}, id)
+	if got, want := fmt.Sprint(charted.Views()), "[{n [{7 [{3000 10} {6000 11}]} {8 [{3000 20}]}]}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	for i := range 2 * chartedRows {
-		charted.add([]task.WrittenRow{written(record.Complete, fmt.Sprint(i), 10+i, 1)}, id)
+		charted.Add([]task.WrittenRow{written(record.Complete, fmt.Sprint(i), 10+i, 1)}, id)
 	}
-	if lines := len(charted.views()[0].Lines); len(charted.rows) != chartedRows || lines != chartedKeys {
-		t.Errorf("it keeps %d rows, and draws %d lines", len(charted.rows), lines)
+	if lines := charted.Views()[0].Lines; len(lines) != 6 || lines[0].Name != "1000" {
+		t.Errorf("want six lines, from the latest rows, and got %v", lines)
 	}
 }
 
 func TestResultCellsKeepTheirOrderAndDigits(t *testing.T) {
 	var got []string
-	for _, c := range cellsOf(`{"z":9007199254740993,"1":"<b>\n","a":null,"r":{"x":[1]}}`) {
+	for _, c := range rows.CellsOf(`{"z":9007199254740993,"1":"<b>\n","a":null,"r":{"x":[1]}}`) {
 		got = append(got, c.Column+"="+c.Text)
 	}
 	if want := `[z=9007199254740993 1=<b>\n a=null r={"x":[1]}]`; fmt.Sprint(got) != want {

@@ -16,11 +16,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"tidemark/internal/monitor/page"
 )
 
 // TokenVariable names the environment variable that holds the token.
@@ -60,10 +61,7 @@ func Listen(options Options) (*Server, error) {
 	}
 	s := &Server{mux: http.NewServeMux(), address: listener.Addr().(*net.TCPAddr), registry: prometheus.NewRegistry()}
 	s.guard = guard{token: options.Token, loopback: s.address.IP.IsLoopback()}
-	s.http = &http.Server{
-		Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
-	}
+	s.http = page.NewServer(s.mux, options.Log)
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.route(options.Pprof)
 	go func() {
@@ -131,10 +129,10 @@ func (s *Server) MarkReady() { s.ready.Store(true) }
 // tokenFor gives. It is not the dashboard's, so that watching and starting work are granted apart. "" turns it off.
 func (s *Server) HandlePost(path string, tokenFor func(*http.Request) string, handler http.Handler) {
 	s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
-		switch own := (guard{token: tokenFor(r)}); {
-		case own.token == "":
+		switch token := tokenFor(r); {
+		case token == "":
 			http.Error(w, "nothing of this name has a token, and without one it cannot be called", http.StatusNotFound)
-		case !own.hasToken(r):
+		case !page.HasToken(r, token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "send its token in the header Authorization: Bearer", http.StatusUnauthorized)
 		default:

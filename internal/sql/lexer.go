@@ -2,6 +2,7 @@ package sql
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -155,6 +156,17 @@ func QuoteName(name string) string {
 
 // Bracket spells a name as a query may anywhere, even if it is a reserved word.
 func Bracket(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
+
+// SpellPath spells a field's path as a query may, with brackets only where they are needed.
+func SpellPath(path []string) string {
+	names := make([]string, len(path))
+	for i, name := range path {
+		if names[i] = QuoteName(name); slices.Contains(reserved, strings.ToUpper(name)) {
+			names[i] = Bracket(name)
+		}
+	}
+	return strings.Join(names, ".")
+}
 
 func startsWord(r rune) bool { return r == '_' || unicode.IsLetter(r) }
 

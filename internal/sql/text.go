@@ -36,6 +36,7 @@ type Text struct {
 type Error struct {
 	File         string
 	Line, Column int // from 1; columns count characters
+	Span         Span
 	Message      string
 	Excerpt      string // the offending line, and under it a line of carets
 }
@@ -51,7 +52,7 @@ func (e *Error) Error() string {
 // Refuse abandons parsing or planning with an Error at span. A deferred Catch must be waiting for it.
 func (t *Text) Refuse(span Span, format string, args ...any) {
 	line, column := t.Position(span)
-	panic(&Error{File: t.File, Line: line, Column: column, Message: fmt.Sprintf(format, args...), Excerpt: t.excerpt(span)})
+	panic(&Error{File: t.File, Line: line, Column: column, Span: span, Message: fmt.Sprintf(format, args...), Excerpt: t.excerpt(span)})
 }
 
 // Catch, when deferred, stores the Error of a Refuse in err.

@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/monitor/advice"
 	"tidemark/internal/monitor/letters"
 	"tidemark/internal/nocase"
+	"tidemark/internal/sql"
 	"tidemark/internal/value"
 )
 
@@ -72,6 +73,7 @@ type Survey struct {
 // Field describes one field in printable text.
 type Field struct {
 	Name    string `json:"name"`
+	SQL     string `json:"sql"` // its path, as a query spells it
 	Type    string `json:"type"`
 	Share   string `json:"share"` // of the events that have it
 	Example string `json:"example"`
@@ -85,7 +87,7 @@ func (s *Survey) Fields() (all []Field) {
 			kinds = append(kinds, kind.String())
 		}
 		all = append(all, Field{
-			Name: letters.Excerpt(strings.Join(f.path, ".")), Type: cmp.Or(strings.Join(kinds, " or "), "null"),
+			Name: letters.Excerpt(strings.Join(f.path, ".")), SQL: sql.SpellPath(f.path), Type: cmp.Or(strings.Join(kinds, " or "), "null"),
 			Share: advice.Percent(uint64(f.events), uint64(s.events)), Example: letters.Excerpt(f.example),
 		})
 	}

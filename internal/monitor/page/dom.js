@@ -2,6 +2,12 @@
 
 /** @typedef {Node | string} Child */
 
+/** @param {string} selector */
+export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @type {(selector: string, text: string) => void} */
+export const setText = (selector, text) => patch(find(selector), text ? [new Text(text)] : []);
+
 /**
  * @param {string} name a tag and its classes, as in "span.badge.stopped"
  * @param {...Child} children

@@ -1,7 +1,7 @@
 // Asks for the overview every two seconds and shows it.
 
 /** @import {Overview, Verdict} from "./types.js" */
-import { html, patch } from "./dom.js";
+import { find, html, patch, setText } from "./dom.js";
 import { clock, dateTime } from "./format.js";
 import { adviceTables, figureCharts, letterList, partitionTable, runTable, taskTable } from "./panels.js";
 import { queryPanel, operatorList } from "./plan.js";
@@ -13,9 +13,6 @@ const TOKEN_KEY = "tidemark-token";
 
 /** @type {?Overview} the last that the instance gave */
 let latest = null;
-
-/** @param {string} selector */
-const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
 /**
  * Updates a panel. While text in it is selected it stands still, and says so.
@@ -29,9 +26,6 @@ function fill(selector, content) {
   card.toggleAttribute("hidden", content.length === 0);
   patch(panel, content);
 }
-
-/** @type {(selector: string, text: string) => void} */
-const setText = (selector, text) => patch(find(selector), text ? [new Text(text)] : []);
 
 /** @param {Verdict} verdict */
 function showVerdict({ level, title, detail }) {

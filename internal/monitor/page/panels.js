@@ -55,11 +55,14 @@ export function taskTable({ tasks = [], at }) {
   return table(["Task", "State", ["Owner", "minor"], ["Checkpoint", "number"]], rows);
 }
 
-/** @param {Letter[]} letters */
-export function letterList(letters) {
+/**
+ * @param {Letter[]} letters
+ * @param {boolean} stored shows when each was
+ */
+export function letterList(letters, stored = true) {
   if (letters.length === 0) return [html("p.empty", "None. Records and rows that cannot be used show here.")];
   return letters.map((letter) => html("div.letter",
-    html("div.origin", badge(letter.reason, "stopped"), html("span", letter.source), html("time", dateTime(letter.time))),
+    html("div.origin", badge(letter.reason, "stopped"), html("span", letter.source), html("time", stored ? dateTime(letter.time) : "")),
     html("p", letter.detail), html("code", letter.payload)));
 }
 

@@ -27,7 +27,7 @@
 /** @typedef {{name: string, details: string[], sources: number[], rows: number, rate: number, errors: number, stateBytes: number}} Operator */
 /** @typedef {{name: string, owner: string, state: string, checkpointAt?: string, checkpointBytes: number}} Task */
 /** @typedef {{input: string, partition: number, task: number, backlog: number, watermark: string, delay: ?number, mark?: string}} Partition */
-/** @typedef {{cells: {column: string, text: string}[], mark?: string}} Row */
+/** @typedef {{cells: {column: string, text: string}[], mark?: string, key?: string}} Row */
 /** @typedef {{name: string, written: number, rows: Row[], charts?: {column: string, lines: import("./chart.js").Line[]}[]}} Output */
 /** @typedef {{time: string, reason: string, source: string, detail: string, payload: string}} Letter */
 /** @typedef {{value: string, caught: string, count: string, fraction: number, delay: string, current: boolean, advised: boolean}} Choice */

@@ -1,4 +1,4 @@
-package monitor
+package rows
 
 import (
 	"cmp"
@@ -13,13 +13,12 @@ import (
 )
 
 const (
-	chartedRows    = 600 // of each output
 	chartedColumns = 3
 	chartedKeys    = 6
 )
 
-// chartView is one numeric column of an output, with a line for each key.
-type chartView struct {
+// Chart is one numeric column of an output, with a line for each key.
+type Chart struct {
 	Column string     `json:"column"`
 	Lines  []lineView `json:"lines"`
 }
@@ -34,9 +33,11 @@ type sample struct {
 	Value float64 `json:"value"`
 }
 
-// chartedResults keeps the numbers in the final rows of one output that history has seen.
+// Charts keeps the numbers in the final rows of one output.
 // Provisional rows are left out, because the row that replaces one may come and go between two readings.
-type chartedResults struct {
+type Charts struct {
+	MostRows int // it keeps the latest
+
 	columns []string
 	rows    map[resultID]map[string]float64
 }
@@ -46,9 +47,9 @@ type resultID struct {
 	key  string
 }
 
-// add takes rows, which it may have seen before. A row's key is its id columns, or if the output has none its text
+// Add takes rows, which it may have seen before. A row's key is its id columns, or if the output has none its text
 // columns; either way less the columns that hold times.
-func (c *chartedResults) add(recent []task.WrittenRow, id []string) {
+func (c *Charts) Add(recent []task.WrittenRow, id []string) {
 	if c.rows == nil {
 		c.rows = map[resultID]map[string]float64{}
 	}
@@ -58,10 +59,10 @@ func (c *chartedResults) add(recent []task.WrittenRow, id []string) {
 		}
 		var key []string
 		numbers := map[string]float64{}
-		for _, cell := range cellsOf(row.JSON) {
-			switch number, err := strconv.ParseFloat(cell.raw, 64); {
+		for _, cell := range CellsOf(row.JSON) {
+			switch number, err := strconv.ParseFloat(cell.JSON, 64); {
 			case cell.isTime():
-			case cell.isOneOf(id), len(id) == 0 && cell.raw[0] == '"':
+			case cell.IsOneOf(id), len(id) == 0 && cell.JSON[0] == '"':
 				key = append(key, cell.Text)
 			case err == nil && c.charts(cell.Column):
 				numbers[cell.Column] = number
@@ -69,25 +70,25 @@ func (c *chartedResults) add(recent []task.WrittenRow, id []string) {
 		}
 		c.rows[resultID{row.Time, strings.Join(key, ", ")}] = numbers
 	}
-	for _, old := range c.inOrder()[:max(len(c.rows)-chartedRows, 0)] {
+	for _, old := range c.inOrder()[:max(len(c.rows)-c.MostRows, 0)] {
 		delete(c.rows, old)
 	}
 }
 
 // charts reports whether a numeric column has a chart, and gives it one if there is room.
-func (c *chartedResults) charts(column string) bool {
+func (c *Charts) charts(column string) bool {
 	if len(c.columns) < chartedColumns && !slices.Contains(c.columns, column) {
 		c.columns = append(c.columns, column)
 	}
 	return slices.Contains(c.columns, column)
 }
 
-func (c *chartedResults) inOrder() []resultID {
+func (c *Charts) inOrder() []resultID {
 	return slices.SortedFunc(maps.Keys(c.rows), func(a, b resultID) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.key, b.key)) })
 }
 
-// views charts the keys that have the most rows.
-func (c *chartedResults) views() (views []chartView) {
+// Views charts the keys that have the most rows.
+func (c *Charts) Views() (views []Chart) {
 	byKey := map[string][]resultID{}
 	for _, id := range c.inOrder() {
 		byKey[id.key] = append(byKey[id.key], id)
@@ -96,7 +97,7 @@ func (c *chartedResults) views() (views []chartView) {
 	keys = keys[:min(len(keys), chartedKeys)]
 	slices.Sort(keys)
 	for _, column := range c.columns {
-		view := chartView{Column: column}
+		view := Chart{Column: column}
 		for _, key := range keys {
 			line := lineView{Name: key, Samples: []sample{}}
 			for _, id := range byKey[key] {
