@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Anomalies: a reading far from its sensor's last 120, judged once the sensor has sent 12.
 # Each is an entry of the stream pressure-anomalies. At 99% confidence, up to one ordinary reading in a hundred is too.
 name: anomalies

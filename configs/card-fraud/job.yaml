@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Card fraud: one card used in two countries within ten minutes, found by joining the stream to itself.
 # Each such pair of payments is an entry of the stream fraud-alerts.
 name: card-fraud

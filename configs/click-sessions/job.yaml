@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Click sessions: a visitor's session ends after five minutes without a click.
 # A result is the hash session:USER:STARTED. One that has lasted four hours is cut at the next four-hour mark.
 name: click-sessions

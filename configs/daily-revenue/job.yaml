@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Daily revenue: each shop's orders and takings for the day in Berlin, kept right when a till uploads its orders late.
 # A result is the hash revenue:SHOP:DAY_END. Today's is renewed every ten seconds, with _final set to false until midnight.
 name: daily-revenue

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Enrichment from a Debezium table: each order gets the tier and country that its customer had when it was placed.
 # A result is the hash order:ORDER_ID. An order of an unknown or deleted customer has neither field.
 name: enrichment

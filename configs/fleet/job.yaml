@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Fleet telemetry: each device's event count and mean temperature, every ten seconds.
 # A result is the hash stats:DEVICE:WINDOW_END.
 name: fleet

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Geofences: the zone that each vehicle is in, written when it changes. The fences must not overlap.
 # The hash vehicle:ID holds the latest change, and the stream zone-changes gets every one.
 name: geofences

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Guessed passwords: three failed sign-ins in a row and then a success, all within five minutes.
 # Each match is an entry of the stream suspect-sign-ins.
 name: guessed-passwords

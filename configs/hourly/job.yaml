@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Each shop's orders and takings by the hour. The job sleeps between runs, and each run covers one hour.
 # It first backfills from SINCE, which the topic must still reach back to. A result is the hash sales:SHOP:HOUR_END.
 name: hourly

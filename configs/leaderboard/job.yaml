@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Leaderboard: each player's points so far today (UTC), updated at every score.
 # Read the top ten with: ZREVRANGE leaderboard:GAME:2026-01-15 0 9 WITHSCORES
 name: leaderboard

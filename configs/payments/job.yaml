@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Deduplicated payments: each merchant's takings a minute, counting a payment once however often it is sent.
 # A result is the hash takings:MERCHANT:MINUTE_END. Amounts are whole cents, so that sums are exact.
 name: payments

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Silent devices: a heartbeat that no other from the same device follows within five minutes.
 # The hash silent:DEVICE holds the device's latest silence.
 name: silent-devices

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # A live top ten: each shop's best-selling items of all time, kept up to date at every sale and return.
 # Read it with: ZREVRANGE best:SHOP 0 -1 WITHSCORES
 name: top-ten

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Online features: each user's purchases over the last hour, 24 hours and 30 days, in one hash.
 # Read them with: HGETALL features:USER
 name: user-features
