@@ -94,6 +94,14 @@ func readAvro(schema *avro.Schema) func([]byte, *totals) error {
 		DeviceID    string  `avro:"deviceId"`
 		TS          string  `avro:"ts"`
 		Temperature float64 `avro:"temperature"`
+		// The library refuses a struct that lacks a field.
+		Humidity float64 `avro:"humidity"`
+		Battery  int64   `avro:"battery"`
+		Region   string  `avro:"region"`
+		Firmware string  `avro:"firmware"`
+		Status   string  `avro:"status"`
+		Sequence int64   `avro:"sequence"`
+		EventID  string  `avro:"eventId"`
 	}
 	return func(payload []byte, t *totals) error {
 		_, err := schema.Decode(payload, &event)

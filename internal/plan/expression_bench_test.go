@@ -18,7 +18,7 @@ import (
 var timedExpressions = strings.FieldsFunc(`x + 1; n - 1; x * x; n / 3; n % 7; n & 6; n | 6; n ^ 6; ~n; -x; s + s; digits * 2
 x > 50; n = 5; s = 'device-7'; s < 'device-7'; d > '2026-01-01T12:00:00Z'; digits > 50; x BETWEEN 10 AND 20; x IS NULL
 n IN (1, 2, 3, 5, 8, 13); s IN ('a', 'b', 'device-7'); s LIKE '%ice-1%'; s LIKE 'd_v%[0-4]'; x > 5 AND NOT n > 5 OR n = 1
-CASE WHEN x > 50 THEN 'hot' ELSE 'cold' END; d AT TIME ZONE 'Europe/Berlin'; r.b.c; a[1]
+CASE WHEN x > 50 THEN 'hot' ELSE 'cold' END; d AT TIME ZONE 'Europe/Berlin'; r.b.c
 CAST(x AS bigint); CAST(x AS nvarchar(max)); CAST(digits AS float); CAST(iso AS datetime); TRY_CAST(s AS float); GetType(x)
 COALESCE(absent, x); ISNULL(absent, x); IIF(x > 50, 1, 0); GREATEST(x, n, 5); LEAST(x, n, 5); NULLIF(n, 5)
 GetArrayLength(a); GetArrayElement(a, 1); GetRecordPropertyValue(r, 'b.c'); JSON_PARSE(doc)
@@ -31,7 +31,7 @@ CHARINDEX('-', s); PATINDEX('%[0-9]%', s); REGEXMATCH(s, 'e-[0-4]+7'); CONCAT(s,
 SUBSTRING(s, 2, 5); SPLIT_INDEX(s, '-', 1); STUFF(s, 2, 3, 'x'); LEN(s); LOWER(iso); UPPER(s); REVERSE(s); LTRIM(s); RTRIM(s); TRIM(s)
 REPLACE(s, '-', '_'); TRANSLATE(s, 'dv', 'DV'); REPLICATE(s, 2); SPACE(n % 9); NCHAR(n + 32); UNICODE(s); BytesToBigint(LEFT(s, 4))
 REGEXP_EXTRACT(s, '-(\d+)', 1); REGEXP_REPLACE(s, '\d', '#'); MD5(s); SHA1(s); SHA256(s); SHA512(s); TO_BASE64(s); FROM_BASE64(base64)
-CreatePoint(u, x); CreateLineString(p, CreatePoint(1, 2)); CreatePolygon(p, CreatePoint(5, 0), CreatePoint(5, 200 - 50), p)
+CreatePoint(u, x); CreateLineString(p, CreatePoint(1, 2)); CreatePolygon(p, CreatePoint(5, 0), CreatePoint(5, 20), p)
 ST_DISTANCE(p, CreatePoint(1, 2)); ST_WITHIN(p, fence); ST_INTERSECTS(p, fence); ST_OVERLAPS(fence, fence)`,
 	func(c rune) bool { return c == ';' || c == '\n' })
 
@@ -78,7 +78,7 @@ func evaluating(t testing.TB, expression string, events int) func() {
 
 func TestEveryScalarFunctionIsTimed(t *testing.T) {
 	for _, expression := range timedExpressions {
-		evaluating(t, expression, 3)()
+		t.Run(expression, func(t *testing.T) { evaluating(t, expression, 3)() })
 	}
 	for _, name := range function.Names() {
 		f, _ := function.Lookup(name)

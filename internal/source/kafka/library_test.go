@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -20,6 +21,7 @@ import (
 // BenchmarkAgainstFranzGo times what this package does itself, beside the library's way, on a response of 1 MB.
 // It reports the process's CPU time, because much of the library's cost falls on the garbage collector.
 func BenchmarkAgainstFranzGo(b *testing.B) {
+	defer runtime.KeepAlive(make([]byte, 48<<20)) // stands for a job's heap, so that collections are as rare as there
 	for _, size := range []int{230, 1000} {
 		records := 1 << 20 / size
 		batches := encodeBatch(0, 0, compressedBy(kgo.NoCompression()), numbered(records, size)...)
@@ -31,6 +33,10 @@ func BenchmarkAgainstFranzGo(b *testing.B) {
 		var messages []record.Message
 		run := func(name string, once func() (whole bool)) {
 			b.Run(fmt.Sprint(size, "-bytes/", name), func(b *testing.B) {
+				for range 200 { // a job has long since faulted in its heap
+					socket.Reset(bytes.NewReader(frame))
+					once()
+				}
 				before := cpuNanoseconds(b)
 				for b.Loop() {
 					if socket.Reset(bytes.NewReader(frame)); !once() {
