@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	nexmarkEvents     = 1_000_000
+	nexmarkEvents     = 800_000
 	nexmarkPartitions = 4
 	nexmarkLabels     = 10_000
 	// These two are the settings of Nexmark's authors.

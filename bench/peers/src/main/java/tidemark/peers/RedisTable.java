@@ -96,17 +96,24 @@ public final class RedisTable implements DynamicTableSinkFactory {
     @Override
     public void write(RowData row, SinkWriter.Context context) {
       String id = null;
+      boolean hasNull = false;
       for (int i = 0; i < getters.length; i++) {
         Object value = getters[i].getFieldOrNull(row);
+        if (value == null) {
+          fields.remove(names.get(i));
+          hasNull = true;
+          continue;
+        }
         String text = value instanceof TimestampData time ? redis.time(time.getMillisecond()) : value.toString();
         fields.put(names.get(i), text);
         if (i < idColumns) {
           id = i == 0 ? text : id + ":" + text;
         }
       }
-      if (row.getRowKind() == RowKind.DELETE) {
+      if (row.getRowKind() == RowKind.DELETE || hasNull) { // a hash has no field for a null column
         redis.delete(id);
-      } else {
+      }
+      if (row.getRowKind() != RowKind.DELETE) {
         redis.write(id, fields);
       }
     }
