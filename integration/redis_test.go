@@ -170,7 +170,7 @@ func (task *redisTask) finish(t *testing.T) {
 	if listed, kept := client.ZRange(ctx, "{by}-index:d}7", 0, -1).Val(), len(client.ZRange(ctx, "few", 0, -1).Val()); len(listed) != 1 || listed[0] != "{by}:d}7" || kept != 10 {
 		t.Errorf("the index lists %q, and the capped set has %d members", listed, kept)
 	}
-	if records, err := task.conn.ReadHashes(ctx, "merged"); err != nil || len(records) != taskRows {
+	if records, err := task.conn.ReadHashes(ctx, "merged", 1<<30); err != nil || len(records) != taskRows {
 		t.Errorf("read %d hashes as reference data: %v", len(records), err)
 	}
 	_, stored, err := task.store.Claim(ctx, "0", "b")

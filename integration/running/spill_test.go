@@ -46,3 +46,32 @@ func TestStatePastMemorySpillsAndEachRemedyWorks(t *testing.T) {
 	j.Produce(j.Next(2000)...)
 	j.Finish()
 }
+
+func TestJobThatFitsInMemoryWritesNothingToDisk(t *testing.T) {
+	t.Parallel()
+	directory := t.TempDir()
+	if _, err := disk.NewPool(disk.Options{Directory: directory}, 0); err != nil {
+		t.Skip(err)
+	}
+	// That is less than one page, so the first write would stop the job.
+	j, _ := fleet.New(t, fleet.Settings{Top: fmt.Sprintf("memory: 256MB\nstate: {directory: %q, max_disk: 1KB}", directory)})
+	j.Produce(j.Next(5000)...)
+	j.Start()
+	j.Finish()
+}
+
+func TestPerKeyClocksPastMemorySpill(t *testing.T) {
+	t.Parallel()
+	directory := t.TempDir()
+	if _, err := disk.NewPool(disk.Options{Directory: directory}, 0); err != nil {
+		t.Skip(err)
+	}
+	const top = "memory: 128MB\nstate: {directory: %q, max_disk: %s}"
+	j, _ := fleet.New(t, fleet.Settings{Top: fmt.Sprintf(top, directory, "1MB"), Query: strings.Replace(heavyQuery, "BY ts)", "BY ts OVER deviceId)", 1)})
+	j.Produce(j.Next(15_000)...)
+	j.Refusal(j.Start(), `"heavy`, "state.max_disk")
+	j.Settings.Top = fmt.Sprintf(top, directory, "2GB")
+	j.Save()
+	j.Start()
+	j.Finish()
+}

@@ -12,7 +12,7 @@ import (
 func (p *Prepared) referenceInputs() (inputs []refdata.Input) {
 	for _, reference := range p.Plan.References {
 		if reference.Table == nil {
-			inputs = append(inputs, refdata.Input{Alias: reference.Alias, Input: p.Job.Inputs[reference.Alias]})
+			inputs = append(inputs, refdata.Input{Alias: reference.Alias, Memory: int(MemoryLimit()), Input: p.Job.Inputs[reference.Alias]})
 		}
 	}
 	return inputs

@@ -80,12 +80,21 @@ type Disk struct {
 // Unusable says why nothing can spill, or is nil.
 func (d *Disk) Unusable() error { return d.pool.unusable }
 
-// Limit gives the task whatever memory the others leave, and at least an equal part.
+// Limit is Allowance, unless there is nowhere to spill to.
 func (d *Disk) Limit(held int) int {
-	p := d.pool
-	if p.unusable != nil {
+	if d.pool.unusable != nil {
 		return math.MaxInt
 	}
+	return d.Allowance(held)
+}
+
+// Ceiling is the most memory that state may take which has to be loaded together. It is a little more than all tasks
+// share, and leaves room for the copy that is written back.
+func (d *Disk) Ceiling() int { return int(d.pool.memory / 4 * 5) }
+
+// Allowance gives the task whatever memory the others leave, and at least an equal part.
+func (d *Disk) Allowance(held int) int {
+	p := d.pool
 	if held != d.held {
 		p.held.Add(int64(held - d.held))
 		p.holders.Add(int64(min(held, 1) - min(d.held, 1)))
@@ -183,7 +192,7 @@ func (d *Disk) free(pages []uint32, pins int) {
 
 // Close gives back the task's memory and disk. Nothing may be pinned.
 func (d *Disk) Close() {
-	d.Limit(0)
+	d.Allowance(0)
 	if d.file != nil {
 		d.pool.used.Add(-int64(len(d.taken)) * pageBytes)
 		if _ = d.file.Close(); d.named {

@@ -86,7 +86,7 @@ func TestReadHashes(t *testing.T) {
 		"d1":     `[{"_key":"c","n":"3"}]`,
 		"d?:":    `[]`,
 	} {
-		if records, err := conn.ReadHashes(t.Context(), prefix); err != nil || fmt.Sprint(records) != want {
+		if records, err := conn.ReadHashes(t.Context(), prefix, 1<<20); err != nil || fmt.Sprint(records) != want {
 			t.Errorf("%s: got %v, %v", prefix, records, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"tidemark/internal/record"
 	"tidemark/internal/value"
 )
 
@@ -22,8 +23,9 @@ const (
 var globCharacter = regexp.MustCompile(`[\\*?\[\]]`)
 
 // ReadHashes gives the hashes under a prefix as records of text, sorted by key and field name, with the rest of
-// the key in _key. A colon follows the prefix, as it does an output's, unless it ends in one.
-func (c *Conn) ReadHashes(ctx context.Context, prefix string) ([]value.Value, error) {
+// the key in _key. A colon follows the prefix, as it does an output's, unless it ends in one. It gives up once they and their
+// stored copy need more than so many bytes of memory.
+func (c *Conn) ReadHashes(ctx context.Context, prefix string, memory int) ([]value.Value, error) {
 	prefix = strings.TrimSuffix(prefix, ":") + ":"
 	keys, err := c.hashKeys(ctx, prefix)
 	if err != nil {
@@ -45,6 +47,9 @@ func (c *Conn) ReadHashes(ctx context.Context, prefix string) ([]value.Value, er
 			if fields := hash.Val(); len(fields) > 0 { // or it was deleted since the scan
 				fields[keyField] = page[i][len(prefix):]
 				records = append(records, recordOf(fields))
+				if memory -= 2 * records[len(records)-1].Size(); memory < 0 {
+					return nil, record.ErrSnapshotMemory
+				}
 			}
 		}
 	}

@@ -1,10 +1,12 @@
 package refdata
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -27,6 +29,7 @@ const steadyFor = time.Second
 type source struct {
 	alias    string
 	input    job.Input
+	memory   int
 	redis    *redisconn.Conn
 	store    *objectstore.Store          // nil unless its files are objects, and until they are first listed
 	path     string                      // of its files, in that store if there is one
@@ -46,7 +49,7 @@ type version struct {
 
 func newSource(input Input, redis *redisconn.Conn) *source {
 	wait := func(ctx context.Context) error { return retry.Sleep(ctx, steadyFor) }
-	return &source{alias: input.Alias, input: input.Input, redis: redis, path: input.Reference.Path, wait: wait}
+	return &source{alias: input.Alias, input: input.Input, memory: cmp.Or(input.Memory, math.MaxInt), redis: redis, path: input.Reference.Path, wait: wait}
 }
 
 // refresh reads what has changed. A version that cannot be read stays as it was, and the others are refreshed all the same.
@@ -139,17 +142,17 @@ func (v version) mayBePartOf(previous version) bool {
 func (s *source) read(ctx context.Context, file filesource.SnapshotFile, previous version) (next version, err error) {
 	var rows []value.Value
 	if prefix := s.input.Reference.RedisPrefix; prefix != "" {
-		rows, err = s.redis.ReadHashes(ctx, prefix)
+		rows, err = s.redis.ReadHashes(ctx, prefix, s.memory)
 	} else if s.store != nil {
 		if next.object = file.Version; next.object != "" && next.object == previous.object {
 			return previous, nil
 		}
-		rows, err = filesource.ReadReference(ctx, s.store, file.Path, s.input.Format)
+		rows, err = filesource.ReadReferenceWithin(ctx, s.store, file.Path, s.input.Format, s.memory)
 	} else if next.file, err = os.Stat(file.Path); err == nil {
 		if old := previous.file; old != nil && os.SameFile(old, next.file) && old.Size() == next.file.Size() && old.ModTime().Equal(next.file.ModTime()) {
 			return previous, nil
 		}
-		rows, err = filesource.ReadReference(ctx, nil, file.Path, s.input.Format)
+		rows, err = filesource.ReadReferenceWithin(ctx, nil, file.Path, s.input.Format, s.memory)
 	}
 	var encoded value.Encoder
 	encoded.Row(rows)

@@ -42,7 +42,8 @@ type Store struct {
 
 // Input is one set of reference data.
 type Input struct {
-	Alias string
+	Alias  string
+	Memory int // the process's limit, or 0
 	job.Input
 }
 

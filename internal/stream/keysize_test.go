@@ -1,11 +1,29 @@
 package stream
 
 import (
+	"errors"
+	"math"
 	"runtime"
 	"testing"
 
 	"tidemark/internal/record"
 )
+
+// noDisk has a budget, but nowhere to spill to.
+type noDisk struct{ *fakeDisk }
+
+func (noDisk) Unusable() error     { return errors.New("there is no disk") }
+func (noDisk) Limit(int) int       { return math.MaxInt }
+func (d noDisk) Allowance(int) int { return d.limit }
+
+func TestPerKeyClocksArePackedWhereThereIsNoDisk(t *testing.T) {
+	disk := noDisk{newFakeDisk(100 << 10)}
+	d := startSpilling(t, spillingQueries["clocks"], disk)
+	feedKeys(d, 0, 5000, 1e13)
+	if perKey := largestState(d) / 5000; perKey >= 300 || disk.written > 0 {
+		t.Errorf("a key takes %d bytes, and %d were written", perKey, disk.written)
+	}
+}
 
 // The figures are of the live heap, with spare capacity, for keys of 16 characters.
 func TestMemoryOfAKeyWithACountAndAMean(t *testing.T) {

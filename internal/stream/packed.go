@@ -21,7 +21,7 @@ const largeGraphBytes = 16 << 10
 type packer struct {
 	budget               *operator.Budget // nil if there is none; the keys' operators never see it
 	account, diskAccount *operator.Account
-	active               bool
+	noDisk, active       bool
 	opened               []*substream // those with a graph, while active
 
 	packedBytes int // of the packed keys
@@ -41,6 +41,12 @@ type walkedGraphs struct {
 	rows             int // since then
 }
 
+// absentDisk is a Spill that may have no disk. Its Limit then has no bound, but keys can be packed all the same.
+type absentDisk interface {
+	Unusable() error
+	Allowance(held int) int
+}
+
 func newPacker(e *Engine) packer {
 	if e.config.Spill == nil {
 		return packer{}
@@ -50,7 +56,11 @@ func newPacker(e *Engine) packer {
 		step = e.config.Plan.Operators[stateful[0]].Base().Name
 	}
 	budget := &operator.Budget{Disk: e.config.Spill, Limit: e.config.Spill.Limit}
-	return packer{budget: budget, account: budget.Open(step), diskAccount: budget.Open(step)}
+	disk, noDisk := e.config.Spill.(absentDisk)
+	if noDisk = noDisk && disk.Unusable() != nil; noDisk {
+		budget.Limit = disk.Allowance
+	}
+	return packer{budget: budget, noDisk: noDisk, account: budget.Open(step), diskAccount: budget.Open(step)}
 }
 
 // graphOf gives a key's graph, which stays unpacked until the next packIfOver.

@@ -36,7 +36,7 @@ func (s *substreams) lookup(key string) *substream {
 func (s *substreams) spillIfOver(openBytes int) {
 	p := &s.packer
 	if s.spilled == nil {
-		if !p.account.Hold(openBytes+p.packedBytes) || p.packedBytes <= p.account.Share() {
+		if !p.account.Hold(openBytes+p.packedBytes) || p.packedBytes <= p.account.Share() || p.noDisk {
 			return
 		}
 		parts := []int{0}

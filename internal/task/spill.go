@@ -110,7 +110,11 @@ func (t *attempt) memoryAdvice(index int) string {
 	if t.plan.Shape != plan.Whole && t.rebuild == nil {
 		otherwise += ", or add instances if the job has more tasks than instances"
 	}
+	join, _ := t.plan.Operators[index].(*plan.ReferenceJoin)
 	switch {
+	case join != nil && join.State == nil && join.Lookup == nil:
+		return fmt.Sprintf("That is the reference data %s, and only a table from a topic can spill to disk. "+
+			"Raise `memory`, or remove the rows that the query does not need", join.Reference.Alias)
 	case !t.engine.CanSpill(index):
 		return "That step cannot spill to disk. Raise " + otherwise
 	case t.disk.Unusable() != nil:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"tidemark/internal/format"
 	"tidemark/internal/format/formats"
@@ -17,12 +18,18 @@ import (
 // ReadReference reads a file of reference data as records. A file with anything wrong in it gives an error
 // that names the line, and no rows: a join to some of the data would look right and be wrong. The store is nil for a local file.
 func ReadReference(ctx context.Context, store *objectstore.Store, path string, settings format.Options) ([]value.Value, error) {
+	return ReadReferenceWithin(ctx, store, path, settings, math.MaxInt)
+}
+
+// ReadReferenceWithin also refuses a file that would need more than so many bytes of memory: for its contents, its
+// records and their stored copy.
+func ReadReferenceWithin(ctx context.Context, store *objectstore.Store, path string, settings format.Options, memory int) ([]value.Value, error) {
 	in, err := openInput(ctx, store, path, settings)
 	if err != nil {
 		return nil, err
 	}
 	defer in.Close()
-	data, records, bad, err := readRecords(ctx, in)
+	data, records, bad, err := readRecords(ctx, in, memory)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", in.name, err)
@@ -39,41 +46,48 @@ func ReadReference(ctx context.Context, store *objectstore.Store, path string, s
 }
 
 // readRecords gives the contents, the records, which point into them, and the first bad event.
-func readRecords(ctx context.Context, in *input) (data []byte, records []value.Value, bad *record.Message, err error) {
+func readRecords(ctx context.Context, in *input, memory int) (data []byte, records []value.Value, bad *record.Message, err error) {
 	newReader, err := formats.NewFileReaders(in.options, [][]string{{}})
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	if in.options.File == nil {
-		if data, err = in.readAll(); err != nil {
+		if data, err = in.readAll(memory / 3); err != nil {
 			return nil, nil, nil, err
 		}
 	}
-	size := 0
+	size, decoded := 0, new(format.Memory)
+	over := func() bool { return size+2*len(data) > memory }
 	keep := func(offset int64, _ []byte, row []value.Value, err error) {
-		if err == nil {
+		if over() {
+			records, *decoded = nil, format.Memory{} // a reader of text goes on to the end
+		} else if err == nil {
 			records, size = append(records, row[0]), size+row[0].Size()
 		} else if bad == nil {
 			bad = &record.Message{Offset: offset, Err: err}
 		}
 	}
-	block := &format.Block{Data: data, Last: in.options.File == nil, Memory: new(format.Memory), Emit: keep}
+	block := &format.Block{Data: data, Last: in.options.File == nil, Memory: decoded, Emit: keep}
 	for reader := newReader(); size <= maxReferenceBytes; {
-		if _, err = reader.Read(ctx, block); err != nil || block.Last {
+		if _, err = reader.Read(ctx, block); over() {
+			return nil, nil, nil, record.ErrSnapshotMemory
+		} else if err != nil || block.Last {
 			return data, records, bad, err
 		}
 	}
 	return nil, nil, nil, errReferenceSize
 }
 
-func (in *input) readAll() ([]byte, error) {
+func (in *input) readAll(memory int) ([]byte, error) {
 	contents, _, err := in.contents(in)
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(contents, maxReferenceBytes+1))
+	data, err := io.ReadAll(io.LimitReader(contents, int64(min(maxReferenceBytes, memory))+1))
 	if len(data) > maxReferenceBytes {
 		return nil, errReferenceSize
+	} else if len(data) > memory {
+		return nil, record.ErrSnapshotMemory
 	}
 	return data, err
 }
