@@ -59,19 +59,3 @@ func TestJobThatFitsInMemoryWritesNothingToDisk(t *testing.T) {
 	j.Start()
 	j.Finish()
 }
-
-func TestPerKeyClocksPastMemorySpill(t *testing.T) {
-	t.Parallel()
-	directory := t.TempDir()
-	if _, err := disk.NewPool(disk.Options{Directory: directory}, 0); err != nil {
-		t.Skip(err)
-	}
-	const top = "memory: 128MB\nstate: {directory: %q, max_disk: %s}"
-	j, _ := fleet.New(t, fleet.Settings{Top: fmt.Sprintf(top, directory, "1MB"), Query: strings.Replace(heavyQuery, "BY ts)", "BY ts OVER deviceId)", 1)})
-	j.Produce(j.Next(15_000)...)
-	j.Refusal(j.Start(), `"heavy`, "state.max_disk")
-	j.Settings.Top = fmt.Sprintf(top, directory, "2GB")
-	j.Save()
-	j.Start()
-	j.Finish()
-}

@@ -88,9 +88,9 @@ func (d *Disk) Limit(held int) int {
 	return d.Allowance(held)
 }
 
-// Ceiling is the most memory that state may take which has to be loaded together. It is a little more than all tasks
-// share, and leaves room for the copy that is written back.
-func (d *Disk) Ceiling() int { return int(d.pool.memory / 4 * 5) }
+// Ceiling is the most memory that state may take which has to be loaded together. The tasks share two fifths of the process's
+// limit, and this is the three quarters at which any job stops.
+func (d *Disk) Ceiling() int { return int(d.pool.memory / 8 * 15) }
 
 // Allowance gives the task whatever memory the others leave, and at least an equal part.
 func (d *Disk) Allowance(held int) int {

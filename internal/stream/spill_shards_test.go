@@ -2,6 +2,7 @@ package stream
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"tidemark/internal/stream/state"
@@ -52,3 +53,39 @@ func cloneSegments(segments []state.Segment) []state.Segment {
 
 // setBytesInMemory is about how many times their size on disk those distinct values take in memory.
 const setBytesInMemory = 3
+
+type diskWithCeiling struct {
+	*fakeDisk
+	ceiling int
+}
+
+func (d diskWithCeiling) Ceiling() int { return d.ceiling }
+
+func TestOneKeyPastMemoryStopsTheJobUntilARemedyIsFollowed(t *testing.T) {
+	const collect, events = "SELECT Collect(k) AS everything FROM a TIMESTAMP BY ts GROUP BY ", 6000
+	run := func(groupBy string, ceiling int) (rows []string, failure DiskError) {
+		defer func() {
+			if caught := recover(); caught != nil {
+				failure = caught.(DiskError)
+			}
+		}()
+		d := startSpilling(t, collect+groupBy, diskWithCeiling{newFakeDisk(100 << 10), ceiling})
+		feedKeys(d, 0, events, 1000)
+		d.finish()
+		return outputRows(d), failure
+	}
+	for _, window := range []string{"Tumbling(hour, 1)", "Session(minute, 1, 60)"} {
+		if _, failure := run(window, 400<<10); failure.Err == nil || !strings.Contains(failure.Error(), `window" has outgrown memory, and one key's state`) {
+			t.Errorf("%s: got %#v", window, failure)
+		}
+		want, _ := run(window, 0)
+		if rows, failure := run(window, 4<<20); len(rows) != 1 || !slices.Equal(rows, want) {
+			t.Errorf("%s with more memory: %d rows, %v", window, len(rows), failure.Err)
+		}
+	}
+	for _, smaller := range []string{"Tumbling(second, 1)", "k, Tumbling(hour, 1)"} {
+		if rows, failure := run(smaller, 400<<10); len(rows) == 0 {
+			t.Errorf("%s: %v", smaller, failure.Err)
+		}
+	}
+}

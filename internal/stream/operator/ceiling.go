@@ -13,7 +13,7 @@ func (a *Account) Ceiling() int {
 // CheckLoaded stops the engine, before the system does, if state that cannot be divided has passed the Ceiling.
 func (a *Account) CheckLoaded(bytes int) {
 	if ceiling := a.Ceiling(); ceiling > 0 && bytes > ceiling {
-		a.Check(fmt.Errorf("one key's state, or that of the keys which are stored with it, takes over %d MB and has to be in memory at once. "+
+		a.Check(fmt.Errorf("one key's state, or that of the keys which are stored with it, has to be in memory at once and needs over %d MB there. "+
 			"Raise `memory`, or with a higher `revision` shorten that step's window or give it more keys", ceiling>>20))
 	}
 }

@@ -91,7 +91,10 @@ func (f *folding) advanceFiles(files *[]partial, watermark value.Time, prepare f
 
 // take moves files into a copy.
 func (f *folding) take(c instance, files []partial) instance {
+	stored := 0
 	for _, p := range files {
+		stored += p.Size()
+		f.checkRoom(c, stored)
 		f.load(c.own, []state.Segment{{Bytes: f.remove(p)}})
 	}
 	return c

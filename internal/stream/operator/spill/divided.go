@@ -80,6 +80,7 @@ func (d *divided) run(work func(instance)) {
 			}
 		}
 		d.load(c.whole, segments)
+		d.checkRoom(c, len(d.fetched))
 		return len(segments) > 0
 	}
 	loadRest()

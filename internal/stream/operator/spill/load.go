@@ -77,7 +77,7 @@ func eachPlain(segments []state.Segment, visit func([]state.Segment) error) erro
 
 // wouldSpill judges the size that a state would have in memory by its largest segment of keys.
 func (r *resident) wouldSpill(segments []state.Segment, layout Layout) (bool, error) {
-	const mostExpansion, surelyOver = 32, 64 << 20
+	const surelyOver = 64 << 20
 	total := state.Size(segments)
 	if r.account.Hold(0); total == 0 || total*mostExpansion < r.account.Share() {
 		return false, nil

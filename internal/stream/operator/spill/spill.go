@@ -152,6 +152,17 @@ func (r *resident) load(into operator.Stateful, segments []state.Segment) {
 	}
 }
 
+// checkRoom stops the job if a copy that is loaded from so many bytes could not be saved again within memory. Those
+// bytes are there three times meanwhile: as they were read, in the encoder, and as a segment.
+func (r *resident) checkRoom(c instance, stored int) {
+	if ceiling := r.account.Ceiling(); ceiling > 0 && stored*mostExpansion > ceiling {
+		r.account.CheckLoaded(c.own.Size() + 3*stored)
+	}
+}
+
+// mostExpansion is how many times its bytes on disk any state may take in memory.
+const mostExpansion = 32
+
 // noteExpansion learns how much larger the state is in memory, so that it is not recalled only to spill again.
 func (r *resident) noteExpansion(inMemory, onDisk int) {
 	r.expansion = max(r.expansion, 2*inMemory/max(onDisk, 1))
