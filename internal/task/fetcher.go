@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -14,8 +15,7 @@ import (
 )
 
 const (
-	fetchWorkers = 4
-	fetchBytes   = 16 << 20 // under way at once, unless one file is larger
+	fetchBytes = 16 << 20 // under way at once, unless one file is larger
 	// A file is read from the store in so many parts, and one more for each partWorth of its size. Then it is fetched whole.
 	partsOfAny = 8
 	partWorth  = 128 << 10
@@ -33,13 +33,13 @@ type fetcher struct {
 	active sync.WaitGroup
 	failed atomic.Pointer[error]
 
-	mutex   sync.Mutex
-	queue   []*remoteFile
-	workers int
+	mutex sync.Mutex
+	queue []*remoteFile
+	idle  int // workers that may yet start
 }
 
-func newFetcher(ctx context.Context, disk state.Disk) *fetcher {
-	f := &fetcher{disk: disk, room: semaphore.NewWeighted(fetchBytes)}
+func newFetcher(ctx context.Context, disk state.Disk, workers int) *fetcher {
+	f := &fetcher{disk: disk, idle: workers, room: semaphore.NewWeighted(fetchBytes)}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	return f
 }
@@ -48,8 +48,8 @@ func (f *fetcher) add(remote checkpoint.Remote, step string) *remoteFile {
 	file := &remoteFile{Remote: remote, fetcher: f, step: step}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.queue = append(f.queue, file); f.workers < fetchWorkers {
-		f.workers++
+	if f.queue = append(f.queue, file); f.idle > 0 {
+		f.idle--
 		f.active.Go(func() {
 			for file := f.next(); file != nil; file = f.next() {
 				f.fetch(file)
@@ -64,7 +64,7 @@ func (f *fetcher) next() (file *remoteFile) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if len(f.queue) == 0 || f.ctx.Err() != nil || f.failure() != nil {
-		f.queue, f.workers = nil, f.workers-1
+		f.queue, f.idle = nil, f.idle+1
 		return nil
 	}
 	file, f.queue = f.queue[0], f.queue[1:]
@@ -173,7 +173,8 @@ type adoptable struct {
 func (a adoptable) Adopt(step string) state.File {
 	s := a.scope
 	if s.fetcher == nil {
-		s.fetcher = newFetcher(s.working, s.disk)
+		// Decompressing keeps a worker busy, so one core is left for the task.
+		s.fetcher = newFetcher(s.working, s.disk, min(max(runtime.GOMAXPROCS(0)-1, 1), 4))
 	}
 	return adoptedFile{s.fetcher.add(a.remote, step), s.task, new(partsOfAny + a.Size()/partWorth)}
 }

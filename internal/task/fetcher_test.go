@@ -38,6 +38,7 @@ func TestAnAdoptedFileServesBeforeItIsFetched(t *testing.T) {
 		pool, _ := disk.NewPool(disk.Options{}, 0)
 		s := &scope{task: &task{working: t.Context()}, disk: pool.Open()}
 		defer s.disk.Close()
+		s.fetcher = newFetcher(t.Context(), s.disk, 4)
 		adopt := func() (adoptedFile, chan error) {
 			remote := slowRemote{"0123456789", make(chan error)}
 			return adoptable{remote, remote, s}.Adopt("step").(adoptedFile), remote.outcome
