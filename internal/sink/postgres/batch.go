@@ -2,11 +2,15 @@ package postgres
 
 import (
 	"bytes"
+	"context"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"tidemark/internal/value"
@@ -55,17 +59,47 @@ func (w *writing) parameters(first, end int) []any {
 	if !like.byColumn {
 		return []any{slices.Concat([]byte("["), w.encoded[like.start+1:w.rows[end-1].end], []byte("]"))}
 	}
-	arrays, all := make([]any, len(like.columns)), value.UnsafeText(w.encoded).Text()
+	arrays := make([]any, len(like.columns))
+	w.arrays = w.arrays[:0]
 	for column := range arrays {
-		texts := make(pgtype.FlatArray[pgtype.Text], end-first)
-		for i := range texts {
-			c := w.cells[w.rows[first+i].firstCell+column]
-			texts[i] = pgtype.Text{String: all[c.start:c.end], Valid: !c.null}
+		start := len(w.arrays)
+		// One dimension, which may hold nulls, of that type and length, counted from 1.
+		for _, word := range [...]uint32{1, 1, pgtype.TextOID, uint32(end - first), 1} {
+			w.arrays = binary.BigEndian.AppendUint32(w.arrays, word)
 		}
-		arrays[column] = texts
+		for row := first; row < end; row++ {
+			if c := w.cells[w.rows[row].firstCell+column]; c.null {
+				w.arrays = binary.BigEndian.AppendUint32(w.arrays, math.MaxUint32)
+			} else {
+				w.arrays = append(binary.BigEndian.AppendUint32(w.arrays, uint32(c.end-c.start)), w.encoded[c.start:c.end]...)
+			}
+		}
+		arrays[column] = textArray(w.arrays[start:])
 	}
 	return arrays
 }
+
+// textArray is a text[] in PostgreSQL's binary form. pgx would build that with an allocation for each element.
+type textArray []byte
+
+// textArrayCodec is pgx's own, and also takes a textArray.
+type textArrayCodec struct{ pgtype.Codec }
+
+func takeTextArrays(_ context.Context, conn *pgx.Conn) error {
+	own, _ := conn.TypeMap().TypeForOID(pgtype.TextArrayOID)
+	conn.TypeMap().RegisterType(&pgtype.Type{Name: own.Name, OID: own.OID, Codec: textArrayCodec{own.Codec}})
+	return nil
+}
+
+func (c textArrayCodec) PlanEncode(m *pgtype.Map, oid uint32, format int16, v any) pgtype.EncodePlan {
+	if _, ok := v.(textArray); ok && format == pgtype.BinaryFormatCode {
+		return textArray(nil)
+	}
+	return c.Codec.PlanEncode(m, oid, format, v)
+}
+
+// Encode implements pgtype.EncodePlan.
+func (textArray) Encode(v any, buf []byte) ([]byte, error) { return append(buf, v.(textArray)...), nil }
 
 // source is the rows in a statement's first parameters, as r. Of a JSON array it takes only those columns.
 func (t *table) source(columns []int, byColumn bool) string {

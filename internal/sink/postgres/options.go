@@ -66,6 +66,7 @@ func (o *Options) Connect(ctx context.Context, servers sink.Servers) error {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
+	config.AfterConnect = takeTextArrays
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return err

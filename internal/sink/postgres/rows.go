@@ -36,6 +36,7 @@ type writing struct {
 
 	encoded []byte // each row's JSON after a comma, or its cells
 	cells   []cell
+	arrays  []byte // of the batch that is being sent
 	rows    []encodedRow
 	fields  []value.Field
 	names   []string // of the last row, and where they are in the table
