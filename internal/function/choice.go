@@ -16,10 +16,11 @@ func furthest(direction int) scalarBinder {
 		}
 		anyFloat := false
 		for _, arg := range args {
-			if arg.IsNull() || !typed.IsNull() && EitherMissing(arg, typed) {
+			numbers := isNumber(arg.Kind()) && isNumber(typed.Kind()) // which need no check
+			if !numbers && (arg.IsNull() || !typed.IsNull() && EitherMissing(arg, typed)) {
 				continue
 			}
-			if !typed.IsNull() && !isWide(arg) {
+			if !numbers && !typed.IsNull() && !isWide(arg) {
 				if _, err := Compare(arg, typed); err != nil {
 					return value.Null, err
 				}

@@ -21,6 +21,9 @@ func Truth(v value.Value) (bool, error) {
 
 // Equal is a = b. Like every comparison it is false if either side is NULL.
 func Equal(a, b value.Value) (bool, error) {
+	if a.Kind() == value.KindBigint && b.Kind() == value.KindBigint {
+		return a.Bigint() == b.Bigint(), nil
+	}
 	if a.Kind() == b.Kind() && !a.IsNull() {
 		return sameContent(a, b), nil
 	}

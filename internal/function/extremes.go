@@ -114,9 +114,9 @@ func (p *extremeAccumulators) offer(c AccumulatorID, v value.Value) {
 	case f.kind == value.KindText || best.kind == value.KindText:
 		p.offerWide(c, v)
 	case f.kind == best.kind:
-		if (f.sortable() > best.sortable()) == (p.direction > 0) {
-			*best = f
-		}
+		// With no branch on the stored value, the cache misses of many groups overlap.
+		beyond := value.Bit(f.sortable() > best.sortable()).Bigint() ^ value.Bit(p.direction < 0).Bigint()
+		best.bits ^= (best.bits ^ f.bits) & -beyond
 	case f.kind != value.KindNull && (best.kind == value.KindNull || f.outranks(*best, p.direction)):
 		*best = f
 	}

@@ -210,9 +210,17 @@ func length(args []value.Value) (value.Value, error) {
 }
 
 func mapping(change func(rune) rune) textBuilder {
+	var ascii [utf8.RuneSelf]byte
+	for c := range ascii {
+		ascii[c] = byte(change(rune(c)))
+	}
 	return func(dst []byte, args []value.Value) ([]byte, error) {
 		for _, r := range args[0].Text() {
-			dst = utf8.AppendRune(dst, change(r))
+			if r < utf8.RuneSelf {
+				dst = append(dst, ascii[r])
+			} else {
+				dst = utf8.AppendRune(dst, change(r))
+			}
 		}
 		return dst, nil
 	}

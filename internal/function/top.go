@@ -72,10 +72,7 @@ type contender struct {
 	order   record.RowOrder
 	keys    []value.Value
 	encoded []byte
-}
-
-func (c *contender) size() int {
-	return int(unsafe.Sizeof(*c)) + value.Array(c.keys).Size() + cap(c.encoded)
+	size    int
 }
 
 // leaders is one accumulator.
@@ -128,7 +125,7 @@ func (p *topAccumulators) insert(c AccumulatorID, rank int, row *contender) {
 	var slot *contender
 	if last := len(best) - 1; int64(len(best)) == p.limit {
 		best, slot = best[:last], best[last]
-		p.account(c, -slot.size())
+		p.account(c, -slot.size)
 	} else {
 		slot = &contender{keys: make([]value.Value, len(p.keys))}
 	}
@@ -136,7 +133,8 @@ func (p *topAccumulators) insert(c AccumulatorID, rank int, row *contender) {
 	for i, key := range row.keys {
 		slot.keys[i] = key.Clone()
 	}
-	p.account(c, slot.size())
+	slot.size = int(unsafe.Sizeof(*slot)) + value.Array(row.keys).Size() + cap(slot.encoded)
+	p.account(c, slot.size)
 	best = slices.Insert(best, rank, slot)
 	if p.at(c).best = best; int64(len(best)) == p.limit && len(p.keys) > 0 {
 		if key := best[len(best)-1].keys[0]; !isNested(key) {
