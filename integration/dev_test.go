@@ -19,13 +19,13 @@ import (
 
 // devServer is the server of `dev`, as its page sees it.
 type devServer struct {
-	t             *testing.T
+	t             testing.TB
 	origin, token string
 }
 
 var devAddress = regexp.MustCompile(`Edit the query at (http://127\.0\.0\.1:\d+)/#(\w+)\n`)
 
-func awaitDev(t *testing.T, process *testbed.Process) (server devServer) {
+func awaitDev(t testing.TB, process *testbed.Process) (server devServer) {
 	testbed.Eventually(t, func() error {
 		found := devAddress.FindStringSubmatch(process.Stdout())
 		if found == nil {
@@ -124,13 +124,35 @@ func TestDevRunsOverOneSampleUntilAskedForAnother(t *testing.T) {
 	// The other settings come from the file as it now stands.
 	j.edit("prefix: counts, id: [device]", "prefix: top, type: sorted_set, member: device, score: n, delete_when: device = 'b'")
 	wantWords(t, server.run(watchedQuery), `"key":"top, member a"`, `"mark":"deletes","key":"top, member b"`, `"keys":1`)
-	j.edit("topic: dev-sample", "topic: dev-missing")
+	testbed.Check(t, j.kafka.CreateTopic(t.Context(), "dev-sample-2", 1))
+	testbed.Check(t, j.kafka.Produce(t.Context(), &kgo.Record{Topic: "dev-sample-2", Value: []byte("{}")}))
+	j.edit("topic: dev-sample, partition_key: device", `topic_pattern: "dev-sample.*"`)
+	wantWords(t, server.run("SELECT GetMetadataPropertyValue(events, '[Kafka].[Topic]') AS device, 1 AS n FROM events"),
+		"5 events read", `"key":"top, member dev-sample"`, `"key":"top, member dev-sample-2"`)
+	j.edit(`topic_pattern: "dev-sample.*"`, "topic: dev-missing")
 	wantWords(t, server.run(watchedQuery), "dev-missing")
 
 	j.edit("COUNT(*) AS n", "COUNT(*) + 1 AS n")
 	if status, reply := server.call("save", map[string]any{"query": "SELECT 1", "base": watchedQuery}); !strings.Contains(j.text(), "+ 1") {
 		t.Errorf("it saved over an edit from elsewhere, with %d: %s", status, reply)
 	}
+}
+
+func TestDevDropsARunThatThePageHasGivenUp(t *testing.T) {
+	j := newWatchedJob(t, "dev-runaway", watchedOrdering)
+	j.send(0, `"a"`, 3000)
+	server := awaitDev(t, testbed.Processor(t, nil, "dev", j.path))
+	server.call("open", nil)
+	// This would join 27 billion triples.
+	request, err := http.NewRequest(http.MethodPost, server.origin+"/api/run", strings.NewReader(`{"query": "SELECT a.device, COUNT(*) AS n FROM events a `+
+		`JOIN events b ON DATEDIFF(hour, a, b) BETWEEN -1 AND 1 JOIN events c ON DATEDIFF(hour, a, c) BETWEEN -1 AND 1 GROUP BY a.device, TumblingWindow(hour, 1)"}`))
+	testbed.Check(t, err)
+	request.Header.Set("Authorization", "Bearer "+server.token)
+	if response, err := (&http.Client{Timeout: time.Second}).Do(request); err == nil {
+		text, _ := io.ReadAll(response.Body)
+		t.Fatalf("it ended by itself (%v): %s", response.Body.Close(), text)
+	}
+	wantWords(t, server.run(watchedQuery), "3000 events read")
 }
 
 func TestDevSavesCasesThatPass(t *testing.T) {

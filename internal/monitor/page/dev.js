@@ -71,9 +71,11 @@ async function reporting(work) {
 /** @param {boolean} fresh takes a new sample even if there is one */
 async function open(fresh) {
   say("#message", "Reading the last records of the job's topics…", "waiting");
-  const first = !opened;
-  const { job, file, query, sampledAt, inputs } = (opened = /** @type {Opened} */ (await call("open", { fresh })));
-  if (first) editor.text = saved = query;
+  /** @type {Opened} */
+  const reply = await call("open", { fresh });
+  const { job, file, query, sampledAt, inputs } = reply;
+  if (!opened) editor.text = saved = query;
+  opened = reply;
   say("#message", "", "");
   document.title = `${job} · Tidemark`;
   setText("#job", job);
