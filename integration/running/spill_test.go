@@ -18,10 +18,7 @@ var heavyQuery = `WITH heavy AS (SELECT deviceId, temperature,
 
 func TestStatePastMemorySpillsAndEachRemedyWorks(t *testing.T) {
 	t.Parallel()
-	directory := t.TempDir()
-	if _, err := disk.NewPool(disk.Options{Directory: directory}, 0); err != nil {
-		t.Skip(err)
-	}
+	directory := spillDirectory(t)
 	if _, err := os.Stat("/dev/shm"); err != nil {
 		t.Skip(err)
 	}
@@ -49,13 +46,41 @@ func TestStatePastMemorySpillsAndEachRemedyWorks(t *testing.T) {
 
 func TestJobThatFitsInMemoryWritesNothingToDisk(t *testing.T) {
 	t.Parallel()
-	directory := t.TempDir()
-	if _, err := disk.NewPool(disk.Options{Directory: directory}, 0); err != nil {
-		t.Skip(err)
-	}
+	directory := spillDirectory(t)
 	// That is less than one page, so the first write would stop the job.
 	j, _ := fleet.New(t, fleet.Settings{Top: fmt.Sprintf("memory: 256MB\nstate: {directory: %q, max_disk: 1KB}", directory)})
 	j.Produce(j.Next(5000)...)
 	j.Start()
 	j.Finish()
+}
+
+func TestRemediesForOneKeyThatOutgrowsMemoryOnDisk(t *testing.T) {
+	t.Parallel()
+	query := func(window string) string {
+		return fleet.Query + "\nSELECT System.Timestamp() AS t, GetArrayLength(Collect(REPLICATE(deviceId, 1000))) AS n " +
+			"INTO hoard FROM telemetry TIMESTAMP BY ts WHERE deviceId IS NOT NULL GROUP BY TumblingWindow(" + window + ")"
+	}
+	for window, remedy := range map[string]string{"day, 1": "memory: 1GB", "second, 5": "memory: 128MB\nrevision: 2"} {
+		t.Run(window, func(t *testing.T) {
+			t.Parallel()
+			top := fmt.Sprintf("  hoard: {redis: {prefix: hoard, id: [t]}}\nstate: {directory: %q}\n", spillDirectory(t))
+			j, _ := fleet.New(t, fleet.Settings{Top: top + "memory: 128MB", Query: query("day, 1")})
+			j.Produce(j.Next(20_000)...)
+			// The window may stop the job as it loads the key, or the check of live memory may come first.
+			j.Refusal(j.Start(), `"hoard: window"`, "outgrown", "Raise `memory`", "shorten that step's window")
+			j.Settings.Top, j.Settings.Query = top+remedy, query(window)
+			j.Save()
+			j.Start()
+			j.Finish()
+		})
+	}
+}
+
+// spillDirectory skips the test if temporary files are in memory.
+func spillDirectory(t *testing.T) string {
+	directory := t.TempDir()
+	if _, err := disk.NewPool(disk.Options{Directory: directory}, 0); err != nil {
+		t.Skip(err)
+	}
+	return directory
 }

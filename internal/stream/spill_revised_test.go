@@ -98,3 +98,26 @@ func TestCorrectionsAreTheSameUnderAnyBudget(t *testing.T) {
 		t.Errorf("only %d trials spilled", spilled)
 	}
 }
+
+// The window's files are partial aggregates without provisional rows, and records with them.
+func TestProvisionalRowsAreSwitchedOnAndOffOverSpilledState(t *testing.T) {
+	const query = "SELECT System.Timestamp() AS t, k, 0 AS n, COUNT(*) AS c FROM a TIMESTAMP BY ts GROUP BY k, Hopping(s, 4, 2) HAVING COUNT(*) < 3"
+	var documents [2][]string
+	for run, disk := range []Spill{nil, newFakeDisk(20 << 10)} {
+		d := start(t, query, Rules{OutOfOrder: value.Second, LateArrival: value.Never}, first)
+		d.config.Spill, d.config.Outputs[0].Ordered = disk, false
+		for turn, id := range [][]string{nil, rowID, nil, rowID} {
+			d.config.Outputs[0].ProvisionalID = id
+			d.restart()
+			feedKeys(d, turn*1000, (turn+1)*1000, 800)
+			if d.engine.EmitProvisional(); disk != nil && d.engine.SpilledBytes() == 0 {
+				t.Fatal("nothing is on disk")
+			}
+		}
+		d.finish()
+		documents[run] = d.documents("output", len(rowID))
+	}
+	if difference := oracle.Difference(documents[0], documents[1]); difference != "" || len(documents[0]) < 1000 {
+		t.Errorf("%d documents: %s", len(documents[0]), difference)
+	}
+}
