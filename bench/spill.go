@@ -69,7 +69,7 @@ func (l *lab) runSpilling(ctx context.Context, data spillData, e engine) (err er
 		return err
 	}
 	folder := filepath.Join(l.scratch, l.freshName("spill"))
-	defer os.RemoveAll(folder)
+	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
 	r := &spillRun{lab: l, spillData: data, spillResult: spillResult{Taken: time.Now()}, segments: filepath.Join(folder, "checkpoints")}
 	if r.topic, err = l.createTopic(ctx, layout{dataset: smallEvents}); err != nil {
 		return err

@@ -26,15 +26,15 @@ func TestANewOwnerFetchesASpilledStateWhileItRuns(t *testing.T) {
 	})
 	const ids = 20_000
 	at := time.Now().Add(-time.Hour).Truncate(time.Minute)
-	produce := func(second time.Duration, count, stride int) {
+	produce := func(after time.Duration, count, stride int) {
 		var records []*kgo.Record
 		for i := range count {
-			records = append(records, j.Record(i%4, fmt.Sprintf(`{"id": "id-%06d", "ts": %q}`, i*stride, at.Add(second*time.Second).Format(time.RFC3339))))
+			records = append(records, j.Record(i%4, fmt.Sprintf(`{"id": "id-%06d", "ts": %q}`, i*stride, at.Add(after).Format(time.RFC3339))))
 		}
 		j.Produce(records...)
 	}
-	produce(1, ids, 1)
-	produce(9, 4, ids) // these move the watermark, and one is a repeat
+	produce(time.Second, ids, 1)
+	produce(9*time.Second, 4, ids) // these move the watermark, and one is a repeat
 	p := j.Start()
 	testbed.Eventually(t, func() error {
 		if lags, err := j.Kafka.Admin.Lag(t.Context(), j.Name); err != nil || len(lags[j.Name].Lag) == 0 || lags[j.Name].Lag.Total() > 0 {
@@ -63,7 +63,7 @@ func TestANewOwnerFetchesASpilledStateWhileItRuns(t *testing.T) {
 		testbed.Check(t, os.WriteFile(name, data, 0o600))
 	}
 
-	produce(10, ids/100-1, 100)
+	produce(10*time.Second, ids/100-1, 100)
 	j.BeginAt(at.Add(10 * time.Second))
 	j.Produce(j.Closing()...)
 	j.Start()
