@@ -16,12 +16,10 @@ import (
 // The garbage collector works to stay under goShare of the limit, which leaves room for what it does
 // not manage. A job stops when what survives a collection passes stateShare, before collecting takes all its time.
 // State spills past spillShare, which leaves room for the buffers of Kafka, and for the copy that spilling begins with.
-// The copies that checkpoints hold for a moment may take copyShare beyond stateShare.
 const (
 	goShare    = 0.9
 	stateShare = 0.75
 	spillShare = 0.4
-	copyShare  = 0.2
 )
 
 var (
@@ -83,18 +81,12 @@ func LiveMemory() uint64 {
 
 func overMemory() int64 {
 	limit := MemoryLimit()
-	over := func(copies int64) bool {
-		return limit > 0 && float64(LiveMemory())-min(float64(copies), copyShare*float64(limit)) > stateShare*float64(limit)
-	}
-	if !over(0) {
-		return 0
-	}
-	copies := task.CheckpointMemory()
-	if !over(copies) {
+	over := func() bool { return limit > 0 && float64(LiveMemory()) > stateShare*float64(limit) }
+	if !over() {
 		return 0
 	}
 	// All that is allocated during a collection survives it, so one large record can look like state.
-	if runtime.GC(); over(max(copies, task.CheckpointMemory())) {
+	if runtime.GC(); over() {
 		return limit
 	}
 	return 0

@@ -71,7 +71,7 @@ func (t *task) runAttempt() error {
 func newAttempt(task *task, p *plan.Plan) *attempt {
 	s := &scope{task: task, plan: p}
 	if task.deps.NewDisk != nil {
-		s.room.Disk = task.deps.NewDisk()
+		s.room = roomForCopy{Disk: task.deps.NewDisk(), share: largestCopy}
 		s.disk = &s.room
 	}
 	t := &attempt{scope: s, bounds: boundsOf(task.spec), journal: noJournal{}, checkpointer: noCheckpointer{}}

@@ -121,10 +121,11 @@ func (c *periodicCheckpointer) begin() error {
 	}
 	c.references.tables.beginCheckpoint()
 	began := time.Now()
-	segments, release, err := c.countedCopy()
+	segments, release, err := c.copyState()
 	if err != nil {
 		return err
 	}
+	c.room.measure(segments)
 	saved := savedCheckpoint{head: c.journal.head, bytes: state.Size(segments), spilled: spilledBytes(segments), pause: time.Since(began)}
 	offsets, saving := c.readers.offsets(), make(chan savedCheckpoint, 1)
 	c.saving, c.unsaved, c.journal.defined = saving, false, false

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"tidemark/internal/disk"
+	"tidemark/internal/stream/state"
 )
 
 func TestStateAndItsCopyStayWithinTheRoomThatTheBudgetLeaves(t *testing.T) {
@@ -16,7 +17,7 @@ func TestStateAndItsCopyStayWithinTheRoomThatTheBudgetLeaves(t *testing.T) {
 	defer room.Close()
 	for _, share := range []float64{0.1, 1, 1.25, 0.4} {
 		room.Limit(budget / 2)
-		room.noteCopy(int(share * budget / 2))
+		room.measure([]state.Segment{{Bytes: make([]byte, int(share*budget/2))}})
 		limit := float64(room.Limit(budget / 2))
 		if both := limit * (1 + share); both > (1+usualCopy)*budget+1 || share <= usualCopy && limit != budget {
 			t.Errorf("with a copy of %v times the state, %.0f bytes may stay in memory", share, limit)
