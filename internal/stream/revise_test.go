@@ -55,10 +55,10 @@ func (x *trial) startRevising(t *testing.T, partitions int, options OutputOption
 
 // documents applies an output's rows in the order that they were written, as a topic's reader does. Each must also
 // outrank the one before it, or Redis would end up with something else.
-func (d *driver) documents(output string, idColumns int) (rows []string) {
+func (d *driver) documents(idColumns int) (rows []string) {
 	d.flush()
 	byID := map[string]result{}
-	for _, r := range d.results[output] {
+	for _, r := range d.results["output"] {
 		id := oracle.Format(r.row[:idColumns])
 		if old, found := byID[id]; found && !(sink.Stamp{Version: &r.version, Order: &r.order}).Replaces(sink.Stamp{Version: &old.version, Order: &old.order}) {
 			d.t.Fatalf("%+v %s does not replace %+v %s", r.version, oracle.Format(r.row), old.version, oracle.Format(old.row))
@@ -76,7 +76,7 @@ func (d *driver) documents(output string, idColumns int) (rows []string) {
 
 func (x *trial) expectDocuments(when string, before value.Time) {
 	x.t.Helper()
-	got := slices.DeleteFunc(x.documents("output", len(rowID)), func(row string) bool {
+	got := slices.DeleteFunc(x.documents(len(rowID)), func(row string) bool {
 		t, _ := value.ParseTime(strings.Split(row, `"`)[1])
 		return t >= before
 	})

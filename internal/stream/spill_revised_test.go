@@ -53,9 +53,9 @@ func TestProvisionalAndRevisedWindowsStayNearTheirBudget(t *testing.T) {
 					d.feed(first, late...)
 					d.engine.EmitProvisional()
 				}
-				documents[run] = d.documents("output", len(rowID))
+				documents[run] = d.documents(len(rowID))
 				d.finish()
-				documents[run] = append(documents[run], d.documents("output", len(rowID))...)
+				documents[run] = append(documents[run], d.documents(len(rowID))...)
 			}
 			if sizes[1] > sizes[0]/2 || len(documents[0]) < keys/2 || !slices.Equal(documents[0], documents[1]) {
 				t.Errorf("%d of %d bytes in memory; %d documents for %d", sizes[1], sizes[0], len(documents[1]), len(documents[0]))
@@ -115,7 +115,7 @@ func TestProvisionalRowsAreSwitchedOnAndOffOverSpilledState(t *testing.T) {
 			}
 		}
 		d.finish()
-		documents[run] = d.documents("output", len(rowID))
+		documents[run] = d.documents(len(rowID))
 	}
 	if difference := oracle.Difference(documents[0], documents[1]); difference != "" || len(documents[0]) < 1000 {
 		t.Errorf("%d documents: %s", len(documents[0]), difference)
