@@ -61,7 +61,7 @@ func evaluating(t testing.TB, expression string, events int) func() {
 			rows[i].Values = append(rows[i].Values, event.At(path...))
 		}
 	}
-	evaluate := func(row *Row) (value.Value, error) { return row.Values[0], nil } // the decoder does all of a path's work
+	evaluate := slot{}.evaluator() // the decoder does all of a path's work
 	for _, op := range p.Operators {
 		if project, ok := op.(*Project); ok {
 			evaluate = project.Columns[0].Eval
