@@ -57,13 +57,13 @@ query: |
 		{"--input sale=sales.txt", "", `did you mean`},
 	} {
 		printed, err := runCommand(t, append([]string{"query", "job/job.yaml"}, strings.Fields(c.flags)...)...)
-		var rows string
+		var rows []string
 		for line := range strings.Lines(printed) {
 			if strings.HasPrefix(line, "{") {
-				rows += strings.TrimSpace(line)
+				rows = append(rows, strings.TrimSpace(line))
 			}
 		}
-		if rows != c.rows || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+		if strings.Join(rows, "") != c.rows || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("with %q: %v\n%s", c.flags, err, printed)
 		}
 	}

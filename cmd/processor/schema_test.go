@@ -146,7 +146,7 @@ func TestSchemaAgreesWithTheReader(t *testing.T) {
 		`event_ordering: {out_of_order: 0, late_arrival: none, action: drop}`:                                    "",
 		`revision: "${REVISION}"`: "",
 
-		`nmae: a`:                               ".nmae",
+		`title: a`:                              ".title",
 		`revision: 0`:                           ".revision",
 		`repartition: many`:                     ".repartition",
 		`checkpoint_interval: 10`:               ".checkpoint_interval",
