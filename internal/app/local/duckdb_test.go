@@ -150,15 +150,16 @@ func TestStandardSQLGivesTheRowsThatDuckDBGives(t *testing.T) {
 	for seed := range uint64(3) {
 		rng, results := rand.New(rand.NewPCG(seed, 1)), t.TempDir()
 		files := map[string]string{"a": writeRandomEvents(t, rng, true), "b": writeRandomEvents(t, rng, false)}
-		script := "SET autoinstall_known_extensions = false; SET threads = 1; SET default_null_order = 'nulls_first_on_asc_last_on_desc';"
+		var script strings.Builder
+		script.WriteString("SET autoinstall_known_extensions = false; SET threads = 1; SET default_null_order = 'nulls_first_on_asc_last_on_desc';")
 		for name, path := range files {
-			script += fmt.Sprintf("CREATE TABLE %s AS FROM read_json('%s', columns = {id: 'BIGINT', ts: 'TIMESTAMP', k: 'VARCHAR', g: 'BIGINT', "+
+			fmt.Fprintf(&script, "CREATE TABLE %s AS FROM read_json('%s', columns = {id: 'BIGINT', ts: 'TIMESTAMP', k: 'VARCHAR', g: 'BIGINT', "+
 				"v: 'BIGINT', s: 'VARCHAR', x: 'DOUBLE', p: 'DOUBLE', d: 'TIMESTAMP'});", name, path)
 		}
 		for i, q := range queries {
-			script += fmt.Sprintf("COPY (%s) TO '%s/%d.json';", strings.ReplaceAll(cmp.Or(q.theirs, q.ours), "§", ""), results, i)
+			fmt.Fprintf(&script, "COPY (%s) TO '%s/%d.json';", strings.ReplaceAll(cmp.Or(q.theirs, q.ours), "§", ""), results, i)
 		}
-		if said, err := exec.CommandContext(t.Context(), "duckdb", "-c", script).CombinedOutput(); err != nil {
+		if said, err := exec.CommandContext(t.Context(), "duckdb", "-c", script.String()).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, said)
 		}
 		for i, q := range queries {
