@@ -13,6 +13,8 @@ type Cut struct {
 	Partitions map[record.InputPartition]PartitionCut
 	// IncompleteBefore is the time before which results lack events that the log no longer had at the change.
 	IncompleteBefore value.Time
+	// Rewritten says that the output's running results were all queued by a Rewrite, so none of its rows is covered.
+	Rewritten bool
 }
 
 // PartitionCut covers the events before a time, and those before an offset up to a time.

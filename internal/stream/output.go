@@ -69,13 +69,16 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 func (o *output) take(names []string, row []value.Value, order *record.RowOrder) {
 	e := o.engine
 	// A correction is new whenever its result was first written.
-	if order.Time <= o.cutUntil && o.cut.covers(order) && (!order.IsChange() || !o.revised()) {
+	if order.Time <= o.cutUntil && !o.cut.Rewritten && o.cut.covers(order) && (!order.IsChange() || !o.revised()) {
 		return
 	}
 	version := record.ResultVersion{Finality: record.Complete, Deleted: order.IsRetraction()}
 	if order.IsChange() || o.updates.Running {
 		at, plain := order.Time, order.Plain()
 		if order = &plain; o.updates.Running {
+			if at < o.cut.From { // see Rewrite
+				at, version.Revision = o.cut.From-value.Tick, uint64(at)
+			}
 			// With an arrival it is not taken for a window's row, which the end of input would mark as short.
 			plain.Time, plain.Arrival, plain.Moved = at, at, 0
 		} else if o.waits { // a late event's own row is never corrected, and ranks as it would have in time

@@ -18,14 +18,19 @@ import (
 //
 //  1. The new revision's state holds a: 3 and b: 1, so Add queues a's row.
 //  2. The old revision's checkpoint gives rows for a and b. Nothing was queued for b, so DeleteRest queues its deletion.
-//  3. Both are saved as rows that wait at the output, one tick before 10:05. So they outrank all that the old revision
-//     wrote, rank below all that the new one will, and are written once however often the task restores.
+//  3. Both are saved as rows that wait at the output, just before the time that the state has come to. So they come
+//     before all its later changes, and are written once however often the task restores.
+//  4. If the query reads a new topic that has come only to 10:02, the state is behind the cut, and Redis would ignore
+//     its rows for the old ones of 10:04. So a row before the cut is written as of one tick before 10:05, with its own
+//     time as its revision.
 //
 // One Rewrite serves all the tasks, since a document may move between them.
 type Rewrite struct {
 	Output int
 	queued map[xxh3.Uint128]bool // by id
 	key    operator.Key
+	// earliest is the time of the deletions, which must come before any task could add their documents again.
+	earliest value.Time
 }
 
 // Add queues the rows that a rebuilt engine's state gives. It must follow TakeState.
@@ -34,19 +39,23 @@ func (r *Rewrite) Add(e *Engine) error {
 	if err != nil {
 		return err
 	}
+	saved.engine.ceiling = e.ceiling
 	if r.queued == nil {
-		r.queued = map[xxh3.Uint128]bool{}
+		r.queued, r.earliest = map[xxh3.Uint128]bool{}, value.Never
 	}
+	r.earliest = min(r.earliest, justBefore(saved.passedTo(saved.Output(r.Output))))
 	return saved.currentRows(r.Output, func(names []string, row []value.Value, asOf value.Time) {
 		r.queued[r.id(e, names, row)] = true
-		r.queue(e, row, record.RowOrder{Time: asOf - value.Tick}.AddedAt(asOf-value.Tick))
+		r.queue(e, row, record.RowOrder{Time: justBefore(asOf)}.AddedAt(justBefore(asOf)))
 	})
 }
 
+// justBefore stays above 0, which as a revision means none.
+func justBefore(watermark value.Time) value.Time { return max(watermark-value.Tick, value.Tick) }
+
 // DeleteRest queues a deletion for each row of an old output that has not been added in any task.
 func (r *Rewrite) DeleteRest(e *Engine, from *Saved, old int) error {
-	out := e.outputs[r.Output]
-	at := out.cut.From - value.Tick
+	out, at := e.outputs[r.Output], r.earliest
 	remove := func(names []string, row []value.Value, _ value.Time) {
 		if id := r.id(e, names, row); !r.queued[id] && !r.key.HasNull {
 			r.queued[id] = true
@@ -141,6 +150,9 @@ func (s *Saved) currentRows(output int, visit func(names []string, row []value.V
 // passedTo is the lowest watermark that the inputs before an operator have passed on.
 func (s *Saved) passedTo(op plan.Operator) value.Time {
 	lowest := value.Never
+	if s.engine.shuffleReader != nil { // a rebuild holds a receiver below its senders' watermarks
+		lowest = s.engine.ceiling
+	}
 	for i, in := range s.engine.config.Plan.Inputs {
 		if follows(op, func(source plan.Operator) bool { return source == in }) {
 			lowest = min(lowest, s.Passed(i))

@@ -74,7 +74,7 @@ func (r *readers) markOps() (ops []op) {
 
 // cutOps gives the ops in which a checkpoint keeps an output's cut.
 func cutOps(output string, cut stream.Cut) []op {
-	ops := []op{{kind: cutOp, name: output, at: cut.From, end: int64(cut.IncompleteBefore)}}
+	ops := []op{{kind: cutOp, name: output, at: cut.From, end: int64(cut.IncompleteBefore), trimmed: cut.Rewritten}}
 	for partition, p := range cut.Partitions {
 		ops = append(ops, op{kind: partitionCutOp, name: output, partition: partition, at: p.Before, end: int64(p.Through), offset: p.Offset})
 	}
@@ -88,7 +88,7 @@ func cutOf(ops []op, output *plan.Output) stream.Cut {
 		switch {
 		case !nocase.Contains([]string{o.name}, output.Alias):
 		case o.kind == cutOp:
-			cut.From, cut.IncompleteBefore = o.at, value.Time(o.end)
+			cut.From, cut.IncompleteBefore, cut.Rewritten = o.at, value.Time(o.end), o.trimmed
 		case o.kind == partitionCutOp:
 			cut.Partitions[o.partition] = stream.PartitionCut{Before: o.at, Through: value.Time(o.end), Offset: o.offset}
 		}

@@ -33,7 +33,7 @@ type op struct {
 	offset    int64
 	at        value.Time // for openOp, when the partition's end was read, or 0 if more lay behind that end
 	end       int64      // openOp: where the log ended
-	trimmed   bool       // openOp
+	trimmed   bool       // openOp; in a cutOp, that the output was rewritten
 	name      string     // openOp: the topic's identity
 	versions  []Version
 }

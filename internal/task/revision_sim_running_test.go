@@ -14,7 +14,12 @@ import (
 
 func TestRunningResultsEndAsTheLastRevisionsAlone(t *testing.T) {
 	deletions := 0
-	for seed := *firstSeed; seed < *firstSeed+*seeds/4; seed++ {
+	// In these a new input is behind the cut, and one input is ahead of another.
+	chosen := []int{330, 647}
+	for seed := range *seeds / 4 {
+		chosen = append(chosen, *firstSeed+seed)
+	}
+	for _, seed := range chosen {
 		s, err := newRevisionSimulation(seed, "", true)
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)

@@ -71,7 +71,7 @@ func frontier(old []*oldTask, inputs []int) value.Time {
 // cut says which of an output's results, among those that a new task may give, the old revision has written.
 func (r *rebuild) cut(t *attempt, output int, old []*oldTask) stream.Cut {
 	out, op := r.change.Outputs[output], r.plan.Outputs[output]
-	cut := stream.Cut{From: value.Never, Partitions: map[record.InputPartition]stream.PartitionCut{}}
+	cut := stream.Cut{From: value.Never, Rewritten: out.Rewritten, Partitions: map[record.InputPartition]stream.PartitionCut{}}
 	if out.Old < 0 {
 		for _, input := range revision.InputsOf(r.plan, op) {
 			cut.From = min(cut.From, r.ceiling(r.counterparts(t.id, old), input))
@@ -92,7 +92,7 @@ func (r *rebuild) cut(t *attempt, output int, old []*oldTask) stream.Cut {
 		}
 		earlier := cutOf(o.readers.cuts, oldOp)
 		own := max(frontier([]*oldTask{o}, oldInputs), earlier.From)
-		cut.From = min(cut.From, own)
+		cut.From, cut.Rewritten = min(cut.From, own), cut.Rewritten || earlier.Rewritten && plan.UpdatesOf(op).Running
 		if r.change.Feeds(op, func(s revision.Step) bool { return s.Kept || r.salvaged(s) }) {
 			cut.IncompleteBefore = max(cut.IncompleteBefore, earlier.IncompleteBefore, o.IncompleteBefore(out.Old))
 		}
@@ -163,9 +163,6 @@ func (r *rebuild) splice(t *attempt, old []*oldTask) error {
 			cut.IncompleteBefore = value.Never
 		} else if r.reachesShort(op) {
 			cut.IncompleteBefore = max(cut.IncompleteBefore, r.lostUntil(r.change.Feeds(op, r.salvaged))+r.plan.Reach[op]+value.Tick)
-		}
-		if out.Rewritten && cut.From > 0 { // to let through what rewrite queues
-			cut.From -= value.Tick
 		}
 		t.readers.cuts = append(t.readers.cuts, cutOps(op.Alias, cut)...)
 	}
