@@ -48,7 +48,6 @@ func (flags *runFlags) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	releaseStartupPages()
 	log := newLogger(level)
 	served, err := flags.open(ctx, path, log)
 	if err != nil {
