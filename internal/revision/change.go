@@ -51,12 +51,12 @@ type Change struct {
 	Old, New Side
 	Facts
 	Placement Placement
-	// ByKey says that both run under the same TIMESTAMP BY ... OVER, in the same tasks.
-	ByKey   bool
-	Inputs  []Input  // as in the new plan
-	Steps   []Step   // its operators that keep state
-	Outputs []Output // as in the new plan
-	Dropped []plan.Operator
+	// SameKeyClocks says that both run under the same TIMESTAMP BY ... OVER, and ByKey that they do so in the same tasks.
+	SameKeyClocks, ByKey bool
+	Inputs               []Input  // as in the new plan
+	Steps                []Step   // its operators that keep state
+	Outputs              []Output // as in the new plan
+	Dropped              []plan.Operator
 }
 
 // Input is an input of the new plan.
@@ -155,7 +155,8 @@ func (c *Change) place() {
 	default:
 		c.Placement = Rekeyed
 	}
-	c.ByKey = c.Old.over() && c.Placement == SameTasks && sameInputs
+	c.SameKeyClocks = c.Old.over() && sameInputs
+	c.ByKey = c.SameKeyClocks && c.Placement == SameTasks
 }
 
 func keepsState(op plan.Operator) bool {

@@ -141,13 +141,15 @@ func (e *Engine) TakeWatermark(partition record.InputPartition, from *Saved, old
 	c.partition = partition
 }
 
-// TakeKeyTimes gives each key under OVER the times that it had. Inputs gives each old input's new position.
+// TakeKeyTimes gives each key under OVER the times that it had in the engine's partitions. Inputs gives each old input's new position.
 func (e *Engine) TakeKeyTimes(from *Saved, inputs []int) {
 	for key, old := range from.engine.substreams.byKey {
-		sub := e.substreams.named(key)
 		for _, newest := range old.newest {
-			into := sub.newestIn(record.InputPartition{Input: inputs[newest.partition.Input], Topic: newest.partition.Topic, Partition: newest.partition.Partition})
-			*into = max(*into, newest.time)
+			partition := newest.partition
+			if partition.Input = inputs[partition.Input]; e.watermarkOf(partition) != nil {
+				into := e.substreams.named(key).newestIn(partition)
+				*into = max(*into, newest.time)
+			}
 		}
 	}
 }

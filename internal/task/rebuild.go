@@ -176,8 +176,12 @@ func (r *rebuild) follow(old []*oldTask, last bool) (err error) {
 		if err := errors.Join(t.role.send(), t.passOn(t.engine.Advance)); err != nil {
 			return err
 		}
+		if last && r.change.SameKeyClocks {
+			for _, o := range r.counterparts(t.id, old) {
+				t.engine.TakeKeyTimes(o.Saved, r.newInputs())
+			}
+		}
 		if last && r.change.ByKey {
-			t.engine.TakeKeyTimes(r.counterparts(t.id, old)[0].Saved, r.newInputs())
 			if err := t.passOn(t.engine.Conclude); err != nil {
 				return err
 			}

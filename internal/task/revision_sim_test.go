@@ -321,6 +321,13 @@ func TestRevisionsLeaveNoGapAndNoRepeat(t *testing.T) {
 	}
 }
 
+func TestKeysKeepTheirClocksThroughAChangeOfShape(t *testing.T) {
+	const seed = 22863 // a stateless query under OVER, with an event out of order just after the cut
+	if s := simulateRevisions(t, seed, ""); len(s.problems) > 0 || !s.revisions[0].scenario.PerKey {
+		t.Errorf("%s\n%s", s, s.problems)
+	}
+}
+
 func TestSimulationOfRevisionsCatchesEachMissingSafeguard(t *testing.T) {
 	const tries = 400
 	for _, without := range []safeguard{theCut, theMarks, theSwap} {
