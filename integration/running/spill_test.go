@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"tidemark/integration/fleet"
 	"tidemark/integration/testbed"
@@ -66,11 +67,13 @@ func TestRemediesForOneKeyThatOutgrowsMemoryOnDisk(t *testing.T) {
 			top := fmt.Sprintf("  hoard: {redis: {prefix: hoard, id: [t]}}\nstate: {directory: %q}\n", spillDirectory(t))
 			j, _ := fleet.New(t, fleet.Settings{Top: top + "memory: 128MB", Query: query("day, 1")})
 			j.Produce(j.Next(20_000)...)
-			// The window may stop the job as it loads the key, or the check of live memory may come first.
+			j.BeginAt(time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC))
+			j.Produce(j.Closing()...)
+			// The window may stop the job as it loads the key to close, or the check of live memory may come first.
 			j.Refusal(j.Start(), `"hoard: window"`, "outgrown", "Raise `memory`", "shorten that step's window")
 			j.Settings.Top, j.Settings.Query = top+remedy, query(window)
 			j.Save()
-			j.Start()
+			j.Logged(j.Start(), "task restored")
 			j.Finish()
 		})
 	}

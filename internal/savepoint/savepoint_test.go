@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -54,8 +55,10 @@ func TestSavepointsOpenWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, file := range [][]byte{encode(t, sample), stored} {
-		if entries, err := decode(file); err != nil || !reflect.DeepEqual(entries, sample) {
+	oneTopic := slices.Clone(sample) // the stored file numbers no topics
+	oneTopic[5] = Entry{Task: &Task{"r1", [][]byte{{1}, {2}}, 9, []Start{{1, 0, 2, 3, "id"}}, 5}}
+	for file, want := range map[string][]Entry{string(encode(t, sample)): sample, string(stored): oneTopic} {
+		if entries, err := decode([]byte(file)); err != nil || !reflect.DeepEqual(entries, want) {
 			t.Errorf("got %+v (%v)", entries, err)
 		}
 	}

@@ -50,6 +50,10 @@ type Disk interface {
 	stream.Spill
 	// Unusable says why nothing can spill, or is nil.
 	Unusable() error
+	// Ceiling is the most bytes of spilled state that can be in memory at once, or 0 for any number.
+	Ceiling() int
+	// Allowance is what Limit would be if the disk were usable.
+	Allowance(held int) int
 	// Pin keeps every file readable until release is called.
 	Pin() (release func())
 	Close()
