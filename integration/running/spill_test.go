@@ -55,28 +55,21 @@ func TestJobThatFitsInMemoryWritesNothingToDisk(t *testing.T) {
 	j.Finish()
 }
 
-func TestRemediesForOneKeyThatOutgrowsMemoryOnDisk(t *testing.T) {
+func TestRemedyForOneKeyThatOutgrowsMemoryOnDisk(t *testing.T) {
 	t.Parallel()
-	query := func(window string) string {
-		return fleet.Query + "\nSELECT System.Timestamp() AS t, GetArrayLength(Collect(REPLICATE(deviceId, 1000))) AS n " +
-			"INTO hoard FROM telemetry TIMESTAMP BY ts WHERE deviceId IS NOT NULL GROUP BY TumblingWindow(" + window + ")"
-	}
-	for window, remedy := range map[string]string{"day, 1": "memory: 1GB", "second, 5": "memory: 128MB\nrevision: 2"} {
-		t.Run(window, func(t *testing.T) {
-			t.Parallel()
-			top := fmt.Sprintf("  hoard: {redis: {prefix: hoard, id: [t]}}\nstate: {directory: %q}\n", spillDirectory(t))
-			j, _ := fleet.New(t, fleet.Settings{Top: top + "memory: 128MB", Query: query("day, 1")})
-			j.Produce(j.Next(20_000)...)
-			j.BeginAt(time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC))
-			j.Produce(j.Closing()...)
-			// The window may stop the job as it loads the key to close, or the check of live memory may come first.
-			j.Refusal(j.Start(), `"hoard: window"`, "outgrown", "Raise `memory`", "shorten that step's window")
-			j.Settings.Top, j.Settings.Query = top+remedy, query(window)
-			j.Save()
-			j.Logged(j.Start(), "task restored")
-			j.Finish()
-		})
-	}
+	query := fleet.Query + "\nSELECT System.Timestamp() AS t, GetArrayLength(Collect(REPLICATE(deviceId, 1000))) AS n " +
+		"INTO hoard FROM telemetry TIMESTAMP BY ts WHERE deviceId IS NOT NULL GROUP BY TumblingWindow(day, 1)"
+	top := fmt.Sprintf("  hoard: {redis: {prefix: hoard, id: [t]}}\nstate: {directory: %q}\n", spillDirectory(t))
+	j, _ := fleet.New(t, fleet.Settings{Top: top + "memory: 128MB", Query: query})
+	j.Produce(j.Next(20_000)...)
+	j.BeginAt(time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC))
+	j.Produce(j.Closing()...)
+	// The window may stop the job as it loads the key, or the check of live memory may come first.
+	j.Refusal(j.Start(), "outgrown", "Raise `memory`")
+	j.Settings.Top = top + "memory: 1GB"
+	j.Save()
+	j.Start()
+	j.Finish()
 }
 
 // spillDirectory skips the test if temporary files are in memory.

@@ -14,6 +14,6 @@ func (a *Account) Ceiling() int {
 func (a *Account) CheckLoaded(bytes int) {
 	if ceiling := a.Ceiling(); ceiling > 0 && bytes > ceiling {
 		a.Check(fmt.Errorf("one key's state, or that of the keys which are stored with it, has to be in memory at once and needs over %d MB there. "+
-			"Raise `memory`, or with a higher `revision` shorten that step's window or give it more keys", ceiling>>20))
+			"Raise `memory`", ceiling>>20))
 	}
 }
