@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,8 +15,7 @@ import (
 // revision adds an aggregate to a window with a million open keys, in a rolling deploy under a steady load. It gives the
 // longest wait for a result, and compares the rebuild's speed with that of a bounded run of the new query.
 func revision(ctx context.Context, l *lab) error {
-	l.events = cmp.Or(l.events, 1_000_000)
-	f, j, err := l.startLargeState(ctx)
+	f, j, err := l.startLargeState(ctx, 1_000_000)
 	if err != nil {
 		return err
 	}
@@ -100,7 +98,7 @@ func takeoverOf(log string) (records, millis float64) {
 // which a rebuild does not make either.
 func (f *feed) backfillRate(ctx context.Context, j job, written func() float64) (float64, error) {
 	window, _, _ := strings.Cut(j.query, "\n")
-	j.name, j.query, j.outputs = f.freshName("backfill"), window+" HAVING COUNT(*) < 0", statsOutput
+	j.name, j.query, j.outputs = f.freshName("backfill"), window+" HAVING COUNT(*) < 0", strings.Replace(statsOutput, "prefix: stats", "prefix: backfill", 1)
 	command, err := j.command(f.lab)
 	if err != nil {
 		return 0, err

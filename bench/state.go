@@ -16,7 +16,7 @@ const stateQuery = groupStats + "TumblingWindow(day, 1)\n" +
 
 // state measures checkpoints and a restore with millions of open keys, under a steady load and the default interval.
 func state(ctx context.Context, l *lab) error {
-	f, j, err := l.startLargeState(ctx)
+	f, j, err := l.startLargeState(ctx, 5_000_000)
 	if err != nil {
 		return err
 	}
@@ -63,12 +63,12 @@ func state(ctx context.Context, l *lab) error {
 	return nil
 }
 
-func (l *lab) startLargeState(ctx context.Context) (*feed, job, error) {
+func (l *lab) startLargeState(ctx context.Context, usualKeys int) (*feed, job, error) {
 	if err := l.startForTidemark(ctx); err != nil {
 		return nil, job{}, err
 	}
 	data := fleet
-	data.keys = cmp.Or(l.events, 5_000_000)
+	data.keys = cmp.Or(l.events, usualKeys)
 	t, err := l.createTopic(ctx, layout{dataset: data})
 	if err != nil {
 		return nil, job{}, err
