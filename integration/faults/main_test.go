@@ -16,7 +16,8 @@ var (
 	whole         = fleet.Settings{Appends: true}
 	partitioned   = fleet.Settings{Appends: true, Keyed: true, Input: ", partition_key: deviceId"}
 	repartitioned = fleet.Settings{Appends: true, Top: "repartition: 3"}
-	shapes        = map[string]fleet.Settings{"whole": whole, "partitioned": partitioned, "repartitioned": repartitioned}
+	gathered      = fleet.Settings{Appends: true, Top: "repartition: 2", Query: fleet.RankedQuery}
+	shapes        = map[string]fleet.Settings{"whole": whole, "partitioned": partitioned, "repartitioned": repartitioned, "gathered": gathered}
 )
 
 func upsertsOnly(settings fleet.Settings) fleet.Settings {

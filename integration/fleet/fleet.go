@@ -25,6 +25,13 @@ INTO stats FROM telemetry TIMESTAMP BY ts
 WHERE deviceId IS NOT NULL
 GROUP BY deviceId, TumblingWindow(second, 10)`
 
+// RankedQuery gives the same rows through a global step, which ranks each window's devices and keeps them all.
+const RankedQuery = `SELECT deviceId, windowEnd, n, mean INTO stats FROM (
+  SELECT *, ROW_NUMBER() OVER (PARTITION BY windowEnd ORDER BY n DESC, deviceId) AS place FROM (
+    SELECT deviceId, System.Timestamp() AS windowEnd, COUNT(*) AS n, AVG(temperature) AS mean FROM telemetry TIMESTAMP BY ts
+    WHERE deviceId IS NOT NULL GROUP BY deviceId, TumblingWindow(second, 10)))
+WHERE place <= 100`
+
 // Settings varies the job. The zero value is the Whole shape, reading history from 4 partitions.
 type Settings struct {
 	Name    string // in place of one made from the test's

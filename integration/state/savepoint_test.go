@@ -14,6 +14,7 @@ import (
 var shapes = map[string]fleet.Settings{
 	"whole":         {Appends: true},
 	"repartitioned": {Appends: true, Top: "repartition: 2"},
+	"gathered":      {Appends: true, Top: "repartition: 2", Query: fleet.RankedQuery},
 }
 
 // awaitGone waits until the group has noticed that an instance was killed.
@@ -50,7 +51,7 @@ func TestAJobMovesToAnEmptyRedisAndCarriesOnExactly(t *testing.T) {
 				t.Errorf("the savepoint is not private: %v", err)
 			}
 			moveRedis(t, j)
-			if name == "repartitioned" { // as its retention would, in time
+			if name != "whole" { // as its retention would, in time
 				_, err := j.Kafka.Admin.DeleteTopic(t.Context(), "tidemark."+j.Name+".shuffle")
 				testbed.Check(t, err)
 			}

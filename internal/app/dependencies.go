@@ -43,7 +43,7 @@ func (in *Instance) deps(id task.ID, running *runningTask) (*task.Dependencies, 
 	deps.Under = func(definition []byte) (*task.Spec, *task.Dependencies, error) {
 		return in.under(definition, *deps, id)
 	}
-	if !id.Sends() {
+	if !id.Sends() && id.Kind != task.Receiver {
 		return deps, func() {}, nil
 	}
 	producer, err := kafkasink.NewProducer(in.cluster, in.InternalTopic())

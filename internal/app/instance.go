@@ -127,7 +127,7 @@ func (in *Instance) checkInputsAndOutputs(ctx context.Context) error {
 		return err
 	}
 	if in.Plan.Shape == plan.Repartitioned {
-		return in.cluster.EnsureTopic(ctx, in.InternalTopic(), int32(in.Plan.Receivers))
+		return in.cluster.EnsureTopic(ctx, in.InternalTopic(), in.Plan.InternalPartitions())
 	}
 	return nil
 }

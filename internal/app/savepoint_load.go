@@ -204,7 +204,6 @@ type loader struct {
 
 	log      source.Log // of the internal topic
 	producer *kafkasink.Producer
-	copyTo   int32           // the partition that takes the last task's fragments, or -1
 	ends     map[int32]int64 // where each partition that took any must end
 }
 
@@ -268,12 +267,8 @@ func (l *loader) load(ctx context.Context, e savepoint.Entry) error {
 		l.segments = append(l.segments, state.Segment{Operator: s.Operator, FirstGroup: s.FirstGroup, LastGroup: s.LastGroup, Bytes: s.Bytes})
 	case e.Task != nil:
 		return l.loadTask(ctx, e.Task)
-	case e.Fragments != nil && l.copyTo >= 0:
-		fragments := make([]kafkasink.Fragment, len(e.Fragments))
-		for i, fragment := range e.Fragments {
-			fragments[i] = kafkasink.Fragment{Partition: l.copyTo, Bytes: fragment}
-		}
-		return l.producer.Send(ctx, fragments)
+	case e.Fragments != nil:
+		return l.copyFragments(ctx, e.Fragments)
 	case e.KeyKinds != nil:
 		for name, note := range e.KeyKinds {
 			if _, err := l.run.store.ShareKeyKinds(ctx, name, note); err != nil {
@@ -307,14 +302,14 @@ func (l *loader) beginRun(ctx context.Context, saved *savepoint.Run) (err error)
 
 func (l *loader) loadTask(ctx context.Context, saved *savepoint.Task) error {
 	stored := checkpoint.Stored{State: l.segments, Format: checkpoint.Format, Journal: saved.Journal, Head: saved.Head}
-	l.segments, l.copyTo, l.run.heads[saved.Name] = nil, -1, saved.Head
+	l.segments, l.run.heads[saved.Name] = nil, saved.Head
 	name, _ := task.Standing{}.TaskOf(saved.Name)
 	id, err := task.ParseID(name)
 	if err == nil && l.fork {
 		stored, err = task.Fork(stored, l.spec)
 	}
-	if err == nil && id.Kind == task.Receiver && len(saved.Starts) == 1 {
-		stored, err = l.placeReceiver(ctx, stored, saved.Starts[0], saved.FragmentsEnd)
+	if err == nil && id.Receives() && len(saved.Starts) == 1 {
+		stored, err = l.placeReceiver(ctx, id, stored, saved.Starts[0], saved.FragmentsEnd)
 	}
 	if err != nil {
 		return err
@@ -323,10 +318,12 @@ func (l *loader) loadTask(ctx context.Context, saved *savepoint.Task) error {
 }
 
 // placeReceiver leaves a receiver where it is if the internal topic still has its fragments. Otherwise the saved
-// ones go to the end of that topic, and the receiver's offsets move with them.
-func (l *loader) placeReceiver(ctx context.Context, stored checkpoint.Stored, start savepoint.Start, end int64) (checkpoint.Stored, error) {
+// ones go to the end of that topic, and the receiver's offsets move with them. A gatherer moves if any receiver
+// has, since its partition may hold more than that receiver can now give again.
+func (l *loader) placeReceiver(ctx context.Context, id task.ID, stored checkpoint.Stored, start savepoint.Start, end int64) (checkpoint.Stored, error) {
 	extent, err := l.log.Locate(ctx, record.InputPartition{Partition: start.Partition}, value.Beginning)
-	if err != nil || !l.fork && extent.Identity == start.Identity && extent.Start <= start.Offset && end <= extent.End {
+	mustMove := l.fork || id.Kind == task.Gatherer && len(l.ends) > 0
+	if err != nil || !mustMove && extent.Identity == start.Identity && extent.Start <= start.Offset && end <= extent.End {
 		return stored, err
 	}
 	if l.producer == nil {
@@ -334,7 +331,18 @@ func (l *loader) placeReceiver(ctx context.Context, stored checkpoint.Stored, st
 			return stored, err
 		}
 	}
-	by := extent.End - start.Offset
-	l.copyTo, l.ends[start.Partition] = start.Partition, end+by
-	return task.MoveReceiver(stored, extent.Identity, by)
+	l.ends[start.Partition] = extent.End
+	return task.MoveReceiver(stored, extent.Identity, extent.End-start.Offset)
+}
+
+func (l *loader) copyFragments(ctx context.Context, saved *savepoint.Fragments) error {
+	if _, moved := l.ends[saved.Partition]; !moved {
+		return nil
+	}
+	fragments := make([]kafkasink.Fragment, len(saved.Records))
+	for i, fragment := range saved.Records {
+		fragments[i] = kafkasink.Fragment{Partition: saved.Partition, Bytes: fragment}
+	}
+	l.ends[saved.Partition] += int64(len(fragments))
+	return l.producer.Send(ctx, fragments)
 }

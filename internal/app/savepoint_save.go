@@ -33,6 +33,9 @@ import (
 //  2. A receiver is read. It may have had that sender's rows up to 80, or up to 130.
 //  3. Its partition of the internal topic is copied, from its checkpoint to the end. That holds 80 to 100, if need be.
 //  4. After a load the sender sends from 100 again, and the receiver skips what it has, as after any crash.
+//
+// A gatherer is read after the receivers, for the same reason. But its partition is copied before theirs, so that they
+// are given all that it has heard from them. Else a receiver could take an event for a time that the gatherer has passed.
 
 // savepointAt opens the place of a savepoint, which is a path or a URL, and gives its name there.
 func (in *Instance) savepointAt(place string) (store *objectstore.Store, name string, err error) {
@@ -202,7 +205,7 @@ func (s saver) saveRun(ctx context.Context, run string) (found bool, err error) 
 	return true, s.add(savepoint.Entry{KeyKinds: notes})
 }
 
-// startedTasks lists the tasks that have stored anything, senders before receivers.
+// startedTasks lists the tasks that have stored anything, in the order in which rows pass them.
 func startedTasks(ctx context.Context, store *redisstore.Store) (ids []task.ID, err error) {
 	tasks, err := currentTasks(ctx, store)
 	for _, info := range tasks {
@@ -225,7 +228,8 @@ func (s saver) checkReceivers(ctx context.Context, ids []task.ID) error {
 	}
 	counts, err := s.cluster.Partitions(ctx, s.InternalTopic())
 	for partition := range counts[s.InternalTopic()] {
-		if id := (task.ID{Kind: task.Receiver, Partition: partition}); int(partition) < s.Plan.Receivers && !slices.Contains(ids, id) {
+		own := record.InputPartition{Input: len(s.Plan.Inputs), Partition: partition}
+		if id := task.Of(s.Plan, own); !task.Spare(s.Plan, own) && !slices.Contains(ids, id) {
 			return fmt.Errorf("task %s has not started yet; let the job run, and save again", id)
 		}
 	}
@@ -254,59 +258,71 @@ func (s saver) saveTasks(ctx context.Context, store *redisstore.Store, ids []tas
 	if err != nil {
 		return err
 	}
+	var receivers []savepoint.Start
 	for _, id := range ids {
-		if err := s.saveTask(ctx, store, id, standing.StoredName(id.String())); err != nil {
+		saved, err := s.saveSegments(ctx, store, standing.StoredName(id.String()))
+		if err == nil && id.Receives() {
+			saved.FragmentsEnd, err = s.fragmentsEnd(ctx, saved.Starts)
+			receivers = append(receivers, saved.Starts...)
+		}
+		if err == nil {
+			err = s.add(savepoint.Entry{Task: &saved})
+		}
+		if err != nil {
 			return fmt.Errorf("task %s: %w", id, err)
+		}
+	}
+	for _, start := range slices.Backward(receivers) {
+		if err := s.saveFragments(ctx, start); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s saver) saveTask(ctx context.Context, store *redisstore.Store, id task.ID, name string) error {
+// saveSegments gives the entry that must follow them.
+func (s saver) saveSegments(ctx context.Context, store *redisstore.Store, name string) (savepoint.Task, error) {
 	stored, err := store.Peek(ctx, name)
 	if err != nil {
-		return err
+		return savepoint.Task{}, err
 	}
 	if len(stored.State) > 0 && stored.Format != checkpoint.Format {
-		return errFormat1
+		return savepoint.Task{}, errFormat1
 	}
 	for _, segment := range stored.State {
 		saved := savepoint.Segment{Operator: segment.Operator, FirstGroup: segment.FirstGroup, LastGroup: segment.LastGroup, Bytes: segment.Bytes}
 		if err := s.add(savepoint.Entry{Segment: &saved}); err != nil {
-			return err
+			return savepoint.Task{}, err
 		}
 	}
 	starts, err := task.Starts(stored)
-	if err != nil {
-		return err
-	}
 	saved := savepoint.Task{Name: name, Journal: stored.Journal, Head: stored.Head}
 	for _, start := range starts {
 		saved.Starts = append(saved.Starts, savepoint.Start{Input: start.Input, Topic: start.Topic, Partition: start.Partition, Offset: start.Offset, Identity: start.Identity})
 	}
-	if id.Kind != task.Receiver {
-		return s.add(savepoint.Entry{Task: &saved})
-	}
-	if len(starts) != 1 {
-		return errStarting
-	}
-	return s.saveReceiver(ctx, saved)
+	return saved, err
 }
 
-func (s saver) saveReceiver(ctx context.Context, saved savepoint.Task) error {
-	log, start := s.internalLog(), saved.Starts[0]
+// fragmentsEnd is where the partition of a task that reads the internal topic now ends.
+func (s saver) fragmentsEnd(ctx context.Context, starts []savepoint.Start) (int64, error) {
+	if len(starts) != 1 {
+		return 0, errStarting
+	}
+	log := s.internalLog()
 	defer log.Close()
-	partition := record.InputPartition{Partition: start.Partition}
-	extent, err := log.Locate(ctx, partition, value.Beginning)
+	extent, err := log.Locate(ctx, record.InputPartition{Partition: starts[0].Partition}, value.Beginning)
+	return max(extent.End, starts[0].Offset), err
+}
+
+func (s saver) saveFragments(ctx context.Context, start savepoint.Start) error {
+	end, err := s.fragmentsEnd(ctx, []savepoint.Start{start})
 	if err != nil {
 		return err
 	}
-	saved.FragmentsEnd = max(extent.End, start.Offset)
-	if err := s.add(savepoint.Entry{Task: &saved}); err != nil {
-		return err
-	}
+	log, partition := s.internalLog(), record.InputPartition{Partition: start.Partition}
+	defer log.Close()
 	log.Open(partition, start.Offset, start.Identity)
-	for next := start.Offset; next < saved.FragmentsEnd; {
+	for next := start.Offset; next < end; {
 		chunk, err := log.Next(ctx, []record.InputPartition{partition}, time.Second)
 		if err != nil {
 			return err
@@ -315,15 +331,15 @@ func (s saver) saveReceiver(ctx context.Context, saved savepoint.Task) error {
 		}
 		var fragments [][]byte
 		for _, message := range chunk.Events.Messages {
-			if message.Offset == next && next < saved.FragmentsEnd {
+			if message.Offset == next && next < end {
 				fragments, next = append(fragments, message.Payload), next+1
 			}
 		}
-		if next < saved.FragmentsEnd && (next < chunk.Next || chunk.QuietAt != 0) {
+		if next < end && (next < chunk.Next || chunk.QuietAt != 0) {
 			return fmt.Errorf("topic %s has lost the record at offset %d of partition %d", s.InternalTopic(), next, start.Partition)
 		}
 		if len(fragments) > 0 {
-			err = s.add(savepoint.Entry{Fragments: fragments})
+			err = s.add(savepoint.Entry{Fragments: &savepoint.Fragments{Partition: start.Partition, Records: fragments}})
 		}
 		if err != nil {
 			return err

@@ -17,7 +17,9 @@ type Scenario struct {
 	Query  string
 	Inputs int
 	// Keyed says that every operator is keyed by k, so that the query can be partitioned or repartitioned.
-	Keyed         bool
+	Keyed bool
+	// Global says that it ends in a step with no key, so that it can be repartitioned only.
+	Global        bool
 	PerKey        bool // it uses TIMESTAMP BY ... OVER k
 	IncludesStart bool
 	WhenEmpty     string

@@ -146,7 +146,7 @@ func leaders(events []*Event, at value.Time, limit int) (rows []Row) {
 func topPerWindow(rng *rand.Rand) Scenario {
 	size, limit := seconds(rng, 2, 10), 1+rng.IntN(3)
 	return Scenario{
-		Name: "top per window", Inputs: 1,
+		Name: "top per window", Inputs: 1, Global: true,
 		Query: fmt.Sprintf(`WITH counts AS (SELECT System.Timestamp() AS t, k, g, COUNT(*) AS c FROM a TIMESTAMP BY ts GROUP BY k, g, Tumbling(ms, %d))
 			SELECT t, k, g AS n, c, place FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY t ORDER BY c DESC, k, g) AS place FROM counts) WHERE place < %d`, ms(size), limit+1),
 		define: func(events []*Event) (rows []Row) {
@@ -166,7 +166,7 @@ func topPerWindow(rng *rand.Rand) Scenario {
 func topTotals(rng *rand.Rand) Scenario {
 	limit := 1 + rng.IntN(5)
 	return Scenario{
-		Name: "top totals", Inputs: 1,
+		Name: "top totals", Inputs: 1, Global: true,
 		Query: fmt.Sprintf(`SELECT %s, k, g AS n, c, place FROM (SELECT k, g, COUNT(*) AS c, ROW_NUMBER() OVER (ORDER BY COUNT(*) DESC, k, g) AS place
 			FROM a TIMESTAMP BY ts GROUP BY k, g) WHERE place <= %d`, fixedTime, limit),
 		define: func(events []*Event) []Row { return leaders(events, longAgo, limit) },

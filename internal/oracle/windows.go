@@ -116,7 +116,7 @@ func sharedSession(rng *rand.Rand) Scenario {
 	s := grouped("shared session", fmt.Sprintf("SessionWindow(ms, %d, %d)", ms(timeout), ms(longest)), func(events []*Event) []Row {
 		return sessionsOver(events, timeout, longest)
 	})
-	s.Keyed, s.Provisional = false, true
+	s.Keyed, s.Global, s.Provisional = false, true, true
 	return s
 }
 

@@ -86,6 +86,7 @@ func Build(query string, options Options) (built *Plan, err error) {
 	}
 	b.plan.keepWindowRowsInPlace()
 	b.checkChanges(live)
+	b.checkGathered()
 	b.revise()
 	b.identify()
 	return b.plan, nil

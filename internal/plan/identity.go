@@ -141,8 +141,12 @@ func (b *builder) identify() {
 			if shuffle, ok := source.(*Shuffle); ok && node.State != nil { // the shuffle may carry this operator's partial aggregates, in the order of its Parts
 				shuffle.State.ID = idOf(shuffle.State.ID, side, node.State.ID, node.State.Parts)
 			}
+			if gather, ok := source.(*Gather); ok && node.State != nil {
+				gather.State.ID = idOf(gather.State.ID, side, node.State.ID)
+			}
 		}
 	}
+	p.distinguishGathers()
 	rank := func(op Operator) int { return slices.IndexFunc(p.Inputs, func(in *Input) bool { return in == op }) }
 	slices.SortStableFunc(p.Operators, func(a, b Operator) int { return cmp.Or(depths[a]-depths[b], rank(a)-rank(b)) })
 }
@@ -150,7 +154,7 @@ func (b *builder) identify() {
 // noteNeeded records which columns an operator that stores its sources' rows has a use for.
 func (b *builder) noteNeeded(n *node, op Operator, from []*layout) {
 	switch op.(type) {
-	case *Project, *Shuffle: // these lead up to the node's own operator
+	case *Project, *Shuffle, *Gather: // these lead up to the node's own operator
 		return
 	}
 	for side := 0; n.state != nil && n.state.buffers && side < len(from); side++ {
@@ -210,6 +214,8 @@ func (p *Plan) rowsOf(op Operator, sources []*rows) *rows {
 	case *Shuffle: // its rows wait in the internal topic
 		op.State = &State{ID: idOf("shuffle", from.id(), from.ids(op.Keys...), mapped(from.columns, meaning.id))}
 		op.Route = idOf(from.ids(op.Keys...))
+	case *Gather: // it holds the rows that the watermark has not passed
+		op.State = &State{ID: idOf("gather", from.id(), mapped(from.columns, meaning.id))}
 	case *Output:
 		op.Rows = idOf(from.id(), mapped(from.columns, meaning.id), strings.Join(op.Columns, "\x00"))
 	default:

@@ -33,6 +33,7 @@ func (b *builder) emit(n *node, kind string, op Operator, to *layout, from ...*l
 func (b *builder) feed(n *node, side int) *layout {
 	from := b.lowered(n.sources[side])
 	_, shuffled := n.shuffles[side]
+	shuffled = shuffled || n.gathers[side]
 	if shuffled || n.state != nil && n.state.buffers {
 		from = b.narrow(n, from, n.needs[side].reads, shuffled)
 	}
@@ -41,11 +42,13 @@ func (b *builder) feed(n *node, side int) *layout {
 }
 
 func (b *builder) shuffle(n *node, side int, from *layout) *layout {
-	keys, ok := n.shuffles[side]
-	if !ok {
-		return from
+	if keys, ok := n.shuffles[side]; ok {
+		from = b.emit(n, "shuffle", &Shuffle{Keys: from.exprs(keys)}, from.clone(), from)
 	}
-	return b.emit(n, "shuffle", &Shuffle{Keys: from.exprs(keys)}, from.clone(), from)
+	if n.gathers[side] {
+		from = b.emit(n, "gather", &Gather{}, from.clone(), from)
+	}
+	return from
 }
 
 // narrow drops the columns that the reads do not use, if always or if they are a good part of the row.

@@ -22,6 +22,7 @@ type node struct {
 	state   *state    // nil if it keeps none
 
 	shuffles map[int][]*term // the keys of the shuffle before a source, by the source's position
+	gathers  map[int]bool    // the sources whose rows come from the receivers to the gatherer
 	lookback value.Time      // as in Node
 }
 

@@ -229,7 +229,7 @@ type ReferenceJoin struct {
 }
 
 // Shuffle marks where a Repartitioned plan crosses the internal topic: rows with equal Keys reach one
-// receiver. Exactly one operator reads it. Operators before it keep no state.
+// receiver, so with no Keys all rows do. Exactly one operator reads it. Operators before it keep no state.
 type Shuffle struct {
 	Node
 	Route ID // names the Keys by their meaning

@@ -22,6 +22,7 @@ type Plan struct {
 	Shape          Shape
 	ShapeReason    string // why, in a sentence for `check`
 	Receivers      int    // the N of the Repartitioned shape
+	Gathers        bool   // that shape has a gatherer, which runs the global steps
 	CanRepartition bool   // the shape is Whole, and the repartition setting would spread it
 	KeyTrusted     bool   // the Partitioned shape rests on a declared partition_key
 	Stateful       bool   // some operator keeps state
@@ -48,7 +49,7 @@ type Shape uint8
 const (
 	Whole         Shape = iota // one task reads every partition
 	Partitioned                // one task for each partition number
-	Repartitioned              // one task for each input partition, feeding Receivers more
+	Repartitioned              // one task for each input partition, feeding Receivers more, which may feed a gatherer
 )
 
 // String is the shape's name.

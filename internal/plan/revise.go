@@ -85,7 +85,7 @@ func (b *builder) revise() {
 
 func whyNotRevisable(op Operator, late lateRows) string {
 	switch op := op.(type) {
-	case *Filter, *Project, *Apply, *Union, *ReferenceJoin, *Fallback, *Shuffle, *Output, *TopN, *UnboundedJoin:
+	case *Filter, *Project, *Apply, *Union, *ReferenceJoin, *Fallback, *Shuffle, *Gather, *Output, *TopN, *UnboundedJoin:
 		return ""
 	case *Input:
 		if len(op.Over) > 0 {

@@ -103,25 +103,38 @@ func (b *builder) chooseShape(live []*node) {
 	}
 }
 
+// ChainAdvice says how to spread a query whose steps need different keys.
+const ChainAdvice = "To spread steps that need different keys, split the query into two jobs, each with its own repartition. The first writes its rows " +
+	"and System.Timestamp() AS t to an output with `kafka: {topic: NAME}`, and the second reads that topic with TIMESTAMP BY t and lets late rows revise; docs/scaling.md has an example"
+
 func (b *builder) considerShuffle(live []*node, mixing *node) {
 	p := b.plan
 	p.ShapeReason = mixing.state.what + " needs events from all partitions"
-	shuffles, obstacle, reason := b.planShuffles(live)
+	found, obstacle, reason := b.planShuffles(live)
 	receivers := b.options.Repartition
-	if receivers == 0 && b.shards > 1 {
+	if receivers == 0 && b.shards > 1 && !found.global { // the first release ran such a query as one task, and has stored it so
 		receivers = min(b.shards, maxShards)
 	}
 	switch {
 	case obstacle != nil && b.options.Repartition > 0 && b.options.Broker:
-		b.text.Refuse(obstacle.span, "the job cannot use repartition: %s", reason)
+		b.text.Refuse(obstacle.span, "the job cannot use repartition: %s. %s", reason, ChainAdvice)
 	case obstacle != nil:
 		p.ShapeReason += ", and the query cannot be repartitioned: " + reason
 	case receivers == 0 || !b.options.Broker:
 		p.CanRepartition = true
 	default:
-		p.Shape, p.Receivers = Repartitioned, receivers
+		p.Shape, p.Receivers, p.Gathers = Repartitioned, receivers, len(found.gathers) > 0
 		p.ShapeReason += fmt.Sprintf(", so rows are sent by key to %d further tasks", receivers)
-		for at, keys := range shuffles {
+		if found.global {
+			p.ShapeReason += ", and a step with no key gets all its rows in one task"
+		}
+		for _, at := range found.gathers {
+			if at.reader.gathers == nil {
+				at.reader.gathers = map[int]bool{}
+			}
+			at.reader.gathers[at.side] = true
+		}
+		for at, keys := range found.shuffles {
 			if at.reader.shuffles == nil {
 				at.reader.shuffles = map[int][]*term{}
 			}

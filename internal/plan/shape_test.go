@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,11 +66,19 @@ func TestShuffleKeys(t *testing.T) {
 		"SELECT MAX(ISFIRST(s, 1) OVER (PARTITION BY LOWER(k))) FROM i" + byMinute + ", x, LOWER(k)": "LOWER(k)",
 		"SELECT 1 FROM i GROUP BY k, Windows(Tumbling(s, 1), Sliding(s, 2))":                         "k k",
 
-		perKey + "SELECT 1 FROM w" + byMinute + ", n":                                           "shares no key",
-		perKey + "SELECT 1 FROM w" + byMinute + ", x SELECT 1 INTO o FROM w" + byMinute + ", k": "shares no key",
-		"SELECT 1 FROM once" + byMinute + ", k":                                                 "shares no key",
-		"SELECT 1 FROM i" + byMinute:                                                            "has no key",
-		"SELECT 1 FROM i TIMESTAMP BY t OVER k" + byMinute + ", k":                              "OVER keeps a clock",
+		"SELECT 1 FROM i" + byMinute: "none",
+		"SELECT 1 FROM (SELECT COUNT(*) n FROM i" + byMinute + ")" + byMinute + ", n":                                "none",
+		perKey + "SELECT SUM(n) FROM w" + byMinute:                                                                   "k,x ~gather",
+		perKey + "SELECT 1 FROM (SELECT SUM(n) s FROM w" + byMinute + ")" + byMinute + ", s":                         "k,x ~gather",
+		perKey + "SELECT SUM(n) FROM (SELECT n FROM w UNION SELECT COUNT(*) n FROM j" + byMinute + ", y)" + byMinute: "k,x y ~gather",
+		perKey + "SELECT SUM(n) n FROM w" + byMinute + " UNION SELECT x n FROM j":                                    "System.Timestamp() k,x ~gather ~gather",
+
+		perKey + "SELECT COUNT(*) FROM (SELECT 1 one FROM w" + byMinute + ", n)" + byMinute:                                          "shares no key",
+		"WITH w AS (SELECT k, COUNT(*) n FROM i GROUP BY k) SELECT k, n FROM w UNION SELECT 'all' k, SUM(n) n FROM w GROUP BY 'all'": "an output of its own",
+		perKey + "SELECT 1 FROM w" + byMinute + ", n":                                                                                "shares no key",
+		perKey + "SELECT 1 FROM w" + byMinute + ", x SELECT 1 INTO o FROM w" + byMinute + ", k":                                      "shares no key",
+		"SELECT 1 FROM once" + byMinute + ", k":                                                                                      "shares no key",
+		"SELECT 1 FROM i TIMESTAMP BY t OVER k" + byMinute + ", k":                                                                   "OVER keeps a clock",
 	} {
 		options := jobOptions()
 		options.Repartition = 4
@@ -83,7 +92,10 @@ func TestShuffleKeys(t *testing.T) {
 		checkGraph(t, p)
 		var keys []string
 		for _, shuffle := range operatorsOf[*plan.Shuffle](p) {
-			keys = append(keys, texts(shuffle.Keys))
+			keys = append(keys, cmp.Or(texts(shuffle.Keys), "none"))
+		}
+		for range operatorsOf[*plan.Gather](p) {
+			keys = append(keys, "~gather")
 		}
 		if slices.Sort(keys); strings.Join(keys, " ") != want || p.Receivers != 4 {
 			t.Errorf("%s is shuffled by %q, want %s", query, keys, want)

@@ -30,39 +30,87 @@ type routing struct {
 type shuffler struct {
 	*builder
 	behind map[*node]bool // it keeps state, or reads from a node that is behind
+	crossings
 }
 
-// planShuffles gives the keys for every edge that crosses the shuffle, or else a node that prevents one and why.
-func (b *builder) planShuffles(live []*node) (shuffles map[edge][]*term, obstacle *node, reason string) {
+// crossings are the edges at which rows cross the internal topic. Rows that cross one twice are shuffled first.
+type crossings struct {
+	shuffles map[edge][]*term // with their keys
+	gathers  []edge
+	global   bool // some step that keeps state gets all its rows in one task
+}
+
+// planShuffles gives the crossings, or else a node that prevents them and why.
+func (b *builder) planShuffles(live []*node) (found crossings, obstacle *node, reason string) {
 	if slices.ContainsFunc(inputsOf(live), func(in *input) bool { return len(in.over) > 0 }) {
-		return nil, statefulNodes(live)[0], "TIMESTAMP BY ... OVER keeps a clock for each key, and those cannot cross the internal topic"
+		return found, statefulNodes(live)[0], "TIMESTAMP BY ... OVER keeps a clock for each key, and those cannot cross the internal topic"
 	}
-	s := shuffler{b, map[*node]bool{}}
-	shuffles = map[edge][]*term{}
-	for _, n := range live {
-		s.behind[n] = n.state != nil || slices.ContainsFunc(n.sources, func(source *node) bool { return s.behind[source] })
-	}
+	s := shuffler{b, downstream(live, func(n *node) bool { return n.state != nil }), crossings{shuffles: map[edge][]*term{}}}
+	global, gathered, unspread := b.globalNodes(live), map[*node]bool{}, map[*node]bool{}
 	for _, group := range s.groups(live) {
-		routings := []routing{{map[*node]int{}, map[edge]*term{}}}
-		for _, n := range slices.Backward(group) {
-			if routings = s.extend(routings, n); len(routings) == 0 {
-				return nil, n, n.state.what + keyProblem(n, len(group))
+		if obstacle = s.spread(group); obstacle == nil {
+			continue
+		}
+		keyed := slices.DeleteFunc(slices.Clone(group), func(n *node) bool { return global[n] })
+		for _, n := range group {
+			unspread[n], gathered[n] = len(keyed) == 0, len(keyed) > 0 && global[n]
+		}
+		// Without its global steps the group may fall into several, each with a key of its own.
+		for _, part := range s.groups(upstreamOf(live, keyed)) {
+			if obstacle = s.spread(part); obstacle != nil {
+				return found, obstacle, obstacle.state.what + keyProblem(len(part))
 			}
 		}
-		addKeys(shuffles, routings)
+		s.global = true
 	}
+	inGatherer := downstream(live, func(n *node) bool { return gathered[n] })
+	inOneReceiver := upstreamOf(live, slices.DeleteFunc(slices.Clone(live), func(n *node) bool { return !unspread[n] }))
 	for _, n := range live {
 		for side, source := range n.sources {
-			if at := (edge{n, side}); s.behind[n] && !s.behind[source] && shuffles[at] == nil {
-				shuffles[at] = []*term{b.now()} // these rows only pass by, so any spread will do
+			at := edge{n, side}
+			if inGatherer[n] && !inGatherer[source] {
+				s.gathers = append(s.gathers, at)
+			}
+			switch {
+			case !s.behind[n] || s.behind[source] || s.shuffles[at] != nil:
+			case slices.Contains(inOneReceiver, n):
+				s.shuffles[at] = []*term{}
+			default:
+				s.shuffles[at] = []*term{b.now()} // these rows only pass by, so any spread will do
 			}
 		}
 	}
-	return shuffles, nil, ""
+	return s.crossings, nil, ""
 }
 
-func keyProblem(n *node, groupSize int) string {
-	if len(n.state.keys[0]) == 0 || groupSize == 1 {
+// upstreamOf gives the nodes and all that feed them, in the order of live.
+func upstreamOf(live, nodes []*node) []*node {
+	marked := map[*node]bool{}
+	for _, n := range nodes {
+		marked[n] = true
+	}
+	for _, n := range slices.Backward(live) {
+		for _, source := range n.sources {
+			marked[source] = marked[source] || marked[n]
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(live), func(n *node) bool { return !marked[n] })
+}
+
+// spread adds the keys that send a group's rows to all the receivers, or gives a node for which there are none.
+func (s *shuffler) spread(group []*node) (obstacle *node) {
+	routings := []routing{{map[*node]int{}, map[edge]*term{}}}
+	for _, n := range slices.Backward(group) {
+		if routings = s.extend(routings, n); len(routings) == 0 {
+			return n
+		}
+	}
+	addKeys(s.shuffles, routings)
+	return nil
+}
+
+func keyProblem(groupSize int) string {
+	if groupSize == 1 {
 		return " has no key to spread its rows by"
 	}
 	return " shares no key with the other steps that keep state, and rows can be sent by key only once"

@@ -164,16 +164,24 @@ func keepsState(op plan.Operator) bool {
 	return op.Base().State != nil && !isShuffle
 }
 
-// canKeep reports whether what an old operator holds is in the tasks that will run the new one.
-func (c *Change) canKeep(old, op plan.Operator) bool {
-	return c.Placement == Merged || c.Placement == SameTasks && c.ByKey == c.Old.over() && slices.Equal(routes(old), routes(op))
+func isGather(op plan.Operator) bool {
+	_, gathers := op.(*plan.Gather)
+	return gathers
 }
 
-// routes lists the keys by which rows are sent to the receiver that runs an operator.
+// canKeep reports whether what an old operator holds is in the tasks that will run the new one.
+func (c *Change) canKeep(old, op plan.Operator) bool {
+	// Rows may be waiting before a global step, in a Gather that one task has no place for.
+	return c.Placement == Merged && !slices.ContainsFunc(Upstream(old), isGather) || c.Placement == SameTasks && c.ByKey == c.Old.over() && slices.Equal(routes(old), routes(op))
+}
+
+// routes lists the keys by which rows are sent to the task that runs an operator.
 func routes(op plan.Operator) (keys []string) {
 	for _, each := range Upstream(op) {
 		if shuffle, ok := each.(*plan.Shuffle); ok {
 			keys = append(keys, shuffle.Route.String())
+		} else if isGather(each) {
+			keys = append(keys, each.Base().State.ID.String())
 		}
 	}
 	return keys

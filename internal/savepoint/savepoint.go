@@ -36,7 +36,7 @@ type Entry struct {
 	Reference *Reference
 	Segment   *Segment // of the next Task
 	Task      *Task
-	Fragments [][]byte // of the Task before: the next records of its partition of the internal topic
+	Fragments *Fragments // after all the Tasks of a Run
 	KeyKinds  map[string][]byte
 
 	End bool
@@ -84,8 +84,14 @@ type Task struct {
 	Journal [][]byte
 	Head    uint64
 	Starts  []Start
-	// FragmentsEnd is, for a receiver, the offset after the last of its Fragments.
+	// FragmentsEnd is, for a receiver, where its partition of the internal topic ended when it was read.
 	FragmentsEnd int64
+}
+
+// Fragments are the next records of a partition of the internal topic, from the Start of the Task that reads it.
+type Fragments struct {
+	Partition int32
+	Records   [][]byte
 }
 
 // Start is where a restored task begins to read a partition.

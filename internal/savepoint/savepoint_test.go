@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -23,7 +22,7 @@ var sample = []Entry{
 	{Reference: &Reference{"digest", []byte("rows")}},
 	{Segment: &Segment{7, 1, 255, []byte("state")}},
 	{Task: &Task{"r1", [][]byte{{1}, {2}}, 9, []Start{{1, 7, 2, 3, "id"}}, 5}},
-	{Fragments: [][]byte{{3}, {4}}},
+	{Fragments: &Fragments{2, [][]byte{{3}, {4}}}},
 	{KeyKinds: map[string][]byte{"r1": {1}}},
 }
 
@@ -55,10 +54,8 @@ func TestSavepointsOpenWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	oneTopic := slices.Clone(sample) // the stored file numbers no topics
-	oneTopic[5] = Entry{Task: &Task{"r1", [][]byte{{1}, {2}}, 9, []Start{{1, 0, 2, 3, "id"}}, 5}}
-	for file, want := range map[string][]Entry{string(encode(t, sample)): sample, string(stored): oneTopic} {
-		if entries, err := decode([]byte(file)); err != nil || !reflect.DeepEqual(entries, want) {
+	for _, file := range [][]byte{encode(t, sample), stored} {
+		if entries, err := decode(file); err != nil || !reflect.DeepEqual(entries, sample) {
 			t.Errorf("got %+v (%v)", entries, err)
 		}
 	}

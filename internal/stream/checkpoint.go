@@ -9,7 +9,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// Save returns the engine's state. It must follow Advance, Flush and TakeDeadLetters, and in a Sender, Post.
+// Save returns the engine's state. It must follow Advance, Flush and TakeDeadLetters, and then Post or any Gather that is due.
 //
 // The first segment is the engine's own:
 //
@@ -19,7 +19,7 @@ import (
 //	each partitionWatermark
 //	the output buffers' rows, by output name (under OVER, the number of segments that hold the keys' watermarks)
 //	a directory: for each stateful operator its ID, the IDs of its parts and columns, and its number of segments
-//	in a Receiver, the shuffle reader
+//	in a Receiver or a Gatherer, the shuffle reader
 //	each output's position and provisional rows, by output name
 //
 // Under OVER, the segments of the keys' watermarks and output buffers come next. Then come the operators' segments,
@@ -99,6 +99,9 @@ func (e *Engine) load(from *state.Decoder, loadOperators func() error) error {
 	}
 	if e.shuffleReader != nil {
 		e.shuffleReader.Load(&from.Decoder)
+	}
+	if e.gatherWriter != nil {
+		e.gatherWriter.Resume(e.passed())
 	}
 	e.retired = loadByOutput(from, e.outputs)
 	return from.Err()

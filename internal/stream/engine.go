@@ -14,8 +14,8 @@
 //	output.go     puts the results in order if the output needs that, and gives each its version
 //	changes.go    makes rewrites and deletions of retractions, where results can change
 //
-// Under TIMESTAMP BY ... OVER, substreams.go runs a small graph for each key. A Repartitioned plan runs as two kinds
-// of engine, Sender and Receiver, joined by package shuffle. The layout of a checkpoint is in checkpoint.go.
+// Under TIMESTAMP BY ... OVER, substreams.go runs a small graph for each key. A Repartitioned plan runs as Senders,
+// Receivers and perhaps a Gatherer, joined by package shuffle. The layout of a checkpoint is in checkpoint.go.
 package stream
 
 import (
@@ -31,11 +31,12 @@ import (
 // Role says which part of a plan an engine runs.
 type Role uint8
 
-// The roles. Sender and Receiver are the two sides of a Repartitioned plan.
+// The roles. All but Entire are parts of a Repartitioned plan, in the order in which rows pass them.
 const (
 	Entire Role = iota
 	Sender
 	Receiver
+	Gatherer
 )
 
 // Rules are the ordering settings.
@@ -84,7 +85,7 @@ type Config struct {
 	// KeySample is how many values of a declared partition_key to watch; see TakeSampledKeys.
 	KeySample int
 
-	Link Link // for a Sender or Receiver
+	Link Link // for any role but Entire
 
 	Spill Spill // nil keeps all state in memory
 
@@ -108,7 +109,8 @@ type Engine struct {
 	partialColumns map[int][][]plan.ID
 	context        operator.Context
 	shuffleWriter  *shuffle.Writer
-	shuffleReader  *shuffle.Reader
+	shuffleReader  fragmentReader
+	gatherWriter   *shuffle.GatherWriter // in a Receiver whose plan gathers
 	letters        deadLetterBuffer
 	stats          Stats
 	notices        []notice
@@ -156,6 +158,12 @@ func New(config Config) *Engine {
 		e.shuffleWriter = shuffle.NewWriter(config.Plan, &e.config.Link, !provisional)
 	case Receiver:
 		e.shuffleReader = shuffle.NewReader(config.Plan, &e.config.Link, senders{e})
+		if config.Plan.Gathers {
+			e.gatherWriter = shuffle.NewGatherWriter(config.Plan, &e.config.Link, config.Partition, config.EmitRows)
+			e.context.Partition = 0 // so that groups rank in the gatherer as they would in a job of one task
+		}
+	case Gatherer:
+		e.shuffleReader = shuffle.NewGatherReader(config.Plan, &e.config.Link, senders{e})
 	}
 	e.buildOperators()
 	return e
@@ -216,6 +224,9 @@ func (e *Engine) Advance() {
 	case e.substreams != nil:
 		e.substreams.advance(lowest)
 	case e.shuffleReader != nil:
+		if e.gatherWriter != nil {
+			e.gatherWriter.MarkIncomplete(e.completeFrom)
+		}
 		e.shuffleReader.Advance(lowest)
 	default:
 		for i, entry := range e.graph.entries {

@@ -13,7 +13,7 @@ import (
 
 // graph is one running copy of a plan's operators.
 type graph struct {
-	entries  []*operator.Collector // one for each input, but none in a Receiver
+	entries  []*operator.Collector // one for each input, but none in a Receiver or a Gatherer
 	stateful []statefulOperator
 	buffers  []*outputBuffer
 	spillers map[plan.Operator]spill.Spiller
@@ -30,7 +30,7 @@ func newGraph(e *Engine) *graph {
 	g := &graph{}
 	collectors := map[plan.Operator]*operator.Collector{}
 	for index, op := range e.config.Plan.Operators {
-		if !e.runs(op) {
+		if !e.Runs(op) {
 			continue
 		}
 		out := operator.NewCollector(&e.context, &e.stats.Operators[index], op.Base().Width)
@@ -47,7 +47,7 @@ func newGraph(e *Engine) *graph {
 		}
 		e.adoptProvisional(op, inputs, state)
 	}
-	if e.config.Role != Receiver {
+	if e.shuffleReader == nil {
 		for _, op := range e.config.Plan.Inputs {
 			g.entries = append(g.entries, collectors[op])
 		}
@@ -66,6 +66,12 @@ func (g *graph) build(e *Engine, op plan.Operator, out *operator.Collector) ([]o
 			return nil, nil
 		}
 		return []operator.Input{e.shuffleWriter.Attach(op, out)}, nil
+	case *plan.Gather:
+		if e.gatherWriter != nil {
+			return e.gatherWriter.Build(op, out)
+		}
+		e.shuffleReader.Attach(op, out)
+		return nil, nil
 	case *plan.Output:
 		buffer := newOutputBuffer(e.outputs[slices.Index(e.config.Plan.Outputs, op)], out)
 		if g.buffers = append(g.buffers, buffer); e.config.Rebuild != nil {
@@ -83,13 +89,34 @@ func (g *graph) build(e *Engine, op plan.Operator, out *operator.Collector) ([]o
 	return g.buildSpilling(e, build, op, out)
 }
 
-// runs reports whether an operator is on this engine's side of the shuffle. The shuffle itself is on both.
-func (e *Engine) runs(op plan.Operator) bool {
-	_, isShuffle := op.(*plan.Shuffle)
-	return e.config.Role == Entire || isShuffle || follows(op, func(s plan.Operator) bool {
-		_, found := s.(*plan.Shuffle)
-		return found
-	}) == (e.config.Role == Receiver)
+// Runs reports whether an operator is in this engine's part of the plan. A shuffle or a gather is in the parts on both its sides.
+func (e *Engine) Runs(op plan.Operator) bool {
+	if e.config.Role == Entire {
+		return true
+	}
+	return roleOf(op) == e.config.Role || len(op.Base().Sources) > 0 && roleOf(op.Base().Sources[0]) == e.config.Role
+}
+
+// roleOf is the role that has the rows which an operator of a Repartitioned plan gives.
+func roleOf(op plan.Operator) Role {
+	switch {
+	case follows(op, is[*plan.Gather]):
+		return Gatherer
+	case follows(op, is[*plan.Shuffle]):
+		return Receiver
+	default:
+		return Sender
+	}
+}
+
+func is[T plan.Operator](op plan.Operator) bool {
+	_, ok := op.(T)
+	return ok
+}
+
+// stores reports whether an operator keeps state in this engine.
+func (e *Engine) stores(op plan.Operator) bool {
+	return op.Base().State != nil && e.Runs(op) && !is[*plan.Shuffle](op) && (!is[*plan.Gather](op) || e.config.Role == Receiver)
 }
 
 // follows reports whether op, or any operator that feeds it, passes the test.

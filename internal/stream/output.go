@@ -49,7 +49,7 @@ func newOutput(e *Engine, index int, op *plan.Output) *output {
 			return true
 		}
 	})
-	if o.options.ProvisionalID != nil && e.runs(op) {
+	if o.options.ProvisionalID != nil && e.Runs(op) {
 		o.provisional = newProvisionalRows(o)
 	}
 	if o.updates = plan.UpdatesOf(op); o.updates.Possible() && !o.revised() {

@@ -30,7 +30,7 @@ func CheckProvisional(p *plan.Plan, output *plan.Output, id []string) error {
 		return errors.New("it does not work with TIMESTAMP BY ... OVER")
 	case !slices.ContainsFunc(id, isTime):
 		return errors.New("the id must include a System.Timestamp() column, or an open window would replace the final result of the one before")
-	case follows(window.Sources[0], func(s plan.Operator) bool { _, is := s.(*plan.Window); return is }):
+	case follows(window.Sources[0], is[*plan.Window]):
 		return errors.New("the window reads another window, whose open rows it cannot see")
 	}
 	return nil

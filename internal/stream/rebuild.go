@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/record"
 	"tidemark/internal/stream/operator"
 	"tidemark/internal/stream/operator/spill"
+	"tidemark/internal/stream/shuffle"
 	"tidemark/internal/stream/state"
 	"tidemark/internal/value"
 )
@@ -94,11 +95,11 @@ func (s *Saved) Partition(partition record.InputPartition) (watermark, newest va
 
 // Received is the offset up to which a Receiver has had a sender's rows, or -1.
 func (s *Saved) Received(partition record.InputPartition) int64 {
-	return s.engine.shuffleReader.Expected(partition)
+	return s.engine.shuffleReader.(*shuffle.Reader).Expected(partition)
 }
 
-// Runs reports whether an operator of its plan is on its side of the shuffle.
-func (s *Saved) Runs(op plan.Operator) bool { return s.engine.runs(op) }
+// Runs reports whether an operator of its plan is in its part of the plan.
+func (s *Saved) Runs(op plan.Operator) bool { return s.engine.Runs(op) }
 
 // Eager reports whether an output has had the rows at the watermark itself, and not only those before it.
 func (s *Saved) Eager(output *plan.Output) bool {
@@ -120,9 +121,13 @@ func (s *Saved) NeedsConcluding() bool {
 		slices.ContainsFunc(s.engine.outputs, func(o *output) bool { return o.provisional != nil && o.provisional.any() })
 }
 
-// Holds reports whether an operator could go on from the checkpoint.
-func (s *Saved) Holds(wanted *plan.State) bool {
-	return slices.ContainsFunc(s.directory, func(stored storedOperator) bool { return Covers(&stored.State, wanted) })
+// Lacks reports whether the checkpoint's task has an operator with that ID, but has not stored all that is wanted of it.
+func (s *Saved) Lacks(wanted *plan.State) bool {
+	return s.stores(wanted.ID) && !slices.ContainsFunc(s.directory, func(stored storedOperator) bool { return Covers(&stored.State, wanted) })
+}
+
+func (s *Saved) stores(id plan.ID) bool {
+	return slices.ContainsFunc(s.engine.config.Plan.Operators, func(op plan.Operator) bool { return s.engine.stores(op) && op.Base().State.ID == id })
 }
 
 // Covers reports whether stored state has every aggregate and column that an operator needs.
@@ -185,19 +190,29 @@ func (e *Engine) TakeWaitingRows(output int, from *Saved, old int) {
 }
 
 // TakeState makes Save give, for the operator at index, the state with its ID in those checkpoints, added together.
-// An aggregate that they lack starts empty, and a column that they lack is NULL.
+// An aggregate that they lack starts empty, and a column that they lack is NULL. It does nothing in a task without that operator.
 func (e *Engine) TakeState(index int, from []*Saved) error {
 	node := e.config.Plan.Operators[index].Base()
+	if !e.stores(e.config.Plan.Operators[index]) {
+		return nil
+	}
+	missing := fmt.Errorf("%w: step %q", ErrNoState, node.Name)
 	var found []storedOperator
 	for _, saved := range from {
+		if !saved.stores(node.State.ID) {
+			continue
+		}
 		i := slices.IndexFunc(saved.directory, func(stored storedOperator) bool { return Covers(&stored.State, node.State) })
 		if i < 0 {
 			i = slices.IndexFunc(saved.directory, func(stored storedOperator) bool { return stored.ID == node.State.ID })
 		}
 		if i < 0 {
-			return fmt.Errorf("%w: step %q", ErrNoState, node.Name)
+			return missing
 		}
 		found = append(found, saved.directory[i])
+	}
+	if len(found) == 0 {
+		return missing
 	}
 	if e.taken == nil {
 		e.taken = map[int]storedOperator{}

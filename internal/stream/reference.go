@@ -23,7 +23,7 @@ func (e *Engine) IndexReference(reference *plan.Reference, snapshot record.Snaps
 	index := &ReferenceIndex{}
 	for i, op := range e.config.Plan.Operators {
 		joining, ok := op.(*plan.ReferenceJoin)
-		if !ok || joining.Reference != reference || !e.runs(op) {
+		if !ok || joining.Reference != reference || !e.Runs(op) {
 			continue
 		}
 		table, err := join.NewTable(joining, snapshot)

@@ -1,13 +1,24 @@
 package stream
 
 import (
+	"tidemark/internal/plan"
 	"tidemark/internal/record"
+	"tidemark/internal/stream/operator"
 	"tidemark/internal/stream/shuffle"
 	"tidemark/internal/value"
 )
 
-// Link connects the two sides of a Repartitioned plan. Package shuffle explains what passes between them.
+// Link connects the tasks of a Repartitioned plan. Package shuffle explains what passes between them.
 type Link = shuffle.Link
+
+// fragmentReader is where a Receiver or a Gatherer gets its rows and its watermark.
+type fragmentReader interface {
+	Attach(op plan.Operator, out *operator.Collector)
+	Receive(messages []record.Message) error
+	Advance(watermark value.Time)
+	Save(*value.Encoder)
+	Load(*value.Decoder)
+}
 
 // Resume tells a Sender where its partition first started, where it is now, and up to which offset an
 // earlier owner may have sent.
@@ -37,7 +48,22 @@ func (e *Engine) PostTo(audience shuffle.Audience, offset int64) (partials bool)
 	return e.shuffleWriter.Send(offset, progress, audience)
 }
 
-// Receive takes the next messages of a Receiver's partition of the internal topic. After an error the
+// GatherDue reports whether a Receiver has anything for the Gatherer.
+func (e *Engine) GatherDue() bool { return e.gatherWriter != nil && e.gatherWriter.Due(e.passed()) }
+
+// Gather sends it. It must follow Advance.
+func (e *Engine) Gather() { e.gatherWriter.Send(e.passed()) }
+
+// passed is the last watermark that a Receiver has passed on to its operators.
+func (e *Engine) passed() value.Time {
+	lowest := value.Never
+	for _, in := range e.inputs {
+		lowest = min(lowest, in.watermark)
+	}
+	return lowest
+}
+
+// Receive takes the next messages of a Receiver's or a Gatherer's partition of the internal topic. After an error the
 // engine must not be used.
 func (e *Engine) Receive(messages []record.Message) error { return e.shuffleReader.Receive(messages) }
 

@@ -115,7 +115,7 @@ func (s *Saved) currentRows(output int, visit func(names []string, row []value.V
 	var walk func(op plan.Operator)
 	walk = func(op plan.Operator) {
 		switch index := slices.Index(operators, op); {
-		case !plan.UpdatesOf(op).Running || !s.engine.runs(op) || slices.Contains(last, index):
+		case !plan.UpdatesOf(op).Running || !s.engine.Runs(op) || slices.Contains(last, index):
 		case op.Base().State != nil:
 			last = append(last, index)
 		case !config.Rebuild.Fed[index]:

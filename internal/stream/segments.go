@@ -125,7 +125,7 @@ func (e *Engine) loadSegments(head *state.Decoder, segments []state.Segment) err
 // statefulOperators gives the position in the plan of each of a graph's stateful operators.
 func (e *Engine) statefulOperators() (indexes []int) {
 	for index, op := range e.config.Plan.Operators {
-		if _, isShuffle := op.(*plan.Shuffle); !isShuffle && op.Base().State != nil && e.runs(op) {
+		if e.stores(op) {
 			indexes = append(indexes, index)
 		}
 	}

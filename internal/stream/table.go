@@ -14,7 +14,7 @@ func (e *Engine) Joins(reference *plan.Reference) bool { return len(e.joinsOf(re
 func (e *Engine) joinsOf(reference *plan.Reference) []plan.Operator {
 	return slices.DeleteFunc(slices.Clone(e.config.Plan.Operators), func(op plan.Operator) bool {
 		joining, ok := op.(*plan.ReferenceJoin)
-		return !ok || joining.Reference != reference || !e.runs(op)
+		return !ok || joining.Reference != reference || !e.Runs(op)
 	})
 }
 

@@ -147,8 +147,10 @@ func (k *takeover) finishAll(level bool) ([]*oldTask, error) {
 			watermark, _ := before[i].Partition(reader.partition())
 			return &g, round > 0 || g.offset > reader.next || g.watermark > watermark
 		})
-		if err == nil {
-			err = finish(func(i int) (*goal, bool) { return &goal{watermark: value.Beginning}, !before[i].id.Sends() })
+		for _, kind := range [...]Kind{Receiver, Gatherer} {
+			if err == nil {
+				err = finish(func(i int) (*goal, bool) { return &goal{watermark: value.Beginning}, before[i].id.Kind == kind })
+			}
 		}
 	}
 	return all, err
@@ -185,14 +187,18 @@ func furthestReceived(all []*oldTask, partition record.InputPartition) goal {
 	return g
 }
 
-// drained reports whether every receiver has had exactly what every sender has read.
+// drained reports whether every receiver has had exactly what every sender has read, and any gatherer all that those give.
 func drained(all []*oldTask) bool {
+	if g := slices.IndexFunc(all, func(o *oldTask) bool { return o.id.Kind == Gatherer }); g >= 0 &&
+		slices.ContainsFunc(all, func(o *oldTask) bool { return o.id.Kind == Receiver && o.Passed(0) != all[g].Passed(0) }) {
+		return false
+	}
 	return !slices.ContainsFunc(all, func(sender *oldTask) bool {
 		return sender.id.Sends() && slices.ContainsFunc(all, func(receiver *oldTask) bool {
 			reader := sender.readers.all[0]
 			sent, _ := sender.Partition(reader.partition())
 			got, _ := receiver.Partition(reader.partition())
-			return !receiver.id.Sends() && (receiver.Received(reader.partition()) != reader.next || got != sent)
+			return receiver.id.Kind == Receiver && (receiver.Received(reader.partition()) != reader.next || got != sent)
 		})
 	})
 }
@@ -281,7 +287,7 @@ func (t *attempt) runOn(g goal) error {
 	switch t.id.Kind {
 	case Sender:
 		t.engine.Resume(first.opened.offset, first.next, math.MaxInt64) // only rows can be taken in part
-	case Receiver:
+	case Receiver, Gatherer:
 		extent, err := t.readers.log.Locate(t.running, first.partition(), value.Beginning)
 		if g.offset = extent.End; err != nil {
 			return err

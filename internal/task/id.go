@@ -18,6 +18,7 @@ const (
 	Partitioned             // runs the query over one partition number of every input
 	Sender                  // reads one input partition, and sends its rows to the internal topic
 	Receiver                // runs the keyed operators over one partition of the internal topic
+	Gatherer                // runs the global operators over the partition after the receivers'
 )
 
 // ID identifies a task within its run.
@@ -25,10 +26,10 @@ type ID struct {
 	Kind      Kind
 	Input     int    // of a Sender
 	Topic     string // of a Sender whose input has several
-	Partition int32  // of any but the Whole task
+	Partition int32  // of any but the Whole task and the Gatherer
 }
 
-// String gives the name under which the task is stored and shown: all, p3, s0.3, s0.3.orders or r2.
+// String gives the name under which the task is stored and shown: all, p3, s0.3, s0.3.orders, r2 or g.
 func (id ID) String() string {
 	switch id.Kind {
 	case Partitioned:
@@ -40,6 +41,8 @@ func (id ID) String() string {
 		return fmt.Sprintf("s%d.%d", id.Input, id.Partition)
 	case Receiver:
 		return fmt.Sprintf("r%d", id.Partition)
+	case Gatherer:
+		return "g"
 	default:
 		return "all"
 	}
@@ -59,6 +62,8 @@ func ParseID(name string) (ID, error) {
 		id.Kind = Sender
 	case scans("r%d", &id.Partition):
 		id.Kind = Receiver
+	case name == "g":
+		id.Kind = Gatherer
 	}
 	if id.String() != name {
 		return ID{}, fmt.Errorf("%q is not the name of a task", name)
@@ -73,6 +78,8 @@ func Of(p *plan.Plan, partition record.InputPartition) ID {
 		return ID{}
 	case p.Shape == plan.Partitioned:
 		return ID{Kind: Partitioned, Partition: partition.Partition}
+	case partition.Input == len(p.Inputs) && p.Gathers && int(partition.Partition) == p.Receivers:
+		return ID{Kind: Gatherer}
 	case partition.Input == len(p.Inputs):
 		return ID{Kind: Receiver, Partition: partition.Partition}
 	default:
@@ -81,7 +88,7 @@ func Of(p *plan.Plan, partition record.InputPartition) ID {
 }
 
 func (id ID) role() stream.Role {
-	return [...]stream.Role{Whole: stream.Entire, Partitioned: stream.Entire, Sender: stream.Sender, Receiver: stream.Receiver}[id.Kind]
+	return [...]stream.Role{Whole: stream.Entire, Partitioned: stream.Entire, Sender: stream.Sender, Receiver: stream.Receiver, Gatherer: stream.Gatherer}[id.Kind]
 }
 
 // number is the partition number of a task that has one to itself, or else 0.
@@ -99,8 +106,19 @@ func (id ID) concerns(p *plan.Plan, partitions []record.InputPartition) []record
 	})
 }
 
-// Sends reports whether the task feeds the internal topic.
+// Sends reports whether the task is a sender.
 func (id ID) Sends() bool { return id.Kind == Sender }
+
+// Receives reports whether the task reads the internal topic.
+func (id ID) Receives() bool { return id.Kind == Receiver || id.Kind == Gatherer }
+
+// internalPartition is the partition that a task reads, if it Receives.
+func (id ID) internalPartition(p *plan.Plan) record.InputPartition {
+	if id.Kind == Gatherer {
+		return record.InputPartition{Input: len(p.Inputs), Partition: int32(p.Receivers)}
+	}
+	return record.InputPartition{Input: len(p.Inputs), Partition: id.Partition}
+}
 
 // InputName names the input of a partition, which may be the internal topic.
 func InputName(p *plan.Plan, input int) string {

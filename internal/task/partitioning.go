@@ -34,8 +34,8 @@ type partitioning struct {
 // checkPartitions fails if an input has gained a partition. The ops that are not yet in the journal may have moved
 // the watermark past that partition's events, so the task drops them by restoring, and opens the partition first.
 func (p *partitioning) checkPartitions() error {
-	// What a journal holds was checked when it was written, and a sender has one partition for life.
-	if p.spec.Bounded || p.finishing || p.id.Sends() {
+	// What a journal holds was checked when it was written, and a sender or a gatherer has one partition for life.
+	if p.spec.Bounded || p.finishing || p.id.Sends() || p.id.Kind == Gatherer {
 		return nil
 	}
 	partitions, err := p.readers.log.Partitions(p.working)

@@ -173,7 +173,7 @@ func (r *rebuild) follow(old []*oldTask, last bool) (err error) {
 		}
 	}
 	for _, t := range r.tasks {
-		if err := errors.Join(t.role.send(), t.passOn(t.engine.Advance)); err != nil {
+		if err := errors.Join(t.passOn(t.engine.Advance), t.role.send()); err != nil {
 			return err
 		}
 		if last && r.change.SameKeyClocks {
@@ -309,12 +309,15 @@ func (r *rebuild) arrive(c *cursor) error {
 // Send implements Shuffle, without the internal topic.
 func (r *rebuild) Send(_ context.Context, fragments []kafkasink.Fragment) error {
 	for _, fragment := range fragments {
-		i := slices.IndexFunc(r.tasks, func(t *attempt) bool { return t.id == ID{Kind: Receiver, Partition: fragment.Partition} })
-		engine := r.tasks[i].engine
-		err := r.tasks[i].passOn(func() {
-			interruptOn(retry.Permanent(engine.Receive([]record.Message{{Payload: fragment.Bytes}})))
-			engine.Advance()
+		id := Of(r.plan, record.InputPartition{Input: len(r.plan.Inputs), Partition: fragment.Partition})
+		t := r.tasks[slices.IndexFunc(r.tasks, func(t *attempt) bool { return t.id == id })]
+		err := t.passOn(func() {
+			interruptOn(retry.Permanent(t.engine.Receive([]record.Message{{Payload: fragment.Bytes}})))
+			t.engine.Advance()
 		})
+		if err == nil {
+			err = t.role.send()
+		}
 		if err != nil {
 			return err
 		}
@@ -354,8 +357,8 @@ func (r *rebuild) store(t *attempt, suffix string) (err error) {
 			}
 		}
 	}
-	if t.id.Kind == Receiver {
-		own := record.InputPartition{Input: len(t.plan.Inputs), Partition: t.id.Partition}
+	if t.id.Receives() {
+		own := t.id.internalPartition(t.plan)
 		extent, err := t.readers.log.Locate(t.running, own, value.Beginning)
 		if err != nil {
 			return err

@@ -8,15 +8,20 @@ import (
 
 	"tidemark/internal/record"
 	"tidemark/internal/retry"
+	kafkasink "tidemark/internal/sink/kafka"
 	"tidemark/internal/stream"
 	"tidemark/internal/value"
 )
 
-// receiver is the role of a task that reads one partition of the internal topic. Its time comes from the senders'
-// watermarks, which are in the fragments.
+// receiver is the role of a task that reads one partition of the internal topic. Its time comes from the watermarks
+// in the fragments. The gatherer has this role too, and reads what the other receivers send.
 type receiver struct {
 	wholeQuery
+	journal  journal
 	keyKinds keyKinds
+
+	fragments []kafkasink.Fragment // for the gatherer
+	bytes     int
 }
 
 func (r *receiver) open(*partitionReader) {}
@@ -27,6 +32,38 @@ func (r *receiver) feed(partition record.InputPartition, events record.Events, _
 		return retry.Permanent(fmt.Errorf("%s: %w; %s", r.describe(partition), err, resetAdvice))
 	}
 	return nil
+}
+
+func (r *receiver) sendDue() bool   { return r.engine.GatherDue() }
+func (r *receiver) sendNews() error { return r.send() }
+
+func (r *receiver) send() (err error) {
+	defer catchInterruption(&err)
+	if r.engine.GatherDue() {
+		r.engine.Gather()
+	}
+	return r.writeFragments()
+}
+
+// collect does not wait for the end of an op to write, since one op can close a window that is larger than memory.
+func (r *receiver) collect(partition int, fragment []byte) {
+	r.fragments = append(r.fragments, kafkasink.Fragment{Partition: int32(partition), Bytes: fragment})
+	if r.bytes += len(fragment); r.bytes > sendBytes {
+		interruptOn(r.writeFragments())
+	}
+}
+
+// writeFragments commits the journal first, as a write to an output does, so that a later owner gives the same rows.
+func (r *receiver) writeFragments() error {
+	if len(r.fragments) == 0 {
+		return nil
+	}
+	if err := r.journal.commit(); err != nil {
+		return err
+	}
+	err := r.writeToInternalTopic(r.fragments)
+	r.fragments, r.bytes = nil, 0
+	return err
 }
 
 // The first release sent the key '7' to one receiver, say A, and 7 to another, B. They are now one key, which

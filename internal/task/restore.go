@@ -150,8 +150,9 @@ func (t *attempt) assemble(writer sink.Writer) (err error) {
 	case Sender:
 		s := &sender{wholeQuery: whole, readers: t.readers, journal: t.journal}
 		t.role, config.Link.Send = s, s.collect
-	case Receiver:
-		t.role = &receiver{wholeQuery: whole}
+	case Receiver, Gatherer:
+		r := &receiver{wholeQuery: whole, journal: t.journal}
+		t.role, config.Link.Send = r, r.collect
 	default:
 		t.role = whole
 	}

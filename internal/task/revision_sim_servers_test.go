@@ -24,7 +24,7 @@ const internalInput = 9
 
 func (s *revisionSimulation) partitionsOf(r *simRevision) []record.InputPartition {
 	partitions := slices.DeleteFunc(slices.Clone(s.kafka.partitions), func(p record.InputPartition) bool { return p.Input >= len(r.plan.Inputs) })
-	for receiver := range int32(r.plan.Receivers) {
+	for receiver := range r.plan.InternalPartitions() {
 		partitions = append(partitions, record.InputPartition{Input: len(r.plan.Inputs), Partition: receiver})
 	}
 	return partitions

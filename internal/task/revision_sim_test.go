@@ -60,6 +60,16 @@ func (r *simRebuilder) alive() bool {
 }
 
 func newRevisionSimulation(seed int, without safeguard, running bool) (*revisionSimulation, error) {
+	return newRevisionSimulationOf(seed, without, running, running, func(rng *rand.Rand) oracle.Scenario {
+		if running {
+			return drawRunning(rng)
+		}
+		return oracle.Random(rng, rng.IntN(len(oracle.Makers)))
+	})
+}
+
+// newRevisionSimulationOf draws each edit's query. Unless it draws the first too, that goes by the seed.
+func newRevisionSimulationOf(seed int, without safeguard, running, drawsFirst bool, draw func(*rand.Rand) oracle.Scenario) (*revisionSimulation, error) {
 	rng := rand.New(rand.NewPCG(uint64(seed), 5))
 	s := &revisionSimulation{sameQuery: rng.IntN(2) == 0, running: running, simulation: &simulation{
 		seed: seed, without: without, rules: oracle.RandomRules(rng), faults: map[string]int{},
@@ -67,16 +77,12 @@ func newRevisionSimulation(seed int, without safeguard, running bool) (*revision
 	}}
 	s.rules.Late = min(s.rules.Late, 9*value.Second)
 	scenario, appends, inputs, shuffles := oracle.Random(rng, seed), rng.IntN(2) == 0, 1, false
-	if running {
-		scenario = drawRunning(rng)
+	if drawsFirst {
+		scenario = draw(rng)
 	}
 	for count := 2 + rng.IntN(2); len(s.revisions) < count && (s.sameQuery || len(s.revisions) < 2); {
 		for perKey := scenario.PerKey; !s.sameQuery && len(s.revisions) > 0; {
-			if running {
-				scenario = drawRunning(rng)
-				break
-			}
-			if scenario = oracle.Random(rng, rng.IntN(len(oracle.Makers))); scenario.PerKey == perKey {
+			if scenario = draw(rng); scenario.PerKey == perKey {
 				break
 			}
 		}
@@ -110,6 +116,8 @@ func (s *revisionSimulation) drawRevision(rng *rand.Rand, scenario oracle.Scenar
 		}
 	case shape == 1 && scenario.Keyed && !scenario.PerKey:
 		options.Repartition = 2 + rng.IntN(2)
+	case shape < 2 && scenario.Global:
+		options.Repartition = 2 + shape*(len(s.revisions)%2)
 	default:
 		options.OneTask = true
 	}

@@ -94,11 +94,14 @@ func (s *sender) sendTo(audience shuffle.Audience) error {
 	}
 	s.fragments = nil
 	partials := s.engine.PostTo(audience, s.readers.all[0].next)
-	err := s.retry("writing to the internal topic", func(ctx context.Context) error { return s.deps.Shuffle.Send(ctx, s.fragments) })
-	if err != nil || !partials {
+	if err := s.writeToInternalTopic(s.fragments); err != nil || !partials {
 		return err
 	}
 	return s.retry("confirming that the task is still ours", func(ctx context.Context) error { return s.deps.Group.Confirm(ctx, s.id) })
+}
+
+func (s *scope) writeToInternalTopic(fragments []kafkasink.Fragment) error {
+	return s.retry("writing to the internal topic", func(ctx context.Context) error { return s.deps.Shuffle.Send(ctx, fragments) })
 }
 
 // pause keeps senders with a backlog close together in event time, since receivers must hold the difference. A sender

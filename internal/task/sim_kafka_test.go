@@ -36,7 +36,7 @@ type fakeRecord struct {
 
 func newFakeKafka(s *simulation, rng *rand.Rand, partitions int, straggle bool) *fakeKafka {
 	k := &fakeKafka{records: map[record.InputPartition][]fakeRecord{}, committed: map[record.InputPartition]int64{}, owners: map[ID]*owner{}}
-	for input, count := range append(slices.Repeat([]int{partitions}, len(s.plan.Inputs)), s.plan.Receivers) {
+	for input, count := range append(slices.Repeat([]int{partitions}, len(s.plan.Inputs)), int(s.plan.InternalPartitions())) {
 		for partition := range int32(count) {
 			k.partitions = append(k.partitions, record.InputPartition{Input: input, Partition: partition})
 		}

@@ -15,13 +15,13 @@ import (
 )
 
 // newRevisingSimulation draws a job in which late events revise. Many events are seconds late, and a quarter hours.
-func newRevisingSimulation(seed int) (*simulation, error) {
+func newRevisingSimulation(makers []func(*rand.Rand) oracle.Scenario, seed int) (*simulation, error) {
 	rng := rand.New(rand.NewPCG(uint64(seed), 6))
 	s := &simulation{
-		seed: seed, scenario: oracle.Revisable[seed%len(oracle.Revisable)](rng), rules: oracle.RandomRules(rng), unchecked: true,
+		seed: seed, scenario: makers[seed%len(makers)](rng), rules: oracle.RandomRules(rng), unchecked: true,
 		faultRate: []float64{0.002, 0.01, 0.03}[rng.IntN(3)], rollbacks: rng.IntN(2) == 0, faults: map[string]int{},
 	}
-	shape, partitions, options := plan.Shape(seed/len(oracle.Revisable)%3), 1+rng.IntN(3), s.scenario.Options()
+	shape, partitions, options := plan.Shape(seed/len(makers)%3), 1+rng.IntN(3), s.scenario.Options()
 	s.rules.Late, s.rules.Drop, s.rules.ReviseWithin = min(s.rules.Late, 9*value.Second), false, value.Day
 	// After a rollback, receivers may remember what a sender's journal forgot, so the journal cannot say what was too late.
 	if (shape != plan.Repartitioned || !s.rollbacks) && rng.IntN(3) == 0 {
@@ -95,7 +95,7 @@ func (s *simulation) checkCountsNeverFall() {
 func TestSimulatedFaultsLeaveRevisedResultsAsTheBatchAnswer(t *testing.T) {
 	corrected, crashes, shapes, count := 0, 0, map[plan.Shape]int{}, *seeds/3
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
-		s, err := newRevisingSimulation(seed)
+		s, err := newRevisingSimulation(oracle.Revisable, seed)
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}

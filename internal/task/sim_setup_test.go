@@ -60,6 +60,8 @@ func (s *simulation) chooseShape(rng *rand.Rand, shape plan.Shape, options *plan
 		}
 	case shape == plan.Repartitioned && s.scenario.Keyed && !s.scenario.PerKey:
 		options.Repartition = 2 + rng.IntN(2)
+	case shape == plan.Repartitioned && s.scenario.Global:
+		options.Repartition = 1 + s.seed%3
 	default:
 		options.OneTask = true
 	}

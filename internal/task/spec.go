@@ -106,9 +106,9 @@ type Group interface {
 	Committed(ctx context.Context) (map[record.InputPartition]int64, error)
 }
 
-// Shuffle is what a sender needs.
+// Shuffle is what a task needs to write to the internal topic.
 type Shuffle interface {
-	// Send appends fragments to the receivers' partitions of the internal topic, in order.
+	// Send appends fragments to partitions of the internal topic, in order.
 	Send(ctx context.Context, fragments []kafkasink.Fragment) error
 	// Pace notes how far in time a sender has read, and gives the lowest such time of the others.
 	Pace(ctx context.Context, task string, progress value.Time) (slowest value.Time, err error)

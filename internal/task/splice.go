@@ -18,7 +18,13 @@ func (r *rebuild) counterparts(id ID, old []*oldTask) []*oldTask {
 	if id.Sends() {
 		id.Input = r.change.Inputs[id.Input].Old
 	}
-	return slices.DeleteFunc(slices.Clone(old), func(o *oldTask) bool { return o.id != id })
+	if i := slices.IndexFunc(old, func(o *oldTask) bool { return o.id == id }); i >= 0 {
+		return old[i : i+1]
+	}
+	if id.Kind == Gatherer { // the old revision had none
+		return old
+	}
+	return nil
 }
 
 // newInputs gives the new position of each old input, or -1.
@@ -116,7 +122,7 @@ func (r *rebuild) cut(t *attempt, output int, old []*oldTask) stream.Cut {
 			}
 			cut.Partitions[now] = p
 		}
-		if o.id.Kind == Receiver && byEvent {
+		if o.id.Receives() && byEvent {
 			for was, p := range earlier.Partitions {
 				if now, shared := carry(was, r.oldPlan, r.plan, positions[was.Input]); shared {
 					cut.Partitions[now] = p
@@ -141,12 +147,10 @@ func (r *rebuild) splice(t *attempt, old []*oldTask) error {
 	own := r.counterparts(t.id, old)
 	var states []*stream.Saved
 	for _, o := range own {
-		if !o.id.Sends() {
-			states = append(states, o.Saved)
-		}
+		states = append(states, o.Saved)
 	}
 	for _, step := range r.change.Steps {
-		if (step.Kept || r.salvaged(step)) && !t.id.Sends() {
+		if step.Kept || r.salvaged(step) {
 			if err := t.engine.TakeState(step.Index, states); err != nil {
 				return damaged(err)
 			}
@@ -187,7 +191,7 @@ func (r *rebuild) spliceAll(old []*oldTask) (err error) {
 // rewrite queues all of an output's running results, and the deletion of those that only the old query gave.
 func (r *rebuild) rewrite(output int, old []*oldTask) error {
 	out, rewrite := r.change.Outputs[output], stream.Rewrite{Output: output}
-	writers := slices.DeleteFunc(slices.Clone(r.tasks), func(t *attempt) bool { return t.id.Sends() })
+	writers := slices.DeleteFunc(slices.Clone(r.tasks), func(t *attempt) bool { return !t.engine.Runs(t.plan.Outputs[output]) })
 	for _, t := range writers {
 		if err := rewrite.Add(t.engine); err != nil {
 			return err
@@ -199,7 +203,7 @@ func (r *rebuild) rewrite(output int, old []*oldTask) error {
 	}
 	for _, o := range old {
 		heir := slices.IndexFunc(writers, func(t *attempt) bool { return slices.Contains(r.counterparts(t.id, old), o) })
-		if !o.id.Sends() {
+		if o.Runs(o.Output(out.Old)) {
 			if err := rewrite.DeleteRest(writers[max(heir, 0)].engine, o.Saved, out.Old); err != nil {
 				return err
 			}

@@ -13,7 +13,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// changingRunsToRecord gives the jobs whose rows can change, and one whose table does.
+// changingRunsToRecord gives the jobs whose rows can change, those with a gatherer, and one whose table does.
 func changingRunsToRecord() map[string]storedRun {
 	runs := map[string]storedRun{}
 	runOf := func(scenario oracle.Scenario) storedRun {
@@ -43,6 +43,12 @@ func changingRunsToRecord() map[string]storedRun {
 			run.Log[i].Own = run.Log[i/2].Own // so those after the kill correct results from before it
 		}
 		runs["revised "+name] = run
+	}
+	for i, maker := range slices.Concat(oracle.GlobalMakers[:4], oracle.RunningGlobalMakers) {
+		scenario := maker(rand.New(rand.NewPCG(uint64(i), 4)))
+		run := runOf(scenario)
+		run.Options.OneTask, run.Options.Repartition = false, 2
+		runs["gathered "+scenario.Name] = run
 	}
 	joined := runOf(oracle.Scenario{Query: "SELECT System.Timestamp() AS t, a.k, a.id AS n, r.v FROM a TIMESTAMP BY ts JOIN r ON a.k = r.k", Inputs: 1})
 	joined.Options.Tables = map[string]plan.TableOptions{"r": {Key: []string{"k"}}}

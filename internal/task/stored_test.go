@@ -234,7 +234,7 @@ func recordRuns(t *testing.T, dir string) {
 			clear(task.journal[:task.saved])
 			run.Tasks[id] = storedState{nil, task.state, task.saved, task.journal}
 		}
-		for partition := range int32(killed.plan.Receivers) {
+		for partition := range killed.plan.InternalPartitions() {
 			for _, fragment := range killed.kafka.records[record.InputPartition{Input: len(killed.plan.Inputs), Partition: partition}] {
 				run.Fragments[partition] = append(run.Fragments[partition], fragment.Payload)
 			}

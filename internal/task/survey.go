@@ -71,7 +71,7 @@ func (k *takeover) survey(old []*oldTask) (*Survey, error) {
 	change := revision.Compare(SideOf(k.oldSpec, k.oldPlan, len(k.oldIDs)), SideOf(k.Spec, k.plan, len(tasksOf(k.plan, k.partitions))), revision.Facts{
 		KeysMoved: k.keysMoved(), OtherRoutes: k.metadata.Format1 != nil,
 		Lacks: func(wanted *plan.State) bool {
-			return slices.ContainsFunc(old, func(o *oldTask) bool { return !o.id.Sends() && !o.Holds(wanted) })
+			return slices.ContainsFunc(old, func(o *oldTask) bool { return o.Lacks(wanted) })
 		},
 	})
 	s := &Survey{Change: change, Known: old != nil, LostUntil: value.Beginning, starts: map[record.InputPartition]start{}}

@@ -221,15 +221,15 @@ func (k *takeover) keysMoved() bool {
 func (k *takeover) listPartitions(p *plan.Plan, definition []byte) ([]record.InputPartition, error) {
 	partitions, topics, err := k.InputPartitions(k.running, definition, topicsUnder(p, k.metadata.Topics))
 	p.Topics = topics
-	for receiver := range int32(p.Receivers) { // the internal topic may have more, or be yet to be made
+	for receiver := range p.InternalPartitions() { // the internal topic may have more, or be yet to be made
 		partitions = append(partitions, record.InputPartition{Input: len(p.Inputs), Partition: receiver})
 	}
 	return partitions, err
 }
 
-// Spare reports whether a partition is one of the internal topic that has no receiver. That topic can only grow.
+// Spare reports whether a partition is one of the internal topic that no task reads. That topic can only grow.
 func Spare(p *plan.Plan, partition record.InputPartition) bool {
-	return partition.Input == len(p.Inputs) && int(partition.Partition) >= p.Receivers
+	return partition.Input == len(p.Inputs) && partition.Partition >= p.InternalPartitions()
 }
 
 func tasksOf(p *plan.Plan, partitions []record.InputPartition) (ids []ID) {

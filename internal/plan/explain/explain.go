@@ -46,13 +46,12 @@ func scalingAdvice(p *plan.Plan) string {
 	case p.Shape == plan.Partitioned:
 		return "There is one task for each partition, so up to that many instances share the work."
 	case p.Shape == plan.Repartitioned:
-		return fmt.Sprintf("There is one task for each input partition and %d more behind the internal topic; instances share them.", p.Receivers)
+		return fmt.Sprintf("There is one task for each input partition and %d more behind the internal topic; instances share them.", p.InternalPartitions())
 	case p.CanRepartition:
 		return "One instance does the work and others stand by. To use more, set repartition: N in the job or,\n" +
 			"  if the topic is keyed by a field that every step with state is keyed by, declare it as the input's partition_key."
 	}
-	return "One instance does the work and others stand by. To use more, key every step with state by one field,\n" +
-		"  or split the query into two jobs with a topic between them."
+	return "One instance does the work and others stand by. To use more, key every step with state by one field.\n  " + plan.ChainAdvice + "."
 }
 
 func sourcesText(op plan.Operator, numbers map[plan.Operator]int) string {
@@ -92,7 +91,9 @@ func Details(op plan.Operator) []string {
 	case *plan.ReferenceJoin:
 		return referenceDetails(op)
 	case *plan.Shuffle:
-		return []string{plan.ListText("sends rows to their task by ", op.Keys)}
+		return []string{cmp.Or(plan.ListText("sends rows to their task by ", op.Keys), "sends all rows to one task")}
+	case *plan.Gather:
+		return []string{"sends the rows of all keys on to one task"}
 	case *plan.Output:
 		return []string{"writes " + cmp.Or(strings.Join(op.Columns, ", "), "the columns that each row has")}
 	}

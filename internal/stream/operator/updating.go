@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -81,20 +79,12 @@ type byTime struct {
 	out      *Collector
 	changing bool       // some source retracts rows
 	open     value.Time // the time whose rows are being taken, or value.Never
-	waiting  []waitingChange
-	encoded  [2]value.Encoder
-}
-
-type waitingChange struct {
-	side      int
-	row       []value.Value
-	order     record.RowOrder
-	cancelled bool
+	waiting  Changes
 }
 
 func (b *byTime) Take(side int, row []value.Value, order *record.RowOrder) {
 	if b.open = order.Time; b.changing {
-		b.waiting = append(b.waiting, waitingChange{side: side, row: row, order: *order})
+		b.waiting.Add(side, row, order)
 	} else {
 		b.Add(side, row, order)
 	}
@@ -103,7 +93,7 @@ func (b *byTime) Take(side int, row []value.Value, order *record.RowOrder) {
 // Expire forgets nothing at the end of the input, which is not a time.
 func (b *byTime) Expire(now value.Time) {
 	if b.open < now {
-		b.applyWaiting()
+		b.waiting.Drain(b.apply)
 		b.Emit(b.open)
 		b.open = value.Never
 	}
@@ -113,67 +103,11 @@ func (b *byTime) Expire(now value.Time) {
 	}
 }
 
-func (b *byTime) applyWaiting() {
-	if b.mayCancel() {
-		b.cancelPairs()
-	}
-	for i := range b.waiting {
-		if c := &b.waiting[i]; !c.cancelled && c.order.IsRetraction() {
-			b.Retract(c.side, c.row, &c.order)
-		}
-	}
-	for i := range b.waiting {
-		if c := &b.waiting[i]; !c.cancelled && !c.order.IsRetraction() {
-			b.Add(c.side, c.row, &c.order)
-		}
-	}
-	clear(b.waiting)
-	if b.waiting = b.waiting[:0]; cap(b.waiting) > runRows {
-		b.waiting = nil
-	}
-}
-
-// mayCancel is false only if no row is both added and retracted. It looks closely at a few, which is the usual number.
-func (b *byTime) mayCancel() bool {
-	const few = 32
-	for i := range b.waiting {
-		x := &b.waiting[i].order
-		if !x.IsRetraction() {
-			continue
-		}
-		if len(b.waiting) > few {
-			return true
-		}
-		for j := range b.waiting {
-			if y := &b.waiting[j].order; y.Offset == x.Offset && !y.IsRetraction() && y.Identity() == x.Identity() {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// cancelPairs leaves out each row that is both added and retracted.
-func (b *byTime) cancelPairs() {
-	compare := func(x, y waitingChange) int {
-		p, q := x.order.Identity(), y.order.Identity()
-		if order := cmp.Or(p.Compare(&q), x.side-y.side); order != 0 {
-			return order
-		}
-		for i, row := range [2][]value.Value{x.row, y.row} {
-			b.encoded[i].Bytes = b.encoded[i].Bytes[:0]
-			b.encoded[i].Row(row)
-		}
-		return bytes.Compare(b.encoded[0].Bytes, b.encoded[1].Bytes)
-	}
-	slices.SortFunc(b.waiting, compare)
-	for i := range b.waiting {
-		x := &b.waiting[i]
-		for j := i + 1; !x.cancelled && j < len(b.waiting) && compare(*x, b.waiting[j]) == 0; j++ {
-			if y := &b.waiting[j]; !y.cancelled && y.order.IsRetraction() != x.order.IsRetraction() {
-				x.cancelled, y.cancelled = true, true
-			}
-		}
+func (b *byTime) apply(side int, row []value.Value, order *record.RowOrder) {
+	if order.IsRetraction() {
+		b.Retract(side, row, order)
+	} else {
+		b.Add(side, row, order)
 	}
 }
 

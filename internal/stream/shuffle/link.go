@@ -41,7 +41,7 @@ import (
 	"tidemark/internal/value"
 )
 
-// Link connects the two sides of a Repartitioned plan.
+// Link connects the tasks of a Repartitioned plan.
 type Link struct {
 	Generation value.Time // fragments of other generations are ignored
 	// Owner tells this sender's fragments from those of a stale owner of its task.
@@ -50,8 +50,8 @@ type Link struct {
 	RoutesBySpelling bool
 	// Shuffles numbers the plan's shuffles, alike in all tasks. If it is nil, they go by the plan's order.
 	Shuffles []*plan.Shuffle
-	// Send takes a fragment for a receiver, and owns its bytes.
-	Send func(receiver int, fragment []byte)
+	// Send takes a fragment for a partition of the internal topic, and owns its bytes. A receiver may call it in the middle of an Advance.
+	Send func(partition int, fragment []byte)
 }
 
 // numbered lists the plan's shuffles, each at the number that entries know it by.

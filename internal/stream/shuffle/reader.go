@@ -1,8 +1,6 @@
 package shuffle
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,19 +13,12 @@ import (
 
 // Reader unpacks shuffle batches at a receiver, and skips what it has had before.
 type Reader struct {
-	plan       *plan.Plan
-	link       *Link
-	senders    Senders
-	edges      []*operator.Collector
-	expected   map[record.InputPartition]int64 // the next offset of each sender that has been heard from
-	unfinished []*unfinishedBatch
-	entries    state.Decoder
-}
-
-// unfinishedBatch is the pieces that have come so far; header is that of the last.
-type unfinishedBatch struct {
-	header Fragment
-	body   []byte
+	assembler
+	plan     *plan.Plan
+	senders  Senders
+	edges    []*operator.Collector
+	expected map[record.InputPartition]int64 // the next offset of each sender that has been heard from
+	entries  state.Decoder
 }
 
 // Senders keeps the watermark of each sender for a Reader.
@@ -53,14 +44,14 @@ type revisingReader interface {
 // NewReader makes the Reader of a receiver that has heard from no sender.
 func NewReader(p *plan.Plan, link *Link, senders Senders) *Reader {
 	return &Reader{
-		plan: p, link: link, senders: senders,
+		assembler: assembler{link: link}, plan: p, senders: senders,
 		edges: make([]*operator.Collector, len(link.numbered(p))), expected: map[record.InputPartition]int64{},
 	}
 }
 
 // Attach says where the rows of one of the plan's shuffles go.
-func (r *Reader) Attach(op *plan.Shuffle, out *operator.Collector) {
-	r.edges[slices.Index(r.link.numbered(r.plan), op)] = out
+func (r *Reader) Attach(op plan.Operator, out *operator.Collector) {
+	r.edges[slices.Index(r.link.numbered(r.plan), op.(*plan.Shuffle))] = out
 }
 
 // Advance passes on the lowest of the senders' watermarks.
@@ -72,43 +63,7 @@ func (r *Reader) Advance(watermark value.Time) {
 
 // Receive takes the next messages of a receiver's partition of the internal topic. After an error the
 // Reader must not be used.
-func (r *Reader) Receive(messages []record.Message) error {
-	for i := range messages {
-		d := value.Decoder{Bytes: messages[i].Payload}
-		header := LoadFragment(&d)
-		if d.Err() != nil {
-			return fmt.Errorf("offset %d holds a record that this release did not write", messages[i].Offset)
-		}
-		if header.generation != r.link.Generation {
-			continue
-		}
-		if body, whole := r.assemble(header, d.Bytes); whole {
-			if err := r.open(header, body); err != nil {
-				return fmt.Errorf("offset %d: %w", messages[i].Offset, err)
-			}
-		}
-	}
-	return nil
-}
-
-// assemble adds a piece to its shuffle batch, and gives the shuffle batch once it is whole.
-func (r *Reader) assemble(header Fragment, piece []byte) (body []byte, whole bool) {
-	if header.pieces == 1 {
-		return piece, true
-	}
-	i := slices.IndexFunc(r.unfinished, func(u *unfinishedBatch) bool {
-		return u.header.partition == header.partition && u.header.owner == header.owner && u.header.from == header.from && u.header.to == header.to
-	})
-	switch {
-	case i < 0 && header.piece == 0:
-		r.unfinished = append(r.unfinished, &unfinishedBatch{header, bytes.Clone(piece)})
-	case i >= 0 && header.piece == r.unfinished[i].header.piece+1:
-		u := r.unfinished[i]
-		u.header, u.body = header, append(u.body, piece...)
-		return u.body, header.piece+1 == header.pieces
-	}
-	return nil, false
-}
+func (r *Reader) Receive(messages []record.Message) error { return r.each(messages, r.open) }
 
 // open applies the rules of the package comment to a whole shuffle batch.
 func (r *Reader) open(header Fragment, body []byte) error {
@@ -130,11 +85,9 @@ func (r *Reader) open(header Fragment, body []byte) error {
 		expected, r.expected[header.partition] = header.to, header.to
 		r.senders.Advance(Progress{header.partition, header.watermark, header.completeFrom})
 	}
-	r.unfinished = slices.DeleteFunc(r.unfinished, func(u *unfinishedBatch) bool {
-		return u.header.partition == header.partition && (u.header.to <= expected || u.header.piece+1 == u.header.pieces)
-	})
+	r.forget(header.partition, expected)
 	if r.entries.Err() != nil {
-		return errors.New("the record is damaged")
+		return errDamaged
 	}
 	return nil
 }
@@ -181,11 +134,7 @@ func (r *Reader) Save(e *value.Encoder) {
 		e.Uint(uint64(partition.Code()))
 		e.Int(offset)
 	}
-	e.Len(len(r.unfinished))
-	for _, u := range r.unfinished {
-		u.header.save(e)
-		e.Blob(u.body)
-	}
+	r.save(e)
 }
 
 // Load reads what Save wrote.
@@ -194,7 +143,5 @@ func (r *Reader) Load(d *value.Decoder) {
 		partition := record.InputPartitionOf(uint32(d.Uint()))
 		r.expected[partition] = d.Int()
 	}
-	for range d.Len() {
-		r.unfinished = append(r.unfinished, &unfinishedBatch{LoadFragment(d), bytes.Clone(d.Blob())})
-	}
+	r.load(d)
 }

@@ -224,14 +224,7 @@ func (w *Writer) Send(offset int64, progress Progress, audience Audience) (parti
 			continue
 		}
 		header.from, w.told[receiver] = last.offset, now
-		header.pieces = uint64(len(body)/maxFragmentBytes + 1)
-		for header.piece = 0; header.piece < header.pieces; header.piece++ {
-			var piece value.Encoder
-			header.save(&piece)
-			size := min(len(body), maxFragmentBytes)
-			w.link.Send(receiver, append(piece.Bytes, body[:size]...))
-			body = body[size:]
-		}
+		w.link.sendPieces(receiver, header, body)
 		w.batches[receiver].Bytes = w.batches[receiver].Bytes[:0]
 	}
 	w.from, w.hasRows = offset, false
