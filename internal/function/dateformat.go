@@ -81,14 +81,23 @@ func formatting(toDatetime conversion) scalarBinder {
 		if err != nil {
 			return nil, err
 		}
+		// Events come in about the order of their times, so most fall in the second of the one before.
+		var lastSource, lastText []byte
+		lastSecond := value.Never
 		return building(func(dst []byte, args []value.Value) ([]byte, error) {
-			source, t := "yyyy-MM-dd HH:mm:ss", args[0].Datetime().Go()
+			source, t := "yyyy-MM-dd HH:mm:ss", args[0].Datetime()
 			if len(args) > 1 {
 				source = args[1].Text()
 			}
+			if t/value.Second == lastSecond && source == string(lastSource) {
+				return append(dst, lastText...), nil
+			}
 			writers, err := patterns(source)
 			for _, write := range writers {
-				dst = write(dst, t)
+				dst = write(dst, t.Go())
+			}
+			if err == nil && !strings.Contains(source, "S") {
+				lastSecond, lastSource, lastText = t/value.Second, append(lastSource[:0], source...), append(lastText[:0], dst...)
 			}
 			return dst, err
 		}, toDatetime, asText)(call)

@@ -7,7 +7,6 @@ import (
 	"math/bits"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -149,8 +148,16 @@ func appendEscaped(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	start := len(dst)
-	for i, r := range s {
-		switch {
+	for i := 0; i < len(s); {
+		if len(s)-i >= 8 { // the bytes before the next special one are copied as a word
+			word := binary.LittleEndian.Uint64(UnsafeBytes(s)[i:])
+			plain := bits.TrailingZeros64(SpecialInJSON(word)) / 8
+			if dst, i = binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+plain], i+plain; plain == 8 {
+				continue
+			}
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		switch i += size; {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
 		case r == '\n':
@@ -159,7 +166,7 @@ func appendEscaped(dst []byte, s string) []byte {
 			dst = append(dst, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
 		case r < utf8.RuneSelf:
 			dst = append(dst, byte(r))
-		case r == utf8.RuneError && !strings.HasPrefix(s[i:], string(utf8.RuneError)):
+		case size == 1:
 			return append(append(append(dst[:start], '\\'), SpellBytes(s)...), '"')
 		default:
 			dst = utf8.AppendRune(dst, r)

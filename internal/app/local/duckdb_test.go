@@ -85,6 +85,7 @@ func scalarFunctions() twoDialects {
 		{"DATE_FORMAT(d, 'yyyy-MM-dd HH:mm:ss.SSS EEE MMMM hh a DDD yy')", "strftime(d, '%Y-%m-%d %H:%M:%S.%g %a %B %I %p %j %y')"},
 		{"UNIX_TIMESTAMP(d)", "floor(epoch(d))"}, {"UNIX_MILLIS(d)", "epoch_ms(d)"},
 		{"DATE_FORMAT(TO_TIMESTAMP_LTZ(id * 3000000007, 3), 'yyyy-MM-dd HH:mm:ss.SSS')", "strftime(epoch_ms(id * 3000000007), '%Y-%m-%d %H:%M:%S.%g')"},
+		{"DATE_FORMAT(TO_TIMESTAMP_LTZ(id * 300, 3), CASE WHEN id % 7 = 0 THEN 'mm' ELSE 'mm:ss' END)", "CASE WHEN id % 7 = 0 THEN strftime(epoch_ms(id * 300), '%M') ELSE strftime(epoch_ms(id * 300), '%M:%S') END"},
 		{"FROM_UNIXTIME(v * 12345678)", "strftime(epoch_ms(v * 12345678000), '%Y-%m-%d %H:%M:%S')"},
 		{"TO_BASE64(s)", "to_base64(encode(s))"}, {"FROM_BASE64(TO_BASE64(s))", "s"},
 	}...), twoDialects{ours: "FROM a§"})

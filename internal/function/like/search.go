@@ -17,8 +17,8 @@ const (
 )
 
 // Searcher finds a pattern's first match, for one goroutine. It has two shortcuts round Go's engine, which takes
-// some 15 ns a byte: an automaton rules out most texts that do not match, and the matches of recent texts are kept,
-// since many columns have few values.
+// some 15 ns a byte: an automaton rules out most texts, and starts of texts, that do not match, and the matches of
+// recent texts are kept, since many columns have few values.
 type Searcher struct {
 	*regexp.Regexp
 	searches  int
@@ -41,17 +41,28 @@ func (s *Searcher) Find(text string) []int {
 	if s.automaton == nil {
 		s.automaton, s.recent = newAutomaton(s.Regexp), make([]recentSearch, remembered)
 	}
-	if !s.automaton.mayMatch(text) {
+	from, possible := s.automaton.earliestMatch(text)
+	if !possible {
 		return nil
 	}
 	if text == "" || len(text) > longestRemembered {
-		return s.FindStringSubmatchIndex(text)
+		return s.findFrom(text, from)
 	}
 	place := &s.recent[maphash.String(recentSeed, text)%remembered]
 	if string(place.text) != text {
-		place.text, place.match = append(place.text[:0], text...), s.FindStringSubmatchIndex(text)
+		place.text, place.match = append(place.text[:0], text...), s.findFrom(text, from)
 	}
 	return place.match
+}
+
+func (s *Searcher) findFrom(text string, from int) []int {
+	match := s.FindStringSubmatchIndex(text[from:])
+	for i := range match {
+		if match[i] >= 0 {
+			match[i] += from
+		}
+	}
+	return match
 }
 
 // automaton is a deterministic one, built as texts need it. It errs only by saying that a text may match: it takes
@@ -61,30 +72,49 @@ type automaton struct {
 	states  [][]uint32             // the instructions that each waits at, in order
 	next    [][utf8.RuneSelf]uint8 // by state and byte
 	start   uint8
+	// looksBack says that the pattern has ^, \b or \B, so a search cannot be given only the end of a text.
+	looksBack bool
 }
 
-// The states that stand for no instructions.
+// The states that every automaton has.
 const (
 	notBuilt = iota
 	undecided
+	idle // no match is under way
+	firstBuilt
 )
 
 func newAutomaton(re *regexp.Regexp) *automaton {
-	a := &automaton{states: make([][]uint32, undecided+1), next: make([][utf8.RuneSelf]uint8, undecided+1), start: undecided}
+	a := &automaton{states: make([][]uint32, firstBuilt), next: make([][utf8.RuneSelf]uint8, firstBuilt), start: undecided}
 	if parsed, err := syntax.Parse(re.String(), syntax.Perl); err == nil {
 		if a.program, err = syntax.Compile(parsed.Simplify()); err == nil {
 			a.start = a.stateOf(nil, true)
+			later := a.stateOf(nil, false)
+			a.states[idle] = a.states[later]
+			a.looksBack = slices.ContainsFunc(a.program.Inst, func(i syntax.Inst) bool {
+				return i.Op == syntax.InstEmptyWidth && syntax.EmptyOp(i.Arg)&^(syntax.EmptyEndLine|syntax.EmptyEndText) != 0
+			})
 		}
 	}
 	return a
 }
 
-func (a *automaton) mayMatch(text string) bool {
+// earliestMatch gives a position before which no match starts, and whether there may be one at all.
+func (a *automaton) earliestMatch(text string) (from int, possible bool) {
 	state := a.start
 	for i := 0; i < len(text) && state != undecided; i++ {
+		if state == idle {
+			// Unlike the steps below, these do not each wait for the one before.
+			for stays := &a.next[idle]; i < len(text)-1 && text[i] < utf8.RuneSelf && stays[text[i]] == idle; {
+				i++
+			}
+			if !a.looksBack {
+				from = i
+			}
+		}
 		c := text[i]
 		if c >= utf8.RuneSelf {
-			return true
+			return from, true
 		}
 		next := a.next[state][c]
 		if next == notBuilt {
@@ -93,7 +123,7 @@ func (a *automaton) mayMatch(text string) bool {
 		}
 		state = next
 	}
-	return state == undecided
+	return from, state == undecided
 }
 
 func (a *automaton) step(state uint8, c rune) uint8 {
@@ -103,6 +133,9 @@ func (a *automaton) step(state uint8, c rune) uint8 {
 		if instruction := &a.program.Inst[at]; instruction.MatchRune(c) {
 			reached = append(reached, instruction.Out)
 		}
+	}
+	if reached == nil {
+		return idle
 	}
 	return a.stateOf(reached, false)
 }
@@ -132,7 +165,7 @@ func (a *automaton) stateOf(pending []uint32, atStart bool) uint8 {
 		}
 	}
 	slices.Sort(waiting)
-	for state := undecided + 1; state < len(a.states); state++ {
+	for state := firstBuilt; state < len(a.states); state++ {
 		if slices.Equal(a.states[state], waiting) {
 			return uint8(state)
 		}
