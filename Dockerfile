@@ -6,7 +6,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /processor ./cmd/processor
+RUN CGO_ENABLED=0 go build -trimpath -pgo=cmd/processor/release.pgo -ldflags "-s -w -X main.version=${VERSION}" -o /processor ./cmd/processor
 RUN mkdir -m 700 /spill
 
 FROM scratch

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"path/filepath"
 	"os"
 	"os/exec"
 
@@ -13,7 +14,7 @@ import (
 func buildTidemark(ctx context.Context, l *lab) (err error) {
 	if l.processor == "" {
 		log.Print("building the processor")
-		l.processor, err = testbed.BuildProcessor(ctx, l.scratch)
+		l.processor, err = testbed.BuildProcessor(ctx, l.scratch, "-pgo="+filepath.Join(l.home, "..", "cmd", "processor", "release.pgo"))
 	}
 	return err
 }

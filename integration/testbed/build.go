@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -15,10 +16,11 @@ func ModuleRoot() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(path))), err
 }
 
-// BuildProcessor builds cmd/processor into the folder and returns the binary's path.
-func BuildProcessor(ctx context.Context, dir string) (string, error) {
+// BuildProcessor builds cmd/processor into the folder, with any further flags of `go build`, and returns the binary's path.
+func BuildProcessor(ctx context.Context, dir string, flags ...string) (string, error) {
 	binary := filepath.Join(dir, "processor")
-	_, err := runToEnd(exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "tidemark/cmd/processor"))
+	args := slices.Concat([]string{"build", "-ldflags=-s -w", "-o", binary}, flags, []string{"tidemark/cmd/processor"})
+	_, err := runToEnd(exec.CommandContext(ctx, "go", args...))
 	return binary, err
 }
 
