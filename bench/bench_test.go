@@ -14,7 +14,7 @@ func TestEventsStayWithinTheTolerance(t *testing.T) {
 		var highest int64
 		disordered := false
 		for e := range w.data.layOut(6000, 3, 0.5).events() {
-			if e.millis < highest-toleranceMillis && e.name != closerName {
+			if e.millis < highest-toleranceMillis && !isCloser(e.name) {
 				t.Fatalf("%s: %+v comes after %d", w, e, highest)
 			}
 			disordered = disordered || e.millis < highest

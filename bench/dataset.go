@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -92,8 +93,11 @@ func (e event) appendDevice(b []byte) []byte {
 
 func markName(mark, partition int) string { return fmt.Sprintf("mark-%d-%d", mark, partition) }
 
-// closerName is the device whose events push the watermark past all the others.
+// closerName starts the names of the devices whose events push the watermark past all the others.
+// Each partition has its own, since a job with partition_key stops if one key turns up on two.
 const closerName = "closer"
+
+func isCloser(name string) bool { return strings.HasPrefix(name, closerName) }
 
 // events gives the same events on every call, in the order in which they are produced.
 func (l layout) events() iter.Seq[event] {
@@ -171,7 +175,7 @@ func (l layout) appendMarks(block []event, millis int64, random *rand.Rand) []ev
 			}
 		}
 		if millis == l.boundary(l.runs)+windowMillis {
-			add(closerName, partition, millis+toleranceMillis+1000, 0)
+			add(fmt.Sprint(closerName, "-", partition), partition, millis+toleranceMillis+1000, 0)
 		}
 	}
 	return block

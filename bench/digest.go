@@ -48,7 +48,7 @@ func (t trial) digestRedis(ctx context.Context) (digest, error) {
 				continue
 			}
 		}
-		if columns["deviceId"] != closerName {
+		if !isCloser(columns["deviceId"]) {
 			d.add(key, columns)
 		}
 	}

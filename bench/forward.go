@@ -23,7 +23,7 @@ func forward(ctx context.Context, l *lab) error {
 	}
 	events := int64(0)
 	for e := range t.events() {
-		if e.name != closerName { // the watermark never passes those
+		if !isCloser(e.name) { // the watermark never passes those
 			events++
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"path/filepath"
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"tidemark/integration/testbed"
 )
