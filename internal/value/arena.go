@@ -25,6 +25,7 @@ type Arena struct {
 	bytes  block[byte]
 	values block[Value]
 	fields block[Field]
+	cloned []Field // the last record that was cloned; the next usually has the same names, and shares them
 }
 
 // block hands out zeroed pieces of an array. Arrays double in size, so a little-used arena stays small.
@@ -74,6 +75,7 @@ func (b *block[T]) reset(junk T) {
 
 // Reset lets the arena's memory be used again. Values made from it may no longer be read.
 func (a *Arena) Reset() {
+	a.cloned = nil
 	a.bytes.reset(invariants.JunkByte)
 	a.values.reset(Spoilt)
 	a.fields.reset(Field{Name: Spoilt.Text(), Value: Spoilt})
@@ -132,10 +134,17 @@ func (a *Arena) cloneContents(v Value) Value {
 	case KindArray:
 		return Array(a.CloneRow(v.Elements()))
 	default:
-		fields := a.Fields(len(v.Fields()))
-		for i, field := range v.Fields() {
-			fields[i] = Field{Name: a.String(field.Name), Value: a.Clone(field.Value)}
+		from, last := v.Fields(), a.cloned
+		fields := a.Fields(len(from))
+		for i := range from {
+			if i < len(last) && last[i].Name == from[i].Name {
+				fields[i].Name = last[i].Name
+			} else {
+				fields[i].Name = a.String(from[i].Name)
+			}
+			fields[i].Value = a.Clone(from[i].Value)
 		}
+		a.cloned = fields
 		return Record(fields)
 	}
 }

@@ -15,7 +15,15 @@ func (v Value) contentSize() int {
 	if v.kind == KindText {
 		return int(v.bits)
 	}
-	return v.Size() - int(unsafe.Sizeof(v))
+	fields, elements := v.Fields(), v.Elements()
+	size := len(fields)*int(unsafe.Sizeof(Field{})) + len(elements)*int(unsafe.Sizeof(v))
+	for i := range fields {
+		size += len(fields[i].Name) + fields[i].Value.ContentSize()
+	}
+	for i := range elements {
+		size += elements[i].ContentSize()
+	}
+	return size
 }
 
 // SharesMemory reports whether two texts, records or arrays are one and the same.

@@ -168,16 +168,7 @@ func (v Value) At(path ...string) Value {
 }
 
 // Size estimates the bytes that the value holds, itself included.
-func (v Value) Size() int {
-	size := int(unsafe.Sizeof(v)) + len(v.Text())
-	for _, field := range v.Fields() {
-		size += int(unsafe.Sizeof(field.Name)) + len(field.Name) + field.Value.Size()
-	}
-	for _, element := range v.Elements() {
-		size += element.Size()
-	}
-	return size
-}
+func (v Value) Size() int { return int(unsafe.Sizeof(v)) + v.ContentSize() }
 
 // String is the value as JSON, for messages.
 func (v Value) String() string { return string(AppendJSON(nil, v)) }
