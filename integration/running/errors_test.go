@@ -111,10 +111,15 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 
 func TestStatePastTheMemoryLimitStopsTheJobAndNamesTheStep(t *testing.T) {
 	t.Parallel()
-	j, _ := fleet.New(t, fleet.Settings{Top: "memory: 64MB", Query: `SELECT 'all' AS deviceId, System.Timestamp() AS windowEnd, Collect(REPLICATE(deviceId, 1000)) AS everything
-		INTO stats FROM telemetry TIMESTAMP BY ts GROUP BY TumblingWindow(day, 1)`})
-	j.Produce(j.Next(30_000)...)
-	j.Refusal(j.Start(), "outgrown", `window"`, "aise `memory`") // with a disk or without
+	for name, shape := range map[string]string{"one task": "", "senders with no state": "\nrepartition: 1"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j, _ := fleet.New(t, fleet.Settings{Top: "memory: 64MB" + shape, Query: `SELECT 'all' AS deviceId, System.Timestamp() AS windowEnd, Collect(REPLICATE(deviceId, 1000)) AS everything
+				INTO stats FROM telemetry TIMESTAMP BY ts GROUP BY TumblingWindow(day, 1)`})
+			j.Produce(j.Next(30_000)...)
+			j.Refusal(j.Start(), "outgrown", `window"`, "aise `memory`") // with a disk or without
+		})
+	}
 }
 
 func TestWrongPartitionKeyStopsTheJob(t *testing.T) {
