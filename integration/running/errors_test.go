@@ -111,11 +111,14 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 
 func TestStatePastTheMemoryLimitStopsTheJobAndNamesTheStep(t *testing.T) {
 	t.Parallel()
-	for name, shape := range map[string]string{"one task": "", "senders with no state": "\nrepartition: 1"} {
+	for name, c := range map[string]struct{ shape, window string }{
+		"one task":              {"", "TumblingWindow(day, 1)"},
+		"senders with no state": {"\nrepartition: 1", "SessionWindow(hour, 1, 24)"}, // they would fold a tumbling window
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			j, _ := fleet.New(t, fleet.Settings{Top: "memory: 64MB" + shape, Query: `SELECT 'all' AS deviceId, System.Timestamp() AS windowEnd, Collect(REPLICATE(deviceId, 1000)) AS everything
-				INTO stats FROM telemetry TIMESTAMP BY ts GROUP BY TumblingWindow(day, 1)`})
+			j, _ := fleet.New(t, fleet.Settings{Top: "memory: 64MB" + c.shape, Query: `SELECT 'all' AS deviceId, System.Timestamp() AS windowEnd, Collect(REPLICATE(deviceId, 1000)) AS everything
+				INTO stats FROM telemetry TIMESTAMP BY ts GROUP BY ` + c.window})
 			j.Produce(j.Next(30_000)...)
 			j.Refusal(j.Start(), "outgrown", `window"`, "aise `memory`") // with a disk or without
 		})

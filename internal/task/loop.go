@@ -144,6 +144,9 @@ func (t *attempt) runDueWork(caughtUp bool) error {
 		return err
 	}
 	t.publishSometimes(now)
+	if err := t.checkMemory(); err != nil { // an idle task may be the one that holds the state
+		return err
+	}
 	return t.checkpointer.saveIfDue(now)
 }
 
@@ -173,11 +176,12 @@ func (t *attempt) checkMemory() error {
 	}
 	operators := t.references.stats().Operators
 	largest := slices.MaxFunc(operators, func(a, b stream.OperatorStats) int { return a.StateBytes - b.StateBytes })
-	// The limit is the whole instance's. A task with next to no state, such as a sender, lets the one that has it name the step.
-	if largest.StateBytes < 1<<20 && t.plan.Shape != plan.Whole && (retry.Sleep(t.running, 3*tick) != nil || t.deps.OverMemory() == 0) {
+	// The limit is the whole instance's. A task with little of the state, such as a sender, lets the one that has more name the step.
+	little := int64(largest.StateBytes) < limit/4 && t.engine.SpilledBytes() == 0
+	if little && t.plan.Shape != plan.Whole && (retry.Sleep(t.running, 3*tick) != nil || t.deps.OverMemory() == 0) {
 		return nil
 	}
-	return retry.Permanent(fmt.Errorf("the job has outgrown its memory limit of %d MB. Step %q holds the most, about %d MB in this task, whose watermark is %s. "+
+	return retry.Permanent(fmt.Errorf("the job has outgrown its memory limit of %d MiB. Step %q holds the most, about %d MiB in this task, whose watermark is %s. "+
 		"%s; it resumes from its checkpoint",
 		limit>>20, largest.Name, largest.StateBytes>>20, DescribeWatermark(t.engine.Watermark()), t.memoryAdvice(slices.Index(operators, largest))))
 }
